@@ -1,0 +1,1 @@
+"""Similar items, similar users and recommendations from your own event log."""

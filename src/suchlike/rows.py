@@ -1,0 +1,100 @@
+"""The sparse matrix that every package passes around. It needs only NumPy."""
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+Integers = NDArray[np.integer[Any]]
+Floats = NDArray[np.floating[Any]]
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """A matrix in CSR form, in which a stored 0 is an entry like any other.
+
+    A row names a column at most once. Rows of events hold their columns in ascending order;
+    ranked lists hold theirs best first, with scores as values.
+    """
+
+    indptr: NDArray[np.int64]
+    indices: NDArray[np.int32]
+    values: NDArray[np.float32] | None  # None: every entry is 1
+    width: int
+
+    def __len__(self) -> int:
+        return len(self.indptr) - 1
+
+    @classmethod
+    def from_sizes(
+        cls, sizes: Integers, indices: Integers, values: Floats | None, width: int
+    ) -> Self:
+        """Rows from entries that already lie one row after another."""
+        indptr = np.zeros(len(sizes) + 1, np.int64)
+        np.cumsum(sizes, out=indptr[1:])
+        stored = None if values is None else np.ascontiguousarray(values, np.float32)
+        return cls(indptr, np.ascontiguousarray(indices, np.int32), stored, width)
+
+    @classmethod
+    def from_scipy(cls, matrix: "csr_array") -> Self:
+        return cls.from_sizes(np.diff(matrix.indptr), matrix.indices, matrix.data, matrix.shape[1])
+
+    def to_scipy(self) -> "csr_array":
+        from scipy.sparse import csr_array
+
+        # SciPy would widen, and so copy, the indices to match a 64-bit indptr.
+        indptr = self.indptr.astype(np.int32) if len(self.indices) < 2**31 else self.indptr
+        return csr_array((self.values_or_ones(), self.indices, indptr), (len(self), self.width))
+
+    def sizes(self) -> NDArray[np.int64]:
+        return np.diff(self.indptr)
+
+    def column_sizes(self) -> NDArray[np.int64]:
+        return np.bincount(self.indices, minlength=self.width)
+
+    def row_of_entries(self) -> NDArray[np.int32]:
+        return np.repeat(np.arange(len(self), dtype=np.int32), self.sizes())
+
+    def position_of_entries(self) -> NDArray[np.int64]:
+        """Each entry's place in its row, from 0."""
+        return np.arange(len(self.indices)) - np.repeat(self.indptr[:-1], self.sizes())
+
+    def values_or_ones(self) -> NDArray[np.float32]:
+        return np.ones(len(self.indices), np.float32) if self.values is None else self.values
+
+    def with_values(self, values: Floats | None) -> Self:
+        stored = None if values is None else np.ascontiguousarray(values, np.float32)
+        return replace(self, values=stored)
+
+    def take(self, rows: Integers) -> Self:
+        """The given rows, in the given order."""
+        starts = self.indptr[rows]
+        return self._runs(starts, self.indptr[rows + 1] - starts)
+
+    def head(self, n: int) -> Self:
+        """The first n entries of each row."""
+        sizes = self.sizes()
+        if n >= int(sizes.max(initial=0)):
+            return self
+        return self._runs(self.indptr[:-1], np.minimum(sizes, n))
+
+    def where(self, keep: NDArray[np.bool_]) -> Self:
+        """The entries for which `keep` is true."""
+        entries = np.flatnonzero(keep)
+        return self._entries(np.diff(np.searchsorted(entries, self.indptr)), entries)
+
+    def transposed(self) -> Self:
+        flipped = self.from_scipy(self.to_scipy().T.tocsr())
+        return flipped.with_values(None) if self.values is None else flipped
+
+    def _runs(self, starts: Integers, sizes: Integers) -> Self:
+        shifts = starts - (np.cumsum(sizes) - sizes)
+        return self._entries(sizes, np.repeat(shifts, sizes) + np.arange(sizes.sum()))
+
+    def _entries(self, sizes: Integers, entries: Integers) -> Self:
+        values = None if self.values is None else self.values[entries]
+        return self.from_sizes(sizes, self.indices[entries], values, self.width)
