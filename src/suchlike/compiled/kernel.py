@@ -1,0 +1,85 @@
+"""Decorators that compile a function with Numba, once per machine.
+
+Kernels allocate nothing and check no bounds: their Python callers do both.
+"""
+
+import functools
+import inspect
+import zlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from numba.core import event
+
+from suchlike import progress
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Without the runtime there are no reference counts, which cost an atomic operation per array
+# per call. The NumPy error model divides by zero as IEEE 754 does.
+_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def inner(function: Function) -> Function:
+    """A compiled function that only kernels call."""
+    return cast(Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+
+
+def kernel(function: Function) -> Function:
+    """A compiled function that Python calls. It releases the GIL and is cached on disk."""
+    # Numba watches only the function's own file, but names the cache after the function. With
+    # a digest in that name, a change to anything that it calls gives a new cache.
+    function.__qualname__ += "_" + _digest(Path(inspect.getfile(function)).parent)
+    compiled = numba.njit(nogil=True, **_OPTIONS)(function)
+    try:
+        compiled.enable_caching()
+        message = "Compiling the engine for this machine. This happens once."
+    except RuntimeError:
+        message = "Compiling the engine. To keep the result, set NUMBA_CACHE_DIR to a folder."
+
+    @functools.wraps(function)
+    def call(*arguments: Any) -> Any:
+        arguments = tuple(map(_read_only, arguments))
+        if compiled.overloads:
+            return compiled(*arguments)
+        with event.install_listener("numba:compile", _Announcer(message)):
+            return compiled(*arguments)
+
+    return cast(Function, call)
+
+
+def _read_only(argument: Any) -> Any:
+    """Numba compiles apart for read-only arrays, such as a model's, so make them all so.
+
+    Kernels write through `simd.at`.
+    """
+    if isinstance(argument, tuple):
+        return cast(Any, argument)._make(map(_read_only, argument))
+    if isinstance(argument, np.ndarray):
+        argument = argument.view()
+        argument.flags.writeable = False
+    return argument
+
+
+@functools.cache
+def _digest(package: Path) -> str:
+    sources = sorted({*package.glob("*.py"), *Path(__file__).parent.glob("*.py")})
+    return f"{zlib.crc32(b''.join(source.read_bytes() for source in sources)):08x}"
+
+
+class _Announcer(event.Listener):  # type: ignore[misc]
+    announced = False
+
+    def __init__(self, message: str) -> None:
+        self.message = message
+
+    def on_start(self, _: object) -> None:
+        if not _Announcer.announced:
+            _Announcer.announced = True
+            progress.note(self.message)
+
+    def on_end(self, _: object) -> None:
+        pass

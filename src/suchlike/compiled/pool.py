@@ -1,0 +1,56 @@
+"""Runs serial kernels side by side, a chunk at a time.
+
+Unlike Numba's own `parallel=True`, this gives progress and Ctrl-C between chunks, and is safe
+under fork and when called from several threads.
+"""
+
+import contextvars
+import os
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from suchlike.errors import whole_number
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+
+
+def thread_count(threads: int | None) -> int:
+    """The threads asked for, or one for each core that this process may use."""
+    if threads is not None:
+        return whole_number(threads, name="threads")
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def each(work: Callable[[Task], Result], tasks: Iterable[Task], threads: int) -> Iterator[Result]:
+    """The result of each task, in order. An error or Ctrl-C cancels those not yet begun."""
+    tasks = list(tasks)
+    if threads == 1 or len(tasks) <= 1:
+        yield from map(work, tasks)
+        return
+    context = contextvars.copy_context()  # it holds the progress reporter
+    pool = ThreadPoolExecutor(min(threads, len(tasks)))
+    try:
+        yield from pool.map(lambda task: context.copy().run(work, task), tasks)
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def run(work: Callable[[Task], object], tasks: Iterable[Task], threads: int) -> None:
+    for _ in each(work, tasks, threads):
+        pass
+
+
+def split(cumulative: NDArray[Any], parts: int) -> list[tuple[int, int]]:
+    """At most `parts` ranges of about equal cost; `cumulative[i]` is the cost before row i."""
+    shares = np.linspace(0, cumulative[-1], max(parts, 1) + 1)[1:-1].astype(cumulative.dtype)
+    return list(
+        pairwise(sorted({0, *cumulative.searchsorted(shares).tolist(), len(cumulative) - 1}))
+    )

@@ -1,0 +1,92 @@
+"""Scores given pairs of rows."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from suchlike.compiled import pool
+from suchlike.compiled.kernel import kernel
+from suchlike.compiled.simd import at
+from suchlike.engine.select import LARGEST
+from suchlike.engine.statistics import NO_VALUES
+from suchlike.engine.sweep import smaller_magnitude
+from suchlike.engine.terms import Combine, Score, Sum, evaluate, leaves
+from suchlike.rows import Integers, Rows
+
+
+def score_pairs(
+    query_rows: Rows,
+    candidate_rows: Rows,
+    score: Score,
+    queries: Integers,
+    candidates: Integers,
+    threads: int | None = None,
+) -> NDArray[np.float32]:
+    """The formula's value for each pair, or NaN where it is undefined or the overlap too small.
+
+    Unlike a list, this gives scores of 0 or less, and those of pairs that share nothing.
+    """
+    threads = pool.thread_count(threads)
+    by_query = np.argsort(queries, kind="stable")
+    pairs = np.stack([queries[by_query], candidates[by_query]]).astype(np.int64)
+    before = np.concatenate([[0], (candidate_rows.sizes()[pairs[1]] + 1).cumsum()])
+    chunks = pool.split(before, min(4 * threads, before[-1] // 1_000_000))
+    sums = {total: np.empty(len(queries)) for total in leaves(Sum, score.term, score.overlap)}
+
+    def work(chunk: tuple[int, int]) -> None:
+        entry_of = np.full(query_rows.width, -1, np.int64)
+        for total, results in sums.items():
+            xs, ys = total.query_values, total.candidate_values
+            left = query_rows.indptr, query_rows.indices, NO_VALUES if xs is None else xs
+            right = candidate_rows.indptr, candidate_rows.indices, NO_VALUES if ys is None else ys
+            _add_up(*left, *right, total.combine.value, pairs, *chunk, entry_of, results)
+
+    pool.run(work, chunks, threads)
+    in_order = evaluate(score.term, sums.__getitem__, *pairs).clip(-LARGEST, LARGEST)
+    if score.least >= 1:
+        in_order[sums[score.overlap] < score.least] = np.nan
+    scores = np.empty_like(in_order)
+    scores[by_query] = in_order
+    return scores
+
+
+@kernel
+def _add_up(
+    query_indptr: NDArray[Any],
+    query_indices: NDArray[Any],
+    xs: NDArray[Any],
+    indptr: NDArray[Any],
+    indices: NDArray[Any],
+    ys: NDArray[Any],
+    combine: int,
+    pairs: NDArray[Any],
+    start: int,
+    stop: int,
+    entries: NDArray[Any],
+    results: NDArray[Any],
+) -> None:
+    """`entries` maps a column to the query's entry there; one outside its range is stale."""
+    entry_of, columns = at(entries, 0), at(indices, 0)
+    for pair in range(start, stop):
+        query, candidate = pairs[0, pair], pairs[1, pair]
+        first, last = query_indptr[query], query_indptr[query + 1]
+        if pair == start or query != pairs[0, pair - 1]:
+            for entry in range(first, last):
+                entry_of[query_indices[entry]] = entry
+        total, walked = 0.0, first - 1
+        for other in range(indptr[candidate], indptr[candidate + 1]):
+            entry = entry_of[columns[other]]
+            if first <= entry < last:
+                x = np.float64(xs[entry]) if len(xs) else 1.0
+                y = np.float64(ys[other]) if len(ys) else 1.0
+                if combine == Combine.PRODUCT:
+                    total += x * y
+                elif combine == Combine.MINIMUM:
+                    total += smaller_magnitude(x, y)
+                else:  # did a group begin since the last shared column?
+                    began = 0.0
+                    for passed in range(walked + 1, entry + 1):
+                        began = max(began, xs[passed])
+                    total, walked = total + began, entry
+        at(results, 0)[pair] = total

@@ -1,0 +1,218 @@
+"""Turns formulas into instructions for one cached interpreter, so no formula is ever compiled.
+
+The interpreter holds 32 pairs in registers and takes them through the whole formula, so
+choosing the next instruction costs little beside the arithmetic. An instruction combines the
+registers with an operand in `cells`, which is laid out as:
+
+    a row per sum | a row per candidate statistic | 32 lanes per query statistic, constant
+    and intermediate result
+"""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from suchlike.compiled import simd
+from suchlike.compiled.elementary import cos, log
+from suchlike.compiled.kernel import inner
+from suchlike.compiled.simd import Pointer, at, load, store, where
+from suchlike.engine.select import LANES
+from suchlike.engine.terms import (
+    Op,
+    PerCandidate,
+    PerQuery,
+    Score,
+    Step,
+    Sum,
+    Term,
+    apply,
+    leaves,
+    parts,
+)
+
+_LOAD, _STORE = -1, -2
+_SYMMETRIC = {Op.ADD, Op.MULTIPLY, Op.MIN, Op.MAX}
+
+
+class Program(NamedTuple):
+    stride: int  # the length of a row of cells
+    instructions: NDArray[np.int64]  # operation, operand's cell, -1 if that is a row and else 0
+    starts: NDArray[np.int64]  # each score's first instruction
+    overlap_rows: NDArray[np.int64]  # per score
+    least: NDArray[np.float64]  # per score
+    floors: NDArray[np.float64]  # per score: the lowest that it lists
+    per_candidate: NDArray[np.float64]  # statistic × candidate
+    per_query: NDArray[np.float64]  # statistic × query
+    constants: NDArray[np.float64]
+    size: int  # of cells
+
+    def new_cells(self, sums: int) -> NDArray[np.float64]:
+        cells = np.zeros(self.size + 8)
+        cells = cells[-cells.ctypes.data % 64 // 8 :]  # begin on a cache line
+        statistics, candidates = self.per_candidate.shape
+        rows = cells[: (sums + statistics) * self.stride].reshape(-1, self.stride)
+        rows[sums:, :candidates] = self.per_candidate
+        start = rows.size + len(self.per_query) * LANES
+        cells[start : start + len(self.constants) * LANES] = self.constants.repeat(LANES)
+        return cells
+
+
+def assemble(
+    scores: Sequence[Score], sums: list[Sum], queries: int, order: NDArray[np.int32]
+) -> Program:
+    """The program for the scores, over the candidates in the given order."""
+    terms = [_without_last_divisions(score.term) for score in scores]
+    per_candidate, per_query = leaves(PerCandidate, *terms), leaves(PerQuery, *terms)
+    constants = leaves(float, *terms)
+    stride = (len(order) // LANES + 2) * LANES
+    assembler = _Assembler([*sums, *per_candidate], stride, [*per_query, *constants])
+    starts = [0]
+    for term in terms:
+        assembler.begin(term)
+        starts.append(len(assembler.instructions))
+    smallest = float(np.finfo(np.float32).smallest_subnormal)
+    return Program(
+        stride,
+        np.array(assembler.instructions, np.int64),
+        np.array(starts, np.int64),
+        np.array([sums.index(score.overlap) for score in scores], np.int64),
+        np.array([score.least for score in scores], np.float64),
+        np.array([smallest if score.positive else -np.inf for score in scores]),
+        _table([statistic.values[order] for statistic in per_candidate], len(order)),
+        _table([statistic.values for statistic in per_query], queries),
+        np.array(constants, np.float64),
+        assembler.size + LANES,  # the last lanes are the interpreter's own
+    )
+
+
+def _table(rows: list[NDArray[np.float64]], width: int) -> NDArray[np.float64]:
+    return np.array(rows, np.float64).reshape(len(rows), width)
+
+
+def _without_last_divisions(term: Term) -> Term:
+    """Multiply by reciprocals, which is faster, where no later step can magnify the rounding."""
+    if not isinstance(term, Step) or term.op not in (Op.DIVIDE, Op.MULTIPLY):
+        return term
+    left, right = term.operands
+    left = _without_last_divisions(left)
+    if term.op == Op.DIVIDE and not isinstance(right, (Sum, Step)):
+        return Step(Op.MULTIPLY, (left, apply(Op.DIVIDE, 1.0, right)))
+    return Step(term.op, (left, right))
+
+
+class _Assembler:
+    def __init__(self, rows: list[Term], stride: int, scalars: list[Term]) -> None:
+        self.instructions: list[tuple[int, int, int]] = []
+        self.size = len(rows) * stride
+        self._inputs = {term: (row * stride, -1) for row, term in enumerate(rows)}
+        self._inputs |= {term: self._allocate() for term in scalars}
+
+    def begin(self, term: Term) -> None:
+        self._cells = dict(self._inputs)
+        self._uses = Counter(
+            operand for part in parts(term) if isinstance(part, Step) for operand in part.operands
+        )
+        self._into_registers(term)
+
+    def _allocate(self) -> tuple[int, int]:
+        self.size += LANES
+        return self.size - LANES, 0
+
+    def _into_registers(self, term: Term) -> None:
+        if term in self._cells:
+            self.instructions.append((_LOAD, *self._cells[term]))
+            return
+        assert isinstance(term, Step)
+        first, *rest = term.operands
+        if term.op in _SYMMETRIC and first in self._cells:
+            first, rest = rest[0], [first]
+        operand = self._into_cell(rest[0]) if rest else (0, 0)
+        self._into_registers(first)
+        self.instructions.append((term.op, *operand))
+        if self._uses[term] > 1:
+            self._keep(term)
+
+    def _into_cell(self, term: Term) -> tuple[int, int]:
+        if term not in self._cells:
+            self._into_registers(term)
+            self._keep(term)
+        return self._cells[term]
+
+    def _keep(self, term: Term) -> None:
+        if term not in self._cells:
+            self._cells[term] = self._allocate()
+            self.instructions.append((_STORE, *self._cells[term]))
+
+
+@inner
+def set_query(program: Program, query: int, cells: Pointer, sums: int) -> None:
+    start = (sums + len(program.per_candidate)) * program.stride
+    for statistic in range(len(program.per_query)):
+        lanes = simd.filled(program.per_query[statistic, query], np.float64, LANES)
+        store(cells, start + statistic * LANES, lanes)
+
+
+@inner
+def run(program: Program, score: int, cells: Pointer, count: int, scores: Pointer) -> None:
+    """Score the first `count` columns of cells; a pair that may not be listed gets NaN."""
+    instructions = at(program.instructions, 0)
+    first, last = 3 * program.starts[score], 3 * program.starts[score + 1]
+    overlap = at(cells, program.overlap_rows[score] * program.stride)
+    least = program.least[score]
+    for start in range(0, count, LANES):
+        x = load(cells, instructions[first + 1] + (start & instructions[first + 2]), LANES)
+        for step in range(first + 3, last, 3):
+            op = instructions[step]
+            cell = at(cells, instructions[step + 1] + (start & instructions[step + 2]))
+            if op == Op.MULTIPLY:
+                x = x * load(cell, 0, LANES)
+            elif op == Op.ADD:
+                x = x + load(cell, 0, LANES)
+            elif op == Op.SUBTRACT:
+                x = x - load(cell, 0, LANES)
+            elif op == Op.DIVIDE:
+                x = x / load(cell, 0, LANES)
+            elif op == _LOAD:
+                x = load(cell, 0, LANES)
+            elif op == _STORE:
+                store(cell, 0, x)
+            elif op == Op.SQRT:
+                x = simd.sqrt(x)
+            else:
+                spare = at(cells, program.size - LANES)
+                store(spare, 0, x)
+                _rare_step(op, spare, cell)
+                x = load(spare, 0, LANES)
+        listed = simd.absolute(load(overlap, start, LANES)) >= least
+        store(scores, start, simd.convert(where(listed, x, np.nan), np.float32))
+    store(scores, count, simd.filled(np.nan, np.float32, LANES))
+
+
+@inner
+def _rare_step(op: int, result: Pointer, operand: Pointer) -> None:
+    """Steps that need more registers than there are, a few lanes at a time."""
+    if op == Op.POWER or op == Op.EXP:
+        for i in range(LANES):
+            result[i] = result[i] ** operand[i] if op == Op.POWER else math.exp(result[i])
+        return
+    for start in range(0, LANES, 8):
+        x, y = load(result, start, 8), load(operand, start, 8)
+        if op == Op.LOG:
+            x = log(x)
+        elif op == Op.KEEP:
+            x = where(y == 0, y, x)
+        elif op == Op.LESS:
+            x = simd.convert(x < y, np.float64)
+        elif op == Op.MIN:
+            x = where(x == x, simd.smaller(x, y), x)
+        elif op == Op.MAX:
+            x = where(x == x, simd.larger(x, y), x)
+        elif op == Op.ABS:
+            x = simd.absolute(x)
+        else:
+            x = cos(x)
+        store(result, start, x)

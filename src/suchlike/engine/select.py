@@ -1,0 +1,166 @@
+"""Picks the k best of a row of scores, in order.
+
+1. The row is folded into 4k or so running maxima. A bar that k of them reach is one that at
+   least k scores reach, and few more do; bisection finds it.
+2. Each score that reaches the bar is packed with its candidate's number into one key.
+3. A sorting network orders the keys, with no branch that depends on them.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from suchlike.compiled import simd
+from suchlike.compiled.kernel import inner
+from suchlike.compiled.simd import Lanes, Pointer, at, load, order_pairs, reinterpret, store
+
+LANES = 32  # rows of scores are padded with NaN to a multiple of this
+LARGEST = float(np.finfo(np.float32).max)
+NUMBER_BITS = 30
+MOST_CANDIDATES = 1 << NUMBER_BITS
+
+_SORTED = 16  # keys that are ordered in registers
+_BISECTIONS = 12
+
+
+class Scratch(NamedTuple):
+    maxima: NDArray[np.float32]
+    keys: NDArray[np.float64]
+
+    @classmethod
+    def for_lists_of(cls, k: int) -> "Scratch":
+        size = max(_SORTED, 1 << (k - 1).bit_length())
+        return cls(np.empty(4 * size, np.float32), np.empty(2 * size + 2 * LANES))
+
+
+@inner
+def select(
+    scores: Pointer,
+    numbers: Pointer,
+    count: int,
+    floor: float,
+    k: int,
+    scratch: Scratch,
+    names: Pointer,
+    best_names: Pointer,
+    best_scores: Pointer,
+) -> int:
+    """Write the k best scores of at least `floor`, and `names[number]` for each; say how many.
+
+    Ties go to the lower number. NaN is never chosen, and infinities become finite.
+    """
+    keys = at(scratch.keys, 0)
+    room = len(scratch.keys) - 2 * LANES
+    bar = np.float32(floor)
+    if count > k + _SORTED:
+        bar = _find_bar(scores, count, bar, k, at(scratch.maxima, 0), len(scratch.maxima))
+    kept = 0
+    for start in range(0, count, LANES):
+        reached = simd.mask_bits(load(scores, start, LANES) >= bar)
+        while reached:
+            i = start + simd.lowest_bit(reached)
+            reached &= reached - 1
+            keys[kept] = _pack(scores[i], numbers[i])
+            kept += 1
+        if kept > room:  # many ties at the bar
+            _sort(keys, kept)
+            kept = k
+    _sort(keys, kept)
+    kept = min(kept, k)
+    for rank in range(kept):
+        score, number = _unpack(keys[rank])
+        best_scores[rank] = score
+        best_names[rank] = names[number]
+    return kept
+
+
+@inner
+def _find_bar(
+    scores: Pointer, count: int, floor: np.float32, k: int, maxima: Pointer, size: int
+) -> np.float32:
+    """A score that k or a few more reach, or else the floor."""
+    folded = min(count, size)
+    lows = simd.filled(LARGEST, np.float32, LANES)
+    highs = simd.filled(-LARGEST, np.float32, LANES)
+    for lane in range(0, folded, LANES):
+        best = simd.filled(-np.inf, np.float32, LANES)
+        for start in range(lane, count, size):
+            best = simd.larger(load(scores, start, LANES), best)
+        store(maxima, lane, best)
+        lows = simd.where(best > floor, simd.smaller(best, lows), lows)
+        highs = simd.larger(best, highs)
+    low, high = simd.smallest(lows), min(simd.largest(highs), np.float32(LARGEST))
+    bar = floor
+    for _ in range(_BISECTIONS):
+        # Positive scores can span orders of magnitude.
+        middle = np.float32(math.sqrt(float(low) * high) if low > 0 else 0.5 * low + 0.5 * high)
+        reached = 0
+        for lane in range(0, folded, LANES):
+            reached += simd.bit_count(simd.mask_bits(load(maxima, lane, LANES) >= middle))
+        enough = reached >= k
+        bar = max(middle, floor) if enough else bar
+        low, high = (middle, high) if enough else (low, middle)
+        if enough & (reached <= k + 4 + k // 16):
+            break
+    return bar
+
+
+@inner
+def _pack(score: np.float32, number: int) -> float:
+    """One float64 that orders by score, then by falling number, and is above 0."""
+    finite = np.float32(min(max(score + np.float32(0), -LARGEST), LARGEST))  # -0.0 + 0 is 0.0
+    bits = np.int64(reinterpret(finite, np.int32))
+    ordered = (bits ^ ((bits >> 31) & 0x7FFFFFFF)) + 0x80000000
+    key: float = reinterpret(ordered << NUMBER_BITS | (MOST_CANDIDATES - 1 - number), np.float64)
+    return key
+
+
+@inner
+def _unpack(key: float) -> tuple[float, int]:
+    packed = reinterpret(key, np.int64)
+    ordered = (packed >> NUMBER_BITS) - 0x80000000
+    score = reinterpret(np.int32(ordered ^ ((ordered >> 31) & 0x7FFFFFFF)), np.float32)
+    return score, ~packed & (MOST_CANDIDATES - 1)
+
+
+@inner
+def _sort(keys: Pointer, count: int) -> None:
+    """Batcher's bitonic sort, largest first.
+
+    In this form every exchange moves the larger key forward, so exchanges with keys past the
+    end can be left out, and the count need not be a power of two.
+    """
+    store(keys, count, simd.filled(0, np.float64, _SORTED))
+    for start in range(0, count, _SORTED):
+        run = order_pairs(load(keys, start, _SORTED), 1)
+        run = order_pairs(order_pairs(run, 3), 1)
+        run = order_pairs(order_pairs(order_pairs(run, 7), 2), 1)
+        store(keys, start, _settle(order_pairs(run, 15)))
+    size = _SORTED
+    while size < count:
+        for back in range(size, count, _SORTED):
+            if back & size:  # fold the second run of each pair onto the first
+                front = back ^ (2 * size - _SORTED)
+                first = load(keys, front, _SORTED)
+                second = simd.swap_lanes(load(keys, back, _SORTED), 15)
+                store(keys, front, simd.larger(first, second))
+                store(keys, back, simd.swap_lanes(simd.smaller(first, second), 15))
+        gap = size >> 1
+        while gap >= _SORTED:
+            for back in range(gap, count, _SORTED):
+                if back & gap:
+                    first, second = load(keys, back - gap, _SORTED), load(keys, back, _SORTED)
+                    store(keys, back - gap, simd.larger(first, second))
+                    store(keys, back, simd.smaller(first, second))
+            gap >>= 1
+        for start in range(0, count, _SORTED):
+            store(keys, start, _settle(order_pairs(load(keys, start, _SORTED), 8)))
+        size *= 2
+
+
+@inner
+def _settle(run: Lanes) -> Lanes:
+    """Order each half of a vector, given that each is bitonic."""
+    return order_pairs(order_pairs(order_pairs(run, 4), 2), 1)

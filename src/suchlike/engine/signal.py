@@ -1,0 +1,26 @@
+"""What every source of similarity offers."""
+
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from suchlike.rows import Integers, Rows
+
+
+class Signal(Protocol):
+    """Says how alike the objects numbered 0, 1, … are. Larger is closer."""
+
+    def top_k(
+        self,
+        k: int,
+        queries: Integers | None = None,
+        allowed: NDArray[np.bool_] | None = None,
+        threads: int | None = None,
+    ) -> Rows:
+        """For each query (or every object), up to k others among those allowed, best first."""
+
+    def score(
+        self, queries: Integers, candidates: Integers, threads: int | None = None
+    ) -> NDArray[np.float32]:
+        """The score of each (query, candidate) pair; NaN where it is undefined."""

@@ -1,0 +1,1 @@
+"""The declarations of the measures, a family to a file."""

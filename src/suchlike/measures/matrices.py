@@ -1,0 +1,83 @@
+"""Measures on the rows of a SciPy or NumPy matrix."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy import sparse
+
+from suchlike.engine import Signal
+from suchlike.errors import InputError, whole_number
+from suchlike.measures.objects import Objects
+from suchlike.measures.similarity import Similarity
+from suchlike.rows import Integers, Rows
+
+
+def neighbors(
+    X: Any, k: int = 100, measure: str = "cosine", *, threads: int | None = None, **settings: Any
+) -> sparse.csr_array:
+    """The k rows most similar to each row of X, exactly: row i holds its neighbours, best first.
+
+    Rows count as items and columns as users. A 0 in a dense matrix is no entry; one stored in
+    a sparse matrix is. The settings are those of `Similarity`: `params`, `binary`, `normalize`,
+    `shrink` and `min_overlap`. Ties go to the row with more entries, then to the lower row.
+    """
+    k = whole_number(k, name="k")
+    signal, _ = _signal(X, measure, settings)
+    return signal.top_k(k, threads=threads).to_scipy()
+
+
+def score_pairs(
+    X: Any,
+    pairs: ArrayLike,
+    measure: str = "cosine",
+    *,
+    threads: int | None = None,
+    **settings: Any,
+) -> NDArray[np.float32]:
+    """The score of each (query row, candidate row) in `pairs`; NaN where it is undefined."""
+    signal, size = _signal(X, measure, settings)
+    return signal.score(*_row_numbers(pairs, size).T, threads)
+
+
+def _signal(X: Any, measure: str, settings: dict[str, Any]) -> tuple[Signal, int]:
+    similarity = Similarity(measure, **settings)
+    objects = Objects(_as_rows(X))
+    return similarity.among(objects), len(objects)
+
+
+def _as_rows(X: Any) -> Rows:
+    try:
+        matrix = X if sparse.issparse(X) else np.asarray(X, np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"X must be a SciPy or NumPy matrix of numbers: {error}") from error
+    if matrix.ndim != 2 or matrix.dtype.kind == "c":
+        raise InputError(
+            f"X must have 2 dimensions and real numbers, not {matrix.ndim} of {matrix.dtype}."
+        )
+    if sparse.issparse(matrix) and matrix.format == "coo":
+        matrix = matrix.astype(np.float64)  # repeated entries add up, and must not wrap around
+    matrix = matrix.tocsr() if sparse.issparse(matrix) else sparse.csr_array(matrix)
+    if not matrix.has_canonical_format:
+        matrix = matrix.astype(np.float64)
+        matrix.sum_duplicates()
+    with np.errstate(over="ignore"):
+        rows = Rows.from_scipy(matrix)
+    if not np.isfinite(values := rows.values_or_ones()).all():
+        entry = np.isfinite(values).argmin()
+        raise InputError(
+            f"X[{rows.row_of_entries()[entry]}, {rows.indices[entry]}] is {matrix.data[entry]}. "
+            "Values must be finite in float32; leave a missing one out, or set it to 0."
+        )
+    return rows
+
+
+def _row_numbers(pairs: ArrayLike, size: int) -> Integers:
+    numbers = np.asarray(pairs)
+    if numbers.size == 0:
+        return np.empty((0, 2), np.int64)
+    if numbers.ndim != 2 or numbers.shape[1] != 2 or numbers.dtype.kind not in "iu":
+        raise InputError("pairs must be a list of (query row, candidate row), as whole numbers.")
+    if len(outside := numbers[(numbers < 0) | (numbers >= size)]):
+        raise InputError(f"X has rows 0 to {size - 1}, but pairs names row {outside[0]}.")
+    return numbers

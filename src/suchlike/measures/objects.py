@@ -1,0 +1,82 @@
+"""The objects to compare, with the work that measures on them can share."""
+
+from collections.abc import Mapping
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from suchlike.engine import Combine, Sum
+from suchlike.engine.postings import transpose
+from suchlike.errors import InputError
+from suchlike.measures.formula import Scope
+from suchlike.measures.measure import Measure
+from suchlike.measures.vocabulary import scope_of
+from suchlike.measures.weights import NORMALIZATIONS, weigh
+from suchlike.rows import Rows
+
+
+class Objects:
+    """One row per item, over users or baskets; or, if `are_users`, one per user, over items."""
+
+    def __init__(
+        self, rows: Rows, *, are_users: bool = False, owners: NDArray[np.int32] | None = None
+    ) -> None:
+        """`owners` is the person behind each column, in ascending order."""
+        all_ones = rows.values is not None and rows.values.min(initial=1) == 1 == rows.values.max(
+            initial=1
+        )
+        self.rows = rows.with_values(None) if all_ones else rows
+        self.are_users, self._owners = are_users, owners
+        self.count = Sum()
+        self._scopes: dict[object, Scope] = {}
+
+    @classmethod
+    def from_columns(
+        cls, rows: Rows, owners: NDArray[np.int32] | None = None, threads: int | None = None
+    ) -> "Objects":
+        """The items of users' histories, or of baskets with the given owners."""
+        if owners is not None:
+            by_owner = np.argsort(owners, kind="stable")
+            rows, owners = rows.take(by_owner), owners[by_owner]
+        return cls(transpose(rows, threads), owners=owners)
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @cached_property
+    def people(self) -> Sum:
+        """How many people a pair shares. Two baskets of one person count once."""
+        if self._owners is None:
+            return self.count
+        owners = self._owners[self.rows.indices]
+        begins = self.rows.position_of_entries() == 0
+        begins[1:] |= owners[1:] != owners[:-1]
+        return Sum(begins.astype(np.float32), None, Combine.GROUPS)
+
+    def with_values_as(self, normalize: str | None, *, present: bool) -> Rows:
+        if present:
+            return self.rows.with_values(None)
+        return weigh(self.rows, NORMALIZATIONS.get(normalize or "", "r"), {}, self.are_users)
+
+    def scope(
+        self, measure: Measure, settings: Mapping[str, float], normalize: str | None, present: bool
+    ) -> Scope:
+        """The names for a measure's formula. Measures that weigh alike get the same terms."""
+        used = {name: value for name, value in settings.items() if name in measure.weight}
+        key = (present or normalize, measure.weight, *used.items(), measure.precise)
+        if key not in self._scopes or measure.needs_nonnegative:
+            rows = self.with_values_as(normalize, present=present)
+            if measure.needs_nonnegative and rows.values_or_ones().min(initial=0) < 0:
+                raise InputError(
+                    f"{measure.name} needs values of 0 or more, and some are negative. "
+                    "Use --binary, or a measure such as cosine."
+                )
+            rows = weigh(rows, measure.weight, used, self.are_users)
+            if rows.values is not self.rows.values and not np.isfinite(rows.values_or_ones()).all():
+                raise InputError(
+                    f"{measure.name}'s weight, {measure.weight}, is undefined or too large for "
+                    "some of these values. Use --binary, or other parameters."
+                )
+            self._scopes.setdefault(key, scope_of(rows, self.count, measure.precise))
+        return self._scopes[key]

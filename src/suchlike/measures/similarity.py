@@ -1,0 +1,117 @@
+"""A measure with all its settings: what a user asks for and a model records."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from numbers import Real
+
+import numpy as np
+from numpy.typing import NDArray
+
+from suchlike.engine import PerCandidate, Score, Signal, Sum
+from suchlike.engine.terms import leaves
+from suchlike.errors import InputError, suggestion, whole_number
+from suchlike.measures.measure import Measure
+from suchlike.measures.objects import Objects
+from suchlike.measures.registry import find
+from suchlike.measures.summed import Summed
+from suchlike.measures.weights import NORMALIZATIONS
+from suchlike.rows import Rows
+
+
+@dataclass(frozen=True)
+class Similarity:
+    measure: str = "cosine"  # a name, or a formula in a, b, c, d and n
+    params: Mapping[str, float] = field(default_factory=dict)
+    binary: bool = False  # set every value to 1
+    normalize: str | None = None
+    shrink: float = 0.0  # multiply each score by a/(a+shrink)
+    min_overlap: int = 0  # the fewest people (for users: items) that a listed pair shares
+
+    def __post_init__(self) -> None:
+        declared = self.declaration
+        for name, value in self.params.items():
+            if name not in declared.parameters:
+                takes = ", ".join(declared.parameters) or "none"
+                raise InputError(
+                    f"{declared.name} has no parameter {name!r}."
+                    f"{suggestion(name, declared.parameters)} It takes: {takes}."
+                )
+            _check_number(
+                name, value, declared.parameters[name].least, declared.parameters[name].most
+            )
+        _check_number("shrink", self.shrink, 0, math.inf)
+        whole_number(self.min_overlap, name="min_overlap", least=0)
+        if self.normalize is not None:
+            self._check_normalize(self.normalize)
+
+    def _check_normalize(self, name: str) -> None:
+        if name not in NORMALIZATIONS:
+            raise InputError(
+                f"No normalisation is named {name!r}.{suggestion(name, NORMALIZATIONS)} "
+                f"Use one of: {', '.join(NORMALIZATIONS)}."
+            )
+        if self.counts_presence:
+            reason = "--binary" if self.binary else self.measure
+            raise InputError(f"{reason} ignores the values, so there is nothing to normalise.")
+
+    @property
+    def declaration(self) -> Measure:
+        return find(self.measure)
+
+    @property
+    def counts_presence(self) -> bool:
+        return self.binary or not self.declaration.valued
+
+    def __str__(self) -> str:
+        settings = self.declaration.settings(self.params)
+        name = self.declaration.name
+        if settings:
+            name += f"({', '.join(f'{key}={value:g}' for key, value in settings.items())})"
+        values = "presence" if self.counts_presence else f"{self.normalize or 'raw'} values"
+        extras = [f"shrink {self.shrink:g}"] * (self.shrink > 0)
+        extras += [f"overlap of {self.min_overlap} or more"] * (self.min_overlap > 1)
+        return ", ".join([f"{name} on {values}", *extras])
+
+    def on(self, histories: Rows) -> Signal:
+        """Compare users."""
+        return self.among(Objects(histories, are_users=True))
+
+    def on_columns(self, histories: Rows, owners: NDArray[np.int32] | None = None) -> Signal:
+        """Compare the items of users' histories, or of baskets with the given owners."""
+        return self.among(Objects.from_columns(histories, owners))
+
+    def among(self, objects: Objects) -> Signal:
+        return Summed(objects.rows, self._score(objects))
+
+    def _score(self, objects: Objects) -> Score:
+        measure = self.declaration
+        settings = measure.settings(self.params)
+        scope = objects.scope(measure, settings, self.normalize, self.counts_presence)
+        term = scope.read(measure.formula, settings)
+        if measure.distance:
+            term = scope.read("1/(1+x)", {"x": term})
+        if self.shrink:
+            term = scope.read("x * (a/(a+shrink))", {"x": term, "shrink": float(self.shrink)})
+        sums = leaves(Sum, term)
+        # A signed sum can cancel to 0, which is as good as disjoint where 0 is never listed.
+        overlap = sums[0] if sums and objects.count not in sums else objects.count
+        score = Score(term=term, overlap=overlap, positive=measure.positive)
+        if self.min_overlap:
+            overlap = objects.people if self.min_overlap > 1 else objects.count
+            return replace(score, overlap=overlap, least=float(self.min_overlap))
+        if not measure.disjoint or self.shrink:
+            return score
+        if measure.trend is None or self.counts_presence or objects.rows.values is None:
+            return replace(score, least=0.0)
+        trend = scope.read(measure.trend)
+        assert isinstance(trend, PerCandidate)
+        return replace(score, least=0.0, disjoint_trend=trend.values)
+
+
+def _check_number(name: str, value: object, least: float, most: float) -> None:
+    if not isinstance(value, Real) or not math.isfinite(value) or not least <= float(value) <= most:
+        limits = [f" from {least:g}"] * math.isfinite(least) + [f" up to {most:g}"] * math.isfinite(
+            most
+        )
+        raise InputError(f"{name} must be a number{''.join(limits)}, not {value!r}.")

@@ -1,0 +1,79 @@
+"""The names that a measure's formula may use, and how each is found from the rows."""
+
+from collections.abc import Callable
+from functools import cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from suchlike.engine import Combine, Op, PerCandidate, PerQuery, Sum, Term, apply
+from suchlike.engine.statistics import row_products
+from suchlike.measures.formula import Meaning, Scope
+from suchlike.rows import Rows
+
+GLOSSARY = {
+    "a": "dimensions that both have",
+    "b, c": "dimensions that only the query has, and only the candidate",
+    "d": "dimensions that neither has",
+    "n": "all dimensions: a + b + c + d",
+    "p, q": "the query's size a + b, and the candidate's a + c",
+    "dot, xx, yy": "Σxy, Σx² and Σy² of the query's values x and the candidate's y",
+    "sum_x, abs_x": "Σx and Σ|x|; likewise for y",
+    "sum_min": "Σ min(|x|, |y|) where x and y have the same sign",
+    "co_x, co_xx": "Σx and Σx² over the dimensions that both have; likewise for y",
+    "span": "the largest value less the smallest, counting 0",
+}
+SHORTHAND = {
+    "t": "n*a - p*q",
+    "m": "p*(n-p) * (q*(n-q))",
+    "phi": "t/sqrt(m)",
+    "g": "max(a,b) + max(c,d) + max(a,c) + max(b,d)",
+    "h": "max(p,n-p) + max(q,n-q)",
+}
+_CELLS = {"b": "p - a", "c": "q - a", "d": "n - p - c"}
+
+
+def of_counts(a: Term, p: Term, q: Term, n: float) -> dict[str, Meaning]:
+    return {"a": a, **_CELLS, "n": n, "p": p, "q": q, **SHORTHAND}
+
+
+def scope_of(rows: Rows, count: Sum, precise: bool) -> Scope:
+    """Every name, for comparing the rows with one another. Each is worked out on first need."""
+    sizes, values = rows.sizes().astype(np.float64), rows.values
+    meanings = of_counts(count, PerQuery(sizes), PerCandidate(sizes), float(rows.width))
+    if values is None:
+        meanings |= dict.fromkeys(["dot", "sum_min", "co_x", "co_y", "co_xx", "co_yy"], "a")
+        meanings |= dict.fromkeys(["xx", "sum_x", "abs_x"], "p")
+        return Scope(meanings | dict.fromkeys(["yy", "sum_y", "abs_y"], "q") | {"span": 1.0})
+
+    def both_sides(query: str, candidate: str, find: Callable[[], NDArray[np.float64]]) -> None:
+        once = cache(find)
+        meanings[query], meanings[candidate] = (
+            lambda: PerQuery(once()),
+            lambda: PerCandidate(once()),
+        )
+
+    def shared_squares(side: str) -> Term:
+        # A square needs twice the digits of its root, so it may take two float32 parts.
+        exact = values.astype(np.float64) ** 2
+        high = exact.astype(np.float32)
+        low = (exact - high).astype(np.float32)
+        sums = [
+            Sum(part, None, precise=precise) if side == "x" else Sum(None, part, precise=precise)
+            for part in (high, low)
+        ]
+        return apply(Op.ADD, *sums) if low.any() else sums[0]
+
+    both_sides("xx", "yy", lambda: row_products(rows, values, values))
+    both_sides("sum_x", "sum_y", lambda: row_products(rows, values))
+    both_sides("abs_x", "abs_y", lambda: row_products(rows, np.abs(values)))
+    meanings |= {
+        "dot": Sum(values, values, precise=precise),
+        "sum_min": Sum(values, values, Combine.MINIMUM),
+        "co_x": Sum(values, None, precise=precise),
+        "co_y": Sum(None, values, precise=precise),
+        "co_xx": lambda: shared_squares("x"),
+        "co_yy": lambda: shared_squares("y"),
+        "span": lambda: float(values.max(initial=0)) - float(values.min(initial=0)),
+    }
+    return Scope(meanings)
