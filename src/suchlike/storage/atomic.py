@@ -1,0 +1,63 @@
+"""Replace a file whole or not at all."""
+
+import glob
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+from suchlike.errors import InputError
+
+
+def check_writable(path: Path) -> None:
+    """Refuse a destination that cannot be replaced, so that no long work is done for nothing."""
+    folder = path.resolve().parent
+    if path.exists() and not path.is_file():
+        kind = "a folder" if path.is_dir() else "a device or a pipe"
+        raise InputError(f"Cannot write {path}: it is {kind}. Give the name of a file.")
+    if not folder.is_dir():
+        raise InputError(f"Cannot write {path}: there is no folder {folder}.")
+    if not os.access(folder, os.W_OK | os.X_OK):
+        raise InputError(f"Cannot write {path}: you may not write in {folder}.")
+
+
+@contextmanager
+def replacing(path: Path, *, private: bool) -> Iterator[BinaryIO]:
+    """A draft that becomes `path` if the block succeeds. Only its owner reads a private file."""
+    check_writable(path)
+    target = path.resolve()  # Replace what a link points to, not the link.
+    _remove_abandoned_drafts(target)
+    draft = target.with_name(f".{target.name}.{os.urandom(4).hex()}.draft")
+    mode = 0o600 if private else 0o666
+    try:
+        with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+            with suppress(OSError):  # Some network file systems have no locks.
+                _lock(file)
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+            if sys.platform == "win32":  # It cannot rename an open file.
+                file.close()
+            draft.replace(target)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror or str(error), str(path)) from error
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _remove_abandoned_drafts(target: Path) -> None:
+    """A writer locks its draft, and the lock dies with it: a draft with no lock is litter."""
+    for draft in target.parent.glob(f".{glob.escape(target.name)}.{'[0-9a-f]' * 8}.draft"):
+        with suppress(OSError):
+            with draft.open("rb") as file:
+                _lock(file)
+            draft.unlink()
+
+
+def _lock(file: BinaryIO) -> None:
+    if sys.platform != "win32":  # There, being open is enough to keep a file from removal.
+        import fcntl
+
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)

@@ -1,0 +1,57 @@
+"""A column of text as two arrays: all its UTF-8 bytes, and where each entry starts."""
+
+from bisect import bisect_left
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from suchlike.storage.archive import Array
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+def pack_texts(name: str, texts: "pl.Series") -> dict[str, NDArray[Any]]:
+    """The arrays that `Texts` reads. A null becomes the empty text."""
+    texts = texts.fill_null("")
+    starts = np.zeros(len(texts) + 1, np.int64)
+    np.cumsum(texts.str.len_bytes().to_numpy(), dtype=np.int64, out=starts[1:])
+    joined = texts.str.join("").cast(bytes).item()
+    return {f"{name}.starts": starts, f"{name}.bytes": np.frombuffer(joined, np.uint8)}
+
+
+class Texts:
+    """Packed texts, read in place."""
+
+    def __init__(self, arrays: Mapping[str, Array], name: str) -> None:
+        # Verified whole, once: a check at each step of a search would cost more than the step.
+        # Memory views, because they yield single entries several times faster than NumPy does.
+        self._starts = arrays[f"{name}.starts"][:].data.cast("B").cast("q")
+        self._bytes = arrays[f"{name}.bytes"][:].data
+
+    def __len__(self) -> int:
+        return len(self._starts) - 1
+
+    def take(self, positions: Iterable[int]) -> list[str]:
+        data, starts = self._bytes, self._starts
+        return [data[starts[at] : starts[at + 1]].tobytes().decode() for at in positions]
+
+    def search(self, text: str, low: int, high: int) -> int:
+        """Where `text` is or would go, among entries low to high, which are sorted by bytes."""
+        data, starts = self._bytes, self._starts
+        return bisect_left(
+            range(high),
+            text.encode(errors="surrogatepass"),
+            low,
+            key=lambda at: data[starts[at] : starts[at + 1]].tobytes(),
+        )
+
+    def to_series(self) -> "pl.Series":
+        import polars as pl
+
+        starts = np.asarray(self._starts)
+        whole = pl.lit(self._bytes.tobytes())
+        entries = whole.bin.slice(pl.Series(starts[:-1]), pl.Series(np.diff(starts)))
+        return pl.select(entries.cast(pl.String)).to_series()

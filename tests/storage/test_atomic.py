@@ -1,0 +1,68 @@
+import errno
+import os
+import signal
+
+import pytest
+
+from suchlike import InputError
+from suchlike.storage import replacing
+
+
+@pytest.fixture
+def path(tmp_path):
+    path = tmp_path / "shop[1].model"
+    path.write_bytes(b"old")
+    return path
+
+
+def write(path, content, private=False):
+    with replacing(path, private=private) as file:
+        file.write(content)
+
+
+@pytest.mark.parametrize("fault", [KeyboardInterrupt(), OSError(errno.ENOSPC, "Disk full")])
+def test_a_failed_write_changes_nothing(path, fault):
+    with pytest.raises(type(fault)), replacing(path, private=False) as file:
+        file.write(b"new")
+        raise fault
+    assert {file: file.read_bytes() for file in path.parent.iterdir()} == {path: b"old"}
+
+
+def test_the_next_write_removes_the_draft_of_a_killed_one(path, python):
+    code = """
+import os, pathlib, sys, suchlike.storage
+with suchlike.storage.replacing(pathlib.Path(sys.argv[1]), private=True):
+    os.kill(os.getpid(), 9)
+"""
+    assert python(code, path).status == -signal.SIGKILL
+    assert path.read_bytes() == b"old"
+    assert len(list(path.parent.iterdir())) == 2
+    write(path, b"new")
+    assert list(path.parent.iterdir()) == [path]
+
+
+def test_a_live_draft_survives_another_writer(path):
+    with replacing(path, private=False) as slow:
+        slow.write(b"slow")
+        write(path, b"quick")
+    assert path.read_bytes() == b"slow"
+
+
+def test_only_its_owner_reads_a_private_file(path):
+    write(path, b"new", private=True)
+    assert path.stat().st_mode & 0o777 == 0o600
+
+
+def test_a_link_stays_a_link(path):
+    link = path.with_name("current")
+    link.symlink_to(path)
+    write(link, b"new")
+    assert link.is_symlink()
+    assert path.read_bytes() == b"new"
+
+
+def test_only_a_file_in_an_existing_folder_is_written(tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    for name, cause in {"pipe": "a pipe", ".": "a folder", "absent/file": "no folder"}.items():
+        with pytest.raises(InputError, match=cause):
+            write(tmp_path / name, b"new")

@@ -1,0 +1,23 @@
+import polars as pl
+import pytest
+
+from suchlike.storage import Texts, pack_texts
+
+SORTED = ["", " a", "007", "7", "A", "a", "a\0", "a\nb", "é", "\uffee", "😀"]
+
+
+def packed(texts):
+    return Texts(pack_texts("name", pl.Series(texts, dtype=pl.String)), "name")
+
+
+@pytest.mark.parametrize("texts", [[], [""], SORTED])
+def test_texts_come_back_exactly(texts):
+    assert packed(texts).take(range(len(texts))) == texts
+    assert packed(texts).to_series().to_list() == texts
+
+
+def test_search_finds_each_text_and_the_place_for_a_new_one():
+    texts = packed(SORTED)
+    assert [texts.search(text, 0, len(texts)) for text in SORTED] == list(range(len(SORTED)))
+    assert texts.search("B", 0, len(texts)) == SORTED.index("a")
+    assert texts.search("😀", 0, 3) == 3
