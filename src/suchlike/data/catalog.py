@@ -1,0 +1,86 @@
+"""Reads a catalogue: one row for each item."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from suchlike import progress
+from suchlike.data import names
+from suchlike.data.cells import read_ids, read_text
+from suchlike.data.columns import Roles
+from suchlike.data.layout import CatalogLayout, Source
+from suchlike.data.sources import open_tables, same_column
+from suchlike.data.table import LINE, Table, counted, listed, unreadable
+from suchlike.errors import InputError
+
+
+@dataclass(frozen=True, eq=False)
+class Catalog:
+    items: pl.Series  # distinct ids, sorted as text
+    table: pl.DataFrame  # every column, aligned with items
+    titles: pl.Series | None = None
+    notes: tuple[str, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+
+def read_catalog(source: Source, **overrides: Any) -> Catalog:
+    """Reads files, a folder, "-" or a frame. `overrides` are CatalogLayout's fields."""
+    layout = CatalogLayout.of(**overrides)
+    tables = open_tables(source, layout)
+    roles = _catalog_roles(tables[0], layout)
+    item, title = roles.chosen["item"], roles.chosen.get("title")
+    with progress.task("Reading the catalogue"):
+        rows = _all_rows(tables, item, title)
+
+    named = rows.filter(rows[item].is_not_null())
+    if named.is_empty():
+        raise InputError(f"{tables[0].name} holds no items.")
+    table = named.filter(named[item].is_last_distinct()).sort(item)
+    notes = [f"Read {counted(len(table), 'item')} from the catalogue."]
+    notes += dict.fromkeys(note for each in tables for note in each.notes)
+    notes.append(roles.note())
+    if skipped := len(rows) - len(named):
+        notes.append(f"Skipped {counted(skipped, 'row')} with no item id.")
+    if repeated := named[item].filter(named[item].is_duplicated()).unique().sort().to_list():
+        count = counted(len(repeated), "repeated id")
+        notes.append(f"Kept the last row of {count}: {listed(repeated, 3)}.")
+    titles = table[title].str.strip_chars().replace("", None).rename("title") if title else None
+    return Catalog(table[item].rename("item"), table, titles, tuple(notes))
+
+
+def _catalog_roles(table: Table, layout: CatalogLayout) -> Roles:
+    roles = Roles(table, layout)
+    if table.has_header:
+        roles.guess("item", names.CATALOG_ITEM)
+        roles.guess("title", names.CATALOG_TITLE, ask=False)
+    else:
+        roles.take_next("item")
+        text = table.sample.select(roles.free()).select(pl.col(pl.String))
+        worded = [cells.name for cells in text if cells.str.contains(r"\pL").any()]
+        if worded and roles.is_open("title"):
+            roles.chosen["title"] = worded[0]
+    roles.require("item")
+    return roles
+
+
+def _all_rows(tables: list[Table], item: str, title: str | None) -> pl.DataFrame:
+    """The rows that are not blank, under the first table's names."""
+    frames = []
+    for table in tables:
+        own = {same_column(table, name): name for name in tables[0].columns}
+        own_item, own_title = same_column(table, item), same_column(table, title or item)
+        for batch in table.batches(list({own_item, own_title}), rest=True):
+            frame = batch.frame.drop(LINE).with_columns(pl.col(pl.String).replace("", None))
+            frame = frame.with_columns(read_text(batch, own_title).alias(own_title))
+            frame = frame.with_columns(read_ids(batch, own_item).alias(own_item))
+            frame = frame.filter(pl.any_horizontal(pl.all().is_not_null()))
+            frames.append(frame.rename(own, strict=False))
+    if not frames:
+        raise InputError(f"{tables[0].name} holds no items.")
+    try:
+        return pl.concat(frames, how="diagonal_relaxed")
+    except pl.exceptions.PolarsError as error:
+        raise unreadable(tables[0].name, error) from error

@@ -1,0 +1,82 @@
+"""Reads a column of a batch as ids, as text or as numbers."""
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from suchlike.data.table import Batch
+
+_LARGEST_VALUE = float(np.finfo(np.float32).max)
+_EITHER_MARK = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"  # 1,500 is 1500 in London and 1.5 in Paris
+_SPELLINGS = {
+    ".": r"^[-+]?(\d*|[1-9]\d{0,2}(,\d{3})+)(\.\d*)?([eE][-+]?\d+)?$",
+    ",": r"^[-+]?(\d*|[1-9]\d{0,2}(\.\d{3})+)(,\d*)?([eE][-+]?\d+)?$",
+}
+
+
+def read_ids(batch: Batch, column: str) -> pl.Series:
+    """Ids as text, with null for an empty one. Typed whole numbers become their digits."""
+    cells = batch.frame[column]
+    if cells.dtype.is_float():
+        exact_below = 2**53 if cells.dtype == pl.Float64 else 2**24
+        batch.refuse(
+            column,
+            cells.fill_nan(None).abs() > exact_below,
+            "is too large for a float to hold exactly, so different ids may have merged. "
+            "Load this column as text or as integers.",
+        )
+    return read_text(batch, column)
+
+
+def read_text(batch: Batch, column: str) -> pl.Series:
+    cells = batch.frame[column]
+    if cells.dtype.is_nested() or cells.dtype in (pl.Binary, pl.Duration):
+        batch.refuse(column, cells.is_not_null(), "is not text or a number. Use another column.")
+        return pl.Series(dtype=pl.String).clear(len(cells))
+    if cells.dtype == pl.Object:
+        cells = pl.Series([None if c is None else str(c) for c in cells], dtype=pl.String)
+    elif cells.dtype.is_float() or cells.dtype.is_decimal():
+        cells = cells.fill_nan(None) if cells.dtype.is_float() else cells
+        whole = cells.cast(pl.Int128, strict=False).cast(pl.String)
+        is_whole = (cells == cells.floor()) & whole.is_not_null()
+        cells = whole.zip_with(is_whole, cells.cast(pl.String))
+    text = cells.cast(pl.String)
+    is_empty = text == ""
+    return text.set(is_empty, None) if is_empty.any() else text
+
+
+def read_numbers(batch: Batch, column: str, decimal: str | None, fix: str) -> NDArray[np.float32]:
+    """Finite numbers; any other cell is an error that ends with `fix`."""
+    cells = batch.frame[column]
+    if cells.dtype.is_numeric() or cells.dtype == pl.Boolean:
+        numbers = cells.cast(pl.Float64)
+    else:
+        text = read_text(batch, column)
+        numbers = text.cast(pl.Float64, strict=False)
+        is_suspect = batch.table.may_group_with_points and text.str.contains(_EITHER_MARK).any()
+        if numbers.has_nulls() or decimal == "," or is_suspect:
+            numbers = _typed_numbers(batch, column, text, decimal)
+    is_usable = (numbers.abs() <= _LARGEST_VALUE).fill_null(False)
+    batch.refuse(column, ~is_usable, f"is not a usable number. {fix}")
+    return numbers.cast(pl.Float32).to_numpy()
+
+
+def looks_like_number(text: pl.Series) -> bool:
+    """Whether most cells do, so that one bad cell is reported and does not hide its column."""
+    return text.str.contains(r"^[-+]?[.,]?\d[\d.,]*([eE][-+]?\d+)?$").sum() * 2 >= max(len(text), 1)
+
+
+def _typed_numbers(batch: Batch, column: str, text: pl.Series, decimal: str | None) -> pl.Series:
+    """Numbers as people type them: 4,5 or 1,234.5 or 1 234,5."""
+    text = text.str.normalize("NFKC").str.strip_chars().str.replace("\N{MINUS SIGN}", "-")
+    text = text.str.replace_all(r"[ '](\d{3})\b", "$1")
+    fits = {mark: text.str.contains(pattern) for mark, pattern in _SPELLINGS.items()}
+    if decimal is None:
+        votes = {mark: fit.sum() for mark, fit in fits.items()}
+        if votes["."] == votes[","]:
+            fault = "depends on the decimal mark. Pass --decimal . or --decimal , to say which."
+            batch.refuse(column, text.str.contains(_EITHER_MARK), fault)
+        decimal = max(votes, key=votes.__getitem__)
+    digits = text.str.replace_all("," if decimal == "." else ".", "", literal=True)
+    numbers = digits.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+    return numbers.set(~fits[decimal], None)

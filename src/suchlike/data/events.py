@@ -1,0 +1,104 @@
+"""An event log as arrays, and the matrices that it gives."""
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Literal, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from suchlike.data.merging import Pairs, cancel_returns
+from suchlike.errors import InputError
+from suchlike.rows import Integers, Rows
+
+if TYPE_CHECKING:
+    import polars as pl
+
+Kind = Literal["presence", "rating", "quantity"]
+GUEST = -1
+
+
+@dataclass(frozen=True, eq=False)
+class Events:
+    """Who took what. Each array has one entry for each kept row, in the order of the file."""
+
+    users: "pl.Series"  # distinct ids, sorted as text; an id's number is its position
+    items: "pl.Series"
+    user: NDArray[np.int32]  # GUEST where a basket names nobody
+    item: NDArray[np.int32]
+    basket: NDArray[np.int32] | None = None
+    value: NDArray[np.float32] | None = None
+    time: NDArray[np.int64] | None = None  # microseconds since 1970, UTC
+    kind: Kind = "presence"
+    titles: "pl.Series | None" = None  # aligned with items
+    notes: tuple[str, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.item)
+
+    def take(self, rows: Integers | NDArray[np.bool_]) -> Self:
+        """The given rows, with the same id tables."""
+        arrays = {name: getattr(self, name) for name in ("user", "item", "basket", "value", "time")}
+        taken: dict[str, Any] = {name: a[rows] for name, a in arrays.items() if a is not None}
+        return replace(self, **taken)
+
+    def by_user(self) -> Rows:
+        """Users by items, without guests. The latest rating counts, and quantities add up."""
+        if self.user.min(initial=0) == GUEST:
+            return self.take(self.user != GUEST).by_user()
+        return self._merged(self.user, len(self.users))
+
+    def by_basket(self) -> tuple[Rows, NDArray[np.int32]]:
+        """Baskets by items, and each basket's owner. A return cancels an earlier purchase.
+
+        The owner of a guest's basket is a number of its own, from `len(users)` up.
+        """
+        if self.basket is None:
+            raise InputError("These events have no baskets. Name the order column with --basket.")
+        basket, owners = _owned_baskets(self.basket, self.user, len(self.users))
+        if self.kind == "quantity" and self.value is not None:
+            pairs = Pairs.of(basket, self.item, shape=(len(owners), len(self.items)))
+            net = pairs.matrix(pairs.net(self.value))
+            times = None if self.time is None else self.time[pairs.latest(self.time)]
+            matrix = _purchases(cancel_returns(net, owners, times))
+        else:
+            matrix = self._merged(basket, len(owners))
+
+        filled = np.flatnonzero(matrix.sizes())
+        owners = owners[filled]
+        is_guest = owners >= len(self.users)
+        owners[is_guest] = len(self.users) + np.arange(is_guest.sum())
+        sizes = matrix.sizes()[filled]
+        return Rows.from_sizes(sizes, matrix.indices, matrix.values, matrix.width), owners
+
+    def _merged(self, row: Integers, height: int) -> Rows:
+        pairs = Pairs.of(row, self.item, shape=(height, len(self.items)))
+        if self.kind == "presence" or self.value is None:
+            return pairs.matrix(None)
+        if self.kind == "rating":
+            return pairs.matrix(self.value[pairs.latest(self.time)])
+        return _purchases(pairs.matrix(pairs.net(self.value)))
+
+
+def _purchases(net: Rows) -> Rows:
+    bought = net.values_or_ones() > 0
+    return net if bought.all() else net.where(bought)
+
+
+def _owned_baskets(
+    basket: NDArray[np.int32], user: NDArray[np.int32], user_count: int
+) -> tuple[Integers, NDArray[np.int32]]:
+    """Each event's basket and each basket's owner, with one basket for each person in it."""
+    basket_count = int(basket.max(initial=-1)) + 1
+    named = user != GUEST
+    lowest = np.full(basket_count, user_count, np.int32)
+    highest = np.full(basket_count, GUEST, np.int32)
+    np.minimum.at(lowest, basket[named], user[named])
+    np.maximum.at(highest, basket, user)
+    # Some exports name the customer only on an order's first line.
+    person = np.where((lowest == highest)[basket], highest[basket], user)
+
+    pairs = Pairs.of(basket, person + 1, shape=(basket_count, user_count + 1))
+    owners = pairs.columns - 1
+    is_guest = owners == GUEST
+    owners[is_guest] = user_count + np.arange(is_guest.sum())
+    return pairs.pair_of_events(), owners

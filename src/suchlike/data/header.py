@@ -1,0 +1,90 @@
+"""Finds where a table starts in a text file or a sheet, and whether it has a header."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import mode
+
+from suchlike.data.layout import FileLayout
+from suchlike.data.names import KNOWN, plain
+from suchlike.data.table import counted, distinct_names, listed
+from suchlike.errors import InputError
+
+Row = Sequence[str]
+
+_MAX_ROWS_ABOVE = 30
+_NUMBER_OR_DATE = re.compile(r"[-+]?\.?\d[-+\d.,:/ TZeE]*")
+_DIGIT = re.compile(r"\d")
+
+
+@dataclass(frozen=True)
+class Top:
+    columns: list[str]
+    header: Row | None
+    first_row: int  # of the data
+    notes: list[str]
+
+
+def find_top(name: str, rows: Sequence[Row], layout: FileLayout) -> Top:
+    """`rows` are the first rows of the file, with "" for an empty cell."""
+    filled = [at for at, row in enumerate(rows) if any(row)]
+    if not filled:
+        raise InputError(f"{name} is empty.")
+    given = {plain(c) for c in layout.columns().values() if isinstance(c, str) and not c.isdigit()}
+    known = KNOWN | given - {"none", ""}
+    hits = {at: len({plain(c) for c in rows[at]} & known) for at in filled[:_MAX_ROWS_ABOVE]}
+
+    # A title has one cell, where the rows of the table have several.
+    least = min(2, mode(_cell_count(rows[at]) for at in reversed(filled)))
+    start = next(at for at in filled if _cell_count(rows[at]) >= least)
+    has_header = layout.header
+    best = max(hits, key=lambda at: hits[at] * _has_no_number(rows[at]))
+    names_start = hits.get(start, 0) >= 2 or plain(rows[start][0]) in known
+    if has_header is not False and hits[best] >= 2 and _has_no_number(rows[best]):
+        start, has_header = best, True
+    elif has_header is None:
+        body = [rows[at] for at in filled if at > start]
+        has_header = (
+            names_start
+            or (hits.get(start, 0) > 0 and _has_no_number(rows[start]))
+            or _differs_from_body(name, rows[start], body, layout)
+        )
+
+    above = sum(at < start for at in filled)
+    notes = [f"{name}: skipped {counted(above, 'row')} above the table."] if above else []
+    if has_header:
+        return Top(distinct_names(rows[start]), rows[start], start + 1, notes)
+    width = max(len(rows[start]), mode(len(rows[at]) for at in filled))
+    notes.append(f"{name}: no header, so columns go by position.")
+    return Top(distinct_names([None] * width), None, start, notes)
+
+
+def _differs_from_body(name: str, first: Row, body: Sequence[Row], layout: FileLayout) -> bool:
+    """Whether a first row with no familiar name in it is a header all the same."""
+    if not _has_no_number(first):
+        return False
+    columns = [
+        (top, cells)
+        for at, top in enumerate(first)
+        if top and (cells := [row[at] for row in body if at < len(row) and row[at]])
+    ]
+    if any(top in cells for top, cells in columns):
+        return False
+    if any(all(map(_NUMBER_OR_DATE.fullmatch, cells)) for _, cells in columns):
+        return True
+    if any(map(_DIGIT.search, first)):
+        return False
+    if any(all(map(_DIGIT.search, cells)) for _, cells in columns):
+        return True
+    raise InputError(
+        f"{name} starts with {listed(first)}, which could be a header or data. "
+        f"Pass {layout.flag('header')} or {layout.flag('header').replace('--', '--no-')}."
+    )
+
+
+def _has_no_number(row: Row) -> bool:
+    return not any(map(_NUMBER_OR_DATE.fullmatch, row))
+
+
+def _cell_count(row: Row) -> int:
+    return sum(map(bool, row))

@@ -1,0 +1,164 @@
+"""Reads an event log in one pass, keeping only numbers and each distinct id."""
+
+from collections import Counter
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from suchlike import progress
+from suchlike.data import names
+from suchlike.data.cells import read_ids, read_numbers, read_text
+from suchlike.data.columns import Roles, event_roles
+from suchlike.data.events import GUEST, Events, Kind
+from suchlike.data.layout import Layout, Source
+from suchlike.data.merging import Pairs
+from suchlike.data.numbering import Numbering
+from suchlike.data.sources import open_tables, same_column
+from suchlike.data.table import LINE, Batch, Table, counted
+from suchlike.data.times import MISSING, TimeReader
+from suchlike.errors import InputError
+
+MAX_EVENTS = 2**31 - 1
+T = TypeVar("T")
+
+
+def read_events(source: Source, **overrides: Any) -> Events:
+    """Reads files, a folder, "-", a frame or a SciPy matrix. `overrides` are Layout's fields."""
+    layout = Layout.of(**overrides)
+    tables = open_tables(source, layout)
+    log = _Log(event_roles(tables[0], layout), layout)
+    texts = {role: Numbering() for role in ("user", "item", "basket", "title")}
+    with progress.task("Reading events") as advance, ThreadPoolExecutor(2) as pool:
+        for batch in _ahead(log.read(tables), pool):
+            for role, cells in batch.items():
+                texts[role].add(cells)
+            advance(len(batch["item"]))
+        log.check_not_empty(tables)
+        finished = pool.map(Numbering.finish, [texts.pop(role) for role in list(texts)])
+        (users, user), (items, item), (_, basket), (titles, title) = finished
+
+    time = log.times()
+    return Events(
+        users=users.rename("user"),
+        items=items.rename("item"),
+        user=user if "user" in log.columns else np.full(len(item), GUEST, np.int32),
+        item=item,
+        basket=basket if "basket" in log.columns else None,
+        value=np.concatenate(log.values) if log.values else None,
+        time=time,
+        kind=log.kind(),
+        titles=_commonest_titles(item, len(items), title, titles) if len(titles) else None,
+        notes=log.notes(tables),
+    )
+
+
+class _Log:
+    """Checks each batch, keeps its values and times, and passes on its ids and titles."""
+
+    def __init__(self, roles: Roles, layout: Layout) -> None:
+        self.columns = roles.chosen
+        self.values: list[NDArray[np.float32]] = []
+        self._roles, self._layout = roles, layout
+        self._times = TimeReader(layout.time_format)
+        self._kept = self._guests = self._untimed = 0
+        self._skipped: Counter[str] = Counter()
+
+    def read(self, tables: list[Table]) -> Iterator[dict[str, pl.Series]]:
+        for table in tables:
+            columns = {role: same_column(table, name) for role, name in self.columns.items()}
+            for batch in table.batches(list(dict.fromkeys(columns.values()))):
+                yield self._read_batch(batch, columns)
+
+    def _read_batch(self, batch: Batch, columns: dict[str, str]) -> dict[str, pl.Series]:
+        id_roles = [role for role in ("item", "user", "basket") if role in columns]
+        texts = {role: read_ids(batch, columns[role]) for role in id_roles}
+        for role in ("item", id_roles[-1]):  # in a basket, the user may be a guest
+            if texts[role].has_nulls():
+                keep = texts[role].is_not_null()
+                self._skipped[role] += _count_filled(batch.frame.filter(~keep))
+                batch = Batch(batch.table, batch.frame.filter(keep))
+                texts = {name: cells.filter(keep) for name, cells in texts.items()}
+
+        self._kept += len(batch.frame)
+        if self._kept > MAX_EVENTS:
+            raise InputError(f"The log has over {MAX_EVENTS:,} events, which is the limit.")
+        self._guests += texts["user"].null_count() if "user" in texts else 0
+        if "value" in columns:
+            fix = "Correct it, or pass --value none to ignore this column."
+            self.values.append(read_numbers(batch, columns["value"], self._layout.decimal, fix))
+        if "time" in columns:
+            self._times.add(batch, columns["time"])
+        if "title" in columns:
+            texts["title"] = read_text(batch, columns["title"]).str.strip_chars().replace("", None)
+        return texts
+
+    def check_not_empty(self, tables: list[Table]) -> None:
+        if not self._kept:
+            raise InputError(" ".join([f"{tables[0].name} holds no events.", *self._skips()]))
+
+    def times(self) -> NDArray[np.int64] | None:
+        if "time" not in self.columns:
+            return None
+        time = self._times.finish()
+        is_missing = time == MISSING
+        self._untimed = int(np.count_nonzero(is_missing))
+        if self._untimed == len(time):
+            return None
+        if self._untimed:
+            time[is_missing] = time[~is_missing].min()
+        return time
+
+    def kind(self) -> Kind:
+        if "value" not in self.columns:
+            return "presence"
+        is_quantity = names.plain(self.columns["value"]) in names.QUANTITY
+        return self._layout.value_kind or ("quantity" if is_quantity else "rating")
+
+    def notes(self, tables: list[Table]) -> tuple[str, ...]:
+        source = tables[0].name if len(tables) == 1 else counted(len(tables), "file")
+        notes = [f"Read {counted(self._kept + self._skipped.total(), 'row')} from {source}."]
+        notes += dict.fromkeys(note for table in tables for note in table.notes)
+        notes.append(self._roles.note())
+        if self.kind() == "rating":
+            notes.append("Values are ratings: of repeats, the latest counts (--value-kind).")
+        elif self.kind() == "quantity":
+            notes.append("Values are quantities: they add up, less returns (--value-kind).")
+        notes += self._skips()
+        if self._guests:
+            notes.append(f"Kept {counted(self._guests, 'row')} with no user, as guests' baskets.")
+        if self._untimed:
+            notes.append(f"Took {counted(self._untimed, 'row')} with no time as the oldest.")
+        return tuple(notes)
+
+    def _skips(self) -> list[str]:
+        skipped = +self._skipped
+        return [f"Skipped {counted(n, 'row')} with no {role} id." for role, n in skipped.items()]
+
+
+def _count_filled(frame: pl.DataFrame) -> int:
+    """Blank rows are not worth a mention."""
+    is_filled = pl.all().exclude(LINE).cast(pl.String, strict=False).str.contains(r"\S")
+    return len(frame.filter(pl.any_horizontal(is_filled)))
+
+
+def _commonest_titles(
+    item: NDArray[np.int32], item_count: int, title: NDArray[np.int32], titles: pl.Series
+) -> pl.Series:
+    pairs = Pairs.of(item, title + 1, shape=(item_count, len(titles) + 1))
+    uses = np.diff(np.flatnonzero(pairs.is_first), append=len(item))
+    uses[pairs.columns == 0] = 0  # no title
+    best_first = np.lexsort((-uses, pairs.matrix(None).row_of_entries()))
+    best = pairs.columns[best_first[np.cumsum(pairs.sizes) - pairs.sizes]]
+    return pl.concat([titles.clear(1), titles]).gather(best).rename("title")
+
+
+def _ahead(source: Iterator[T], pool: ThreadPoolExecutor) -> Iterator[T]:
+    """Prepares the next element on another thread while the caller works on this one."""
+    coming = pool.submit(next, source, None)
+    while (element := coming.result()) is not None:
+        coming = pool.submit(next, source, None)
+        yield element

@@ -1,0 +1,72 @@
+"""The usual names of columns. Each role lists its names in tiers, the surest first."""
+
+import re
+from itertools import product
+
+Tiers = tuple[frozenset[str], ...]
+
+
+def plain(name: str) -> str:
+    """A name without case, spaces, punctuation or a remark: "User ID (hash)" is "userid"."""
+    return re.sub(r"[\W_]", "", re.sub(r"(?<=\w)\s*(\(.*\)|\[.*\]|:\w+)$", "", name)).casefold()
+
+
+def _names(stems: str, endings: str = "") -> frozenset[str]:
+    return frozenset(map("".join, product(stems.split(), endings.split() or [""])))
+
+
+_ID = "id ids no nr num number code key uuid idx"
+_PEOPLE = (
+    "user customer cust client member visitor buyer shopper reader reviewer account person "
+    "player listener viewer subscriber patron borrower student"
+)
+_THINGS = (
+    "item product prod article stock movie film book app game track song artist video anime "
+    "content post recipe course business venue listing"
+)
+_ITEM_IDS = _names(_THINGS, _ID) | _names("iid sku asin isbn isbn10 isbn13 ean upc gtin")
+_ITEM_IDS |= _names("item product variant lineitem", "sku") | _names("skuid")
+_OCCASIONS = "event order invoice purchase transaction created rating review sale visit"
+
+USER: Tiers = (
+    _names(_PEOPLE, _ID) | _names("uid"),
+    _names(_PEOPLE) | _names("username"),
+    _names("email customeremail useremail"),
+)
+ITEM: Tiers = (_ITEM_IDS, _names(_THINGS))
+CATALOG_ITEM: Tiers = (_names("item itemid"), _ITEM_IDS | _names("id"), _names(_THINGS))
+BASKET = _names("order invoice basket cart transaction receipt session visit", _ID) | _names(
+    "order invoice basket cart transaction receipt session"
+)
+RATING = _names("rating ratings score stars overall starrating") | _names(
+    "user book movie review", "rating score"
+)
+QUANTITY = _names(
+    "quantity qty units count plays playcount clicks views purchases downloads "
+    "orderquantity orderqty quantityordered itemquantity lineitemquantity"
+)
+VALUE: Tiers = (RATING | QUANTITY, _names("value"))
+TIME: Tiers = (
+    _names("timestamp datetime ts unixtime unixreviewtime") | _names(_OCCASIONS, "timestamp"),
+    _names("date")
+    | _names(_OCCASIONS, "date datetime")
+    | _names("created ordered purchased rated occurred", "at on"),
+    _names("time") | _names(_OCCASIONS, "time"),
+)
+_TITLES = _names("title") | _names(f"{_THINGS} lineitem", "title name")
+_DESCRIPTIONS = _names("description itemdescription productdescription")
+# In a log, a bare "name" is as likely to be the customer's.
+TITLE: Tiers = (_TITLES, _DESCRIPTIONS)
+CATALOG_TITLE: Tiers = (_names("title"), _TITLES | _names("name"), _names(_THINGS), _DESCRIPTIONS)
+
+LABELS: dict[str, Tiers] = {
+    "item": (_names("item itemid"), _ITEM_IDS | _names(_THINGS) | _names("query anchor")),
+    "similar_item": (_names("similar related", "item itemid id product productid") | {"similar"},),
+    "less_similar_item": (_names("lesssimilar lesssimilaritem lesssimilaritemid"),),
+    "rank": (_names("rank"), _names("position")),
+    "label": (_names("label"), _names("grade relevance")),
+}
+
+KNOWN = BASKET.union(
+    *USER, *CATALOG_ITEM, *VALUE, *TIME, *CATALOG_TITLE, *(t for ts in LABELS.values() for t in ts)
+)

@@ -1,0 +1,79 @@
+"""Opens whatever the user passed as tables that have the same columns."""
+
+import os
+import re
+from pathlib import Path
+
+import polars as pl
+
+from suchlike.data.delimited import delimited_table
+from suchlike.data.files import File, find_files, text_blocks
+from suchlike.data.frames import frame_table, lazy_table
+from suchlike.data.json_lines import json_table
+from suchlike.data.layout import FileLayout, Source
+from suchlike.data.names import plain
+from suchlike.data.table import Table, listed
+from suchlike.errors import InputError
+
+_FOREIGN = {
+    rb"SQLite format 3\0": "a SQLite database",
+    rb"%PDF-": "a PDF document",
+    rb"\x28\xb5\x2f\xfd": "compressed with Zstandard",
+    rb"\x1f\x8b": "compressed twice",
+    rb"(?s).{257}ustar[\0 ]": "a tar archive",
+    rb"(?i)\s*<(!doctype|html|\?xml)": "HTML or XML",
+}
+
+
+def open_tables(source: Source, layout: FileLayout) -> list[Table]:
+    parts = source if isinstance(source, (list, tuple)) else [source]
+    if not parts:
+        raise InputError("No files were given.")
+    if all(isinstance(part, (str, os.PathLike)) for part in parts):
+        if "" in parts:
+            raise InputError("A file name is empty.")
+        tables = [_file_table(file, layout) for file in find_files([Path(p) for p in parts])]
+    else:
+        tables = [frame_table(part) for part in parts]
+    for table in tables[1:]:
+        if _column_set(table) != _column_set(tables[0]):
+            raise InputError(
+                f"Files read together must have the same columns, but {tables[0].name} has "
+                f"{listed(tables[0].columns)} and {table.name} has {listed(table.columns)}."
+            )
+    return tables
+
+
+def same_column(table: Table, name: str) -> str:
+    """This table's spelling of a column of the first table."""
+    return (
+        name
+        if name in table.columns
+        else {plain(c): c for c in table.columns}.get(plain(name), name)
+    )
+
+
+def _column_set(table: Table) -> set[str]:
+    """The columns that have names: an index or a trailing separator makes no difference."""
+    return {plain(c) for c in table.columns if not (table.has_header and c.isdigit())}
+
+
+def _file_table(file: File, layout: FileLayout) -> Table:
+    start = file.start()
+    if start.startswith(b"PAR1\x15"):
+        return lazy_table(file.name, pl.scan_parquet(file.path or file.whole(), glob=False))
+    if start.startswith(b"ARROW1\0"):
+        return lazy_table(file.name, pl.scan_ipc(file.path or file.whole(), glob=False))
+    if start.startswith((b"PK\3\4", b"\xd0\xcf\x11\xe0")):
+        from suchlike.data.excel import excel_table
+
+        return excel_table(file, layout)
+    for magic, kind in _FOREIGN.items():
+        if re.match(magic, start):
+            raise InputError(f"{file.name} is {kind}. Pass CSV, Parquet, JSON Lines or Excel.")
+
+    notes: list[str] = []
+    first_block = next(text_blocks(file, layout, notes), b"")
+    if re.match(rb'\s*(\[\s*)?\{\s*["}]', first_block):
+        return json_table(file, first_block, layout, notes)
+    return delimited_table(file, first_block, layout, notes)

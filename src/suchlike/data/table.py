@@ -1,0 +1,97 @@
+"""What every format becomes: named columns that are read in batches."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import NoReturn
+
+import polars as pl
+
+from suchlike.errors import InputError
+
+LINE = "\0line"  # the extra column in each batch that says where its rows came from
+MAX_COLUMNS = 20_000
+SAMPLE_ROWS = 200
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Table:
+    name: str
+    sample: pl.DataFrame  # the first rows
+    # Called with the columns that must be read exactly, and whether the rest are wanted too.
+    read: Callable[[Sequence[str], bool], Iterator[pl.DataFrame]]
+    has_header: bool = True  # without one, the columns are named "1", "2" and so on
+    line_word: str = "row"
+    may_group_with_points: bool = False  # 1.500 could be 1500, as in files with semicolons
+    notes: Sequence[str] = ()
+
+    @property
+    def columns(self) -> list[str]:
+        return self.sample.columns
+
+    def batches(self, columns: Sequence[str], *, rest: bool = False) -> Iterator["Batch"]:
+        try:
+            for frame in self.read(columns, rest):
+                yield Batch(self, frame)
+        except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+            raise unreadable(self.name, error) from error
+
+    def describe(self, column: str) -> str:
+        return f"column {column!r}" if self.has_header else f"column {column}"
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    table: Table
+    frame: pl.DataFrame
+
+    def refuse(self, column: str, is_bad: pl.Series, fault: str) -> None:
+        """Raises an error about the first bad cell, if there is one."""
+        if is_bad.any():
+            self.fail(column, is_bad.arg_true()[0], fault)
+
+    def fail(self, column: str, row: int, fault: str) -> NoReturn:
+        raise InputError(f"{self.quote(column, row)} {fault}")
+
+    def quote(self, column: str, row: int) -> str:
+        """Where a cell is and what it holds."""
+        cell, table = self.frame[column].slice(row, 1).to_list()[0], self.table
+        shown = "an empty cell" if cell in (None, "") else repr(shortened(str(cell)))
+        line = f"{table.line_word} {self.frame[LINE][row]}"
+        return f"{table.name}, {line}, {table.describe(column)}: {shown}"
+
+
+def unreadable(name: str, error: BaseException) -> InputError:
+    reason = getattr(error, "strerror", None) or str(error).strip().partition("\n")[0]
+    return InputError(f"{name} cannot be read: {shortened(reason, 200).rstrip('.')}.")
+
+
+def check_width(name: str, width: int) -> None:
+    if width > MAX_COLUMNS:
+        raise InputError(f"{name} has {width:,} columns, and the limit is {MAX_COLUMNS:,}.")
+
+
+def distinct_names(names: Iterable[str | None]) -> list[str]:
+    """Tidy names. A column without one is named by its position; a repeat gets "(2)"."""
+    seen: Counter[str] = Counter()
+    distinct: dict[str, None] = {}
+    for position, name in enumerate(names, 1):
+        tidy = stem = " ".join((name or "").split()) or str(position)
+        while tidy in distinct:
+            seen[stem] += 1
+            tidy = f"{stem} ({seen[stem] + 1})"
+        distinct[tidy] = None
+    return list(distinct)
+
+
+def shortened(text: str, length: int = 60) -> str:
+    return text if len(text) <= length else text[: length - 3] + "..."
+
+
+def listed(names: Sequence[str], most: int = 15) -> str:
+    shown = ", ".join(repr(shortened(name)) for name in names[:most])
+    return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

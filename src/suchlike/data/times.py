@@ -1,0 +1,176 @@
+"""Reads times, however they are spelt, as microseconds since 1970 in UTC."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from suchlike.data.cells import read_text
+from suchlike.data.table import Batch
+from suchlike.errors import InputError
+
+MISSING = np.iinfo(np.int64).min
+
+_CLOCKS = (
+    *(" %H:%M:%S", "T%H:%M:%S", "", " %H:%M", "T%H:%M", " %H:%M:%S%.f", "T%H:%M:%S%.f"),
+    *("T%H:%M:%S%.f%#z", " %H:%M:%S%.f%#z", "T%H:%M%#z", " %H:%M%#z", " %H:%M:%S%.f UTC"),
+    *(" %I:%M:%S %p", " %I:%M %p", ", %H:%M:%S", ", %I:%M:%S %p"),
+)
+_CLEAR_DATES = (
+    *("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d.%m.%Y", "%d.%m.%y", "%d %B %Y", "%d-%b-%Y"),
+    *("%d-%b-%y", "%B %d, %Y", "%B %d %Y", "%a, %d %b %Y"),
+)
+_DAY_FIRST = ("%d/%m/%Y", "%d-%m-%Y", "%d/%m/%y")
+_MONTH_FIRST = ("%m/%d/%Y", "%m-%d-%Y", "%m/%d/%y")
+_COMPACT = ("%Y%m%d", "%Y%m%d%H%M%S")
+_COMPACT_DATE = r"^(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d(\d{6})?$"
+_NO_TIME = ("NA", "N/A", "n/a", "NaN", "nan", "NaT", "NULL", "null", "None", "\\N")
+_YEAR_1000 = -30_610_224_000 * 10**6  # %Y would take the 24 of 1/2/24 for a year
+_SECOND, _DAY = 10**6, 86_400 * 10**6
+_SPREADSHEET_1970 = 25_569
+
+
+class TimeReader:
+    """Collects a column's times, batch by batch.
+
+    Only the whole column can tell whether 01/02/2024 is in January, so both readings are
+    carried along until a row rules one out.
+    """
+
+    def __init__(self, time_format: str | None) -> None:
+        self._format = time_format
+        self._readings: dict[Sequence[str], list[NDArray[np.int64]]] = {
+            _DAY_FIRST: [],
+            _MONTH_FIRST: [],
+        }
+        self._first_doubt: str | None = None
+        self._unit: tuple[float, int] | None = None
+
+    def add(self, batch: Batch, column: str) -> None:
+        cells = batch.frame[column]
+        if cells.dtype in (pl.Date, pl.Datetime):
+            return self._add_clear(cells.dt.epoch("us"))
+        if not cells.dtype.is_numeric() or self._format is not None:
+            cells = read_text(batch, column)
+        if self._format is None and (numbers := _as_numbers(cells)) is not None:
+            times = self._from_numbers(numbers)
+            batch.refuse(column, times.is_null() & numbers.is_not_null(), _NOT_A_TIME)
+            return self._add_clear(times)
+        text = read_text(batch, column).str.strip_chars()
+        return self._add_text(batch, column, text.set(text.is_in(["", *_NO_TIME]), None))
+
+    def finish(self) -> NDArray[np.int64]:
+        """The times, with MISSING for an empty cell."""
+        if len(self._readings) > 1 and self._first_doubt is not None:
+            raise InputError(
+                f"{self._first_doubt} could have the day or the month first, and no other row "
+                "settles it. Pass --time-format '%d/%m/%Y' or --time-format '%m/%d/%Y'."
+            )
+        return np.concatenate(next(iter(self._readings.values())))
+
+    def _add_clear(self, times: pl.Series) -> None:
+        array = times.fill_null(MISSING).to_numpy()
+        for reading in self._readings.values():
+            reading.append(array)
+
+    def _add_text(self, batch: Batch, column: str, text: pl.Series) -> None:
+        parsed: dict[Sequence[str], pl.Series] = {}
+        for order in self._readings:
+            dates = [self._format] if self._format else [*_CLEAR_DATES, *order]
+            patterns = [date + clock for date in dates for clock in _CLOCKS]
+            if self._format:
+                patterns.sort(key=len)
+            elif text.str.contains(_COMPACT_DATE).all():
+                patterns = list(_COMPACT)
+            parsed[order] = _parse(text, patterns)
+            if self._format or not text.str.contains(r"^\d\d?[-/]\d").any():
+                parsed = dict.fromkeys(self._readings, parsed[order])
+                break
+
+        unread = {order: times.is_null() & text.is_not_null() for order, times in parsed.items()}
+        if all(rows.any() for rows in unread.values()):
+            batch.fail(column, max(rows.arg_true()[0] for rows in unread.values()), _NOT_A_TIME)
+        for order, times in parsed.items():
+            if unread[order].any():
+                del self._readings[order]
+            else:
+                self._readings[order].append(times.fill_null(MISSING).to_numpy())
+        if len(self._readings) > 1 and self._first_doubt is None:
+            for row in (parsed[_DAY_FIRST] != parsed[_MONTH_FIRST]).arg_true().head(1):
+                self._first_doubt = batch.quote(column, row)
+
+    def _from_numbers(self, numbers: pl.Series) -> pl.Series:
+        if numbers.null_count() == len(numbers):
+            return numbers.cast(pl.Int64)
+        self._unit = self._unit or _guess_unit(numbers)
+        length, origin = self._unit
+        in_range = numbers.cast(pl.Float64).abs() * length < 2.0**62
+        numbers = numbers if in_range.all() else numbers.set(~in_range, None)
+        if numbers.dtype.is_integer():
+            return (numbers - origin) * int(length) if length >= 1 else numbers // 1000
+        times = (numbers - origin) * length
+        # A fraction of a day is rarely exact, so it is rounded to the second.
+        step = _SECOND if length == _DAY else 1
+        return (times / step).round().cast(pl.Int64) * step
+
+
+_NOT_A_TIME = "is not a time. Correct it, or pass --time-format, or --time none."
+
+
+def looks_like_time(text: pl.Series) -> bool:
+    """Whether most cells are dates, or numbers too large for a rating or a quantity."""
+    is_date = text.str.contains(r"^\d{1,4}[-/.]\d\d?[-/.]\d|^[\w ,-]*\pL{3}[\w ,-]*[- ]\d{4}\b")
+    is_large = text.cast(pl.Float64, strict=False) >= 10**7
+    return (is_date | is_large).sum() * 2 >= max(len(text), 1)
+
+
+def _as_numbers(cells: pl.Series) -> pl.Series | None:
+    """The cells as numbers, unless they are dates, even such as 20240131."""
+    first = cells.drop_nulls().head(100).cast(pl.String).str.strip_suffix(".0")
+    if len(first) and first.str.contains(_COMPACT_DATE).all():
+        return None
+    if cells.dtype.is_integer():
+        return cells.cast(pl.Int64, strict=False)
+    if cells.dtype != pl.String:
+        return cells.cast(pl.Float64).fill_nan(None)
+    if not first.str.contains(r"^[-+]?[\d.]+([eE][-+]?\d+)?$").any() and len(first):
+        return None
+    whole = cells.cast(pl.Int64, strict=False)
+    if whole.null_count() == cells.null_count():
+        return whole
+    cells = cells.set(cells.is_in(_NO_TIME), None).str.strip_chars()
+    numbers = cells.cast(pl.Float64, strict=False)
+    if numbers.null_count() == len(numbers) and len(first):
+        return None
+    # A stray word becomes infinite, so that it is the cell reported.
+    return numbers.set(numbers.is_null() & cells.is_not_null(), float("inf"))
+
+
+def _guess_unit(numbers: pl.Series) -> tuple[float, int]:
+    """The microseconds in one unit, and the number that stands for 1970."""
+    values = numbers.drop_nulls().to_numpy()
+    if values.min() >= 30_000 and values.max() < 60_000:  # a spreadsheet's days, 1982 to 2064
+        return _DAY, _SPREADSHEET_1970
+    typical = np.median(np.abs(values))
+    lengths = {1e11: _SECOND, 1e14: 1000, 1e17: 1}
+    return next((length for bound, length in lengths.items() if typical < bound), 0.001), 0
+
+
+def _parse(text: pl.Series, patterns: Sequence[str]) -> pl.Series:
+    """Applies the pattern that fits the first unread cell, until none is left or none fits."""
+    times = pl.Series(dtype=pl.Int64).clear(len(text))
+    while len(unread := text.filter(times.is_null()).drop_nulls().head(1)):
+        pattern = next((p for p in patterns if not _strptime(unread, p).has_nulls()), None)
+        if pattern is None:
+            break
+        times = times.fill_null(_strptime(text, pattern))
+    return times
+
+
+def _strptime(text: pl.Series, pattern: str) -> pl.Series:
+    try:
+        times = text.str.to_datetime(pattern, time_unit="us", strict=False).dt.epoch("us")
+    except pl.exceptions.PolarsError:  # a pattern that contradicts itself
+        return pl.Series(dtype=pl.Int64).clear(len(text))
+    return times.set(times < _YEAR_1000, None)
