@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from suchlike.data import quotes
-from suchlike.data.files import MAX_ROW_BYTES, File, text_blocks
+from suchlike.data.files import MAX_ROW_BYTES, File, count_lines, text_blocks
 from suchlike.data.header import Row, Top, find_top
 from suchlike.data.layout import FileLayout
 from suchlike.data.table import LINE, SAMPLE_ROWS, Table, check_width
@@ -81,7 +81,7 @@ class _Parser:
             text, rest = quotes.whole_rows(rest + self._marked(block), self.mark)
             if text:
                 yield text, line
-                line += text.count(b"\n")
+                line += count_lines(text)
             if len(rest) > MAX_ROW_BYTES:
                 break
         if rest:
@@ -107,10 +107,11 @@ class _Parser:
 
     def frame(self, text: bytes, line: int, top: Top, wanted: Sequence[str]) -> pl.DataFrame:
         cells = [pl.nth(top.columns.index(name)) for name in wanted]
-        if quotes.quotes_spaces(text, self.mark):
-            text = quotes.without_padding(text, self.mark)
-        elif b" " in text:
+        if b" " in text:
+            text = quotes.hide_quoted_spaces(text)
             cells = [cell.str.strip_chars(" ") for cell in cells]
+        if quotes.HIDDEN_SPACE.encode() in text:
+            cells = [cell.str.replace_all(quotes.HIDDEN_SPACE, " ", literal=True) for cell in cells]
         if self.mark == _STAND_IN and b'"' in text:
             cells = [
                 cell.str.replace_all(_STAND_IN, self.separator, literal=True) for cell in cells
@@ -125,7 +126,7 @@ class _Parser:
 
     def _parse(self, text: bytes, line: int, width: int) -> pl.DataFrame:
         try:
-            return self._numbered(self._read_csv(text, width), text, line, width)
+            return self._numbered(self._read_csv(text, width), text, line)
         except pl.exceptions.ComputeError:
             pass
         # Some row is too long, which is harmless if its extra fields are empty.
@@ -138,7 +139,7 @@ class _Parser:
                 f"around text that holds {self.separator!r}, or pass "
                 f"{self.layout.flag('separator')} if that is not the separator."
             )
-        return self._numbered(self._read_csv(text, width, truncate=True), text, line, width)
+        return self._numbered(self._read_csv(text, width, truncate=True), text, line)
 
     def _read_csv(self, text: bytes, width: int, *, truncate: bool = False) -> pl.DataFrame:
         # A header of our own fixes the width, whatever the first row of this block is like.
@@ -147,8 +148,9 @@ class _Parser:
             header + text, separator=self.mark, infer_schema=False, truncate_ragged_lines=truncate
         )
 
-    def _numbered(self, frame: pl.DataFrame, text: bytes, line: int, width: int) -> pl.DataFrame:
-        if b'"' not in text or len(frame) == text.count(b"\n"):
+    def _numbered(self, frame: pl.DataFrame, text: bytes, line: int) -> pl.DataFrame:
+        width = frame.width
+        if b'"' not in text or len(frame) == count_lines(text):
             return frame.with_row_index(LINE, line).select(pl.exclude(LINE), LINE)
         spans = 1 + pl.sum_horizontal(pl.all().str.count_matches("\n", literal=True))
         frame = frame.with_columns((line + spans.cum_sum() - spans).alias(LINE))

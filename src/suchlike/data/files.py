@@ -16,6 +16,8 @@ from functools import partial
 from pathlib import Path, PurePath
 from typing import IO, Any
 
+import numpy as np
+
 from suchlike.data.layout import FileLayout
 from suchlike.data.table import unreadable
 from suchlike.errors import InputError, suggestion
@@ -102,6 +104,10 @@ def text_blocks(file: File, layout: FileLayout, notes: list[str]) -> Iterator[by
         yield _with_line_feeds(rest + b"\n")
 
 
+def count_lines(text: bytes) -> int:
+    return int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord("\n")))  # outruns bytes.count
+
+
 def _with_line_feeds(text: bytes) -> bytes:
     return text.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in text else text
 
@@ -156,7 +162,7 @@ def _file(path: Path) -> File:
     if str(path) == "-":
         name, content = "standard input", sys.stdin.buffer.read()
     elif path.is_file():
-        return File(str(path), partial(path.open, "rb"), path.stat().st_size, path)
+        return File(str(path), lambda: path.open("rb"), path.stat().st_size, path)
     else:  # a pipe can be read only once
         name, content = str(path), path.read_bytes()
     return File(name, partial(io.BytesIO, content), len(content))

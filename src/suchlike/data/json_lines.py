@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from suchlike.data.files import File, text_blocks
+from suchlike.data.files import File, count_lines, text_blocks
 from suchlike.data.layout import FileLayout
 from suchlike.data.table import LINE, SAMPLE_ROWS, Table, check_width, unreadable
 from suchlike.errors import InputError
@@ -27,7 +27,7 @@ def json_table(file: File, first_block: bytes, layout: FileLayout, notes: list[s
             if rest and len(frame):
                 frame = _parse(file.name, block, line).with_columns(frame)
             yield frame
-            line += block.count(b"\n")
+            line += count_lines(block)
 
     sample = _parse(file.name, first_block, 1).head(SAMPLE_ROWS).drop(LINE)
     return Table(name=file.name, sample=sample, read=read, line_word="line", notes=notes)

@@ -75,7 +75,7 @@ class _Log:
 
     def _read_batch(self, batch: Batch, columns: dict[str, str]) -> dict[str, pl.Series]:
         id_roles = [role for role in ("item", "user", "basket") if role in columns]
-        texts = {role: read_ids(batch, columns[role]) for role in id_roles}
+        texts: dict[str, pl.Series] = {role: read_ids(batch, columns[role]) for role in id_roles}
         for role in ("item", id_roles[-1]):  # in a basket, the user may be a guest
             if texts[role].has_nulls():
                 keep = texts[role].is_not_null()

@@ -1,5 +1,7 @@
 """Turns a stream of text ids into integers, holding each distinct id only once."""
 
+from os.path import commonprefix
+
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
@@ -34,10 +36,11 @@ class Numbering:
 
     def finish(self) -> tuple[pl.Series, NDArray[np.int32]]:
         """The distinct ids, sorted as text, and each added id's position there; -1 for null."""
+        del self._slots, self._hashes
         ids = pl.concat(self._ids, rechunk=True)
-        order = ids.arg_sort()
+        order = _text_order(ids)
         position = np.full(len(ids) + 1, -1, np.int32)  # the spare last entry maps -1 to itself
-        position[order.to_numpy()] = np.arange(len(ids), dtype=np.int32)
+        position[order] = np.arange(len(ids), dtype=np.int32)
         return ids.gather(order), np.concatenate([position.take(n) for n in self._numbers])
 
     def _number(self, ids: pl.Series) -> NDArray[np.int32]:
@@ -93,3 +96,19 @@ class Numbering:
 
     def _next(self, slots: Integers) -> Integers:
         return (slots + 1) & (len(self._slots) - 1)
+
+
+def _text_order(ids: pl.Series) -> Integers:
+    """Like `arg_sort`, but most ids are ordered by eight bytes, read as one number."""
+    if ids.is_empty():
+        return np.empty(0, np.int64)
+    shared = len(commonprefix([str(ids.min()).encode(), str(ids.max()).encode()]))
+    heads = (ids + "\0" * 8).cast(pl.Binary).bin.slice(shared, 8)
+    keys = heads.bin.reinterpret(dtype=pl.UInt64, endianness="big").to_numpy()
+    order = np.argsort(keys)
+    ties = np.flatnonzero(np.diff(keys[order]) == 0)
+    is_tied = np.zeros(len(ids), np.bool_)
+    is_tied[ties] = is_tied[ties + 1] = True
+    tied = order[is_tied]
+    order[is_tied] = tied[ids.gather(tied).arg_sort().to_numpy()]
+    return order

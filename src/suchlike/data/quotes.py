@@ -5,8 +5,10 @@ Left to itself, polars pairs a stray quote (5" nail) with the next one and joins
 
 import re
 
+import numpy as np
 import polars as pl
 
+HIDDEN_SPACE = "\x1e"
 _QUOTED = r'"(?:[^"]|"")*"'
 
 
@@ -20,17 +22,15 @@ def whole_rows(text: bytes, separator: str) -> tuple[bytes, bytes]:
     return text[: len(text) - irregular], text[len(text) - irregular :]
 
 
-def quotes_spaces(text: bytes, separator: str) -> bool:
-    """Whether some quoted field may begin or end with a space."""
-    edge = rf"[{_escaped(separator)}\n]"
-    return b'"' in text and _series(text).str.contains(rf'(?:\A|{edge})" | "{edge}').item()
-
-
-def without_padding(text: bytes, separator: str) -> bytes:
-    """Drops the spaces around fields, but not those inside quotes."""
-    pattern = rf"({_QUOTED})|\A +| *([{_escaped(separator)}\n]) *"
-    padless: str = _series(text).str.replace_all(pattern, "$1$2").item()
-    return padless.encode()
+def hide_quoted_spaces(text: bytes) -> bytes:
+    """Writes HIDDEN_SPACE for each space just inside a quote, so that trimming spares it."""
+    if b'"' not in text:
+        return text
+    codes = np.frombuffer(text, np.uint8).copy()
+    marks = np.flatnonzero(codes == ord('"'))
+    inside = np.concatenate([marks[0::2] + 1, marks[1::2] - 1])
+    codes[inside[codes[inside] == ord(" ")]] = ord(HIDDEN_SPACE)
+    return codes.tobytes()
 
 
 def _irregular_bytes(text: bytes, separator: str) -> int:
