@@ -82,7 +82,8 @@ class Archive:
                 "checksums": [_checksum(array, start) for start in blocks],
             }
             offset = _aligned(offset + array.nbytes)
-        manifest = json.dumps({"facts": self.facts, "arrays": entries}).encode()
+        described = {"facts": self.facts, "arrays": entries}
+        manifest = json.dumps(described, default=np.generic.item).encode()
         with replacing(path, private=True) as file:
             file.write(_HEADER.pack(_MAGIC, FORMAT, zlib.crc32(manifest), len(manifest)))
             file.write(manifest)

@@ -15,10 +15,12 @@ if TYPE_CHECKING:
 
 def pack_texts(name: str, texts: "pl.Series") -> dict[str, NDArray[Any]]:
     """The arrays that `Texts` reads. A null becomes the empty text."""
+    import polars as pl
+
     texts = texts.fill_null("")
     starts = np.zeros(len(texts) + 1, np.int64)
     np.cumsum(texts.str.len_bytes().to_numpy(), dtype=np.int64, out=starts[1:])
-    joined = texts.str.join("").cast(bytes).item()
+    joined = texts.str.join("").cast(pl.Binary).item()
     return {f"{name}.starts": starts, f"{name}.bytes": np.frombuffer(joined, np.uint8)}
 
 
@@ -48,10 +50,10 @@ class Texts:
             key=lambda at: data[starts[at] : starts[at + 1]].tobytes(),
         )
 
-    def to_series(self) -> "pl.Series":
+    def to_series(self, name: str = "") -> "pl.Series":
         import polars as pl
 
         starts = np.asarray(self._starts)
         whole = pl.lit(self._bytes.tobytes())
         entries = whole.bin.slice(pl.Series(starts[:-1]), pl.Series(np.diff(starts)))
-        return pl.select(entries.cast(pl.String)).to_series()
+        return pl.select(entries.cast(pl.String).alias(name)).to_series()
