@@ -1,0 +1,3 @@
+from suchlike.cli import main
+
+main()

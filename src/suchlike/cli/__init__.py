@@ -1,0 +1,18 @@
+"""The `suchlike` command: each subcommand parses, calls the Python API and prints."""
+
+import io
+import signal
+import sys
+
+
+def main() -> None:
+    # Exiting by exception lets a half-written file be removed, as it is on Ctrl-C.
+    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
+    try:
+        from suchlike.cli.app import run  # Here, so that an early Ctrl-C is quiet too.
+
+        run(sys.argv[1:])
+    except KeyboardInterrupt:
+        sys.exit(130)

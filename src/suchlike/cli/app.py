@@ -1,0 +1,62 @@
+"""The list of subcommands, and the one place where a fault becomes an exit status."""
+
+import sys
+from typing import Annotated, NoReturn
+
+import typer
+
+from suchlike import progress
+from suchlike.cli.demo import demo
+from suchlike.cli.export import export
+from suchlike.cli.fit import fit
+from suchlike.cli.info import info
+from suchlike.cli.queries import TakesNegativeIds, recommend, similar
+from suchlike.cli.terminal import TerminalReporter, say, show
+from suchlike.errors import InputError
+
+app = typer.Typer(
+    add_completion=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+app.command()(demo)
+app.command()(fit)
+app.command(cls=TakesNegativeIds)(similar)
+app.command(cls=TakesNegativeIds)(recommend)
+app.command()(export)
+app.command()(info)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        show(f"suchlike {version('suchlike')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Similar items, similar users and recommendations from your own event log."""
+
+
+def run(arguments: list[str]) -> None:
+    try:
+        with progress.reporting_to(TerminalReporter()):
+            app(arguments, prog_name="suchlike")
+    except InputError as error:
+        _fail(str(error))
+    except OSError as error:
+        where = f"{error.filename}: " if error.filename else ""
+        _fail(f"{where}{error.strerror or error}.")
+
+
+def _fail(message: str) -> NoReturn:
+    say(f"Error: {message}")
+    sys.exit(2)

@@ -1,0 +1,42 @@
+"""`suchlike demo`."""
+
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument
+
+import suchlike
+from suchlike.cli.results import Answers, show_answers
+from suchlike.cli.terminal import say
+
+_NEXT_STEPS = """
+The files in {folder} show the form that yours can take. Try next:
+
+  suchlike similar {model} 0117
+  suchlike recommend {model} u7
+  suchlike export {model} -o shelves.csv
+  suchlike fit {events} --catalog {catalog} -o my.model
+
+In a clone of the project, put `uv run` before each."""
+
+
+def demo(
+    folder: Annotated[
+        Path, Argument(metavar="FOLDER", help="Where to write the store's files and its model.")
+    ] = Path("suchlike-demo"),
+) -> None:
+    """Make up an app store, fit it and show a few shelves. Needs no network."""
+    from suchlike.demo import SHOWCASE, write_store
+
+    say(f"Writing a synthetic app store to {folder}: every app and user in it is made up.")
+    write_store(folder)
+    events, catalog, path = folder / "events.csv", folder / "catalog.csv", folder / "store.model"
+    model = suchlike.fit(events, catalog=catalog)
+    model.save(path)
+
+    say("")
+    shelves: Answers = {app: model.similar(app, 5) for app in SHOWCASE}
+    show_answers(model, "items", shelves, "table")
+    paths = {"folder": folder, "model": path, "events": events, "catalog": catalog}
+    say(_NEXT_STEPS.format_map({name: shlex.quote(str(paths[name])) for name in paths}))

@@ -1,0 +1,31 @@
+"""`suchlike export`."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Option
+
+import suchlike
+from suchlike.cli.options import ListLength, ModelFile, Threads
+from suchlike.cli.terminal import say
+
+
+def export(
+    path: ModelFile,
+    output: Annotated[
+        Path,
+        Option("-o", "--output", metavar="FILE", help="Ends in .csv, .parquet, .jsonl or .db."),
+    ],
+    what: Annotated[
+        Literal["items", "users", "recommendations"],
+        Option(help="Similar items, similar users, or recommendations for each user."),
+    ] = "items",
+    n: ListLength = 10,
+    table: Annotated[
+        str | None, Option(metavar="NAME", help="The table to replace in a SQLite database.")
+    ] = None,
+    threads: Threads = None,
+) -> None:
+    """Write every list to a file, or to one table of a SQLite database."""
+    rows = suchlike.load(path).export(output, what, n, table=table, threads=threads)
+    say(f"Wrote {rows:,} rows to {output}.")

@@ -1,0 +1,79 @@
+"""Answers as a table for people, or as CSV or JSON for programs."""
+
+import csv
+import io
+import json
+import re
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, Literal
+
+from suchlike.cli.terminal import printable, show
+
+if TYPE_CHECKING:
+    from suchlike.model import Match, Model
+    from suchlike.model.columns import What
+
+Format = Literal["table", "csv", "json"]
+Answers = dict[str | None, list["Match"]]  # By the id asked about; None stands for a basket.
+
+_HEADINGS = {"items": "Similar to", "users": "Users like", "recommendations": "For"}
+
+
+def show_answers(model: "Model", what: "What", answers: Answers, format: Format) -> None:
+    if format == "table":
+        show("\n\n".join(_table(model, what, *answer) for answer in answers.items()))
+    elif format == "json":
+        records = [json.dumps(record, ensure_ascii=False) for record in _records(what, answers)]
+        show("[" + ",\n ".join(records) + "]")
+    else:
+        show(_csv(what, answers))
+
+
+def _table(model: "Model", what: "What", query: str | None, matches: list["Match"]) -> str:
+    from suchlike.model.columns import COLUMNS
+
+    heading = f"{_HEADINGS[what]} {'these items' if query is None else query}"
+    if what == "items" and query is not None and (title := model.title(query)):
+        heading += f": {title}"
+    if not matches:
+        return f"{printable(heading)}\n(none)"
+    ids = [COLUMNS[what][2], *(printable(match.id) for match in matches)]
+    scores = ["score", *(_rounded(match.score) for match in matches)]
+    titles = ["" if what == "users" else model.title(match.id) or "" for match in matches]
+    titles.insert(0, "title" if any(titles) else "")
+    id_width, score_width = max(map(len, ids)), max(map(len, scores))
+    lines = (
+        f"{rank or 'rank':>4}  {id:<{id_width}}  {score:>{score_width}}  {title}".rstrip()
+        for rank, (id, score, title) in enumerate(zip(ids, scores, titles, strict=True))
+    )
+    return "\n".join(map(printable, (heading, *lines)))
+
+
+def _rounded(score: float) -> str:
+    return f"{score:.4f}" if 0.001 <= abs(score) < 1e6 else f"{score:.3e}"
+
+
+def _csv(what: "What", answers: Answers) -> str:
+    from suchlike.model.columns import COLUMNS, FORMULA, formula_error
+
+    text = io.StringIO()
+    writer = csv.DictWriter(text, COLUMNS[what], extrasaction="ignore", lineterminator="\n")
+    writer.writeheader()
+    for record in _records(what, answers):
+        for cell in record.values():
+            if isinstance(cell, str) and re.match(FORMULA, cell):
+                raise formula_error(cell, instead="--format json")
+        writer.writerow(record)
+    return text.getvalue().removesuffix("\n")
+
+
+def _records(what: "What", answers: Answers) -> Iterator[dict[str, Any]]:
+    import numpy as np
+
+    from suchlike.model.columns import COLUMNS
+
+    for query, matches in answers.items():
+        for rank, match in enumerate(matches, 1):
+            score = float(str(np.float32(match.score)))  # Only the digits that were stored.
+            record = dict(zip(COLUMNS[what], (query, rank, match.id, score), strict=True))
+            yield (record | {"fallback": True}) if match.fallback else record

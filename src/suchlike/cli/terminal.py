@@ -1,0 +1,70 @@
+"""Everything that reaches the screen. Users' text passes through as text, never as commands."""
+
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property, partial
+from typing import TYPE_CHECKING
+
+from suchlike.progress import Advance, Reporter
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+# Control characters, and the marks that reverse the direction of the rest of a line.
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def printable(line: str) -> str:
+    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], line)
+
+
+def show(results: str) -> None:
+    """Write to stdout: exactly for a file or a pipe, and made safe for a terminal."""
+    print(_printable_lines(results) if sys.stdout.isatty() else results, flush=True)
+
+
+def say(message: str) -> None:
+    print(_printable_lines(message), file=sys.stderr)
+
+
+def _printable_lines(text: str) -> str:
+    return "\n".join(map(printable, text.split("\n")))
+
+
+class TerminalReporter(Reporter):
+    """Writes notes to stderr, and progress bars too if that is a terminal."""
+
+    def note(self, message: str) -> None:
+        say(message)
+
+    @contextmanager
+    def task(self, title: str, total: float | None) -> Iterator[Advance]:
+        if not sys.stderr.isatty():
+            yield lambda amount: None
+            return
+        bars = self._bars
+        task = bars.add_task(printable(title), total=total)
+        try:
+            bars.start()
+            yield partial(bars.advance, task)
+        finally:
+            bars.remove_task(task)
+            if not bars.tasks:
+                bars.stop()
+
+    @cached_property
+    def _bars(self) -> "Progress":
+        from rich import progress
+        from rich.console import Console
+
+        return progress.Progress(
+            progress.TextColumn("{task.description}", markup=False),
+            progress.BarColumn(),
+            progress.TaskProgressColumn(),
+            progress.TimeElapsedColumn(),
+            console=Console(stderr=True),
+            transient=True,
+            redirect_stdout=False,
+        )

@@ -1,0 +1,114 @@
+import json
+import subprocess
+import sys
+
+import pytest
+
+MAIN = "import suchlike.cli; suchlike.cli.main()"
+
+
+@pytest.fixture(autouse=True)
+def saved(model, tmp_path):
+    model.save(tmp_path / "m")
+
+
+def files(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+def test_fit_records_its_flags_and_keeps_stdout_for_results(command):
+    flags = "--measure tversky --param alpha=0.25 --shrink 5 --min-overlap 3 -k 7 --threads 1"
+    status, out, err = command("fit", "events.csv", "-o", "m", *flags.split())
+    assert (status, out) == (0, "")
+    assert "tversky" in err
+    info = json.loads(command("info", "m", "--format", "json").out)
+    assert (info["events"], info["users"], info["items"], info["k"]) == (16, 6, 6, 7)
+    assert all(part in info["shelves"] for part in ["alpha=0.25", "shrink 5", "overlap of 3"])
+
+
+def test_flags_override_the_guesses_about_a_file(command):
+    command("fit", "events.csv", "-o", "m", "--user", "item", "--item", 1, "--measure", "cosine")
+    assert "u2            0.8024" in command("similar", "m", "u1").out
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("fit events.csv -o events.csv", "not a model"),
+        ("fit absent.csv -o absent/m", "no folder"),
+        ("fit absent.csv -o m", "absent.csv"),
+        ("fit events.csv -o m --measure cosin", "'cosine'"),
+        ("fit events.csv -o m --item itme", "'item'"),
+        ("fit events.csv -o m --param alpha", "NAME=VALUE"),
+        ("fit events.csv -o m --catalog-item id", "--catalog"),
+        ("fit events.csv -o m -k 0", "k must be"),
+        ("fit events.csv -o m --threads 0", "threads must be"),
+        ("similar m A Z", "no item 'Z'"),
+        ("similar absent A", "no file absent"),
+        ("similar events.csv A", "not a suchlike model"),
+        ("recommend m", "Name a user"),
+        ("export m -o m", "is a model"),
+        ("export m -o absent/shelves.csv", "no folder"),
+        ("demo events.csv", "events.csv: File exists"),
+    ],
+)
+def test_bad_input_gets_one_message_and_changes_nothing(command, tmp_path, line, cause):
+    before = files(tmp_path)
+    status, out, err = command(*line.split())
+    assert (status, out) == (2, "")
+    assert err.splitlines()[-1].startswith("Error: ")
+    assert cause in err.splitlines()[-1]
+    assert files(tmp_path) == before
+
+
+def test_info_finds_damage_that_no_query_has_touched(command, tmp_path):
+    content = (tmp_path / "m").read_bytes()
+    (tmp_path / "m").write_bytes(content.replace(b"u1u2u3", b"u1u2u4"))
+    assert command("similar", "m", "A").status == 0
+    status, _, err = command("info", "m")
+    assert status == 2
+    assert "m is damaged" in err
+
+
+@pytest.mark.parametrize(("signal", "status"), [("SIGINT", 130), ("SIGTERM", 143)])
+def test_a_fit_stopped_while_saving_leaves_the_earlier_model(python, tmp_path, signal, status):
+    before = files(tmp_path)
+    stop = f"""
+import os, signal
+signal.signal(signal.SIGINT, signal.default_int_handler)
+os.fsync = lambda file: signal.raise_signal(signal.{signal})
+"""
+    outcome = python(stop + MAIN, "fit", "events.csv", "-o", "m")
+    assert outcome.status == status
+    assert "Traceback" not in outcome.err
+    assert files(tmp_path) == before
+
+
+@pytest.mark.parametrize("name", ["shelves.csv", "shelves.parquet", "shelves.jsonl", "shelves.db"])
+def test_a_disk_that_fills_up_gets_one_message(python, tmp_path, name):
+    before = files(tmp_path)
+    limit = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100)); "
+    status, _, err = python(limit + MAIN, "export", "m", "-o", name)
+    assert status == 2
+    assert err.count("\n") == 1
+    assert name in err
+    assert files(tmp_path) == before
+
+
+def test_a_reader_that_leaves_early_causes_no_noise(tmp_path):
+    line = [sys.executable, "-m", "suchlike", "similar", tmp_path / "m", "A"]
+    with subprocess.Popen(line, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        process.stdout.close()
+        assert process.stderr.read() == b""
+
+
+@pytest.mark.parametrize(
+    "line", ["--help", "similar m A --format csv", "recommend m u1", "recommend m new", "info m"]
+)
+def test_quick_commands_load_no_heavy_library(python, line):
+    report = "import atexit, sys; atexit.register(lambda: print(*sys.modules)); "
+    status, out, _ = python(report + MAIN, *line.split())
+    assert status == 0
+    assert {"typer", "numba", "scipy", "polars", "rich"} & set(out.splitlines()[-1].split()) == {
+        "typer"
+    }
