@@ -70,6 +70,7 @@ def test_the_summary_shows_ids_that_do_not_join(write_log, notes):
 
 
 def test_the_saved_bytes_do_not_depend_on_threads_or_on_number_types(store, tmp_path):
-    suchlike.fit(store / "events.csv", threads=1, shrink=3.0).save(tmp_path / "one")
-    suchlike.fit(store / "events.csv", threads=2, shrink=np.float32(3)).save(tmp_path / "two")
-    assert (tmp_path / "one").read_bytes() == (tmp_path / "two").read_bytes()
+    for threads, alpha in [(1, 0.5), (2, np.float32(0.5))]:
+        options = {"measure": "tversky", "params": {"alpha": alpha}, "threads": threads}
+        suchlike.fit(store / "events.csv", **options).save(tmp_path / str(threads))
+    assert (tmp_path / "1").read_bytes() == (tmp_path / "2").read_bytes()

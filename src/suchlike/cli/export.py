@@ -26,6 +26,6 @@ def export(
     ] = None,
     threads: Threads = None,
 ) -> None:
-    """Write every list to a file, or to one table of a SQLite database."""
+    """Write every list to a file or a SQLite table."""
     rows = suchlike.load(path).export(output, what, n, table=table, threads=threads)
     say(f"Wrote {rows:,} rows to {output}.")

@@ -34,7 +34,7 @@ def similar(
     exclude: _Exclude = None,
     format: _Format = "table",
 ) -> None:
-    """Show the items most like an item, or the users most like a user."""
+    """Show the items, or users, most like a given one."""
     model = suchlike.load(path)
     find = model.similar_users if users else model.similar
     answers: Answers = {id: find(id, n, exclude=exclude or ()) for id in ids}

@@ -38,7 +38,7 @@ def _table(model: "Model", what: "What", query: str | None, matches: list["Match
     if not matches:
         return f"{printable(heading)}\n(none)"
     ids = [COLUMNS[what][2], *(printable(match.id) for match in matches)]
-    scores = ["score", *(_rounded(match.score) for match in matches)]
+    scores = ["score", *(_rounded(match) for match in matches)]
     titles = ["" if what == "users" else model.title(match.id) or "" for match in matches]
     titles.insert(0, "title" if any(titles) else "")
     id_width, score_width = max(map(len, ids)), max(map(len, scores))
@@ -49,8 +49,10 @@ def _table(model: "Model", what: "What", query: str | None, matches: list["Match
     return "\n".join(map(printable, (heading, *lines)))
 
 
-def _rounded(score: float) -> str:
-    return f"{score:.4f}" if 0.001 <= abs(score) < 1e6 else f"{score:.3e}"
+def _rounded(match: "Match") -> str:
+    if match.fallback:
+        return f"{match.score:,.0f}"
+    return format(match.score, ".4f" if 0.001 <= abs(match.score) < 1e6 else ".3e")
 
 
 def _csv(what: "What", answers: Answers) -> str:

@@ -1,5 +1,6 @@
 """Everything that reaches the screen. Users' text passes through as text, never as commands."""
 
+import os
 import re
 import sys
 from collections.abc import Iterator
@@ -22,7 +23,12 @@ def printable(line: str) -> str:
 
 def show(results: str) -> None:
     """Write to stdout: exactly for a file or a pipe, and made safe for a terminal."""
-    print(_printable_lines(results) if sys.stdout.isatty() else results, flush=True)
+    try:
+        print(_printable_lines(results) if sys.stdout.isatty() else results, flush=True)
+    except OSError:
+        # Drop what could not be written, or Python would fail on it again as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        raise
 
 
 def say(message: str) -> None:

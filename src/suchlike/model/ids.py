@@ -17,7 +17,7 @@ class Ids:
     """Ids that lie in one or more sorted runs, found by bisection."""
 
     def __init__(self, noun: str, texts: Texts, run_bounds: Sequence[int]) -> None:
-        self.noun = noun
+        self._noun = noun
         self.texts = texts
         self._runs = list(pairwise(run_bounds))
 
@@ -25,7 +25,7 @@ class Ids:
         text = as_text(id)
         for low, high in self._runs:
             at = self.texts.search(text, low, high)
-            if at < high and self.texts.take([at])[0] == text:
+            if at < high and self.texts[at] == text:
                 return at
         return None
 
@@ -34,7 +34,7 @@ class Ids:
         if number is None:
             twins = " or ".join(map(repr, self.twins(id)[:3]))
             hint = f" Did you mean {twins}?" if twins else ""
-            raise InputError(f"The model has no {self.noun} {as_text(id)!r}.{hint}")
+            raise InputError(f"The model has no {self._noun} {as_text(id)!r}.{hint}")
         return number
 
     def number_unless_new(self, id: Id) -> int | None:
@@ -44,9 +44,9 @@ class Ids:
 
     def numbers(self, ids: SomeIds) -> list[int]:
         # A lone id stands for a list of one; it is never taken apart into characters.
-        if isinstance(ids, str) or not isinstance(ids, Iterable):
+        if isinstance(ids, str) or not hasattr(ids, "__iter__"):
             return [self.number(ids)]
-        return [self.number(id) for id in ids]
+        return list(map(self.number, ids))
 
     def twins(self, id: Id) -> list[str]:
         """The known ids that differ from this one only by `.0`, leading zeros, case or spaces.
@@ -69,8 +69,7 @@ class Ids:
 
     def _any_starts_with(self, prefix: str) -> bool:
         places = ((self.texts.search(prefix, low, high), high) for low, high in self._runs)
-        nearest = self.texts.take(at for at, high in places if at < high)
-        return any(text.startswith(prefix) for text in nearest)
+        return any(at < high and self.texts[at].startswith(prefix) for at, high in places)
 
 
 def as_text(id: object) -> str:

@@ -1,5 +1,6 @@
 """The public face of a model. Ids become numbers on the way in, and ids again on the way out."""
 
+from itertools import repeat
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -67,7 +68,7 @@ class Model:
     def title(self, item: Id) -> str | None:
         """The item's title, from the catalogue or else from the events."""
         number, titles = self._contents.items.number(item), self._contents.titles
-        return None if titles is None else titles.take([number])[0] or None
+        return None if titles is None else titles[number] or None
 
     def info(self) -> dict[str, Any]:
         """The model's counts and settings, as plain values."""
@@ -136,4 +137,5 @@ def check_destination(path: Path) -> None:
 
 
 def _matches(ids: Ids, numbers: Integers, scores: Floats, kind: type[Match] = Match) -> list[Match]:
-    return list(map(kind, ids.texts.take(numbers.tolist()), scores.tolist()))
+    pairs = zip(ids.texts.take(numbers.tolist()), scores.tolist(), strict=True)
+    return list(map(tuple.__new__, repeat(kind), pairs))  # `kind(*pair)`, but all in C.

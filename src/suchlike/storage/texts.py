@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Iterable, Mapping
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,6 +12,8 @@ from suchlike.storage.archive import Array
 
 if TYPE_CHECKING:
     import polars as pl
+
+_STRIDE = 32
 
 
 def pack_texts(name: str, texts: "pl.Series") -> dict[str, NDArray[Any]]:
@@ -36,19 +39,31 @@ class Texts:
     def __len__(self) -> int:
         return len(self._starts) - 1
 
+    def __getitem__(self, at: int) -> str:
+        return self._bytes[self._starts[at] : self._starts[at + 1]].tobytes().decode()
+
     def take(self, positions: Iterable[int]) -> list[str]:
         data, starts = self._bytes, self._starts
         return [data[starts[at] : starts[at + 1]].tobytes().decode() for at in positions]
 
     def search(self, text: str, low: int, high: int) -> int:
         """Where `text` is or would go, among entries low to high, which are sorted by bytes."""
+        key, data, starts = text.encode(errors="surrogatepass"), self._bytes, self._starts
+        mark = bisect_left(self._marks, key, -(-low // _STRIDE), -(-high // _STRIDE))
+        low, end = max(low, (mark - 1) * _STRIDE + 1), min(high, mark * _STRIDE)
+        while low < end:
+            middle = (low + end) // 2
+            if data[starts[middle] : starts[middle + 1]].tobytes() < key:
+                low = middle + 1
+            else:
+                end = middle
+        return low
+
+    @cached_property
+    def _marks(self) -> list[bytes]:
+        """A thin sample of the entries, in which `bisect` takes most of a search's steps in C."""
         data, starts = self._bytes, self._starts
-        return bisect_left(
-            range(high),
-            text.encode(errors="surrogatepass"),
-            low,
-            key=lambda at: data[starts[at] : starts[at + 1]].tobytes(),
-        )
+        return [data[starts[at] : starts[at + 1]].tobytes() for at in range(0, len(self), _STRIDE)]
 
     def to_series(self, name: str = "") -> "pl.Series":
         import polars as pl
