@@ -7,12 +7,14 @@ import polars as pl
 
 from suchlike import progress
 from suchlike.data import names
-from suchlike.data.cells import read_ids, read_text
+from suchlike.data.cells import mangled_id_notes, read_ids, read_titles
 from suchlike.data.columns import Roles
 from suchlike.data.layout import CatalogLayout, Source
-from suchlike.data.sources import open_tables, same_column
-from suchlike.data.table import LINE, Table, counted, listed, unreadable
+from suchlike.data.sources import open_tables, own_names
+from suchlike.data.table import Table, counted, listed, unreadable, without_blanks
 from suchlike.errors import InputError
+
+_FOOTER = r"(?i)^((grand |sub)?totals?:?|```)$"  # no id, when its row has no title
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +37,8 @@ def read_catalog(source: Source, **overrides: Any) -> Catalog:
     with progress.task("Reading the catalogue"):
         rows = _all_rows(tables, item, title)
 
-    named = rows.filter(rows[item].is_not_null())
+    is_footer = rows[item].str.contains(_FOOTER) & (rows[title].is_null() if title else False)
+    named = rows.filter(rows[item].is_not_null() & ~is_footer)
     if named.is_empty():
         raise InputError(f"{tables[0].name} holds no items.")
     table = named.filter(named[item].is_last_distinct()).sort(item)
@@ -47,7 +50,8 @@ def read_catalog(source: Source, **overrides: Any) -> Catalog:
     if repeated := named[item].filter(named[item].is_duplicated()).unique().sort().to_list():
         count = counted(len(repeated), "repeated id")
         notes.append(f"Kept the last row of {count}: {listed(repeated, 3)}.")
-    titles = table[title].str.strip_chars().replace("", None).rename("title") if title else None
+    notes += mangled_id_notes(table[item])
+    titles = table[title].rename("title") if title else None
     return Catalog(table[item].rename("item"), table, titles, tuple(notes))
 
 
@@ -70,13 +74,12 @@ def _all_rows(tables: list[Table], item: str, title: str | None) -> pl.DataFrame
     """The rows that are not blank, under the first table's names."""
     frames = []
     for table in tables:
-        own = {same_column(table, name): name for name in tables[0].columns}
-        own_item, own_title = same_column(table, item), same_column(table, title or item)
+        own = dict(zip(own_names(table, tables[0].columns), tables[0].columns, strict=True))
+        own_item, own_title = own_names(table, [item, title or item])
         for batch in table.batches(list({own_item, own_title}), rest=True):
-            frame = batch.frame.drop(LINE).with_columns(pl.col(pl.String).replace("", None))
-            frame = frame.with_columns(read_text(batch, own_title).alias(own_title))
+            frame = batch.frame.with_columns(read_titles(batch, own_title).alias(own_title))
             frame = frame.with_columns(read_ids(batch, own_item).alias(own_item))
-            frame = frame.filter(pl.any_horizontal(pl.all().is_not_null()))
+            frame = without_blanks(frame)
             frames.append(frame.rename(own, strict=False))
     if not frames:
         raise InputError(f"{tables[0].name} holds no items.")

@@ -4,9 +4,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from suchlike.data.table import Batch
+from suchlike.data.table import Batch, listed
 
-_LARGEST_VALUE = float(np.finfo(np.float32).max)
 _EITHER_MARK = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"  # 1,500 is 1500 in London and 1.5 in Paris
 _SPELLINGS = {
     ".": r"^[-+]?(\d*|[1-9]\d{0,2}(,\d{3})+)(\.\d*)?([eE][-+]?\d+)?$",
@@ -28,9 +27,17 @@ def read_ids(batch: Batch, column: str) -> pl.Series:
     return read_text(batch, column)
 
 
+def mangled_id_notes(ids: pl.Series) -> list[str]:
+    """A spreadsheet saves the barcode 4006381333931 as 4.00638E+12, and so merges items."""
+    mangled = ids.filter(ids.str.contains(r"^\d[.,]\d+E\+\d\d$")).head(3).to_list()
+    warning = f"Ids such as {listed(mangled)} look rounded by a spreadsheet. Export them as text."
+    return [warning] if mangled else []
+
+
 def read_text(batch: Batch, column: str) -> pl.Series:
     cells = batch.frame[column]
-    if cells.dtype.is_nested() or cells.dtype in (pl.Binary, pl.Duration):
+    dtype = batch.table.sample.schema.get(column, cells.dtype)  # JSON gives a list as its text
+    if dtype.is_nested() or dtype in (pl.Binary, pl.Duration):
         batch.refuse(column, cells.is_not_null(), "is not text or a number. Use another column.")
         return pl.Series(dtype=pl.String).clear(len(cells))
     if cells.dtype == pl.Object:
@@ -45,6 +52,11 @@ def read_text(batch: Batch, column: str) -> pl.Series:
     return text.set(is_empty, None) if is_empty.any() else text
 
 
+def read_titles(batch: Batch, column: str) -> pl.Series:
+    titles = read_text(batch, column).str.strip_chars().str.normalize("NFC")
+    return titles.set(titles == "", None)
+
+
 def read_numbers(batch: Batch, column: str, decimal: str | None, fix: str) -> NDArray[np.float32]:
     """Finite numbers; any other cell is an error that ends with `fix`."""
     cells = batch.frame[column]
@@ -56,9 +68,10 @@ def read_numbers(batch: Batch, column: str, decimal: str | None, fix: str) -> ND
         is_suspect = batch.table.may_group_with_points and text.str.contains(_EITHER_MARK).any()
         if numbers.has_nulls() or decimal == "," or is_suspect:
             numbers = _typed_numbers(batch, column, text, decimal)
-    is_usable = (numbers.abs() <= _LARGEST_VALUE).fill_null(False)
-    batch.refuse(column, ~is_usable, f"is not a usable number. {fix}")
-    return numbers.cast(pl.Float32).to_numpy()
+    values = numbers.cast(pl.Float32).to_numpy()
+    for row in np.flatnonzero(~np.isfinite(values))[:1].tolist():
+        batch.fail(column, row, f"is not a usable number. {fix}")
+    return values
 
 
 def looks_like_number(text: pl.Series) -> bool:

@@ -50,7 +50,7 @@ class Roles:
         if role in self.chosen:
             return
         table = self.table
-        if len(table.columns) == 1:
+        if len(table.columns) == 1 and table.line_word == "line":
             advice = f"If it has more than one, pass {self.layout.flag('separator')}."
         raise InputError(
             f"{table.name} has no {role} column that can be recognised. "
@@ -60,6 +60,10 @@ class Roles:
     def note(self) -> str:
         taken = (f"{role} = {self._shown(column)}" for role, column in self.chosen.items())
         return f"Columns: {', '.join(taken)}."
+
+    def unused_note(self) -> list[str]:
+        unused = [c for c in self.free() if not c.isdigit() or len(_filled(self.table.sample[c]))]
+        return [f"Not used: {listed(unused, 6)}."] if unused else []
 
     def _shown(self, column: str) -> str:
         return column if self.table.has_header else f"column {column}"
@@ -141,6 +145,11 @@ def _guess_by_position(roles: Roles) -> None:
                 f"quantity or a price. Pass --value {numbers[0]} or --value none."
             )
         roles.chosen["value"] = "3"
+    if roles.is_open("time") and "4" in numbers and "4" in roles.free():
+        raise InputError(
+            f"{table.name} has no header, and column 4 may or may not be a time. "
+            "Pass --time 4 or --time none."
+        )
 
 
 def _is_no_id(cells: pl.Series) -> bool:

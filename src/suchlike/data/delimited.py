@@ -106,7 +106,8 @@ class _Parser:
         return rows, lines
 
     def frame(self, text: bytes, line: int, top: Top, wanted: Sequence[str]) -> pl.DataFrame:
-        cells = [pl.nth(top.columns.index(name)) for name in wanted]
+        position = {name: at for at, name in enumerate(top.columns)}
+        cells = [pl.col(str(position[name])) for name in wanted]
         if b" " in text:
             text = quotes.hide_quoted_spaces(text)
             cells = [cell.str.strip_chars(" ") for cell in cells]

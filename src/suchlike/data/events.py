@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from suchlike.data.merging import Pairs, cancel_returns
+from suchlike.data.merging import Pairs, cancel_returns, gather
 from suchlike.errors import InputError
 from suchlike.rows import Integers, Rows
 
@@ -75,7 +75,7 @@ class Events:
         if self.kind == "presence" or self.value is None:
             return pairs.matrix(None)
         if self.kind == "rating":
-            return pairs.matrix(self.value[pairs.latest(self.time)])
+            return pairs.matrix(gather(self.value, pairs.latest(self.time)))
         return _purchases(pairs.matrix(pairs.net(self.value)))
 
 

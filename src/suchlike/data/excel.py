@@ -1,5 +1,8 @@
 """Workbooks. Cells are read as text, since a column of ids often mixes numbers and words."""
 
+import re
+import zipfile
+
 import fastexcel
 import polars as pl
 
@@ -9,8 +12,11 @@ from suchlike.data.layout import FileLayout
 from suchlike.data.table import LINE, SAMPLE_ROWS, Table, listed, unreadable
 from suchlike.errors import InputError, suggestion
 
+MAX_CELLS = 200_000_000
+
 
 def excel_table(file: File, layout: FileLayout) -> Table:
+    _check_extent(file)
     try:
         book = fastexcel.read_excel(file.whole())
         sheet, cells = _load_sheet(file.name, book, layout)
@@ -32,6 +38,24 @@ def excel_table(file: File, layout: FileLayout) -> Table:
     )
 
 
+def _check_extent(file: File) -> None:
+    """A sheet is loaded as a full grid, so one stray cell far out could exhaust memory."""
+    if not file.start().startswith(b"PK"):
+        return
+    with file.open() as stream, zipfile.ZipFile(stream) as archive:
+        for name in archive.namelist():
+            with archive.open(name) as part:
+                extent = re.search(rb'dimension ref="\w+:([A-Z]{1,3})(\d{1,9})"', part.read(4096))
+            if extent:
+                letters = enumerate(reversed(extent[1]))
+                width = sum((letter - ord("A") + 1) * 26**place for place, letter in letters)
+                if width * int(extent[2]) > MAX_CELLS:
+                    raise InputError(
+                        f"{file.name} has a sheet that reaches {(extent[1] + extent[2]).decode()}, "
+                        f"over the limit of {MAX_CELLS:,} cells. Delete the stray cells."
+                    )
+
+
 def _load_sheet(
     name: str, book: fastexcel.ExcelReader, layout: FileLayout
 ) -> tuple[str, pl.DataFrame]:
@@ -45,6 +69,6 @@ def _load_sheet(
                 f"Its sheets are {listed(sheets)}."
             )
         sheets = [by_key[wanted]]
-    loaded = [book.load_sheet(s, header_row=None, skip_rows=0, dtypes="string") for s in sheets]
+    loaded = (book.load_sheet(s, header_row=None, skip_rows=0, dtypes="string") for s in sheets)
     best = max(loaded, key=lambda s: (s.visible == "visible", min(s.width, 2), min(s.height, 2)))
     return best.name, best.to_polars()

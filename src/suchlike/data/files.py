@@ -14,7 +14,7 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path, PurePath
-from typing import IO, Any
+from typing import IO, Any, Self
 
 import numpy as np
 
@@ -47,6 +47,10 @@ class File:
     stored_bytes: int
     path: Path | None = None  # where polars can read it as it is
 
+    @classmethod
+    def in_memory(cls, name: str, content: bytes) -> Self:
+        return cls(name, partial(io.BytesIO, content), len(content))
+
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
         try:
@@ -62,6 +66,8 @@ class File:
     def blocks(self) -> Iterator[bytes]:
         with self.open() as stream:
             while block := stream.read(BLOCK_BYTES):
+                # Ending on a line keeps characters whole. UTF-16 has NULs, and needs even sizes.
+                block += b"" if b"\0" in block[:999] else stream.readline(BLOCK_BYTES)
                 self.check_unpacked(stream.tell())
                 yield block
 
@@ -92,10 +98,10 @@ def find_files(paths: Sequence[Path]) -> Iterator[File]:
 def text_blocks(file: File, layout: FileLayout, notes: list[str]) -> Iterator[bytes]:
     """Whole lines as UTF-8, each ending in a line feed alone."""
     rest = b""
-    for block in _utf8_blocks(file, layout, notes):
+    for block in utf8_blocks(file, layout, notes):
         end = max(block.rfind(b"\n"), block.rfind(b"\r", 0, -1)) + 1
         if end:
-            yield _with_line_feeds(rest + memoryview(block)[:end])
+            yield _with_line_feeds(rest + block[:end])
             rest = b""
         rest += block[end:]
         if len(rest) > MAX_ROW_BYTES:
@@ -112,7 +118,7 @@ def _with_line_feeds(text: bytes) -> bytes:
     return text.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in text else text
 
 
-def _utf8_blocks(file: File, layout: FileLayout, notes: list[str]) -> Iterator[bytes]:
+def utf8_blocks(file: File, layout: FileLayout, notes: list[str]) -> Iterator[bytes]:
     encoding, decoder = layout.encoding, None
     fix = f"Save it as UTF-8, or name its encoding with {layout.flag('encoding')}."
     try:
@@ -137,9 +143,16 @@ def _utf8_blocks(file: File, layout: FileLayout, notes: list[str]) -> Iterator[b
 def _detect_encoding(block: bytes) -> str | None:
     from charset_normalizer import from_bytes
 
-    sample = block if len(block) < BLOCK_BYTES else block[: block.rfind(b"\n")]
-    match = from_bytes(sample, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
-    return match.encoding if match else None
+    # A few accents among megabytes of digits would escape the detector's own sampling.
+    lines = block.splitlines(keepends=True)
+    sample = block if b"\0" in block else b"".join(line for line in lines if not line.isascii())
+    matches = from_bytes(sample, threshold=99, cp_isolation=_ENCODINGS, preemptive_behaviour=False)
+    # Short titles say little, so the two usual encodings go first wherever they are plausible.
+    usual = [
+        *(m for m in matches if "utf_8" in m.could_be_from_charset and b"\0" not in block[:2]),
+        *(m for m in matches if "cp1252" in m.could_be_from_charset and m.chaos < 0.1),
+    ]
+    return next((match.encoding for match in (*usual, *matches)), None)
 
 
 def _files_at(path: Path) -> list[Path]:
@@ -160,12 +173,10 @@ def _is_data(path: PurePath) -> bool:
 
 def _file(path: Path) -> File:
     if str(path) == "-":
-        name, content = "standard input", sys.stdin.buffer.read()
-    elif path.is_file():
-        return File(str(path), lambda: path.open("rb"), path.stat().st_size, path)
-    else:  # a pipe can be read only once
-        name, content = str(path), path.read_bytes()
-    return File(name, partial(io.BytesIO, content), len(content))
+        return File.in_memory("standard input", sys.stdin.buffer.read())
+    if not path.is_file():  # a pipe can be read only once
+        return File.in_memory(str(path), path.read_bytes())
+    return File(str(path), lambda: path.open("rb"), path.stat().st_size, path)
 
 
 def _unpacked(file: File) -> Iterator[File]:

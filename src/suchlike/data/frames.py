@@ -30,7 +30,10 @@ def frame_table(source: Any) -> Table:
     if sparse and sparse.issparse(source) and source.ndim == 2:
         return lazy_table("the matrix", _from_scipy(source))
     if hasattr(source, "__arrow_c_stream__"):
-        return lazy_table("the frame", pl.DataFrame(source).lazy())
+        try:
+            return lazy_table("the frame", pl.DataFrame(source).lazy())
+        except pl.exceptions.PolarsError as error:
+            raise unreadable("the frame", error) from error
     raise InputError(
         f"Cannot read a table from a value of type {type(source).__name__}. Pass a path, "
         "a polars, pandas or Arrow frame, or a SciPy sparse matrix of users by items."
@@ -58,7 +61,8 @@ def _from_pandas(frame: Any, has_header: bool) -> pl.LazyFrame:
 
 
 def _pandas_column(column: Any) -> pl.Series:
-    if column.dtype != object or not column.map(type).isin([int, float]).any():
+    # Arrow would make floats of integers that lie among floats, and round the large ones.
+    if sys.modules["pandas"].api.types.infer_dtype(column) != "mixed-integer-float":
         try:
             return pl.Series(pl.from_pandas(column))
         except (ImportError, TypeError, ValueError, OverflowError, NotImplementedError):

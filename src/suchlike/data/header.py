@@ -39,15 +39,14 @@ def find_top(name: str, rows: Sequence[Row], layout: FileLayout) -> Top:
     start = next(at for at in filled if _cell_count(rows[at]) >= least)
     has_header = layout.header
     best = max(hits, key=lambda at: hits[at] * _has_no_number(rows[at]))
-    names_start = hits.get(start, 0) >= 2 or plain(rows[start][0]) in known
-    if has_header is not False and hits[best] >= 2 and _has_no_number(rows[best]):
+    if has_header is not False and hits[best] >= 2 and _is_above(rows[start], rows[best]):
         start, has_header = best, True
     elif has_header is None:
-        body = [rows[at] for at in filled if at > start]
+        first, body = rows[start], [rows[at] for at in filled if at > start]
         has_header = (
-            names_start
-            or (hits.get(start, 0) > 0 and _has_no_number(rows[start]))
-            or _differs_from_body(name, rows[start], body, layout)
+            plain(next(filter(None, first))) in known
+            or (hits.get(start, 0) > 0 and not any(map(_DIGIT.search, first)))
+            or _differs_from_body(name, first, body, layout)
         )
 
     above = sum(at < start for at in filled)
@@ -57,6 +56,12 @@ def find_top(name: str, rows: Sequence[Row], layout: FileLayout) -> Top:
     width = max(len(rows[start]), mode(len(rows[at]) for at in filled))
     notes.append(f"{name}: no header, so columns go by position.")
     return Top(distinct_names([None] * width), None, start, notes)
+
+
+def _is_above(first: Row, names: Row) -> bool:
+    """Whether `names` heads the table, with `first` as a remark above it or the same row."""
+    is_remark = _cell_count(first) < _cell_count(names) or _cell_count(first) <= 2
+    return _has_no_number(names) and (first is names or is_remark)
 
 
 def _differs_from_body(name: str, first: Row, body: Sequence[Row], layout: FileLayout) -> bool:

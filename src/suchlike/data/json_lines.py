@@ -1,13 +1,14 @@
-"""JSON Lines: one object on each line."""
+"""JSON Lines, which has one object on each line, and JSON arrays of objects."""
 
 import json
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from suchlike.data.files import File, count_lines, text_blocks
+from suchlike.data.files import File, count_lines, text_blocks, utf8_blocks
 from suchlike.data.layout import FileLayout
 from suchlike.data.table import LINE, SAMPLE_ROWS, Table, check_width, unreadable
 from suchlike.errors import InputError
@@ -31,6 +32,20 @@ def json_table(file: File, first_block: bytes, layout: FileLayout, notes: list[s
 
     sample = _parse(file.name, first_block, 1).head(SAMPLE_ROWS).drop(LINE)
     return Table(name=file.name, sample=sample, read=read, line_word="line", notes=notes)
+
+
+def json_array_table(file: File, layout: FileLayout, notes: list[str]) -> Table:
+    """One array of objects, which is held in memory and rewritten as JSON Lines."""
+    try:
+        records = json.loads(b"".join(utf8_blocks(file, layout, notes)))
+        lines = "".join(json.dumps(record) + "\n" for record in records).encode()
+    except (json.JSONDecodeError, RecursionError) as error:
+        raise unreadable(file.name, error) from error
+    if not lines:
+        raise InputError(f"{file.name} is empty.")
+    file = File.in_memory(file.name, lines)
+    table = json_table(file, next(text_blocks(file, FileLayout(), notes)), FileLayout(), notes)
+    return replace(table, line_word="record")
 
 
 def _parse(name: str, block: bytes, line: int, schema: Any = None) -> pl.DataFrame:
@@ -62,7 +77,7 @@ def _find_fault(name: str, lines: pl.DataFrame) -> None:
         except ValueError as error:
             raise InputError(
                 f"{name}, line {number} is not a JSON object: {getattr(error, 'msg', error)}. "
-                "JSON Lines has one whole object on each line; `jq -c '.[]'` converts an array."
+                "JSON Lines has one whole object on each line."
             ) from error
 
 

@@ -9,7 +9,7 @@ from suchlike.data import names
 from suchlike.data.cells import read_ids, read_numbers
 from suchlike.data.columns import Roles
 from suchlike.data.layout import LabelsLayout, Source
-from suchlike.data.sources import open_tables, same_column
+from suchlike.data.sources import open_tables, own_names
 from suchlike.data.table import Batch, Table, counted
 from suchlike.errors import InputError
 
@@ -38,7 +38,7 @@ def read_labels(source: Source, **overrides: Any) -> Labels:
     roles = _label_roles(tables[0], layout)
     frames, skipped = [], 0
     for table in tables:
-        columns = {role: same_column(table, name) for role, name in roles.chosen.items()}
+        columns = dict(zip(roles.chosen, own_names(table, roles.chosen.values()), strict=True))
         for batch in table.batches(list(columns.values())):
             ids = pl.DataFrame({r: read_ids(batch, c) for r, c in columns.items() if r in _IDS})
             has_item, has_similar = ids["item"].is_not_null(), ids["similar_item"].is_not_null()

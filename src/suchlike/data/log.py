@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, ThreadPoolExecutor
 from typing import Any, TypeVar
 
 import numpy as np
@@ -11,14 +11,14 @@ from numpy.typing import NDArray
 
 from suchlike import progress
 from suchlike.data import names
-from suchlike.data.cells import read_ids, read_numbers, read_text
+from suchlike.data.cells import mangled_id_notes, read_ids, read_numbers, read_titles
 from suchlike.data.columns import Roles, event_roles
 from suchlike.data.events import GUEST, Events, Kind
 from suchlike.data.layout import Layout, Source
 from suchlike.data.merging import Pairs
 from suchlike.data.numbering import Numbering
-from suchlike.data.sources import open_tables, same_column
-from suchlike.data.table import LINE, Batch, Table, counted
+from suchlike.data.sources import open_tables, own_names
+from suchlike.data.table import Batch, Table, counted, without_blanks
 from suchlike.data.times import MISSING, TimeReader
 from suchlike.errors import InputError
 
@@ -32,8 +32,9 @@ def read_events(source: Source, **overrides: Any) -> Events:
     tables = open_tables(source, layout)
     log = _Log(event_roles(tables[0], layout), layout)
     texts = {role: Numbering() for role in ("user", "item", "basket", "title")}
+    # Parsing, checking and numbering each have a thread, and work on successive batches.
     with progress.task("Reading events") as advance, ThreadPoolExecutor(2) as pool:
-        for batch in _ahead(log.read(tables), pool):
+        for batch in _ahead(log.read(tables, pool), pool):
             for role, cells in batch.items():
                 texts[role].add(cells)
             advance(len(batch["item"]))
@@ -52,7 +53,7 @@ def read_events(source: Source, **overrides: Any) -> Events:
         time=time,
         kind=log.kind(),
         titles=_commonest_titles(item, len(items), title, titles) if len(titles) else None,
-        notes=log.notes(tables),
+        notes=(*log.notes(tables), *mangled_id_notes(items)),
     )
 
 
@@ -67,10 +68,10 @@ class _Log:
         self._kept = self._guests = self._untimed = 0
         self._skipped: Counter[str] = Counter()
 
-    def read(self, tables: list[Table]) -> Iterator[dict[str, pl.Series]]:
+    def read(self, tables: list[Table], pool: Executor) -> Iterator[dict[str, pl.Series]]:
         for table in tables:
-            columns = {role: same_column(table, name) for role, name in self.columns.items()}
-            for batch in table.batches(list(dict.fromkeys(columns.values()))):
+            columns = dict(zip(self.columns, own_names(table, self.columns.values()), strict=True))
+            for batch in _ahead(table.batches(list(dict.fromkeys(columns.values()))), pool):
                 yield self._read_batch(batch, columns)
 
     def _read_batch(self, batch: Batch, columns: dict[str, str]) -> dict[str, pl.Series]:
@@ -79,7 +80,7 @@ class _Log:
         for role in ("item", id_roles[-1]):  # in a basket, the user may be a guest
             if texts[role].has_nulls():
                 keep = texts[role].is_not_null()
-                self._skipped[role] += _count_filled(batch.frame.filter(~keep))
+                self._skipped[role] += len(without_blanks(batch.frame.filter(~keep)))
                 batch = Batch(batch.table, batch.frame.filter(keep))
                 texts = {name: cells.filter(keep) for name, cells in texts.items()}
 
@@ -93,7 +94,7 @@ class _Log:
         if "time" in columns:
             self._times.add(batch, columns["time"])
         if "title" in columns:
-            texts["title"] = read_text(batch, columns["title"]).str.strip_chars().replace("", None)
+            texts["title"] = read_titles(batch, columns["title"])
         return texts
 
     def check_not_empty(self, tables: list[Table]) -> None:
@@ -118,11 +119,11 @@ class _Log:
         is_quantity = names.plain(self.columns["value"]) in names.QUANTITY
         return self._layout.value_kind or ("quantity" if is_quantity else "rating")
 
-    def notes(self, tables: list[Table]) -> tuple[str, ...]:
+    def notes(self, tables: list[Table]) -> list[str]:
         source = tables[0].name if len(tables) == 1 else counted(len(tables), "file")
         notes = [f"Read {counted(self._kept + self._skipped.total(), 'row')} from {source}."]
         notes += dict.fromkeys(note for table in tables for note in table.notes)
-        notes.append(self._roles.note())
+        notes += [self._roles.note(), *self._roles.unused_note()]
         if self.kind() == "rating":
             notes.append("Values are ratings: of repeats, the latest counts (--value-kind).")
         elif self.kind() == "quantity":
@@ -132,17 +133,11 @@ class _Log:
             notes.append(f"Kept {counted(self._guests, 'row')} with no user, as guests' baskets.")
         if self._untimed:
             notes.append(f"Took {counted(self._untimed, 'row')} with no time as the oldest.")
-        return tuple(notes)
+        return notes
 
     def _skips(self) -> list[str]:
         skipped = +self._skipped
         return [f"Skipped {counted(n, 'row')} with no {role} id." for role, n in skipped.items()]
-
-
-def _count_filled(frame: pl.DataFrame) -> int:
-    """Blank rows are not worth a mention."""
-    is_filled = pl.all().exclude(LINE).cast(pl.String, strict=False).str.contains(r"\S")
-    return len(frame.filter(pl.any_horizontal(is_filled)))
 
 
 def _commonest_titles(
@@ -156,7 +151,7 @@ def _commonest_titles(
     return pl.concat([titles.clear(1), titles]).gather(best).rename("title")
 
 
-def _ahead(source: Iterator[T], pool: ThreadPoolExecutor) -> Iterator[T]:
+def _ahead(source: Iterator[T], pool: Executor) -> Iterator[T]:
     """Prepares the next element on another thread while the caller works on this one."""
     coming = pool.submit(next, source, None)
     while (element := coming.result()) is not None:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from suchlike.rows import Floats, Integers, Rows
 
 _KEY_BITS = 64
+_RUN = 1 << 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +59,7 @@ class Pairs:
 
     def net(self, quantity: NDArray[np.float32]) -> NDArray[np.float32]:
         """Each pair's sum, which is exactly 0 where only rounding says otherwise."""
-        net = quantity[self.order[self.is_first]]
+        net = gather(quantity, self.order[self.is_first])
         pairs, events, starts = self._repeated()
         parts = quantity[events].astype(np.float64)
         sums = np.add.reduceat(parts, starts)
@@ -107,6 +108,15 @@ def cancel_returns(net: Rows, owners: Integers, times: NDArray[np.int64] | None)
                 left[bought.pop()], left[at] = 0, min(balance, 0)
     quantity[entries] = left
     return net.with_values(quantity)
+
+
+def gather(values: NDArray[np.float32], positions: Integers) -> NDArray[np.float32]:
+    """`values[positions]`, in runs whose positions stay in cache as NumPy widens them."""
+    gathered = np.empty(len(positions), np.float32)
+    for start in range(0, len(positions), _RUN):
+        run = slice(start, start + _RUN)
+        gathered[run] = values.take(positions[run])
+    return gathered
 
 
 def _rounding(quantities: Floats) -> Floats:

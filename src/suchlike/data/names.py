@@ -8,7 +8,8 @@ Tiers = tuple[frozenset[str], ...]
 
 def plain(name: str) -> str:
     """A name without case, spaces, punctuation or a remark: "User ID (hash)" is "userid"."""
-    return re.sub(r"[\W_]", "", re.sub(r"(?<=\w)\s*(\(.*\)|\[.*\]|:\w+)$", "", name)).casefold()
+    bare = re.sub(r"(?<=\w) ?(\((\D{1,40}|\d{1,3})\)|:token|:float)$", "", name)
+    return re.sub(r"[\W_]", "", bare).casefold()
 
 
 def _names(stems: str, endings: str = "") -> frozenset[str]:

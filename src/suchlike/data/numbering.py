@@ -1,6 +1,6 @@
 """Turns a stream of text ids into integers, holding each distinct id only once."""
 
-from os.path import commonprefix
+from os.path import commonpath
 
 import numpy as np
 import polars as pl
@@ -102,7 +102,7 @@ def _text_order(ids: pl.Series) -> Integers:
     """Like `arg_sort`, but most ids are ordered by eight bytes, read as one number."""
     if ids.is_empty():
         return np.empty(0, np.int64)
-    shared = len(commonprefix([str(ids.min()).encode(), str(ids.max()).encode()]))
+    shared = len(commonpath([str(ids.min()).encode(), str(ids.max()).encode()]))
     heads = (ids + "\0" * 8).cast(pl.Binary).bin.slice(shared, 8)
     keys = heads.bin.reinterpret(dtype=pl.UInt64, endianness="big").to_numpy()
     order = np.argsort(keys)

@@ -46,8 +46,8 @@ def _mended(text: str, separator: str) -> str:
     field_with_quote = rf"""
         (?<![^{ends}]) [ ]*+ (?:
             " (?P<doubled> (?:[^"]++|"")*+ ) " [ ]*+ (?=[{ends}])
-          | " (?P<backslashed> (?:[^"\\\n]++|\\.)*+ ) " [ ]*+ (?=[{ends}])
           | " (?:[^"]++|"")*+ \Z  # still open where this block ends
+          | " (?P<backslashed> (?:[^"\\\n]++|\\.)*+ ) " [ ]*+ (?=[{ends}])
           | (?P<bare> "? [^"{ends}]++ " [^{ends}]*+ )
         )"""
     return re.sub(field_with_quote, _requoted, text, flags=re.VERBOSE)

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
 import polars as pl
@@ -9,7 +10,7 @@ import polars as pl
 from suchlike.data.delimited import delimited_table
 from suchlike.data.files import File, find_files, text_blocks
 from suchlike.data.frames import frame_table, lazy_table
-from suchlike.data.json_lines import json_table
+from suchlike.data.json_lines import json_array_table, json_table
 from suchlike.data.layout import FileLayout, Source
 from suchlike.data.names import plain
 from suchlike.data.table import Table, listed
@@ -35,7 +36,9 @@ def open_tables(source: Source, layout: FileLayout) -> list[Table]:
         tables = [_file_table(file, layout) for file in find_files([Path(p) for p in parts])]
     else:
         tables = [frame_table(part) for part in parts]
-    for table in tables[1:]:
+    for table in tables:
+        if not table.columns:
+            raise InputError(f"{table.name} is empty.")
         if _column_set(table) != _column_set(tables[0]):
             raise InputError(
                 f"Files read together must have the same columns, but {tables[0].name} has "
@@ -44,13 +47,10 @@ def open_tables(source: Source, layout: FileLayout) -> list[Table]:
     return tables
 
 
-def same_column(table: Table, name: str) -> str:
-    """This table's spelling of a column of the first table."""
-    return (
-        name
-        if name in table.columns
-        else {plain(c): c for c in table.columns}.get(plain(name), name)
-    )
+def own_names(table: Table, names: Iterable[str]) -> list[str]:
+    """This table's spelling of some columns of the first table."""
+    spelling = {plain(c): c for c in table.columns} | {c: c for c in table.columns}
+    return [spelling.get(name) or spelling.get(plain(name), name) for name in names]
 
 
 def _column_set(table: Table) -> set[str]:
@@ -74,6 +74,8 @@ def _file_table(file: File, layout: FileLayout) -> Table:
 
     notes: list[str] = []
     first_block = next(text_blocks(file, layout, notes), b"")
-    if re.match(rb'\s*(\[\s*)?\{\s*["}]', first_block):
+    if re.match(rb'\s*\[\s*(\{\s*"|\]\s*$)', first_block):
+        return json_array_table(file, layout, notes)
+    if re.match(rb'\s*((#|//|```).*\s*)?\{\s*["}]', first_block):
         return json_table(file, first_block, layout, notes)
     return delimited_table(file, first_block, layout, notes)

@@ -3,6 +3,8 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property, reduce
+from operator import or_
 from typing import NoReturn
 
 import polars as pl
@@ -25,7 +27,7 @@ class Table:
     may_group_with_points: bool = False  # 1.500 could be 1500, as in files with semicolons
     notes: Sequence[str] = ()
 
-    @property
+    @cached_property
     def columns(self) -> list[str]:
         return self.sample.columns
 
@@ -61,6 +63,15 @@ class Batch:
         return f"{table.name}, {line}, {table.describe(column)}: {shown}"
 
 
+def without_blanks(frame: pl.DataFrame) -> pl.DataFrame:
+    """A batch's own columns, with null for empty text and without rows that are all null."""
+    columns = [
+        cells.set(cells == "", None) if cells.dtype == pl.String else cells
+        for cells in frame.drop(LINE)
+    ]
+    return pl.DataFrame(columns).filter(reduce(or_, (c.is_not_null() for c in columns)))
+
+
 def unreadable(name: str, error: BaseException) -> InputError:
     reason = getattr(error, "strerror", None) or str(error).strip().partition("\n")[0]
     return InputError(f"{name} cannot be read: {shortened(reason, 200).rstrip('.')}.")
@@ -68,7 +79,7 @@ def unreadable(name: str, error: BaseException) -> InputError:
 
 def check_width(name: str, width: int) -> None:
     if width > MAX_COLUMNS:
-        raise InputError(f"{name} has {width:,} columns, and the limit is {MAX_COLUMNS:,}.")
+        raise InputError(f"{name} has too many columns: the limit is {MAX_COLUMNS:,}.")
 
 
 def distinct_names(names: Iterable[str | None]) -> list[str]:

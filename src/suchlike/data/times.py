@@ -15,6 +15,7 @@ MISSING = np.iinfo(np.int64).min
 _CLOCKS = (
     *(" %H:%M:%S", "T%H:%M:%S", "", " %H:%M", "T%H:%M", " %H:%M:%S%.f", "T%H:%M:%S%.f"),
     *("T%H:%M:%S%.f%#z", " %H:%M:%S%.f%#z", "T%H:%M%#z", " %H:%M%#z", " %H:%M:%S%.f UTC"),
+    " %H:%M:%S GMT",
     *(" %I:%M:%S %p", " %I:%M %p", ", %H:%M:%S", ", %I:%M:%S %p"),
 )
 _CLEAR_DATES = (
@@ -105,11 +106,11 @@ class TimeReader:
             return numbers.cast(pl.Int64)
         self._unit = self._unit or _guess_unit(numbers)
         length, origin = self._unit
-        in_range = numbers.cast(pl.Float64).abs() * length < 2.0**62
+        in_range = numbers.is_between(-(largest := min(int(2**62 / length), 2**63 - 1)), largest)
         numbers = numbers if in_range.all() else numbers.set(~in_range, None)
-        if numbers.dtype.is_integer():
-            return (numbers - origin) * int(length) if length >= 1 else numbers // 1000
-        times = (numbers - origin) * length
+        if numbers.dtype.is_integer() and not origin:
+            return numbers * int(length) if length >= 1 else numbers // 1000
+        times = (numbers.cast(pl.Float64) - origin) * length
         # A fraction of a day is rarely exact, so it is rounded to the second.
         step = _SECOND if length == _DAY else 1
         return (times / step).round().cast(pl.Int64) * step

@@ -1,0 +1,129 @@
+import csv
+import io
+import random
+
+import pytest
+
+from suchlike.data import read_catalog, read_events
+from suchlike.errors import InputError
+from tests.data.support import rows_of
+
+CLEAN = "user,item,rating\nu1,Crème,5\nu1,007,3.5\nu2,Crème,4\n"
+BODY = CLEAN.partition("\n")[2]
+ROWS = [("u1", "Crème", 5), ("u1", "007", 3.5), ("u2", "Crème", 4)]
+
+SPELLINGS = {
+    "bom and crlf": ("\ufeff" + CLEAN).replace("\n", "\r\n"),
+    "cr": CLEAN.replace("\n", "\r"),
+    "utf-16": CLEAN.encode("utf-16"),
+    "utf-16 with no bom": CLEAN.encode("utf-16-le"),
+    "windows-1252": CLEAN.encode("cp1252"),
+    "no last line end": CLEAN.strip(),
+    "no header": BODY,
+    "no header, ::": BODY.replace(",", "::"),
+    "no header, decimal comma": BODY.replace(",", ";").replace(".", ","),
+    "tabs": CLEAN.replace(",", "\t"),
+    "bars": CLEAN.replace(",", "|"),
+    "spaces": CLEAN.replace(",", "  "),
+    "padded": CLEAN.replace(",", " , "),
+    "quoted and padded": '"' + CLEAN.strip().replace(",", '", "').replace("\n", '"\n"') + '"',
+    "words for names": "Customer ID,Product Code,STARS\n" + BODY,
+    "title": "Ratings, by user\n\nExported,2024-01-01\n" + CLEAN,
+    "separator line": "sep=,\n" + CLEAN,
+    "blank rows": "\n" + CLEAN.replace("\n", "\n\n  \n,,\n"),
+    "trailing separators": "user,item,rating\n" + BODY.replace("\n", ",\n"),
+    "index": ",user,item,rating\n0,u1,Crème,5\n1,u1,007,3.5\n2,u2,Crème,4\n",
+    "joined files": CLEAN.replace("u2", "\ufeffuser,item,rating\nu2"),
+    "total": CLEAN + "Total,,12.5\n",
+}
+
+
+@pytest.mark.parametrize("spelling", SPELLINGS)
+def test_a_file_reads_the_same_however_it_was_saved(write, spelling):
+    assert rows_of(read_events(write(SPELLINGS[spelling]))) == ROWS
+
+
+@pytest.mark.parametrize("separator", [",", "\t", ";"])
+@pytest.mark.parametrize("quoting", [csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
+def test_awkward_text_survives_block_boundaries(write, tiny_blocks, separator, quoting):
+    draw = random.Random(0)
+    pieces = ["a", "é", '"', "\n", " ", ",", ";", "\\", "::"]
+    texts = ["x" + "".join(draw.choices(pieces, k=draw.randrange(6))) + "x" for _ in range(120)]
+    rows = [(f"{at:03}", text, "z") for at, text in enumerate(texts)]
+    file = io.StringIO()
+    csv.writer(file, delimiter=separator, quoting=quoting).writerows([("id", "a", "b"), *rows])
+    catalog = read_catalog(write(file.getvalue()), encoding="utf-8", separator=separator)
+    assert catalog.table.rows() == rows
+
+
+@pytest.mark.parametrize(
+    ("field", "text"),
+    [
+        ('5" nail', '5" nail'),
+        ('"Weird Al" Live', '"Weird Al" Live'),
+        (r'"say \"hi\", twice"', 'say "hi", twice'),
+        ('"C:\\"', "C:\\"),
+        ('" padded "', " padded "),
+    ],
+)
+def test_stray_quotes_cost_no_rows(write, field, text):
+    events = read_events(write(f"user,item\nu1,{field}\nu2,B\nu3,{field}\n"))
+    assert rows_of(events) == [("u1", text), ("u2", "B"), ("u3", text)]
+
+
+@pytest.mark.parametrize("last", ["C", '6"', '"C"', '"C'])
+def test_a_quote_that_would_swallow_rows_is_an_error(write, last):
+    with pytest.raises(InputError, match="line 3 opens a quote"):
+        read_events(write(f'user,item\nu0,A\nu1,"5 nail\nu2,B\nu3,{last}\n'))
+
+
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [
+        ("u7,A,high,", r"log\.csv, line 64, column 'rating': 'high'"),
+        ("u7,A", "line 64, column 'rating': an empty cell"),
+        ("u7,A,4,5,x", "line 64 has more than the table's 4 fields"),
+    ],
+)
+def test_errors_count_every_line_above(write, tiny_blocks, row, message):
+    log = "Report\n\nuser,item,rating,note\n" + 'u1,A,5,"two\nlines"\n\n' * 20 + row
+    with pytest.raises(InputError, match=message):
+        read_events(write(log))
+
+
+def test_a_first_row_that_may_be_either_needs_a_flag(write):
+    path = write("ann,tea\nbob,cake\n")
+    with pytest.raises(InputError, match="--header or --no-header"):
+        read_events(path)
+    assert rows_of(read_events(path, header=False)) == [("ann", "tea"), ("bob", "cake")]
+    assert rows_of(read_events(path, header=True, user=1, item=2)) == [("bob", "cake")]
+
+
+@pytest.mark.parametrize("log", ["wer,was\n1,2\n3,4\n", "wer,was\nu1,A\nu2,B\n", "c1,c2\n1,2\n"])
+def test_an_unfamiliar_header_is_not_read_as_data(write, log):
+    with pytest.raises(InputError, match=r"no user column.*--user"):
+        read_events(write(log))
+
+
+@pytest.mark.parametrize("log", ["user:1,item:7\nuser:2,item:8\n", "u1,Book\nu2,Game\n"])
+def test_data_that_resembles_names_is_not_read_as_a_header(write, log):
+    assert len(read_events(write(log))) == 2
+
+
+def test_any_separator_can_be_named(write):
+    assert rows_of(read_events(write(CLEAN.replace(",", "§")), separator="§")) == ROWS
+
+
+@pytest.mark.parametrize("title", ["é", "Ñ¡", "53 ℃, 12 µm", "当按", "Бебе", "\x1b[31m✅\0", "£5"])
+def test_utf8_is_read_as_utf8(write, title):
+    assert read_catalog(write(f'id,title\n1,"{title}"\n')).titles.to_list() == [title]
+
+
+def test_a_legacy_byte_far_into_a_file_is_decoded(write, tiny_blocks):
+    log = "user,item\n" + "u1,A\n" * 50 + "u2,Crème fraîche\n"
+    assert read_events(write(log.encode("cp1252"))).items.to_list() == ["A", "Crème fraîche"]
+
+
+def test_a_wrong_encoding_is_named(write):
+    with pytest.raises(InputError, match=r"not utf-8 text.*--encoding"):
+        read_events(write(CLEAN.encode("cp1252")), encoding="utf-8")
