@@ -87,7 +87,11 @@ os.fsync = lambda file: signal.raise_signal(signal.{signal})
 @pytest.mark.parametrize("name", ["shelves.csv", "shelves.parquet", "shelves.jsonl", "shelves.db"])
 def test_a_disk_that_fills_up_gets_one_message(python, tmp_path, name):
     before = files(tmp_path)
-    limit = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100)); "
+    limit = """
+import resource, sys
+sys.dont_write_bytecode = True  # The limit would leave Python's own cache files cut short.
+resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))
+"""
     status, _, err = python(limit + MAIN, "export", "m", "-o", name)
     assert status == 2
     assert err.count("\n") == 1
@@ -109,6 +113,6 @@ def test_quick_commands_load_no_heavy_library(python, line):
     report = "import atexit, sys; atexit.register(lambda: print(*sys.modules)); "
     status, out, _ = python(report + MAIN, *line.split())
     assert status == 0
-    assert {"typer", "numba", "scipy", "polars", "rich"} & set(out.splitlines()[-1].split()) == {
-        "typer"
-    }
+    modules = set(out.splitlines()[-1].split())
+    assert "typer" in modules
+    assert not modules & {"numba", "scipy", "polars", "rich"}
