@@ -68,3 +68,8 @@ def test_it_holds_the_whole_catalogue(model):
     assert held.table.equals(CATALOG)
     assert held.items.equals(given.items)
     assert held.titles.equals(given.titles)
+
+
+def test_a_column_of_python_objects_is_left_out():
+    catalog = CATALOG.with_columns(handle=pl.Series([object()] * 3, dtype=pl.Object))
+    assert suchlike.fit(EVENTS, catalog=catalog).catalog().table.columns == CATALOG.columns

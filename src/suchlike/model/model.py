@@ -91,7 +91,7 @@ class Model:
         return self._contents.events()
 
     def catalog(self) -> "Catalog | None":
-        """The catalogue that the model was fitted with, every column of it."""
+        """The catalogue that the model was fitted with, if any."""
         from suchlike.model.sources import unpack_catalog
 
         return unpack_catalog(self._contents.archive)

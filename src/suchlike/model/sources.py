@@ -47,8 +47,9 @@ def unpack_events(archive: Archive) -> Events:
 
 
 def pack_catalog(catalog: Catalog) -> dict[str, NDArray[Any]]:
+    storable = catalog.table.select(pl.exclude(pl.Object))  # Only a pickle could hold those.
     # The user's columns go in a struct, where their names cannot clash with ours.
-    frame = pl.DataFrame({"item": catalog.items, "row": catalog.table.to_struct()})
+    frame = pl.DataFrame({"item": catalog.items, "row": storable.to_struct()})
     if catalog.titles is not None:
         frame = frame.with_columns(title=catalog.titles)
     file = io.BytesIO()
