@@ -13,6 +13,13 @@ Integers = NDArray[np.integer[Any]]
 Floats = NDArray[np.floating[Any]]
 
 
+def running_total(amounts: NDArray[Any]) -> NDArray[Any]:
+    """The total before each amount, then the total of them all; in 64 bits."""
+    totals = np.zeros(len(amounts) + 1, np.float64 if amounts.dtype.kind == "f" else np.int64)
+    np.cumsum(amounts, out=totals[1:])
+    return totals
+
+
 @dataclass(frozen=True, eq=False)
 class Rows:
     """A matrix in CSR form, in which a stored 0 is an entry like any other.
@@ -34,10 +41,8 @@ class Rows:
         cls, sizes: Integers, indices: Integers, values: Floats | None, width: int
     ) -> Self:
         """Rows from entries that already lie one row after another."""
-        indptr = np.zeros(len(sizes) + 1, np.int64)
-        np.cumsum(sizes, out=indptr[1:])
         stored = None if values is None else np.ascontiguousarray(values, np.float32)
-        return cls(indptr, np.ascontiguousarray(indices, np.int32), stored, width)
+        return cls(running_total(sizes), np.ascontiguousarray(indices, np.int32), stored, width)
 
     @classmethod
     def from_scipy(cls, matrix: "csr_array") -> Self:

@@ -13,6 +13,7 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 from numba.core import event
+from numpy.typing import DTypeLike, NDArray
 
 from suchlike import progress
 
@@ -49,6 +50,13 @@ def kernel(function: Function) -> Function:
             return compiled(*arguments)
 
     return cast(Function, call)
+
+
+def aligned_zeros(size: int, dtype: DTypeLike) -> NDArray[Any]:
+    """Zeros that begin on a cache line, so that no vector straddles two."""
+    length = size * np.dtype(dtype).itemsize
+    memory = np.zeros(length + 64, np.uint8)
+    return memory[-memory.ctypes.data % 64 :][:length].view(dtype)
 
 
 def _read_only(argument: Any) -> Any:

@@ -8,8 +8,9 @@ import contextvars
 import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from itertools import pairwise
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +19,7 @@ from suchlike.errors import whole_number
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
+Memory = TypeVar("Memory")
 
 
 def thread_count(threads: int | None) -> int:
@@ -54,3 +56,20 @@ def split(cumulative: NDArray[Any], parts: int) -> list[tuple[int, int]]:
     return list(
         pairwise(sorted({0, *cumulative.searchsorted(shares).tolist(), len(cumulative) - 1}))
     )
+
+
+class Spares(Generic[Memory]):
+    """Working memory that tasks take turns with, so that there is at most one per thread."""
+
+    def __init__(self, make: Callable[[], Memory]) -> None:
+        self._make = make
+        self._idle: list[Memory] = []
+
+    @contextmanager
+    def borrow(self) -> Iterator[Memory]:
+        try:
+            memory = self._idle.pop()
+        except IndexError:
+            memory = self._make()
+        yield memory
+        self._idle.append(memory)

@@ -56,10 +56,10 @@ class _Emitter:
     def address(self, pointer: Any, index: Any, vector: Any) -> Any:
         return self.ir.bitcast(self.ir.gep(pointer, [index]), vector.as_pointer())
 
-    def call(self, name: str, result: Any, *arguments: Any) -> Any:
+    def call(self, name: str, result: Any, *arguments: Any, flags: tuple[str, ...] = ()) -> Any:
         signature = ir.FunctionType(result, [argument.type for argument in arguments])
         function = cgutils.get_or_insert_function(self.ir.module, signature, f"llvm.{name}")
-        return self.ir.call(function, arguments)
+        return self.ir.call(function, arguments, fastmath=flags)
 
 
 def _emits(result: Any, arguments: tuple[Any, ...], emit: Callable[..., Any]) -> Any:
@@ -107,6 +107,17 @@ def reinterpret(_: Any, value: Any, dtype: Any) -> Any:
     elif isinstance(value, Vector):
         result = Vector(result, value.lanes)
     return _emits(result, (value, dtype), lambda e, bits, _: e.ir.bitcast(bits, e.llvm_result))
+
+
+@_primitive
+def same_bits(_: Any, first: Any, second: Any) -> Any:
+    """same_bits(first, second): equality of two numbers of one type that tells -0.0 from 0.0."""
+    bits = ir.IntType(first.bitwidth)
+
+    def emit(e: _Emitter, x: Any, y: Any) -> Any:
+        return e.ir.icmp_unsigned("==", e.ir.bitcast(x, bits), e.ir.bitcast(y, bits))
+
+    return _emits(types.boolean, (first, first), emit)
 
 
 @_primitive
@@ -211,19 +222,21 @@ def order_pairs(_: Any, vector: Any, pattern: Any) -> Any:
 
     def emit(e: _Emitter, lanes: Any, _: Any) -> Any:
         others = e.shuffle(lanes, partners)
-        return e.shuffle(_pick(e, ">", lanes, others), picks, _pick(e, "<", lanes, others))
+        # Told that there is no NaN, LLVM keeps these as one instruction each.
+        high, low = (
+            e.call(f"{name}.{_suffix(vector)}", lanes.type, lanes, others, flags=("nnan", "nsz"))
+            for name in ("maxnum", "minnum")
+        )
+        return e.shuffle(high, picks, low)
 
     return _emits(vector, (vector, pattern), emit)
-
-
-def _pick(e: _Emitter, comparison: str, left: Any, right: Any) -> Any:
-    return e.ir.select(e.ir.fcmp_ordered(comparison, left, right), left, right)
 
 
 def _extreme(comparison: str) -> Callable[..., Any]:
     def extreme(_: Any, left: Any, right: Any) -> Any:
         def emit(e: _Emitter, x: Any, y: Any) -> Any:
-            return _pick(e, comparison, x, e.spread(y, right, left))
+            y = e.spread(y, right, left)
+            return e.ir.select(e.ir.fcmp_ordered(comparison, x, y), x, y)
 
         return _emits(left, (left, right), emit)
 

@@ -76,7 +76,8 @@ def _by_trend(
 
 def _changes(statistics: list[NDArray[np.float64]], size: int) -> NDArray[np.bool_]:
     """Where any statistic differs from the position before, NaN being equal to NaN."""
-    changes = np.arange(size) == 0
+    changes = np.zeros(size, np.bool_)
+    changes[:1] = True
     for statistic in statistics:
         bits = statistic.view(np.int64)
         changes[1:] |= bits[1:] != bits[:-1]

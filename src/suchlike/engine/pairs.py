@@ -12,7 +12,7 @@ from suchlike.engine.select import LARGEST
 from suchlike.engine.statistics import NO_VALUES
 from suchlike.engine.sweep import smaller_magnitude
 from suchlike.engine.terms import Combine, Score, Sum, evaluate, leaves
-from suchlike.rows import Integers, Rows
+from suchlike.rows import Integers, Rows, running_total
 
 
 def score_pairs(
@@ -30,7 +30,7 @@ def score_pairs(
     threads = pool.thread_count(threads)
     by_query = np.argsort(queries, kind="stable")
     pairs = np.stack([queries[by_query], candidates[by_query]]).astype(np.int64)
-    before = np.concatenate([[0], (candidate_rows.sizes()[pairs[1]] + 1).cumsum()])
+    before = running_total(candidate_rows.sizes()[pairs[1]] + 1)
     chunks = pool.split(before, min(4 * threads, before[-1] // 1_000_000))
     sums = {total: np.empty(len(queries)) for total in leaves(Sum, score.term, score.overlap)}
 

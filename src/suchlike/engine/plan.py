@@ -1,70 +1,117 @@
 """Chooses how to accumulate, from the shape of the data. The thread count plays no part."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from suchlike.engine.panels import HEAD_STEP, Encoding
+from suchlike.engine.head import BLOCK
+from suchlike.engine.panels import Encoding
 from suchlike.engine.statistics import column_sizes, column_totals_by_row
-from suchlike.rows import Rows
+from suchlike.engine.terms import Combine, Sum
+from suchlike.rows import Floats, Rows
 
-PANEL_BYTES = 256 << 20
+HEAD_BYTES = 128 << 20
+PANEL_BYTES = 256 << 20  # of all threads together
 
 # Rough nanoseconds on one core. They only need to be right relative to each other.
 _PER_QUERY = 2500
 _PER_ENTRY = 10  # finding a query entry's inverted list
-_PER_POSTING = 0.8
-_PER_TRACKED_POSTING = 1.3
+_PER_POSTING = 1.0
+_PER_TRACKED_POSTING = 1.5
 _PER_TOUCHED = 3.0
 _PER_SCANNED = 1.0
-_PER_PANEL_BYTE = 0.2
+_PER_HEAD_SUM = 0.8  # writing it and reading it back
+_PER_MIRRORED_SUM = 0.8
+_PER_PAINTED = 5.0
 
 
 @dataclass(frozen=True)
 class Plan:
-    """Either track the candidates that a query touches, or scan them all.
+    """Either track the candidates that each query touches, or scan them all.
 
-    A scan can hold the first `head` candidates in dense panels.
+    A scan can take its first blocks of candidates from dense panels, a band of queries at a time.
     """
 
-    scan: bool
-    head: int
-    costs: NDArray[np.float64]  # per query, in nanoseconds
+    costs: NDArray[np.float64]  # of sweeping each query
+    scan: bool = False
+    blocks: int = 0
+    band: int = 0
+    mirrored: bool = False
+    panel_cost: float = 0.0
+
+    @property
+    def cost(self) -> float:
+        return float(self.costs.sum()) + self.panel_cost
 
 
-def choose(
-    queries: Rows,
-    postings: NDArray[np.int64],
-    candidates: Rows,
-    order: NDArray[np.int32],
-    sums: int,
-    encodings: Callable[[], Sequence[Encoding]],
-) -> Plan:
-    """`postings` is how many each query would meet with no head. No encodings means no panels."""
-    n, sizes = len(order), queries.sizes()
-    fixed = _PER_QUERY + _PER_ENTRY * sums * sizes
-    touched = -n * np.expm1(-0.7 * postings / max(n, 1))
-    tracking = fixed + sums * _PER_TRACKED_POSTING * postings + _PER_TOUCHED * touched
-    plans = [Plan(False, 0, tracking)]
-    plans.append(Plan(True, 0, fixed + sums * _PER_POSTING * postings + _PER_SCANNED * n))
-    # Panels pay only for a job that is far larger than building them.
-    promising = tracking.sum() > _PER_SCANNED * n * len(queries) + 10 * len(candidates.indices)
-    if promising and (shapes := [encoding.shape for encoding in encodings()]):
-        head_bytes = candidates.width * sum(shape.cell().itemsize for shape in shapes)
-        per_cell = sum(shape.nanoseconds for shape in shapes)
-        met = postings
-        if queries is not candidates or n < len(candidates):
-            met = column_totals_by_row(candidates, column_sizes(queries))
-        met = np.concatenate([[0], met[order].cumsum()])
-        heads = np.arange(0, min(n + HEAD_STEP - 1, PANEL_BYTES // head_bytes) + 1, HEAD_STEP)
-        tail_shares = 1 - met[np.minimum(heads, n)] / max(met[-1], 1)
-        costs = sums * _PER_POSTING * met[-1] * tail_shares + heads * (
-            per_cell * len(queries.indices) + _PER_PANEL_BYTE * head_bytes + 0.3 * len(queries)
-        )
-        best = int(costs.argmin())
-        tail = sums * _PER_POSTING * tail_shares[best] * postings
-        dense = per_cell * heads[best] * sizes
-        plans.append(Plan(True, int(heads[best]), fixed + tail + dense + _PER_SCANNED * n))
-    return min(plans, key=lambda plan: plan.costs.sum())
+@dataclass(frozen=True)
+class Job:
+    queries: Rows
+    candidates: Rows
+    order: NDArray[np.int32]  # of the allowed candidates
+    sums: Sequence[Sum]
+    met: NDArray[np.int64]  # postings that each query would meet with no head
+    encodings: Callable[[], Sequence[Encoding]]
+
+
+def choose(job: Job) -> Plan:
+    return min(options(job), key=lambda plan: plan.cost)
+
+
+def options(job: Job, *, every: bool = False) -> Iterator[Plan]:
+    """The plans worth weighing; with `every`, also those that a glance rules out."""
+    n, sums, band = len(job.order), len(job.sums), max(len(job.queries), 1)
+    fixed = _PER_QUERY + _PER_ENTRY * sums * job.queries.sizes()
+    touched = -n * np.expm1(job.met * (-0.7 / max(n, 1)))
+    tracking = Plan(
+        fixed + sums * _PER_TRACKED_POSTING * job.met + _PER_TOUCHED * touched, band=band
+    )
+    yield tracking
+    scanning = _PER_SCANNED * n * len(job.queries)
+    if every or scanning < tracking.cost:
+        yield Plan(fixed + sums * _PER_POSTING * job.met + _PER_SCANNED * n, scan=True, band=band)
+    # Even weighing panels takes a pass over the candidates.
+    promising = every or scanning + 10 * len(job.candidates.indices) < tracking.cost
+    if promising and n and all(total.combine != Combine.GROUPS for total in job.sums):
+        yield from _with_head(job, fixed + _PER_SCANNED * n)
+
+
+def _with_head(job: Job, fixed: Floats) -> Iterator[Plan]:
+    """The best plan with a plain head, and the best with a mirrored one."""
+    encodings = job.encodings()
+    if job.candidates.width * max(encoding.line_bytes for encoding in encodings) > PANEL_BYTES:
+        return
+    n, sums, queries = len(job.order), len(job.sums), len(job.queries)
+    wide = any(encoding.wide for encoding in encodings)
+    per_cell = sum(encoding.nanoseconds for encoding in encodings)
+    itself = job.queries is job.candidates and n == queries
+    met = job.met if itself else column_totals_by_row(job.candidates, column_sizes(job.queries))
+
+    # Every array from here on has one element for each possible number of blocks.
+    heads = np.arange(BLOCK, n + BLOCK, BLOCK)
+    last = np.minimum(heads, n) - 1
+    head_entries = job.candidates.sizes()[job.order].cumsum()[last]
+    tail_shares = 1 - met[job.order].cumsum()[last] / max(job.met.sum(), 1)
+    tail = sums * _PER_POSTING * tail_shares  # per posting that a query would meet with no head
+    painting = sums * _PER_PAINTED * head_entries
+
+    bands = np.clip(HEAD_BYTES // (heads * sums * (8 if wide else 4)), 1, max(queries, 1))
+    panels = heads * (per_cell * len(job.queries.indices) + sums * _PER_HEAD_SUM * queries)
+    panels += np.ceil(queries / bands) * painting
+    best = int((panels + tail * job.met.sum()).argmin())
+    yield Plan(fixed + tail[best] * job.met, True, best + 1, int(bands[best]), False, panels[best])
+
+    if not itself or wide or not all(total.symmetric for total in job.sums):
+        return
+    held = sums * BLOCK * (n + BLOCK - heads).cumsum()
+    below = len(job.queries.indices) - np.concatenate([[0], head_entries[:-1]])
+    panels = (
+        per_cell * BLOCK * below.cumsum() + (_PER_HEAD_SUM + _PER_MIRRORED_SUM) * held + painting
+    )
+    if fitting := int((4 * held <= HEAD_BYTES).sum()):
+        best = int((panels + tail * tail_shares * job.met.sum())[:fitting].argmin())
+        costs = fixed + tail[best] * job.met
+        costs[job.order[: heads[best]]] = _PER_QUERY + _PER_SCANNED * n
+        yield Plan(costs, True, best + 1, queries, True, panels[best])

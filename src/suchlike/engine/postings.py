@@ -9,7 +9,7 @@ from suchlike.compiled import pool
 from suchlike.compiled.kernel import kernel
 from suchlike.compiled.simd import at, prefetch
 from suchlike.engine.statistics import column_sizes
-from suchlike.rows import Rows
+from suchlike.rows import Rows, running_total
 
 _ENTRIES_PER_PART = 200_000
 _MOST_PARTS = 8  # each has a counter for every column
@@ -25,12 +25,11 @@ def invert(
     rows: Rows, values: NDArray[np.float32], order: NDArray[np.int32], first: int, threads: int
 ) -> Postings:
     """The postings of rows `order[first:]`, in which a row is known by its place in `order`."""
-    before = np.concatenate([[0], rows.sizes()[order[first:]].cumsum()])
+    before = running_total(rows.sizes()[order[first:]])
     parts = pool.split(before, min(threads, _MOST_PARTS, before[-1] // _ENTRIES_PER_PART))
     parts = [(first + start, first + stop) for start, stop in parts]
     sizes = list(pool.each(lambda part: column_sizes(rows, order[slice(*part)]), parts, threads))
-    starts = np.zeros(rows.width + 1, np.int64)
-    np.cumsum(sum(sizes, np.zeros(rows.width, np.int32)), out=starts[1:])
+    starts = running_total(sum(sizes, np.zeros(rows.width, np.int32)))
     postings = Postings(
         starts, np.empty(starts[-1], np.int32), np.empty((len(values), starts[-1]), np.float32)
     )

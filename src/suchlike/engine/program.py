@@ -18,8 +18,9 @@ from numpy.typing import NDArray
 
 from suchlike.compiled import simd
 from suchlike.compiled.elementary import cos, log
-from suchlike.compiled.kernel import inner
+from suchlike.compiled.kernel import aligned_zeros, inner
 from suchlike.compiled.simd import Pointer, at, load, store, where
+from suchlike.engine.head import BLOCK
 from suchlike.engine.select import LANES
 from suchlike.engine.terms import (
     Op,
@@ -51,8 +52,7 @@ class Program(NamedTuple):
     size: int  # of cells
 
     def new_cells(self, sums: int) -> NDArray[np.float64]:
-        cells = np.zeros(self.size + 8)
-        cells = cells[-cells.ctypes.data % 64 // 8 :]  # begin on a cache line
+        cells = aligned_zeros(self.size, np.float64)
         statistics, candidates = self.per_candidate.shape
         rows = cells[: (sums + statistics) * self.stride].reshape(-1, self.stride)
         rows[sums:, :candidates] = self.per_candidate
@@ -68,7 +68,7 @@ def assemble(
     terms = [_without_last_divisions(score.term) for score in scores]
     per_candidate, per_query = leaves(PerCandidate, *terms), leaves(PerQuery, *terms)
     constants = leaves(float, *terms)
-    stride = (len(order) // LANES + 2) * LANES
+    stride = (len(order) // BLOCK + 1) * BLOCK + LANES  # whole blocks, and room for padding
     assembler = _Assembler([*sums, *per_candidate], stride, [*per_query, *constants])
     starts = [0]
     for term in terms:

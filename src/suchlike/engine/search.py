@@ -1,32 +1,27 @@
 """The engine's one call."""
 
-import threading
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from dataclasses import replace
+from functools import cache, partial
 
 import numpy as np
 from numpy.typing import NDArray
 
-from suchlike import progress
 from suchlike.compiled import pool
-from suchlike.compiled.kernel import kernel
-from suchlike.compiled.simd import at
-from suchlike.engine import panels, plan
+from suchlike.engine import plan
 from suchlike.engine.disjoint import plan_walks
-from suchlike.engine.panels import Encoding, Panels
+from suchlike.engine.execution import Execution
+from suchlike.engine.head import BLOCK
+from suchlike.engine.panels import Encoding
 from suchlike.engine.postings import Postings, invert
 from suchlike.engine.program import assemble
-from suchlike.engine.select import MOST_CANDIDATES, Scratch
+from suchlike.engine.results import Lists
+from suchlike.engine.select import MOST_CANDIDATES
 from suchlike.engine.statistics import column_sizes, column_totals_by_row
-from suchlike.engine.sweep import UNTOUCHED, Lists, Queries, Sums, Workspace, sweep
-from suchlike.engine.terms import Combine, Score, Sum, leaves
+from suchlike.engine.sweep import Queries, Sums
+from suchlike.engine.terms import Score, Sum, leaves
 from suchlike.errors import InputError
 from suchlike.rows import Integers, Rows
-
-_HEAD_TOTALS_BYTES = 16 << 20  # per thread
-_SHORTEST_CHUNK, _LONGEST_CHUNK = 1e6, 2e8  # nanoseconds
 
 
 def tie_order(popularity: Integers) -> NDArray[np.int32]:
@@ -34,13 +29,7 @@ def tie_order(popularity: Integers) -> NDArray[np.int32]:
     keys = (popularity.max(initial=0) - popularity.astype(np.int64)) << 32
     keys |= np.arange(len(keys))
     keys.sort()  # several times faster than a stable argsort
-    return keys.astype(np.int32)
-
-
-@dataclass(frozen=True)
-class _Index:
-    panels: list[Panels]
-    postings: Postings
+    return np.asarray(keys, np.int32)  # the low halves
 
 
 class Search:
@@ -70,15 +59,14 @@ class Search:
         self._column_sizes = column_sizes(candidates, None if allowed is None else self._order)
         self._sums = leaves(Sum, *(s.overlap for s in scores), *(s.term for s in scores))
         self._program = assemble(scores, self._sums, len(queries), self._order)
-        self._query_values, query_rows = _stack([s.query_values for s in self._sums])
-        self._candidate_values, candidate_rows = _stack([s.candidate_values for s in self._sums])
+        self._candidate_values = _stack([s.candidate_values for s in self._sums])
         self._sum_table = Sums(
-            np.array([total.combine for total in self._sums], np.int64),
-            query_rows,
-            candidate_rows,
-            float(min(score.least * (score.overlap is self._sums[0]) for score in scores)),
+            combines=np.array([total.combine for total in self._sums], np.int64),
+            query_values=_rows_in_stack([total.query_values for total in self._sums]),
+            candidate_values=_rows_in_stack([total.candidate_values for total in self._sums]),
+            least=float(min(score.least * (score.overlap is self._sums[0]) for score in scores)),
         )
-        self._plain_index: _Index | None = None
+        self._all_postings: Postings | None = None
 
     def top_k(
         self,
@@ -93,133 +81,65 @@ class Search:
         `exclude` has a row for each of those queries, of candidates that it must not list.
         """
         threads, k = pool.thread_count(threads), min(k, len(self._order))
-        chosen = self._queries if rows is None else self._queries.take(rows)
-        queries = self._for_sweep(chosen, rows, exclude)
-        met = column_totals_by_row(chosen, self._column_sizes)
-        how = plan.choose(
-            chosen, met, self._candidates, self._order, len(self._sums), lambda: self._encodings
-        )
-        index = self._index(how.head, threads)
-        walks = plan_walks([] if how.scan else self._scores, queries.numbers, self._order)
-        lists_anything = any(score.least == 0 for score in self._scores)
-        lists = _empty_lists(np.minimum(met + k * lists_anything, k), len(self._scores))
-        band = max(1, _HEAD_TOTALS_BYTES // (8 * len(self._sums) * max(how.head, 1)))
-        spaces = threading.local()
-
-        def work(chunk: tuple[int, int]) -> int:
-            if not hasattr(spaces, "own"):
-                spaces.own = self._workspace(how, min(band, longest), k)
-            space = spaces.own
-            for start in range(*chunk, band):
-                stop = min(start + band, chunk[1])
-                for total, dense in enumerate(index.panels):
-                    row = self._sum_table.query_values[total]
-                    values = queries.values[row] if row >= 0 else None
-                    indptr = chosen.indptr[start : stop + 1]
-                    panels.add_up(dense, indptr, chosen.indices, values, space.head[total])
-                tables = self._sum_table, index.postings, walks, self._program, self._order
-                sweep(start, stop, how.scan, queries, *tables, space, lists)
-            return chunk[1] - chunk[0]
-
-        chunks = _chunks(how.costs, threads)
-        longest = max((stop - start for start, stop in chunks), default=0)
-        with progress.task("Finding neighbours", len(chosen)) as advance:
-            for done in pool.each(work, chunks, threads):
-                advance(done)
-        return [_packed(lists, row, len(self._candidates)) for row in range(len(self._scores))]
-
-    def _for_sweep(self, chosen: Rows, rows: Integers | None, exclude: Rows | None) -> Queries:
-        numbers, values = np.arange(len(chosen)), self._query_values
-        if rows is not None:
-            numbers = np.ascontiguousarray(rows, np.int64)
-            values, _ = _stack([self._queries.with_values(v).take(rows).values for v in values])
+        job = self._job(rows)
+        how = plan.choose(job)
         if exclude is None:
-            exclude = Rows(np.zeros(len(chosen) + 1, np.int64), chosen.indices[:0], None, 0)
-        excluded = self._place_of[exclude.indices]
-        return Queries(numbers, chosen.indptr, chosen.indices, values, exclude.indptr, excluded)
-
-    @cached_property
-    def _encodings(self) -> list[Encoding]:
-        if any(total.combine == Combine.GROUPS for total in self._sums):
-            return []
-        return [Encoding.of(total) for total in self._sums]
-
-    def _index(self, head: int, threads: int) -> _Index:
-        if head == 0 and self._plain_index:
-            return self._plain_index
-        encodings = self._encodings if head else [Encoding.of(Sum())]
-        index = _Index(
-            [
-                Panels.of(self._candidates, total, encoding, self._order[:head], threads)
-                for total, encoding in zip(self._sums, encodings, strict=False)
-            ],
-            invert(self._candidates, self._candidate_values, self._order, head, threads),
+            exclude = Rows.from_sizes(np.zeros(len(job.queries), int), np.empty(0, int), None, 0)
+        queries = Queries(
+            order=self._order if how.mirrored else np.arange(len(job.queries), dtype=np.int32),
+            numbers=np.arange(len(job.queries)) if rows is None else rows.astype(np.int64),
+            indptr=job.queries.indptr,
+            indices=job.queries.indices,
+            values=_stack([total.query_values for total in job.sums]),
+            excluded_indptr=exclude.indptr,
+            excluded=self._place_of[exclude.indices],
         )
-        if head == 0:
-            self._plain_index = index  # small jobs, which come again and again, have no head
-        return index
+        lists_disjoint = any(score.least == 0 for score in self._scores)
+        lists = Lists.of(np.minimum(job.met + k * lists_disjoint, k), len(self._scores))
+        postings = self._postings(how.blocks * BLOCK, threads)
+        walks = plan_walks([] if how.scan else self._scores, queries.numbers, self._order)
+        Execution(
+            job, how, queries, self._sum_table, postings, walks, self._program, k, lists, threads
+        ).run()
+        return [lists.packed(score, len(self._candidates)) for score in range(len(self._scores))]
 
-    def _workspace(self, how: plan.Plan, band: int, k: int) -> Workspace:
-        sums, stride = len(self._sums), self._program.stride
-        return Workspace(
-            head=np.empty((sums, band, how.head)),
-            tracked=np.full((sums, 0 if how.scan else stride), UNTOUCHED),
-            touched=np.empty(stride, np.int32),
-            places=np.arange(stride, dtype=np.int32),
-            stamps=np.zeros(stride, np.int64),
-            cells=self._program.new_cells(sums),
-            scores=np.empty(stride, np.float32),
-            scratch=Scratch.for_lists_of(k),
-        )
+    def _job(self, rows: Integers | None) -> plan.Job:
+        queries, sums = self._queries, self._sums
+        if rows is not None:
+            arrays = _distinct([total.query_values for total in sums])
+            taken = {key: queries.with_values(v).take(rows).values for key, v in arrays.items()}
+            queries = queries.with_values(None).take(rows)
+            sums = [
+                replace(total, query_values=taken.get(id(total.query_values))) for total in sums
+            ]
+        met = column_totals_by_row(queries, self._column_sizes)
+        encodings = cache(lambda: [Encoding.of(total, queries.width) for total in sums])
+        return plan.Job(queries, self._candidates, self._order, sums, met, encodings)
+
+    def _postings(self, head: int, threads: int) -> Postings:
+        past = partial(invert, self._candidates, self._candidate_values, self._order)
+        if head:
+            return past(head, threads)
+        # Small jobs, which come again and again, have no head.
+        self._all_postings = self._all_postings or past(0, threads)
+        return self._all_postings
 
 
-def _stack(
-    values: list[NDArray[np.float32] | None],
-) -> tuple[NDArray[np.float32], NDArray[np.int64]]:
-    """The distinct arrays as rows of one, and the row of each; -1 for None."""
-    distinct = {id(array): array for array in values if array is not None}
-    rows = np.array([-1 if v is None else list(distinct).index(id(v)) for v in values], np.int64)
-    arrays = list(distinct.values())
+_Values = Sequence[NDArray[np.float32] | None]
+
+
+def _distinct(values: _Values) -> dict[int, NDArray[np.float32]]:
+    return {id(array): array for array in values if array is not None}
+
+
+def _stack(values: _Values) -> NDArray[np.float32]:
+    """The distinct arrays, as the rows of one."""
+    arrays = list(_distinct(values).values())
     if len(arrays) == 1:
-        return arrays[0][np.newaxis], rows  # no copy
-    return np.stack(arrays) if arrays else np.empty((0, 0), np.float32), rows
+        return arrays[0][np.newaxis]  # no copy
+    return np.stack(arrays) if arrays else np.empty((0, 0), np.float32)
 
 
-def _chunks(costs: NDArray[np.float64], threads: int) -> list[tuple[int, int]]:
-    """Enough to share evenly and to stop soon after Ctrl-C, yet each worth handing over."""
-    before = np.concatenate([[0], costs.cumsum()])
-    each = np.clip(before[-1] / (12 * threads), _SHORTEST_CHUNK, _LONGEST_CHUNK)
-    return pool.split(before, round(before[-1] / each))
-
-
-def _empty_lists(room: NDArray[np.int64], scores: int) -> Lists:
-    before = np.concatenate([[0], room.cumsum()])
-    return Lists(
-        before,
-        np.zeros((scores, len(room)), np.int64),
-        np.empty((scores, before[-1]), np.int32),
-        np.empty((scores, before[-1]), np.float32),
-    )
-
-
-def _packed(lists: Lists, row: int, width: int) -> Rows:
-    candidates, scores = lists.candidates[row], lists.scores[row]
-    size = _close_gaps(lists.room, lists.sizes[row], candidates, scores)
-    candidates, scores = candidates[:size], scores[:size]
-    if size < lists.room[-1] // 2:  # let go of the room that went unused
-        candidates, scores = candidates.copy(), scores.copy()
-    return Rows.from_sizes(lists.sizes[row], candidates, scores, width)
-
-
-@kernel
-def _close_gaps(
-    room: NDArray[Any], sizes: NDArray[Any], candidates: NDArray[Any], scores: NDArray[Any]
-) -> int:
-    names, values, end = at(candidates, 0), at(scores, 0), 0
-    for query in range(len(sizes)):
-        start = room[query]
-        if start > end:
-            for i in range(sizes[query]):
-                names[end + i], values[end + i] = names[start + i], values[start + i]
-        end += sizes[query]
-    return end
+def _rows_in_stack(values: _Values) -> NDArray[np.int64]:
+    keys = list(_distinct(values))
+    return np.array([-1 if array is None else keys.index(id(array)) for array in values], np.int64)

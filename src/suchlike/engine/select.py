@@ -17,7 +17,7 @@ from suchlike.compiled.kernel import inner
 from suchlike.compiled.simd import Lanes, Pointer, at, load, order_pairs, reinterpret, store
 
 LANES = 32  # rows of scores are padded with NaN to a multiple of this
-LARGEST = float(np.finfo(np.float32).max)
+LARGEST = np.finfo(np.float32).max
 NUMBER_BITS = 30
 MOST_CANDIDATES = 1 << NUMBER_BITS
 
@@ -31,7 +31,7 @@ class Scratch(NamedTuple):
 
     @classmethod
     def for_lists_of(cls, k: int) -> "Scratch":
-        size = max(_SORTED, 1 << (k - 1).bit_length())
+        size = max(_SORTED, 1 << int(k - 1).bit_length())
         return cls(np.empty(4 * size, np.float32), np.empty(2 * size + 2 * LANES))
 
 
@@ -71,7 +71,7 @@ def select(
     kept = min(kept, k)
     for rank in range(kept):
         score, number = _unpack(keys[rank])
-        best_scores[rank] = score
+        best_scores[rank] = min(max(score, -LARGEST), LARGEST)
         best_names[rank] = names[number]
     return kept
 
@@ -91,7 +91,7 @@ def _find_bar(
         store(maxima, lane, best)
         lows = simd.where(best > floor, simd.smaller(best, lows), lows)
         highs = simd.larger(best, highs)
-    low, high = simd.smallest(lows), min(simd.largest(highs), np.float32(LARGEST))
+    low, high = simd.smallest(lows), min(simd.largest(highs), LARGEST)
     bar = floor
     for _ in range(_BISECTIONS):
         # Positive scores can span orders of magnitude.
@@ -110,8 +110,7 @@ def _find_bar(
 @inner
 def _pack(score: np.float32, number: int) -> float:
     """One float64 that orders by score, then by falling number, and is above 0."""
-    finite = np.float32(min(max(score + np.float32(0), -LARGEST), LARGEST))  # -0.0 + 0 is 0.0
-    bits = np.int64(reinterpret(finite, np.int32))
+    bits = np.int64(reinterpret(score + np.float32(0), np.int32))  # -0.0 + 0 is 0.0
     ordered = (bits ^ ((bits >> 31) & 0x7FFFFFFF)) + 0x80000000
     key: float = reinterpret(ordered << NUMBER_BITS | (MOST_CANDIDATES - 1 - number), np.float64)
     return key

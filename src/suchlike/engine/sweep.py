@@ -10,23 +10,28 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from suchlike.compiled import simd
-from suchlike.compiled.kernel import inner, kernel
-from suchlike.compiled.simd import Pointer, at, load, prefetch, reinterpret, store
+from suchlike.compiled.kernel import aligned_zeros, inner, kernel
+from suchlike.compiled.simd import Pointer, at, prefetch, same_bits
 from suchlike.engine.disjoint import Walks
+from suchlike.engine.head import MIRRORED_AT_ONCE, Head, read
+from suchlike.engine.plan import Plan
 from suchlike.engine.postings import Postings
 from suchlike.engine.program import Program, run, set_query
-from suchlike.engine.select import LANES, Scratch, select
+from suchlike.engine.results import Lists
+from suchlike.engine.select import Scratch, select
 from suchlike.engine.terms import Combine
 
 # A tracked sum starts at -0.0, which no addition here gives back, so it marks the untouched.
 # An excluded candidate's sums are NaN: it seems touched already, and never scores.
 UNTOUCHED = -0.0
-_UNTOUCHED_BITS = -(2**63)
+# A lone count is tracked in one byte where it fits, to keep more candidates in the cache.
+_Tally = np.uint8
+_LARGEST_TALLY = 254  # an excluded candidate starts at 1
 _AHEAD = 8  # entries between fetching a list and using it
 
 
 class Queries(NamedTuple):
+    order: NDArray[np.int32]  # in which they take their turns
     numbers: NDArray[np.int64]  # by which the program knows them
     indptr: NDArray[np.int64]
     indices: NDArray[np.int32]
@@ -45,8 +50,9 @@ class Sums(NamedTuple):
 class Workspace(NamedTuple):
     """What one thread writes on."""
 
-    head: NDArray[np.float64]  # sum × query × candidate, from the panels
+    mirror: NDArray[np.float32]  # see `head.read`
     tracked: NDArray[np.float64]  # sum × candidate; a scan adds straight into the cells
+    tallies: NDArray[np.uint8]
     touched: NDArray[np.int32]
     places: NDArray[np.int32]  # the candidate in each column of the cells
     stamps: NDArray[np.int64]  # for GROUPS: the entry that began the last group counted
@@ -54,14 +60,20 @@ class Workspace(NamedTuple):
     scores: NDArray[np.float32]
     scratch: Scratch
 
-
-class Lists(NamedTuple):
-    """The results, one row per score. Query q may write from room[q] to room[q + 1]."""
-
-    room: NDArray[np.int64]
-    sizes: NDArray[np.int64]
-    candidates: NDArray[np.int32]
-    scores: NDArray[np.float32]
+    @classmethod
+    def of(cls, program: Program, sums: int, plan: Plan, k: int) -> "Workspace":
+        stride = program.stride
+        return cls(
+            mirror=np.zeros(sums * MIRRORED_AT_ONCE * stride * plan.mirrored, np.float32),
+            tracked=np.full((sums, 0 if plan.scan else stride), UNTOUCHED),
+            tallies=np.zeros(stride, _Tally),
+            touched=np.empty(stride, np.int32),
+            places=np.arange(stride, dtype=np.int32),
+            stamps=np.zeros(stride, np.int64),
+            cells=program.new_cells(sums),
+            scores=aligned_zeros(stride, np.float32),
+            scratch=Scratch.for_lists_of(k),
+        )
 
 
 @kernel
@@ -71,6 +83,7 @@ def sweep(
     scan: bool,
     queries: Queries,
     sums: Sums,
+    head: Head,
     postings: Postings,
     walks: Walks,
     program: Program,
@@ -79,22 +92,32 @@ def sweep(
     lists: Lists,
 ) -> None:
     cells, scores, places = at(space.cells, 0), at(space.scores, 0), at(space.places, 0)
-    totals = cells if scan else at(space.tracked, 0)
+    tracked, tallies, touched = at(space.tracked, 0), at(space.tallies, 0), at(space.touched, 0)
     stride, n_sums = program.stride, len(sums.combines)
-    for query in range(start, stop):
+    only_counts = n_sums == 1 and sums.query_values[0] < 0 and sums.candidate_values[0] < 0
+    for turn in range(start, stop):
+        query = queries.order[turn]
+        complete = scan and read(head, turn, turn == start, space.mirror, cells, stride)
         k = lists.room[query + 1] - lists.room[query]
         if k == 0:
             continue
         if scan:
-            _begin_scan(space.head, query - start, cells, stride)
-        _mark_excluded(queries, query, totals, n_sums, stride, np.nan)
-        count = _accumulate(queries, query, sums, postings, totals, stride, not scan, space)
-        if scan:
+            _mark_excluded(queries, query, cells, n_sums, stride, np.nan)
+            if not complete and len(postings.members):
+                _accumulate(queries, query, sums, postings, cells, stride, False, space)
             count = len(order)
+        elif only_counts and queries.indptr[query + 1] - queries.indptr[query] <= _LARGEST_TALLY:
+            _mark_excluded(queries, query, tallies, n_sums, stride, 1)
+            count = _tally(queries, query, postings, tallies, touched)
+            count = _touch_disjoint(walks, query, k, tallies, _Tally(0), touched, count)
+            count = _gather(tallies, _Tally(0), count, sums.least, program, space)
+            _mark_excluded(queries, query, tallies, n_sums, stride, 0)
         else:
-            count = _touch_disjoint(walks, query, k, totals, at(space.touched, 0), count)
-            count = _gather(space, count, sums.least, program)
-            _mark_excluded(queries, query, totals, n_sums, stride, UNTOUCHED)
+            _mark_excluded(queries, query, tracked, n_sums, stride, np.nan)
+            count = _accumulate(queries, query, sums, postings, tracked, stride, True, space)
+            count = _touch_disjoint(walks, query, k, tracked, UNTOUCHED, touched, count)
+            count = _gather(tracked, UNTOUCHED, count, sums.least, program, space)
+            _mark_excluded(queries, query, tracked, n_sums, stride, UNTOUCHED)
         set_query(program, queries.numbers[query], cells, n_sums)
         for score in range(len(program.floors)):
             run(program, score, cells, count, scores)
@@ -105,23 +128,41 @@ def sweep(
 
 
 @inner
-def _begin_scan(head: NDArray[Any], query: int, cells: Pointer, stride: int) -> None:
-    n_sums, n_queries, width = head.shape
-    for total in range(n_sums):
-        known, row = at(head, (total * n_queries + query) * width), at(cells, total * stride)
-        for start in range(0, min(width, stride), LANES):
-            store(row, start, load(known, start, LANES))
-        for start in range(width, stride, LANES):
-            store(row, start, simd.filled(0, np.float64, LANES))
-
-
-@inner
 def _mark_excluded(
     queries: Queries, query: int, totals: Pointer, n_sums: int, stride: int, mark: float
 ) -> None:
     for entry in range(queries.excluded_indptr[query], queries.excluded_indptr[query + 1]):
         for total in range(n_sums):
             totals[total * stride + at(queries.excluded, 0)[entry]] = mark
+
+
+@inner
+def _fetch_ahead(queries: Queries, entry: int, postings: Postings) -> int:
+    """Begin to fetch the inverted lists that come next, and say where the nearest starts."""
+    columns, starts, last = at(queries.indices, 0), at(postings.starts, 0), len(queries.indices) - 1
+    prefetch(at(starts, columns[min(entry + 2 * _AHEAD, last)]))
+    coming: int = starts[columns[min(entry + _AHEAD, last)]]
+    prefetch(at(postings.members, coming))
+    prefetch(at(postings.members, coming + 16))
+    return coming
+
+
+@inner
+def _tally(
+    queries: Queries, query: int, postings: Postings, tallies: Pointer, touched: Pointer
+) -> int:
+    """Count the query's overlaps, and say how many candidates it touched."""
+    columns, starts, members = (
+        at(queries.indices, 0),
+        at(postings.starts, 0),
+        at(postings.members, 0),
+    )
+    count = 0
+    for entry in range(queries.indptr[query], queries.indptr[query + 1]):
+        _fetch_ahead(queries, entry, postings)
+        for i in range(starts[columns[entry]], starts[columns[entry] + 1]):
+            count = _track(tallies, _Tally(0), members[i], 1, touched, count)
+    return count
 
 
 @inner
@@ -141,41 +182,43 @@ def _accumulate(
         at(postings.starts, 0),
         at(postings.members, 0),
     )
-    touched, stamps = at(space.touched, 0), at(space.stamps, 0)
-    last, count = len(queries.indices) - 1, 0
-    for total in range(len(sums.combines) if len(postings.members) else 0):
+    touched, stamps, count = at(space.touched, 0), at(space.stamps, 0), 0
+    for total in range(len(sums.combines)):
         combine, row = sums.combines[total], at(totals, total * stride)
         xs = at(queries.values, sums.query_values[total] * len(queries.indices))
         ys = at(postings.values, sums.candidate_values[total] * len(postings.members))
         x_valued, y_valued = sums.query_values[total] >= 0, sums.candidate_values[total] >= 0
         tracking, group = track and total == 0, 0
         for entry in range(queries.indptr[query], queries.indptr[query + 1]):
-            prefetch(at(starts, columns[min(entry + 2 * _AHEAD, last)]))
-            coming = starts[columns[min(entry + _AHEAD, last)]]
-            prefetch(at(members, coming))
-            prefetch(at(members, coming + 16))
+            coming = _fetch_ahead(queries, entry, postings)
             if y_valued:
                 prefetch(at(ys, coming))
                 prefetch(at(ys, coming + 16))
-            x = np.float64(xs[entry]) if x_valued else 1.0
-            begin, end = starts[columns[entry]], starts[columns[entry] + 1]
-            if combine == Combine.PRODUCT and not y_valued:
-                x += 0.0  # never -0.0
-                for i in range(begin, end):
-                    count = _add(row, members[i], x, tracking, touched, count)
-            elif combine == Combine.PRODUCT:
-                for i in range(begin, end):
-                    count = _add(row, members[i], x * ys[i] + 0.0, tracking, touched, count)
-            elif combine == Combine.MINIMUM:
-                for i in range(begin, end):
-                    shared = smaller_magnitude(x, ys[i] if y_valued else 1.0)
-                    count = _add(row, members[i], shared, tracking, touched, count)
-            else:
+            x = xs[entry] + 0.0 if x_valued else 1.0  # adding 0.0 turns -0.0 into 0.0
+            postings_here = range(starts[columns[entry]], starts[columns[entry] + 1])
+            if combine != Combine.PRODUCT:
                 group = entry + 1 if x else group
-                for i in range(begin, end):
-                    is_new = np.float64(stamps[members[i]] != group)
-                    stamps[members[i]] = group
-                    count = _add(row, members[i], is_new, tracking, touched, count)
+                for i in postings_here:
+                    if combine == Combine.MINIMUM:
+                        amount = smaller_magnitude(x, ys[i] if y_valued else 1.0)
+                    else:
+                        amount = np.float64(stamps[members[i]] != group)
+                        stamps[members[i]] = group
+                    count += tracking * _track(
+                        row, UNTOUCHED, members[i], amount, at(touched, count), 0
+                    )
+            elif tracking and y_valued:
+                for i in postings_here:
+                    count = _track(row, UNTOUCHED, members[i], x * ys[i] + 0.0, touched, count)
+            elif tracking:
+                for i in postings_here:
+                    count = _track(row, UNTOUCHED, members[i], x, touched, count)
+            elif y_valued:
+                for i in postings_here:
+                    row[members[i]] += x * ys[i]
+            else:
+                for i in postings_here:
+                    row[members[i]] += x
     return count
 
 
@@ -185,18 +228,19 @@ def smaller_magnitude(x: float, y: float) -> float:
 
 
 @inner
-def _add(row: Pointer, place: int, amount: float, track: bool, touched: Pointer, count: int) -> int:
+def _track(
+    row: Pointer, blank: Any, place: int, amount: float, touched: Pointer, count: int
+) -> int:
+    """Add to a candidate's sum, and to the touched ones if it is new; say how many those are."""
     before = row[place]
     row[place] = before + amount
-    if track:
-        touched[count] = place  # overwritten by the next unless it is new: no branch to miss
-        count += reinterpret(before, np.int64) == _UNTOUCHED_BITS
-    return count
+    touched[count] = place  # overwritten by the next unless it is new: no branch to miss
+    return count + int(same_bits(before, blank))
 
 
 @inner
 def _touch_disjoint(
-    walks: Walks, query: int, k: int, totals: Pointer, touched: Pointer, count: int
+    walks: Walks, query: int, k: int, row: Pointer, blank: Any, touched: Pointer, count: int
 ) -> int:
     for walk in range(len(walks.lengths)):
         enough, begin = count + k, walks.begins[walk, query]
@@ -204,7 +248,7 @@ def _touch_disjoint(
             place = walks.runs[step]
             end = walks.run_ends[walk, place]
             while place < end and count < enough:
-                count = _add(totals, place, 0.0, True, touched, count)
+                count = _track(row, blank, place, 0, touched, count)
                 place += 1
             if count == enough:
                 break
@@ -212,18 +256,25 @@ def _touch_disjoint(
 
 
 @inner
-def _gather(space: Workspace, count: int, least: float, program: Program) -> int:
+def _gather(
+    first: Pointer, blank: Any, count: int, least: float, program: Program, space: Workspace
+) -> int:
     """Move the touched candidates' sums and statistics into the cells; say how many there are."""
     touched, places, cells = at(space.touched, 0), at(space.places, 0), at(space.cells, 0)
-    first, stride, kept = at(space.tracked, 0), program.stride, 0
-    for i in range(count):
-        place = touched[i]
-        total = first[place]
-        first[place] = UNTOUCHED
-        cells[kept], places[kept] = total, place
-        kept += abs(total) >= least
+    stride, kept = program.stride, 0
+    if least > 1:  # on sparse data this drops most of them
+        for i in range(count):
+            place = touched[i]
+            total, first[place] = np.float64(first[place]), blank
+            cells[kept], places[kept] = total, place
+            kept += int(total >= least)
+    else:
+        kept = count
+        for i in range(count):
+            place = touched[i]
+            cells[i], places[i], first[place] = first[place], place, blank
     for other in range(1, len(space.tracked)):
-        row = at(first, other * stride)
+        row = at(space.tracked, other * stride)
         _copy_places(row, places, kept, at(cells, other * stride))
         for i in range(count):
             row[touched[i]] = UNTOUCHED

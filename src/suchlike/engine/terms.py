@@ -33,6 +33,12 @@ class Sum:
     candidate_values: NDArray[np.float32] | None = None
     combine: Combine = Combine.PRODUCT
     precise: bool = False  # never add in float32: the formula takes differences of large sums
+    by_column: bool = False  # each side's values depend on the column alone
+
+    @property
+    def symmetric(self) -> bool:
+        """Whether x against y equals y against x, when the queries are the candidates."""
+        return self.by_column or self.query_values is self.candidate_values
 
 
 @dataclass(frozen=True, eq=False)

@@ -37,7 +37,8 @@ def score_pairs(
 ) -> NDArray[np.float32]:
     """The score of each (query row, candidate row) in `pairs`; NaN where it is undefined."""
     signal, size = _signal(X, measure, settings)
-    return signal.score(*_row_numbers(pairs, size).T, threads)
+    queries, candidates = _row_numbers(pairs, size).T
+    return signal.score(queries, candidates, threads)
 
 
 def _signal(X: Any, measure: str, settings: dict[str, Any]) -> tuple[Signal, int]:
@@ -48,7 +49,7 @@ def _signal(X: Any, measure: str, settings: dict[str, Any]) -> tuple[Signal, int
 
 def _as_rows(X: Any) -> Rows:
     try:
-        matrix = X if sparse.issparse(X) else np.asarray(X, np.float64)
+        matrix: Any = X if sparse.issparse(X) else np.asarray(X, np.float64)
     except (TypeError, ValueError) as error:
         raise InputError(f"X must be a SciPy or NumPy matrix of numbers: {error}") from error
     if matrix.ndim != 2 or matrix.dtype.kind == "c":
@@ -56,10 +57,10 @@ def _as_rows(X: Any) -> Rows:
             f"X must have 2 dimensions and real numbers, not {matrix.ndim} of {matrix.dtype}."
         )
     if sparse.issparse(matrix) and matrix.format == "coo":
-        matrix = matrix.astype(np.float64)  # repeated entries add up, and must not wrap around
+        matrix = _in_float64(matrix)  # repeated entries add up, and must not wrap around
     matrix = matrix.tocsr() if sparse.issparse(matrix) else sparse.csr_array(matrix)
     if not matrix.has_canonical_format:
-        matrix = matrix.astype(np.float64)
+        matrix = _in_float64(matrix)
         matrix.sum_duplicates()
     with np.errstate(over="ignore"):
         rows = Rows.from_scipy(matrix)
@@ -70,6 +71,13 @@ def _as_rows(X: Any) -> Rows:
             "Values must be finite in float32; leave a missing one out, or set it to 0."
         )
     return rows
+
+
+def _in_float64(matrix: Any) -> Any:
+    """Unlike SciPy's `astype`, this never merges repeated entries of the original."""
+    copy = matrix.copy()
+    copy.data = copy.data.astype(np.float64)
+    return copy
 
 
 def _row_numbers(pairs: ArrayLike, size: int) -> Integers:

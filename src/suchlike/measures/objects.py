@@ -57,7 +57,7 @@ class Objects:
     def with_values_as(self, normalize: str | None, *, present: bool) -> Rows:
         if present:
             return self.rows.with_values(None)
-        return weigh(self.rows, NORMALIZATIONS.get(normalize or "", "r"), {}, self.are_users)
+        return weigh(self.rows, NORMALIZATIONS.get(normalize or "", "r"), {}, self.are_users)[0]
 
     def scope(
         self, measure: Measure, settings: Mapping[str, float], normalize: str | None, present: bool
@@ -72,11 +72,11 @@ class Objects:
                     f"{measure.name} needs values of 0 or more, and some are negative. "
                     "Use --binary, or a measure such as cosine."
                 )
-            rows = weigh(rows, measure.weight, used, self.are_users)
+            rows, by_column = weigh(rows, measure.weight, used, self.are_users)
             if rows.values is not self.rows.values and not np.isfinite(rows.values_or_ones()).all():
                 raise InputError(
                     f"{measure.name}'s weight, {measure.weight}, is undefined or too large for "
                     "some of these values. Use --binary, or other parameters."
                 )
-            self._scopes.setdefault(key, scope_of(rows, self.count, measure.precise))
+            self._scopes.setdefault(key, scope_of(rows, self.count, measure.precise, by_column))
         return self._scopes[key]

@@ -17,7 +17,7 @@ FAMILIES = {
 MEASURES = {measure.name: measure for family in FAMILIES.values() for measure in family}
 
 # Two letters or more at its start, which tells a mistyped name from the formula `a-b`.
-_NAME = re.compile(r"[^\W\d_]{2}\w*|p3\w*")
+_NAME = re.compile(r"([^\W\d_]{2}|p3)\w*")
 _custom = functools.lru_cache(custom_measure)
 
 

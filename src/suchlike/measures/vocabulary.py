@@ -37,7 +37,7 @@ def of_counts(a: Term, p: Term, q: Term, n: float) -> dict[str, Meaning]:
     return {"a": a, **_CELLS, "n": n, "p": p, "q": q, **SHORTHAND}
 
 
-def scope_of(rows: Rows, count: Sum, precise: bool) -> Scope:
+def scope_of(rows: Rows, count: Sum, precise: bool, by_column: bool) -> Scope:
     """Every name, for comparing the rows with one another. Each is worked out on first need."""
     sizes, values = rows.sizes().astype(np.float64), rows.values
     meanings = of_counts(count, PerQuery(sizes), PerCandidate(sizes), float(rows.width))
@@ -76,4 +76,7 @@ def scope_of(rows: Rows, count: Sum, precise: bool) -> Scope:
         "co_yy": lambda: shared_squares("y"),
         "span": lambda: float(values.max(initial=0)) - float(values.min(initial=0)),
     }
+    if by_column:  # x equals y, so the candidates' values need not be read
+        meanings["co_x"] = Sum(values, precise=precise, by_column=True)
+        meanings["dot"] = lambda: Sum(values * values, precise=precise, by_column=True)
     return Scope(meanings)

@@ -17,12 +17,12 @@ GLOSSARY = {
     "N": "the number of objects compared",
     "df": "how many objects have the entry's dimension",
     "L, mean_L": "the sum of the object's values, and its mean over objects",
-    "user_mean, item_mean, mean": "the mean of the user's, the item's or all stored values",
+    "user_mean, item_mean, overall_mean": "the mean of the user's, the item's or all stored values",
 }
 
 # The standard deviation divides by the count. With no spread, every value becomes 0.
 NORMALIZATIONS = {"log": "sign(r) * ln(1 + abs(r))", "centered": "r - user_mean"} | {
-    f"{scope}{name}": formula.format(scope)
+    f"{scope}{name}": formula.format(scope or "overall_")
     for name, formula in {
         "zscore": "if({0}max > {0}min, (r - {0}mean) / {0}sd, 0)",
         "minmax": "if({0}max > {0}min, (r - {0}min) / ({0}max - {0}min), 0)",
@@ -33,10 +33,12 @@ NORMALIZATIONS = {"log": "sign(r) * ln(1 + abs(r))", "centered": "r - user_mean"
 _SLAB = 1 << 16  # entries worked out at once, so that intermediate results stay in the cache
 
 
-def weigh(rows: Rows, formula: str, parameters: Mapping[str, float], rows_are_users: bool) -> Rows:
-    """The rows with each value replaced by the formula's."""
+def weigh(
+    rows: Rows, formula: str, parameters: Mapping[str, float], rows_are_users: bool
+) -> tuple[Rows, bool]:
+    """The rows with each value replaced by the formula's, and whether the column alone sets it."""
     if formula == "r":
-        return rows
+        return rows, False
     # To the formula's evaluator a row is a query, a column a candidate, and a value their sum.
     row_of, values = rows.row_of_entries(), rows.values_or_ones()
     meanings: dict[str, Meaning] = {
@@ -51,14 +53,19 @@ def weigh(rows: Rows, formula: str, parameters: Mapping[str, float], rows_are_us
         of = partial(_statistic, name, values)
         meanings[row_prefix + name] = partial(of, row_of, len(rows), PerQuery)
         meanings[column_prefix + name] = partial(of, rows.indices, rows.width, PerCandidate)
-        meanings[name] = partial(of, np.broadcast_to(0, len(values)), 1, lambda x: float(x[0]))
+        meanings["overall_" + name] = partial(
+            of, np.broadcast_to(0, len(values)), 1, lambda x: float(x[0])
+        )
     term = Scope(meanings).read(formula, parameters)
+    if isinstance(term, PerCandidate):
+        with np.errstate(over="ignore"):
+            return rows.with_values(term.values.astype(np.float32)[rows.indices]), True
     weights = np.empty_like(values)
     for start in range(0, len(values), _SLAB):
         part = slice(start, start + _SLAB)
         given = values[part].astype(np.float64)
         weights[part] = evaluate(term, lambda _, r=given: r, row_of[part], rows.indices[part])  # type: ignore[misc]
-    return rows.with_values(weights)
+    return rows.with_values(weights), False
 
 
 def _statistic(

@@ -17,7 +17,7 @@ def _alike(
     """Measures that put every list in the same order, and so suit the same data."""
     first = like or members[0][0]
     return [
-        Measure(name, formula, use, ranks_like=None if name == first else first, **dict(*kind))  # type: ignore[arg-type]
+        Measure(name, formula, use, ranks_like=None if name == first else first, **dict(*kind))
         for name, formula, *kind in members
     ]
 

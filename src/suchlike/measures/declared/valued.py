@@ -68,7 +68,7 @@ MEASURES = [
         "adjusted_cosine_overall",
         _COSINE,
         "Ratings, as likes and dislikes on one common scale (Li & Deng 2020).",
-        weight="r - mean",
+        weight="r - overall_mean",
     ),
     _cosine_kin(
         "corated_cosine",

@@ -1,0 +1,85 @@
+"""Holds the sums of a band of queries with the head: the most popular candidates.
+
+They lie as sum × block of candidates × query × candidate. When the queries are the candidates
+and the sums are symmetric, the head is *mirrored*: a block holds only the queries from its own
+first candidate on, and a popular query reads the rest of its sums from the other side of the
+diagonal. Each pair is then added up once, and over the entries of its less popular member.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from suchlike.compiled import simd
+from suchlike.compiled.kernel import aligned_zeros, inner
+from suchlike.compiled.simd import Lanes, Pointer, at, convert, load, prefetch, reinterpret, store
+
+BLOCK = 128  # a multiple of every panel's width
+MIRRORED_AT_ONCE = 16  # queries: one cache line of each row
+
+
+class Head(NamedTuple):
+    memory: NDArray[np.float32]
+    offsets: NDArray[np.int64]  # sum × block: where the query of turn 0 would begin
+    wide: bool  # the memory holds float64; never so when mirrored
+    mirrored: bool
+    queries: int
+
+    @classmethod
+    def of(cls, sums: int, blocks: int, band: int, wide: bool, mirrored: bool) -> "Head":
+        """Room for the queries of turns 0 to `band`."""
+        firsts = np.tile(np.arange(blocks) * BLOCK * mirrored, sums)
+        ends = (band - firsts).cumsum()
+        memory = aligned_zeros(int((band - firsts).sum()) * BLOCK * (1 + wide), np.float32)
+        return cls(memory, ((ends - band) * BLOCK).reshape(sums, blocks), wide, mirrored, band)
+
+    def from_turn(self, turn: int) -> "Head":
+        """The same memory, for the band that begins there."""
+        return self._replace(offsets=self.offsets - turn * BLOCK)
+
+
+@inner
+def write(head: Head, index: int, sums: Lanes) -> None:
+    if head.wide:
+        store(reinterpret(at(head.memory, 0), np.float64), index, sums)
+    else:
+        store(at(head.memory, 0), index, convert(sums, np.float32))
+
+
+@inner
+def read(
+    head: Head, turn: int, fresh: bool, mirror: NDArray[Any], cells: Pointer, stride: int
+) -> bool:
+    """Begin a query's rows of sums, and say whether they are complete already.
+
+    `mirror` keeps the next few queries' sums between calls; it is refilled if `fresh`.
+    """
+    memory, (n_sums, blocks) = at(head.memory, 0), head.offsets.shape
+    complete = head.mirrored and turn < blocks * BLOCK
+    direct = turn // BLOCK + 1 if complete else blocks
+    for total in range(n_sums):
+        row = at(cells, total * stride)
+        for block in range(direct):
+            index = head.offsets[total, block] + turn * BLOCK
+            for lane in range(0, BLOCK, 16):
+                if head.wide:
+                    sums = load(reinterpret(memory, np.float64), index + lane, 16)
+                else:
+                    prefetch(at(memory, index + BLOCK + lane))
+                    sums = convert(load(memory, index + lane, 16), np.float64)
+                store(row, block * BLOCK + lane, sums)
+        if not complete:
+            for place in range(direct * BLOCK, stride, 16):
+                store(row, place, simd.filled(0, np.float64, 16))
+            continue
+        kept, own = at(mirror, total * MIRRORED_AT_ONCE * stride), turn % MIRRORED_AT_ONCE
+        if fresh or own == 0:
+            source = at(memory, head.offsets[total, direct - 1] + turn % BLOCK - own)
+            for place in range(direct * BLOCK, head.queries):
+                prefetch(at(source, (place + 16) * BLOCK))
+                for query in range(MIRRORED_AT_ONCE):
+                    kept[query * stride + place] = source[place * BLOCK + query]
+        for place in range(direct * BLOCK, stride, 16):
+            store(row, place, convert(load(kept, own * stride + place, 16), np.float64))
+    return complete

@@ -1,0 +1,1 @@
+"""Metrics, splits and significance, on arrays only."""

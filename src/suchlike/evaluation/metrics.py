@@ -1,0 +1,81 @@
+"""How good ranked lists are. The definitions are trec_eval's, cut at k."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from suchlike.rows import Floats, Integers, Rows, running_total
+
+METRICS = ("precision", "recall", "map", "ndcg", "hit_rate", "mrr")
+PerQuery = dict[str, NDArray[np.float64]]
+
+
+def of_lists(lists: Rows, relevant: Rows, k: int) -> PerQuery:
+    """Each metric for each query. The values of `relevant` are grades, or 1 if it has none.
+
+    Lists come best first, and an empty one scores 0.
+    """
+    lists = lists.head(k)
+    scores = -lists.position_of_entries() if lists.values is None else lists.values
+    return _of_gains(lists, scores, grades_of(lists, relevant), relevant, k)
+
+
+def of_groups(scores: Floats, grades: Floats, sizes: Integers, k: int | None = None) -> PerQuery:
+    """The same for scored candidates that lie one query after another; with no k, uncut."""
+    groups = Rows.from_sizes(sizes, np.zeros(len(scores), np.int32), grades, 1)
+    return _of_gains(groups, scores, grades, groups, k or int(sizes.max(initial=1)))
+
+
+def grades_of(lists: Rows, relevant: Rows) -> NDArray[np.float32]:
+    """The grade of each entry of the lists; 0 if it is not relevant."""
+    wanted = relevant.row_of_entries() * np.int64(lists.width) + relevant.indices
+    listed = lists.row_of_entries() * np.int64(lists.width) + lists.indices
+    if not len(wanted):
+        return np.zeros(len(listed), np.float32)
+    order = np.argsort(wanted)
+    nearest = order[wanted[order].searchsorted(listed).clip(max=len(wanted) - 1)]
+    return np.where(wanted[nearest] == listed, relevant.values_or_ones()[nearest], np.float32(0))
+
+
+def coverage(lists: Rows, items: int) -> float:
+    """The share of the items that are on some list."""
+    return float(np.count_nonzero(lists.column_sizes())) / max(items, 1)
+
+
+def popularity_bias(lists: Rows, popularity: Integers) -> NDArray[np.float64]:
+    """For each list that is not empty, the mean popularity percentile of its items, from 0 to 1.
+
+    Items drawn at random give 0.5, and bestsellers nearly 1.
+    """
+    ascending = np.sort(popularity[popularity > 0])
+    below = ascending.searchsorted(popularity) + ascending.searchsorted(popularity, "right")
+    percentiles = below / (2 * max(len(ascending), 1))
+    totals = np.bincount(lists.row_of_entries(), percentiles[lists.indices], len(lists))
+    return totals[lists.sizes() > 0] / lists.sizes()[lists.sizes() > 0]
+
+
+def _of_gains(
+    lists: Rows, scores: Floats | Integers, gains: Floats, relevant: Rows, k: int
+) -> PerQuery:
+    query, rank = lists.row_of_entries(), lists.position_of_entries() + 1
+    # Among equal scores the relevant come last, so that a ranker gains nothing by not deciding.
+    gains = gains[np.lexsort((gains, -scores, query))].clip(min=0) * (rank <= k)
+    hit = gains > 0
+    hits_before = running_total(hit)
+    hits_so_far = hits_before[1:] - hits_before[lists.indptr[query]]
+
+    def total(amounts: NDArray[np.generic], owners: Integers = query) -> NDArray[np.float64]:
+        return np.bincount(owners, amounts, len(lists)).astype(np.float64)  # type: ignore[arg-type]
+
+    owner, grades = relevant.row_of_entries(), relevant.values_or_ones().clip(min=0)
+    ideal_rank = relevant.position_of_entries() + 1
+    ideal_gains = grades[np.lexsort((-grades, owner))] * (ideal_rank <= k)
+    ideal = total(ideal_gains / np.log2(ideal_rank + 1), owner)
+    hits, wanted = total(hit), np.maximum(total(grades > 0, owner), 1)
+    return {
+        "precision": hits / k,
+        "recall": hits / wanted,
+        "map": total(hit * hits_so_far / rank) / wanted,
+        "ndcg": total(gains / np.log2(rank + 1)) / np.where(ideal > 0, ideal, 1),
+        "hit_rate": np.minimum(hits, 1),
+        "mrr": total((hit & (hits_so_far == 1)) / rank),
+    }

@@ -1,0 +1,34 @@
+"""How sure a mean over queries is: Student's t, paired where two rankers share the queries."""
+
+import math
+from typing import NamedTuple
+
+from scipy.special import stdtr, stdtrit
+
+from suchlike.rows import Floats
+
+
+class Estimate(NamedTuple):
+    """A mean, its 95 % confidence interval, and the two-sided p-value of its being 0."""
+
+    mean: float
+    low: float
+    high: float
+    p: float
+
+
+def estimate(samples: Floats) -> Estimate:
+    """With fewer than two samples nothing can be said of the spread, and those parts are NaN."""
+    count = len(samples)
+    mean = float(samples.mean()) if count else math.nan
+    if count < 2:
+        return Estimate(mean, math.nan, math.nan, math.nan)
+    error = float(samples.std(ddof=1)) / math.sqrt(count)
+    margin = float(stdtrit(count - 1, 0.975)) * error
+    p = 2 * float(stdtr(count - 1, -abs(mean) / error)) if error else float(mean == 0)
+    return Estimate(mean, mean - margin, mean + margin, p)
+
+
+def paired(first: Floats, second: Floats) -> Estimate:
+    """By how much the first beats the second, query by query."""
+    return estimate(first - second)

@@ -1,0 +1,59 @@
+"""Ways to hold out part of a log. Each takes one element per event and says which are held out.
+
+An event whose user is -1 is a guest's. Only a split by time holds those out.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from suchlike.rows import Integers, running_total
+
+Mask = NDArray[np.bool_]
+
+
+def by_time(time: Integers, share: float) -> Mask:
+    """The latest events. Those of one moment stay together, so about that share of them."""
+    if not len(time):
+        return np.zeros(0, np.bool_)
+    ascending = np.sort(time)
+    wanted = min(int(len(time) * (1 - share) + 1e-9), len(time) - 1)
+    cut = ascending[wanted]
+    return time > cut if cut == ascending[0] else time >= cut
+
+
+def last_event(user: Integers, time: Integers) -> Mask:
+    """The events of each user's last moment, for the users who have an earlier one."""
+    size = int(user.max(initial=0)) + 2  # guests take the last place
+    first, last = np.full(size, time.max(initial=0)), np.full(size, time.min(initial=0))
+    np.minimum.at(first, user, time)
+    np.maximum.at(last, user, time)
+    return np.asarray((time == last[user]) & (time > first[user]) & (user >= 0))
+
+
+def per_user(user: Integers, item: Integers, share: float, seed: int) -> Mask:
+    """A random share of each user's items, with every repeat of them; never all of them."""
+    place, items, luck = _shuffled(user, item, seed)
+    return np.asarray((place < np.minimum(np.floor(items * share + luck), items - 1)) & (user >= 0))
+
+
+def folds(user: Integers, item: Integers, count: int, seed: int) -> Integers:
+    """Each event's fold. A user's items are dealt out evenly; guests' events are in fold -1."""
+    place, _, luck = _shuffled(user, item, seed)
+    return np.where(user >= 0, (place + (luck * count).astype(np.int64)) % count, -1)
+
+
+def _shuffled(
+    user: Integers, item: Integers, seed: int
+) -> tuple[Integers, Integers, NDArray[np.float64]]:
+    """Per event: its item's place in a shuffle of its user's, their number, and a user's draw.
+
+    The order of the events plays no part.
+    """
+    rng, width = np.random.default_rng(seed), np.int64(item.max(initial=0)) + 1
+    pairs, pair_of_event = np.unique((user + 1) * width + item, return_inverse=True)
+    owner = pairs // width
+    counts = np.bincount(owner)
+    place = np.empty(len(pairs), np.int64)
+    shuffle = np.argsort(owner << 32 | rng.integers(1 << 32, size=len(pairs)), kind="stable")
+    place[shuffle] = np.arange(len(pairs)) - running_total(counts)[owner]
+    return place[pair_of_event], counts[user + 1], rng.random(len(counts))[user + 1]
