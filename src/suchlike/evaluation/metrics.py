@@ -64,7 +64,7 @@ def _of_gains(
     hits_so_far = hits_before[1:] - hits_before[lists.indptr[query]]
 
     def total(amounts: NDArray[np.generic], owners: Integers = query) -> NDArray[np.float64]:
-        return np.bincount(owners, amounts, len(lists)).astype(np.float64)  # type: ignore[arg-type]
+        return np.bincount(owners, amounts, len(lists)).astype(np.float64)
 
     owner, grades = relevant.row_of_entries(), relevant.values_or_ones().clip(min=0)
     ideal_rank = relevant.position_of_entries() + 1

@@ -18,7 +18,7 @@ def by_time(time: Integers, share: float) -> Mask:
     ascending = np.sort(time)
     wanted = min(int(len(time) * (1 - share) + 1e-9), len(time) - 1)
     cut = ascending[wanted]
-    return time > cut if cut == ascending[0] else time >= cut
+    return np.asarray(time > cut if cut == ascending[0] else time >= cut)
 
 
 def last_event(user: Integers, time: Integers) -> Mask:

@@ -1,0 +1,39 @@
+"""What the benchmarks share: timing in a fresh process, and Markdown tables."""
+
+import multiprocessing
+import time
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+
+def in_fresh_process(function, *arguments):
+    """The function's result, and the peak resident megabytes of a process that ran only it."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+        return process.submit(_with_peak, function, *arguments).result()
+
+
+def _with_peak(function, *arguments):
+    result = function(*arguments)
+    # Not getrusage, whose peak a child inherits from its parent.
+    peak = Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]
+    return result, int(peak) / 1024
+
+
+def best_time(work, budget=3.0, most=7):
+    """The shortest of up to `most` runs, stopping once `budget` seconds are spent; and a result."""
+    times, result = [], None
+    while len(times) < most and sum(times) < budget:
+        result = None  # so that two results never add to the peak
+        start = time.perf_counter()
+        result = work()
+        times.append(time.perf_counter() - start)
+    return min(times), result
+
+
+def print_header(*names):
+    print_row(*names)
+    print("|---" * len(names) + "|")
+
+
+def print_row(*cells):
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
