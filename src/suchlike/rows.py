@@ -64,9 +64,12 @@ class Rows:
     def row_of_entries(self) -> NDArray[np.int32]:
         return np.repeat(np.arange(len(self), dtype=np.int32), self.sizes())
 
-    def position_of_entries(self) -> NDArray[np.int64]:
+    def position_of_entries(self) -> NDArray[np.int32]:
         """Each entry's place in its row, from 0."""
-        return np.arange(len(self.indices)) - np.repeat(self.indptr[:-1], self.sizes())
+        # Past 2**31 entries both terms wrap around alike, so their difference still holds.
+        positions = np.arange(len(self.indices), dtype=np.int32)
+        positions -= np.repeat(self.indptr[:-1].astype(np.int32), self.sizes())
+        return positions
 
     def values_or_ones(self) -> NDArray[np.float32]:
         return np.ones(len(self.indices), np.float32) if self.values is None else self.values

@@ -5,8 +5,6 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from suchlike.engine import Signal
-
 
 @dataclass(frozen=True)
 class Parameter:
@@ -40,7 +38,7 @@ class Measure:
     ranks_like: str | None = None
     # For a measure that is no formula of sums: builds its signal from the objects and the
     # parameters. `formula` is then only a description.
-    build: Callable[..., Signal] | None = None
+    build: Callable[..., Any] | None = None
 
     def settings(self, given: Mapping[str, Any]) -> dict[str, float]:
         return {name: float(given.get(name, p.default)) for name, p in self.parameters.items()}

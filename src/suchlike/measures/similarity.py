@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from numbers import Real
 
 import numpy as np
@@ -12,11 +13,12 @@ from suchlike.engine import PerCandidate, Score, Signal, Sum
 from suchlike.engine.terms import leaves
 from suchlike.errors import InputError, suggestion, whole_number
 from suchlike.measures.measure import Measure
+from suchlike.measures.mutual import MutualRank
 from suchlike.measures.objects import Objects
 from suchlike.measures.registry import find
 from suchlike.measures.summed import Summed
 from suchlike.measures.weights import NORMALIZATIONS
-from suchlike.rows import Rows
+from suchlike.rows import Floats, Integers, Rows
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,7 @@ class Similarity:
     normalize: str | None = None
     shrink: float = 0.0  # multiply each score by a/(a+shrink)
     min_overlap: int = 0  # the fewest people (for users: items) that a listed pair shares
+    mutual: bool = False  # re-score by mutual rank
 
     def __post_init__(self) -> None:
         declared = self.declaration
@@ -71,6 +74,7 @@ class Similarity:
         values = "presence" if self.counts_presence else f"{self.normalize or 'raw'} values"
         extras = [f"shrink {self.shrink:g}"] * (self.shrink > 0)
         extras += [f"overlap of {self.min_overlap} or more"] * (self.min_overlap > 1)
+        extras += ["by mutual rank"] * self.mutual
         return ", ".join([f"{name} on {values}", *extras])
 
     def on(self, histories: Rows) -> Signal:
@@ -82,7 +86,17 @@ class Similarity:
         return self.among(Objects.from_columns(histories, owners))
 
     def among(self, objects: Objects) -> Signal:
-        return Summed(objects.rows, self._score(objects))
+        signal: Signal
+        if build := self.declaration.build:
+            rows = objects.with_values_as(self.normalize, present=self.counts_presence)
+            built = build(objects, rows, **self.declaration.settings(self.params))
+            if self.shrink or self.min_overlap:
+                factor = Similarity(f"a/(a+{self.shrink})", min_overlap=max(self.min_overlap, 1))
+                built = built.adjusted(partial(_multiply, factor.among(objects)))
+            signal = built
+        else:
+            signal = Summed(objects.rows, self._score(objects))
+        return MutualRank(signal, objects.rows.sizes()) if self.mutual else signal
 
     def _score(self, objects: Objects) -> Score:
         measure = self.declaration
@@ -107,6 +121,14 @@ class Similarity:
         trend = scope.read(measure.trend)
         assert isinstance(trend, PerCandidate)
         return replace(score, least=0.0, disjoint_trend=trend.values)
+
+
+def _multiply(factor: Signal, queries: Integers, scores: Floats) -> None:
+    """Scale a dense block of scores in place; a pair that `factor` does not list is dropped."""
+    found = factor.top_k(scores.shape[1], queries, threads=1)
+    factors = np.full_like(scores, np.nan)
+    factors[found.row_of_entries(), found.indices] = found.values_or_ones()
+    scores *= factors
 
 
 def _check_number(name: str, value: object, least: float, most: float) -> None:
