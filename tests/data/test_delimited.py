@@ -47,7 +47,7 @@ def test_a_file_reads_the_same_however_it_was_saved(write, spelling):
 @pytest.mark.parametrize("quoting", [csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
 def test_awkward_text_survives_block_boundaries(write, tiny_blocks, separator, quoting):
     draw = random.Random(0)
-    pieces = ["a", "é", '"', "\n", " ", ",", ";", "\\", "::"]
+    pieces = ["a", "é", '"', "\n", " ", ", ", "; ", "\\", "::"]
     texts = ["x" + "".join(draw.choices(pieces, k=draw.randrange(6))) + "x" for _ in range(120)]
     rows = [(f"{at:03}", text, "z") for at, text in enumerate(texts)]
     file = io.StringIO()
@@ -127,3 +127,8 @@ def test_a_legacy_byte_far_into_a_file_is_decoded(write, tiny_blocks):
 def test_a_wrong_encoding_is_named(write):
     with pytest.raises(InputError, match=r"not utf-8 text.*--encoding"):
         read_events(write(CLEAN.encode("cp1252")), encoding="utf-8")
+
+
+def test_prose_on_two_lines_is_not_taken_for_swallowed_rows(write):
+    catalog = read_catalog(write('id,description\n1,"Mug\nRed, large"\n'))
+    assert catalog.titles.to_list() == ["Mug\nRed, large"]

@@ -54,6 +54,7 @@ def read_text(batch: Batch, column: str) -> pl.Series:
 
 def read_titles(batch: Batch, column: str) -> pl.Series:
     titles = read_text(batch, column).str.strip_chars().str.normalize("NFC")
+    titles = titles.str.replace_all("\N{NO-BREAK SPACE}", " ", literal=True)
     return titles.set(titles == "", None)
 
 

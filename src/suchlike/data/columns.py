@@ -145,7 +145,7 @@ def _guess_by_position(roles: Roles) -> None:
                 f"quantity or a price. Pass --value {numbers[0]} or --value none."
             )
         roles.chosen["value"] = "3"
-    if roles.is_open("time") and "4" in numbers and "4" in roles.free():
+    if roles.is_open("time") and "4" in roles.free() and cells["4"].str.contains(r"^\d").any():
         raise InputError(
             f"{table.name} has no header, and column 4 may or may not be a time. "
             "Pass --time 4 or --time none."

@@ -149,22 +149,20 @@ class _Parser:
             header + text, separator=self.mark, infer_schema=False, truncate_ragged_lines=truncate
         )
 
-    def _numbered(self, frame: pl.DataFrame, text: bytes, line: int) -> pl.DataFrame:
-        width = frame.width
-        if b'"' not in text or len(frame) == count_lines(text):
-            return frame.with_row_index(LINE, line).select(pl.exclude(LINE), LINE)
-        spans = 1 + pl.sum_horizontal(pl.all().str.count_matches("\n", literal=True))
-        frame = frame.with_columns((line + spans.cum_sum() - spans).alias(LINE))
-        # Two stray quotes can pass for one field, but then each line of it is as wide as a row.
-        row = pl.concat_str(pl.exclude(LINE).fill_null(""), separator=self.mark)
-        marks = row.str.split("\n").list.eval(
-            pl.element().str.count_matches(self.mark, literal=True)
-        )
-        joined = frame.filter((marks.list.len() > 1) & (marks.list.min() >= max(width - 1, 1)))
-        joined = joined.filter(marks.list.max() == width - 1)
-        if len(joined):
-            raise self._open_quote(joined[LINE][0])
-        return frame
+    def _numbered(self, cells: pl.DataFrame, text: bytes, line: int) -> pl.DataFrame:
+        if b'"' not in text or len(cells) == count_lines(text):
+            return cells.with_row_index(LINE, line).select(pl.exclude(LINE), LINE)
+        rows = cells.select(pl.concat_str(pl.all().fill_null(""), separator=self.mark)).to_series()
+        spans = rows.str.count_matches("\n", literal=True) + 1
+        lines = spans.cum_sum() - spans + line
+        if all(self._is_run_of_rows(row, cells.width) for row in rows.filter(spans > 1)):
+            raise self._open_quote(lines.filter(spans > 1)[0])
+        return cells.with_columns(lines.alias(LINE))
+
+    def _is_run_of_rows(self, row: str, width: int) -> bool:
+        """Two stray quotes pass for one field. Unlike prose, each line of it is a full row."""
+        is_even = all(line.count(self.mark) == width - 1 > 0 for line in row.split("\n") if line)
+        return is_even and f"{self.mark} " not in row
 
     def _marked(self, block: bytes) -> bytes:
         if self.separator == " ":

@@ -144,13 +144,13 @@ def _detect_encoding(block: bytes) -> str | None:
     from charset_normalizer import from_bytes
 
     # A few accents among megabytes of digits would escape the detector's own sampling.
-    lines = block.splitlines(keepends=True)
-    sample = block if b"\0" in block else b"".join(line for line in lines if not line.isascii())
+    lines = (line for line in block.splitlines(keepends=True) if not line.isascii())
+    sample = block if b"\0" in block else b"".join(lines)
     matches = from_bytes(sample, threshold=99, cp_isolation=_ENCODINGS, preemptive_behaviour=False)
     # Short titles say little, so the two usual encodings go first wherever they are plausible.
     usual = [
         *(m for m in matches if "utf_8" in m.could_be_from_charset and b"\0" not in block[:2]),
-        *(m for m in matches if "cp1252" in m.could_be_from_charset and m.chaos < 0.1),
+        *(m for m in matches if "cp1252" in m.could_be_from_charset and m.chaos < 0.3),
     ]
     return next((match.encoding for match in (*usual, *matches)), None)
 

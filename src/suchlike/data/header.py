@@ -83,7 +83,7 @@ def _differs_from_body(name: str, first: Row, body: Sequence[Row], layout: FileL
         return True
     raise InputError(
         f"{name} starts with {listed(first)}, which could be a header or data. "
-        f"Pass {layout.flag('header')} or {layout.flag('header').replace('--', '--no-')}."
+        f"Pass {layout.flag('header')} or {layout.flag('no_header')}."
     )
 
 

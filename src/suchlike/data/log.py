@@ -40,9 +40,9 @@ def read_events(source: Source, **overrides: Any) -> Events:
             advance(len(batch["item"]))
         log.check_not_empty(tables)
         finished = pool.map(Numbering.finish, [texts.pop(role) for role in list(texts)])
+        time = log.times()
         (users, user), (items, item), (_, basket), (titles, title) = finished
 
-    time = log.times()
     return Events(
         users=users.rename("user"),
         items=items.rename("item"),

@@ -25,18 +25,17 @@ class Pairs:
     @classmethod
     def of(cls, row: Integers, column: Integers, *, shape: tuple[int, int]) -> Self:
         height, width = shape
-        keys = row.astype(np.uint64)
-        keys *= np.uint64(width)
-        np.add(keys, column, out=keys, dtype=np.uint64, casting="unsafe")
-        order = _sort_in_place(keys, bound=height * width)
+        shift = width.bit_length()
+        keys = np.left_shift(row, shift, dtype=np.uint64, casting="unsafe")
+        np.bitwise_or(keys, column, out=keys, dtype=np.uint64, casting="unsafe")
+        order = _sort_in_place(keys, bound=height << shift)
 
         is_first = np.ones(len(keys), np.bool_)
         np.not_equal(keys[1:], keys[:-1], out=is_first[1:])
-        keys = keys[is_first]
-        row_starts = np.arange(height + 1, dtype=np.uint64) * np.uint64(width)
-        sizes = np.diff(np.searchsorted(keys, row_starts))
-        keys -= np.repeat(row_starts[:-1], sizes)
-        return cls(sizes, keys.astype(np.int32), width, order, is_first)
+        sizes = np.diff(np.searchsorted(keys, np.arange(height + 1, dtype=np.uint64) << shift))
+        sizes -= np.bincount((keys[~is_first] >> shift).view(np.int64), minlength=height)
+        keys &= (1 << shift) - 1
+        return cls(sizes, keys.astype(np.int32)[is_first], width, order, is_first)
 
     def matrix(self, values: Floats | None) -> Rows:
         return Rows.from_sizes(self.sizes, self.columns, values, self.width)
@@ -139,9 +138,9 @@ def _sort_in_place(keys: NDArray[np.uint64], *, bound: int) -> Integers:
         keys[:] = keys[order]
         return order
     positions = np.arange(len(keys), dtype=np.uint32)
-    keys <<= np.uint64(position_bits)
+    keys <<= position_bits
     keys |= positions
     keys.sort()
-    np.bitwise_and(keys, np.uint64((1 << position_bits) - 1), out=positions, casting="unsafe")
-    keys >>= np.uint64(position_bits)
+    np.bitwise_and(keys, ((1 << position_bits) - 1), out=positions, casting="unsafe")
+    keys >>= position_bits
     return positions.view(np.int32)

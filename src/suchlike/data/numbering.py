@@ -35,13 +35,18 @@ class Numbering:
         self._numbers.append(numbers)
 
     def finish(self) -> tuple[pl.Series, NDArray[np.int32]]:
-        """The distinct ids, sorted as text, and each added id's position there; -1 for null."""
+        """The distinct ids, sorted as text, and each added id's position there; -1 for null.
+
+        This uses the numbering up.
+        """
         del self._slots, self._hashes
         ids = pl.concat(self._ids, rechunk=True)
         order = _text_order(ids)
         position = np.full(len(ids) + 1, -1, np.int32)  # the spare last entry maps -1 to itself
         position[order] = np.arange(len(ids), dtype=np.int32)
-        return ids.gather(order), np.concatenate([position.take(n) for n in self._numbers])
+        for numbers in self._numbers:
+            numbers[:] = position.take(numbers)
+        return ids.gather(order), np.concatenate(self._numbers)
 
     def _number(self, ids: pl.Series) -> NDArray[np.int32]:
         self._make_room(self._count + len(ids))

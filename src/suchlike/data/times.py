@@ -13,14 +13,14 @@ from suchlike.errors import InputError
 MISSING = np.iinfo(np.int64).min
 
 _CLOCKS = (
-    *(" %H:%M:%S", "T%H:%M:%S", "", " %H:%M", "T%H:%M", " %H:%M:%S%.f", "T%H:%M:%S%.f"),
-    *("T%H:%M:%S%.f%#z", " %H:%M:%S%.f%#z", "T%H:%M%#z", " %H:%M%#z", " %H:%M:%S%.f UTC"),
-    " %H:%M:%S GMT",
+    *("", " %H:%M:%S", "T%H:%M:%S", " %H:%M", "T%H:%M", " %H:%M:%S%.f", "T%H:%M:%S%.f"),
+    *("T%H:%M:%S%.f%#z", " %H:%M:%S%.f%#z", "T%H:%M%#z", " %H:%M%#z"),
+    *(" %H:%M:%S%.f UTC", " %H:%M:%S GMT"),
     *(" %I:%M:%S %p", " %I:%M %p", ", %H:%M:%S", ", %I:%M:%S %p"),
 )
 _CLEAR_DATES = (
-    *("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d.%m.%Y", "%d.%m.%y", "%d %B %Y", "%d-%b-%Y"),
-    *("%d-%b-%y", "%B %d, %Y", "%B %d %Y", "%a, %d %b %Y"),
+    *("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d.%m.%Y", "%d.%m.%y"),
+    *("%d %B %Y", "%d-%b-%Y", "%d-%b-%y", "%B %d, %Y", "%B %d %Y", "%a, %d %b %Y"),
 )
 _DAY_FIRST = ("%d/%m/%Y", "%d-%m-%Y", "%d/%m/%y")
 _MONTH_FIRST = ("%m/%d/%Y", "%m-%d-%Y", "%m/%d/%y")
@@ -30,6 +30,7 @@ _NO_TIME = ("NA", "N/A", "n/a", "NaN", "nan", "NaT", "NULL", "null", "None", "\\
 _YEAR_1000 = -30_610_224_000 * 10**6  # %Y would take the 24 of 1/2/24 for a year
 _SECOND, _DAY = 10**6, 86_400 * 10**6
 _SPREADSHEET_1970 = 25_569
+_NOT_A_TIME = "is not a time. Correct it, or pass --time-format, or --time none."
 
 
 class TimeReader:
@@ -68,7 +69,9 @@ class TimeReader:
                 f"{self._first_doubt} could have the day or the month first, and no other row "
                 "settles it. Pass --time-format '%d/%m/%Y' or --time-format '%m/%d/%Y'."
             )
-        return np.concatenate(next(iter(self._readings.values())))
+        reading = self._readings.popitem()[1]
+        self._readings.clear()
+        return np.concatenate(reading)
 
     def _add_clear(self, times: pl.Series) -> None:
         array = times.fill_null(MISSING).to_numpy()
@@ -76,18 +79,12 @@ class TimeReader:
             reading.append(array)
 
     def _add_text(self, batch: Batch, column: str, text: pl.Series) -> None:
-        parsed: dict[Sequence[str], pl.Series] = {}
-        for order in self._readings:
-            dates = [self._format] if self._format else [*_CLEAR_DATES, *order]
-            patterns = [date + clock for date in dates for clock in _CLOCKS]
-            if self._format:
-                patterns.sort(key=len)
-            elif text.str.contains(_COMPACT_DATE).all():
-                patterns = list(_COMPACT)
-            parsed[order] = _parse(text, patterns)
-            if self._format or not text.str.contains(r"^\d\d?[-/]\d").any():
-                parsed = dict.fromkeys(self._readings, parsed[order])
-                break
+        if self._format is None and text.str.contains(r"^\d\d?[-/]\d").any():
+            parsed = {order: _parse(text, [*order, *_CLEAR_DATES]) for order in self._readings}
+        else:
+            is_compact = text.str.contains(_COMPACT_DATE).all()
+            dates = [self._format] if self._format else _COMPACT if is_compact else _CLEAR_DATES
+            parsed = dict.fromkeys(self._readings, _parse(text, dates))
 
         unread = {order: times.is_null() & text.is_not_null() for order, times in parsed.items()}
         if all(rows.any() for rows in unread.values()):
@@ -106,7 +103,8 @@ class TimeReader:
             return numbers.cast(pl.Int64)
         self._unit = self._unit or _guess_unit(numbers)
         length, origin = self._unit
-        in_range = numbers.is_between(-(largest := min(int(2**62 / length), 2**63 - 1)), largest)
+        largest = int(2**62 / max(length, 1))
+        in_range = numbers.is_between(-largest, largest)
         numbers = numbers if in_range.all() else numbers.set(~in_range, None)
         if numbers.dtype.is_integer() and not origin:
             return numbers * int(length) if length >= 1 else numbers // 1000
@@ -114,9 +112,6 @@ class TimeReader:
         # A fraction of a day is rarely exact, so it is rounded to the second.
         step = _SECOND if length == _DAY else 1
         return (times / step).round().cast(pl.Int64) * step
-
-
-_NOT_A_TIME = "is not a time. Correct it, or pass --time-format, or --time none."
 
 
 def looks_like_time(text: pl.Series) -> bool:
@@ -158,8 +153,9 @@ def _guess_unit(numbers: pl.Series) -> tuple[float, int]:
     return next((length for bound, length in lengths.items() if typical < bound), 0.001), 0
 
 
-def _parse(text: pl.Series, patterns: Sequence[str]) -> pl.Series:
+def _parse(text: pl.Series, dates: Sequence[str]) -> pl.Series:
     """Applies the pattern that fits the first unread cell, until none is left or none fits."""
+    patterns = [date + clock for date in dates for clock in _CLOCKS]
     times = pl.Series(dtype=pl.Int64).clear(len(text))
     while len(unread := text.filter(times.is_null()).drop_nulls().head(1)):
         pattern = next((p for p in patterns if not _strptime(unread, p).has_nulls()), None)
