@@ -1,0 +1,181 @@
+"""Gradients of one list's pairs, eight pairs at a time.
+
+Each function takes the list's scores in `scratch[SCORES]` and leaves in `scratch[PULLS]` how hard
+each row is pulled upwards: the negative gradient of the loss, which is LambdaMART's λ.
+"""
+
+import math
+
+import numpy as np
+
+from suchlike.compiled import simd
+from suchlike.compiled.kernel import inner
+from suchlike.compiled.simd import Lanes, Pointer, at, load, store
+from suchlike.ranking.lists import Lists, Matrix
+
+SCORES, PULLS, CURVATURES, _ODDS, _RANKS, _ORDER, _BELOW, _ABOVE = range(8)
+SCRATCH_ARRAYS = 8
+_WIDEST_EXPONENT = 80.0  # float32 overflows at 88
+
+
+@inner
+def part(scratch: Matrix, which: int) -> Pointer:
+    return at(scratch, which * scratch.shape[1])
+
+
+@inner
+def total(lanes: Lanes) -> float:
+    lanes = lanes + simd.swap_lanes(lanes, 4)
+    lanes = lanes + simd.swap_lanes(lanes, 2)
+    return simd.largest(lanes + simd.swap_lanes(lanes, 1))  # type: ignore[no-any-return]
+
+
+@inner
+def zeros() -> Lanes:
+    return simd.filled(0, np.float32, 8)
+
+
+@inner
+def hinge_pulls(lists: Lists, number: int, scratch: Matrix) -> int:
+    """For the loss Σ max(0, 1 − margin). Returns how many triplets have a margin under 1."""
+    start, size = _begin(lists, number, scratch)
+    scores, pulls = part(scratch, SCORES), part(scratch, PULLS)
+    violated = 0
+    for i in range(size):
+        count = 0
+        for j in range(lists.worse[start + i] - start, size, 8):
+            close = load(scores, j, 8) > scores[i] - np.float32(1)
+            store(pulls, j, load(pulls, j, 8) - simd.convert(close, np.float32))
+            count += simd.bit_count(simd.mask_bits(close))
+        pulls[i] += count
+        violated += count
+    return violated
+
+
+@inner
+def logistic_pulls(lists: Lists, number: int, scratch: Matrix) -> None:
+    """For RankNet's loss, Σ ln(1 + exp(−margin))."""
+    start, size = _begin(lists, number, scratch)
+    odds, pulls = _odds(size, scratch), part(scratch, PULLS)
+    for i in range(size):
+        if lists.worse[start + i] == start + size:
+            break
+        own = zeros()
+        for j in range(lists.worse[start + i] - start, size, 8):
+            wrong = load(odds, j, 8) / (load(odds, j, 8) + odds[i])
+            store(pulls, j, load(pulls, j, 8) - wrong)
+            own = own + wrong
+        pulls[i] += total(own)
+
+
+@inner
+def precision_pulls(lists: Lists, number: int, scratch: Matrix) -> float:
+    """For RankNet's loss with each pair weighted by the change in AP if the two swapped.
+
+    Also fills `scratch[CURVATURES]`, and returns AP. With more than two grades, AP is the mean
+    over the cuts, and a cut that leaves the whole list on one side counts as perfect.
+    """
+    start, size = _begin(lists, number, scratch)
+    _odds(size, scratch)
+    _rank(lists, start, size, scratch)
+    shortfall, relevant = 0.0, size
+    for cut in lists.cuts:
+        while relevant and lists.grades[start + relevant - 1] <= cut:
+            relevant -= 1
+        if 0 < relevant < size:
+            shortfall += 1 - _swap_terms(relevant, size, scratch)
+            _add_swaps(relevant, size, 1 / (relevant * len(lists.cuts)), scratch)
+    return 1 - shortfall / len(lists.cuts)
+
+
+@inner
+def _begin(lists: Lists, number: int, scratch: Matrix) -> tuple[int, int]:
+    start = lists.starts[number]
+    size = lists.starts[number + 1] - start
+    store(part(scratch, SCORES), size, simd.filled(-np.inf, np.float32, 8))
+    for i in range(0, size, 8):
+        store(part(scratch, PULLS), i, zeros())
+        store(part(scratch, CURVATURES), i, zeros())
+    return start, size
+
+
+@inner
+def _odds(size: int, scratch: Matrix) -> Pointer:
+    """exp(score) for each row, so that a pair's sigmoid is one division. Padding gets 0."""
+    scores, odds = part(scratch, SCORES), part(scratch, _ODDS)
+    low = high = scores[0]
+    for i in range(size):
+        low, high = min(low, scores[i]), max(high, scores[i])
+    middle, widest = (low + high) / np.float32(2), np.float32(_WIDEST_EXPONENT)
+    for i in range(size):
+        odds[i] = math.exp(min(max(scores[i] - middle, -widest), widest))
+    store(odds, size, zeros())
+    return odds
+
+
+@inner
+def _rank(lists: Lists, start: int, size: int, scratch: Matrix) -> None:
+    """Rank from 0 by counting higher scores. Unlike a sort, it has no branch to mispredict."""
+    scores, ranks = part(scratch, SCORES), part(scratch, _RANKS)
+    order = simd.reinterpret(part(scratch, _ORDER), np.int32)
+    tied = simd.reinterpret(part(scratch, _BELOW), np.int32)
+    for i in range(0, size, 8):
+        own, higher = load(scores, i, 8), simd.filled(0, np.int32, 8)
+        store(tied, i, higher)
+        store(order, i, higher)  # so that even NaN scores leave no wild index
+        for j in range(size):
+            higher = higher + simd.convert(own < scores[j], np.int32)
+        store(ranks, i, simd.convert(higher, np.float32))
+    for i in range(size):
+        row = lists.shuffled[start + i] - start
+        first = int(ranks[row])
+        rank = first + tied[first]
+        tied[first] += 1
+        ranks[row], order[rank] = rank, row
+
+
+@inner
+def _swap_terms(relevant: int, size: int, scratch: Matrix) -> float:
+    """Split each swap's change in AP into one term for each of its rows. Returns AP.
+
+    With c(r) relevant rows and S(r) = Σ 1/rank over them down to rank r, swapping ranks a < b
+    changes the sum of precisions by (c(a−1) + 1)/a − S(a) + S(b−1) − c(b)/b. `above` holds the
+    first half for each row, and `below` the second.
+    """
+    order = simd.reinterpret(part(scratch, _ORDER), np.int32)
+    above, below = part(scratch, _ABOVE), part(scratch, _BELOW)
+    hits = reciprocals = precisions = 0.0
+    for rank in range(size):
+        row, share = order[rank], 1 / (rank + 1)
+        hit = np.float64(row < relevant)
+        below[row] = reciprocals - (hits + hit) * share
+        reciprocals += hit * share
+        above[row] = (hits + 1) * share - reciprocals
+        hits += hit
+        precisions += hit * hits * share
+    store(above, size, zeros())
+    store(below, size, zeros())
+    return precisions / relevant
+
+
+@inner
+def _add_swaps(relevant: int, size: int, weight: float, scratch: Matrix) -> None:
+    odds, ranks = part(scratch, _ODDS), part(scratch, _RANKS)
+    above, below = part(scratch, _ABOVE), part(scratch, _BELOW)
+    pulls, curvatures = part(scratch, PULLS), part(scratch, CURVATURES)
+    for i in range(relevant):
+        own_pull, own_curvature = zeros(), zeros()
+        for j in range(relevant, size, 8):
+            change = simd.where(
+                load(ranks, j, 8) > ranks[i],
+                load(below, j, 8) + above[i],
+                load(above, j, 8) + below[i],
+            )
+            wrong = load(odds, j, 8) / (load(odds, j, 8) + odds[i])
+            pull = change * weight * wrong
+            curvature = pull * (1 - wrong)
+            store(pulls, j, load(pulls, j, 8) - pull)
+            store(curvatures, j, load(curvatures, j, 8) + curvature)
+            own_pull, own_curvature = own_pull + pull, own_curvature + curvature
+        pulls[i] += total(own_pull)
+        curvatures[i] += total(own_curvature)

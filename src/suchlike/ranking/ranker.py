@@ -1,0 +1,140 @@
+"""What every learner over signals offers."""
+
+from abc import ABC, abstractmethod
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy.sparse import issparse
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import validate_data
+
+from suchlike.compiled import pool
+from suchlike.errors import InputError
+from suchlike.evaluation.metrics import of_groups
+from suchlike.ranking.lists import Lists, Matrix, Vector, arranged, checked_labels
+from suchlike.ranking.objective import Validation
+from suchlike.ranking.settings import check_settings
+from suchlike.rows import running_total
+from suchlike.storage.estimators import Savable
+
+_ROWS_PER_TASK = 1 << 15
+_LISTS_FOR_SHARES = 300
+
+
+class Ranker(Savable, BaseEstimator, ABC):  # type: ignore[misc]
+    """Scores (query, candidate) pairs: one row of X for each pair, one column for each signal.
+
+    NaN is a missing signal. After `fit`, `signal_shares_` holds each signal's share of the
+    ranking, and `rounds_` the number of trees, passes or planes that were kept.
+    """
+
+    patience: int
+    seed: int
+    threads: int | None
+
+    def fit(
+        self,
+        X: Any,
+        y: ArrayLike,
+        group: ArrayLike | None = None,
+        validation: tuple[Any, ArrayLike, ArrayLike] | None = None,
+    ) -> Self:
+        """Learn to put higher grades `y` first. `group` holds the number of rows in each list.
+
+        With `validation`, another (X, y, group), keep the round that ranks those lists best, and
+        stop after `patience` rounds without a gain.
+        """
+        self._forget()
+        try:
+            X, lists = self._labelled(X, y, group, reset=True)
+            if not len(lists.rows):
+                raise InputError(
+                    "No list has candidates of different grades, so there is nothing to learn. "
+                    "Give each query both similar and dissimilar candidates."
+                )
+            self.rounds_ = self._learn(X, lists, validation and self._validation(*validation))
+            self._note_shares(X, lists)
+        except BaseException:
+            self._forget()
+            raise
+        return self
+
+    def predict(self, X: Any) -> Vector:
+        """Each row's score. Larger is closer; scores compare only within one query's list."""
+        return self._in_slabs(self._score_into, self._signals(X), ())
+
+    def contributions(self, X: Any) -> Matrix:
+        """What each signal adds to each row's score. A row sums to its score, less a constant."""
+        return self._in_slabs(self._explain_into, self._signals(X), (self.n_features_in_,))
+
+    def score(self, X: Any, y: ArrayLike, group: ArrayLike | None = None) -> float:
+        """MAP, with grades above 0 as relevant. Ties count against the learner."""
+        scores = self.predict(X)
+        return float(of_groups(scores, *checked_labels(len(scores), y, group))["map"].mean())
+
+    @abstractmethod
+    def _learn(self, X: Matrix, lists: Lists, validation: Validation | None) -> int:
+        """Fit on `X[lists.rows]`, and return the number of rounds kept."""
+
+    @abstractmethod
+    def _score_into(self, X: Matrix, scores: Vector) -> None: ...
+
+    @abstractmethod
+    def _explain_into(self, X: Matrix, contributions: Matrix) -> None: ...
+
+    def _forget(self) -> None:
+        for name in [name for name in vars(self) if name.endswith("_")]:
+            delattr(self, name)
+
+    def _signals(self, X: Any) -> Matrix:
+        if not hasattr(self, "rounds_"):
+            raise InputError(f"This {type(self).__name__} has learned nothing yet. Call fit.")
+        return self._matrix(X, reset=False)
+
+    def _matrix(self, X: Any, *, reset: bool) -> Matrix:
+        try:
+            with np.errstate(over="ignore"):
+                matrix: Matrix = validate_data(
+                    self,
+                    X.astype(np.float32).toarray() if issparse(X) else X,
+                    reset=reset,
+                    dtype=np.float32,
+                    order="C",
+                    ensure_all_finite=False,
+                    ensure_min_samples=0,
+                )
+        except (TypeError, ValueError) as error:
+            raise InputError(f"X must be a table of signals, a row a candidate. {error}") from None
+        return matrix
+
+    def _labelled(
+        self, X: Any, y: ArrayLike, group: ArrayLike | None, *, reset: bool
+    ) -> tuple[Matrix, Lists]:
+        check_settings(self.get_params())
+        X = self._matrix(X, reset=reset)
+        return X, arranged(*checked_labels(len(X), y, group), self.seed)
+
+    def _validation(self, X: Any, y: ArrayLike, group: ArrayLike) -> Validation:
+        X, lists = self._labelled(X, y, group, reset=False)
+        if not len(lists.rows):
+            raise InputError("No validation list has candidates of different grades. Add some.")
+        return Validation(X, lists, self.patience, pool.thread_count(self.threads))
+
+    def _in_slabs(self, fill: Any, X: Matrix, shape: tuple[int, ...]) -> NDArray[np.float32]:
+        result = np.zeros((len(X), *shape), np.float32)
+        slabs = (slice(at, at + _ROWS_PER_TASK) for at in range(0, len(X), _ROWS_PER_TASK))
+        pool.run(lambda slab: fill(X[slab], result[slab]), slabs, pool.thread_count(self.threads))
+        return result
+
+    def _note_shares(self, X: Matrix, lists: Lists) -> None:
+        """A signal's share is how far its contributions spread within lists."""
+        sizes = lists.sizes()
+        sampled = np.arange(len(sizes)) % -(-len(sizes) // _LISTS_FOR_SHARES) == 0
+        rows, sizes = lists.rows[np.repeat(sampled, sizes)], sizes[sampled]
+        parts = self._in_slabs(self._explain_into, X[rows], X.shape[1:])
+        means = np.add.reduceat(parts, running_total(sizes)[:-1], dtype=float) / sizes[:, None]
+        spreads = np.abs(parts - np.repeat(means, sizes, axis=0)).sum(axis=0) / sampled.mean()
+        # `partial_fit` adds to the total. The small constant shares out a model that is flat.
+        self.spreads_: NDArray[np.float64] = vars(self).get("spreads_", 1e-30) + spreads
+        self.signal_shares_ = self.spreads_ / self.spreads_.sum()

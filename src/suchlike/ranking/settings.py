@@ -1,0 +1,42 @@
+"""One check for each parameter, whichever learner has it."""
+
+import math
+from collections.abc import Mapping, Sequence
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from suchlike.errors import InputError, whole_number
+
+Monotone = bool | Sequence[bool]
+
+_LEAST = {"seed": 0, "trees": 1, "leaves": 2, "min_leaf": 1, "iterations": 1, "patience": 1}
+_MOST_LEAVES = 4096
+
+
+def check_settings(settings: Mapping[str, Any]) -> None:
+    for name, value in settings.items():
+        if name in _LEAST:
+            whole_number(value, name=name, least=_LEAST[name])
+        elif name in {"rate", "C", "tolerance", "l2"}:
+            is_number = isinstance(value, Real) and 0 <= float(value) < math.inf
+            if not is_number or (value == 0 and name != "l2"):
+                bound = "0 or more" if name == "l2" else "above 0"
+                raise InputError(f"{name} must be a number {bound}, not {value!r}.")
+        elif name in {"standardize", "average"} and value not in (True, False):
+            raise InputError(f"{name} must be true or false, not {value!r}.")
+    if settings.get("leaves", 0) > _MOST_LEAVES:
+        raise InputError(f"leaves must be at most {_MOST_LEAVES:,}, not {settings['leaves']:,}.")
+
+
+def rising_signals(monotone: Monotone, signals: int) -> NDArray[np.bool_]:
+    """Which signals may only raise the score as they grow."""
+    flags = np.asarray(monotone)
+    if flags.shape not in {(), (signals,)} or not np.isin(flags, (0, 1)).all():
+        raise InputError(
+            f"monotone must be true, false, or one of those for each of the {signals} signals, "
+            f"not {monotone!r}."
+        )
+    return np.broadcast_to(flags.astype(bool), signals)
