@@ -1,0 +1,174 @@
+"""Numbers and dates, by their distance; ordinal values and category paths, by Lin's measure."""
+
+from abc import abstractmethod
+from functools import cached_property
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from suchlike.content import kinds, values
+from suchlike.content.kinds import Choice, Kind
+from suchlike.content.space import Context, Mask, Scores, Space, in_batches, in_pieces
+from suchlike.measures import lin
+from suchlike.rows import Floats, Integers, Rows
+
+_SELECTIVE = 200  # items, at most, share the path of a typical item
+
+
+def _spelling(cells: pl.Series, choice: Choice) -> dict[str, Any]:
+    """How this column writes its values, so that a single record is read as it was."""
+    sample = values.as_text(kinds.sample_of(cells))
+    if choice.kind == Kind.DATE:
+        return {"formats": values.date_formats(sample)}
+    if choice.kind == Kind.ORDINAL and (levels := choice.levels or kinds.known_scale(sample)):
+        return {"levels": list(levels)}
+    return {"decimal": values.decimal_mark(sample)}
+
+
+def _read(cells: pl.Series, spelling: dict[str, Any]) -> NDArray[np.float64]:
+    if "formats" in spelling:
+        return values.as_days(cells, spelling["formats"])
+    if "levels" in spelling:
+        place_of = {level: place for place, level in enumerate(spelling["levels"])}
+        texts = values.as_text(cells).fill_null("")
+        return np.array([place_of.get(text.casefold(), np.nan) for text in texts], np.float64)
+    return values.as_numbers(cells, spelling["decimal"])
+
+
+class Numbers(Space[Floats]):
+    """exp(−distance / the mean distance), after taking logarithms if there is a long tail."""
+
+    @classmethod
+    def fit(cls, cells: pl.Series, choice: Choice, context: Context) -> Self:
+        facts = _spelling(cells, choice) | {"knee": None, "centre": 0.0, "spread": 1.0}
+        numbers = _read(cells, facts)
+        known = np.sort(numbers[np.isfinite(numbers)])
+        if len(known):
+            low, middle, high = np.quantile(known, [0.05, 0.5, 0.95])
+            if choice.kind == Kind.NUMBER and low >= 0 and high - middle > 2 * (middle - low):
+                facts["knee"] = float(np.quantile(known[known > 0], 0.05))
+            known = cls(facts, {})._scaled(known)
+            # Clipped, so that one mistyped value does not make all the others look alike.
+            usual = known.clip(*np.quantile(known, [0.01, 0.99], method="nearest"))
+            spread = 2 * np.mean(usual * np.linspace(-1, 1, len(usual)))
+            facts |= {
+                "centre": float(np.median(known)),
+                "spread": float(spread * (np.ptp(usual) > 0)) or 1.0,
+            }
+        return cls(facts, {"places": cls(facts, {})._scaled(numbers).astype(np.float32)})
+
+    def _scaled(self, numbers: Floats) -> Floats:
+        if self.facts["knee"]:
+            numbers = np.arcsinh(numbers / self.facts["knee"])  # a logarithm that allows 0
+        return np.asarray((numbers - self.facts["centre"]) / self.facts["spread"]).clip(-1e30, 1e30)
+
+    @cached_property
+    def own(self) -> Floats:
+        return self.arrays["places"][:]
+
+    def encode(self, cells: pl.Series, context: Context) -> Floats:
+        return self._scaled(_read(cells, self.facts)).astype(np.float32)
+
+    def present(self) -> Mask:
+        return np.isfinite(self.own)
+
+    def score(self, asked: Floats, queries: Integers, others: Integers, threads: int) -> Scores:
+        own = self.own
+        return in_pieces(lambda a, b: np.exp(-abs(asked[a] - own[b])), queries, others, threads)
+
+    def search(
+        self, asked: Floats, k: int, queries: Integers, allowed: Mask | None, threads: int
+    ) -> Rows:
+        order = np.flatnonzero(self.present() if allowed is None else self.present() & allowed)
+        order = order[np.argsort(self.own[order], kind="stable")]
+        ascending, width = self.own[order], min(2 * k, len(order))
+
+        def search(batch: Integers) -> Rows:
+            starts = (ascending.searchsorted(asked[batch]) - k).clip(0, len(order) - width)
+            near = order[starts[:, np.newaxis] + np.arange(width)].ravel()
+            proposed = Rows.from_sizes(np.full(len(batch), width), near, None, len(self.own))
+            return self.best_of(asked, k, batch, proposed, threads)
+
+        return in_batches(search, queries)
+
+
+class Coded(NamedTuple):
+    values: list[Any]  # distinct; None is missing
+    codes: Integers  # each cell's place among them
+
+
+class _ByLin(Space[Coded]):
+    """Few values are distinct, so each is searched for once."""
+
+    @classmethod
+    def _of(cls, cells: pl.Series, facts: dict[str, Any], context: Context) -> Self:
+        distinct, codes = cls(facts, {}).encode(cells, context)
+        return cls(facts | {"values": distinct}, {"codes": codes})
+
+    @abstractmethod
+    def _values(self, cells: pl.Series) -> list[Any]: ...
+
+    @abstractmethod
+    def _measure_of(self, every: list[Any]) -> lin.Lin: ...
+
+    @cached_property
+    def own(self) -> Coded:
+        return Coded(self.facts["values"], self.arrays["codes"][:])
+
+    @cached_property
+    def _measure(self) -> lin.Lin:
+        return self._measure_of([self.own.values[code] for code in self.own.codes.tolist()])
+
+    def encode(self, cells: pl.Series, context: Context) -> Coded:
+        code_of: dict[Any, int] = {}
+        codes = [code_of.setdefault(value, len(code_of)) for value in self._values(cells)]
+        return Coded(list(code_of), np.array(codes, np.int32))
+
+    def present(self) -> Mask:
+        return np.array([value is not None for value in self.own.values])[self.own.codes]
+
+    def score(self, asked: Coded, queries: Integers, others: Integers, threads: int) -> Scores:
+        return self._measure.score(asked.codes[queries], others, threads, values=asked.values)
+
+    def search(
+        self, asked: Coded, k: int, queries: Integers, allowed: Mask | None, threads: int
+    ) -> Rows:
+        codes, places = np.unique(asked.codes[queries], return_inverse=True)
+        return self._measure.top_k(k, codes, allowed, threads, values=asked.values).take(places)
+
+
+class Levels(_ByLin):
+    @classmethod
+    def fit(cls, cells: pl.Series, choice: Choice, context: Context) -> Self:
+        return cls._of(cells, _spelling(cells, choice), context)
+
+    def _values(self, cells: pl.Series) -> list[Any]:
+        return pl.Series(_read(cells, self.facts)).fill_nan(None).to_list()
+
+    def _measure_of(self, every: list[Any]) -> lin.Lin:
+        return lin.Ordinal.of(every)
+
+
+class Paths(_ByLin):
+    @classmethod
+    def fit(cls, cells: pl.Series, choice: Choice, context: Context) -> Self:
+        sample = values.as_text(kinds.sample_of(cells)).drop_nulls()
+        mark = kinds.path_separator(sample) or kinds.path_separator(sample, sure=True)
+        return cls._of(cells, {"separator": mark or ">"}, context)
+
+    def _values(self, cells: pl.Series) -> list[Any]:
+        mark, paths = self.facts["separator"], []
+        for cell in values.as_lists(cells, "|"):
+            # A list holds either the levels of one path, or several paths, of which one counts.
+            levels = max((path.split(mark) for path in cell), key=len, default=[])
+            paths.append(">".join(levels if len(levels) > 1 else cell) or None)
+        return paths
+
+    def _measure_of(self, every: list[Any]) -> lin.Lin:
+        return lin.Taxonomy.of(every)
+
+    def selective(self) -> bool:
+        codes = self.own.codes[self.present()]
+        return bool(np.median(np.bincount(codes)[codes]) <= _SELECTIVE)

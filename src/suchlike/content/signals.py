@@ -1,0 +1,186 @@
+"""A catalogue's signals: what they answer, how they are stored, and new records as queries."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from suchlike.compiled import pool
+from suchlike.content import values
+from suchlike.content.images import ImageSource
+from suchlike.content.kinds import Kind
+from suchlike.content.scales import Levels, Numbers, Paths
+from suchlike.content.space import Context, Mask, Scores, Space
+from suchlike.content.terms import Terms
+from suchlike.content.vectors import Meanings, Pictures, Vectors
+from suchlike.data.frames import frame_table
+from suchlike.data.table import LINE, listed
+from suchlike.errors import InputError, suggestion
+from suchlike.rows import Integers, Rows
+from suchlike.storage import Array
+
+_SPACES: dict[str, type[Space[Any]]] = {
+    space.__name__: space for space in (Terms, Numbers, Levels, Paths, Vectors, Meanings, Pictures)
+}
+_RECALL_QUERIES = 40
+
+
+@dataclass(frozen=True, eq=False)
+class ColumnSignal:
+    """Follows `engine.Signal`. A pair scores NaN if either value is missing."""
+
+    columns: tuple[str, ...]  # several, for the signals on all text together
+    kind: Kind
+    proposes: bool  # whether its top-k is a useful source of candidates
+    size: int  # of the catalogue
+    space: Space[Any] = field(repr=False)
+    # For records from outside the catalogue: their features, and how many they are.
+    records: tuple[Any, int] | None = field(default=None, repr=False)
+
+    @property
+    def column(self) -> str | None:
+        """None for a signal on several columns."""
+        return self.columns[0] if len(self.columns) == 1 else None
+
+    def top_k(
+        self,
+        k: int,
+        queries: Integers | None = None,
+        allowed: Mask | None = None,
+        threads: int | None = None,
+    ) -> Rows:
+        asked, count = self.records or (self.space.own, self.size)
+        queries = np.arange(count) if queries is None else _checked(queries, count)
+        k, threads = min(k, self.size), pool.thread_count(threads)
+        if self.records:
+            return self.space.search(asked, k, queries, allowed, threads)
+        lists = self.space.search(asked, k + 1, queries, allowed, threads)
+        return lists.where(lists.indices != queries.astype(np.int32).repeat(lists.sizes())).head(k)
+
+    def score(self, queries: Integers, candidates: Integers, threads: int | None = None) -> Scores:
+        asked, count = self.records or (self.space.own, self.size)
+        queries, candidates = _checked(queries, count), _checked(candidates, self.size)
+        return self.space.score(asked, queries, candidates, pool.thread_count(threads))
+
+    def recall(self, lists: Rows, seed: int = 0, threads: int | None = None) -> float:
+        """The share of a sample's true best items that `lists`, from `top_k(k)`, hold."""
+        k, everyone, found, wanted = lists.sizes().max(initial=0), np.arange(self.size), 0, 0
+        if not self.space.approximate():
+            return 1.0
+        for query in np.random.default_rng(seed).permutation(len(lists))[:_RECALL_QUERIES]:
+            scores = self.score(np.full(self.size, query), everyone, threads)
+            best = np.sort(scores[(scores > 0) & ((everyone != query) | bool(self.records))])[-k:]
+            listed = lists.values_or_ones()[slice(*lists.indptr[query : query + 2])]
+            found += np.count_nonzero(listed >= best.min(initial=1) - 1e-6)
+            wanted += len(best)
+        return float(found / wanted) if wanted else 1.0
+
+
+def _checked(numbers: Integers, count: int) -> Integers:
+    if len(numbers) and not 0 <= numbers.min() <= numbers.max() < count:
+        raise IndexError(f"Objects are numbered from 0 to {count - 1}.")
+    return numbers
+
+
+@dataclass(frozen=True, eq=False)
+class CatalogSignals(Mapping[str, ColumnSignal]):
+    """The signals by name, in the order of the catalogue's columns."""
+
+    signals: dict[str, ColumnSignal]
+    fields: tuple[str, ...]  # every column, ignored ones too
+    notes: tuple[str, ...]
+    weights: dict[str, float] = field(repr=False)
+
+    def __getitem__(self, name: str) -> ColumnSignal:
+        return self.signals[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.signals)
+
+    def __len__(self) -> int:
+        return len(self.signals)
+
+    def prior_weights(self) -> dict[str, float]:
+        """The blend for a catalogue alone: the sum of weight × score, with NaN counted as 0."""
+        return dict(self.weights)
+
+    def for_records(
+        self,
+        records: Any,
+        *,
+        image_folder: str | Path | None = None,
+        fetch_images: bool = False,
+        threads: int | None = None,
+    ) -> Self:
+        """Signals whose queries are these records (dicts, or a frame) and not the catalogue's items.
+
+        A field that is left out is missing. The notes are those about the records' images.
+        """
+        columns, count = _columns_of(records)
+        for name in columns:
+            check_column(name, self.fields)
+        context = Context(pool.thread_count(threads), ImageSource.of(image_folder, fetch_images))
+        blank, signals = pl.Series(dtype=pl.String).clear(count), {}
+        for name, signal in self.signals.items():
+            cells = joined([columns.get(column, blank) for column in signal.columns])
+            signals[name] = replace(signal, records=(signal.space.encode(cells, context), count))
+        return replace(self, signals=signals, notes=tuple(dict.fromkeys(context.notes)))
+
+    def pack(self) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
+        """Facts for JSON, and one-dimensional arrays."""
+        described, arrays = [], {}
+        for number, (name, signal) in enumerate(self.signals.items()):
+            space = signal.space
+            arrays |= {f"{number}.{part}": array[:] for part, array in space.arrays.items()}
+            described.append(
+                {"name": name, "columns": list(signal.columns), "kind": signal.kind.value}
+                | {"proposes": signal.proposes, "size": signal.size, "weight": self.weights[name]}
+                | {"space": type(space).__name__, "facts": space.facts, "parts": list(space.arrays)}
+            )
+        return {"signals": described, "fields": [*self.fields], "notes": [*self.notes]}, arrays
+
+    @classmethod
+    def unpack(cls, facts: Mapping[str, Any], arrays: Mapping[str, Array]) -> Self:
+        """Reads no array until a signal is used."""
+        signals, weights = {}, {}
+        for number, each in enumerate(facts["signals"]):
+            parts = {part: arrays[f"{number}.{part}"] for part in each["parts"]}
+            space = _SPACES[each["space"]](each["facts"], parts)
+            signals[each["name"]] = ColumnSignal(
+                tuple(each["columns"]), Kind(each["kind"]), each["proposes"], each["size"], space
+            )
+            weights[each["name"]] = each["weight"]
+        return cls(signals, tuple(facts["fields"]), tuple(facts["notes"]), weights)
+
+
+def check_column(name: str, known: tuple[str, ...]) -> None:
+    if name not in known:
+        hint = suggestion(str(name), known) or f" It has {listed(known)}."
+        raise InputError(f"The catalogue has no column {name!r}.{hint}")
+
+
+def joined(columns: list[pl.Series]) -> pl.Series:
+    """The one column as it is, or the text of several."""
+    if len(columns) == 1:
+        return columns[0]
+    rows = zip(*map(values.as_lists, columns), strict=True)
+    return pl.Series(
+        [". ".join(text for cell in row for text in cell) for row in rows], dtype=pl.String
+    )
+
+
+def _columns_of(records: Any) -> tuple[dict[str, pl.Series], int]:
+    records = [records] if isinstance(records, Mapping) else records
+    if not isinstance(records, (list, tuple)):
+        frames = [batch.frame.drop(LINE) for batch in frame_table(records).batches([], rest=True)]
+        frame = pl.concat(frames) if frames else pl.DataFrame()
+        return frame.to_dict(), len(frame)
+    if not all(isinstance(record, Mapping) for record in records):
+        raise InputError("Each record must be a dict from column names to values.")
+    names = dict.fromkeys(name for record in records for name in record)
+    cells = {name: [record.get(name) for record in records] for name in names}
+    return {name: values.column_of(str(name), cells[name]) for name in names}, len(records)

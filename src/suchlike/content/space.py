@@ -1,0 +1,119 @@
+"""What the comparisons of all kinds of column have in common."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Generic, Self, TypeVar
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from suchlike.compiled import pool
+from suchlike.content.images import ImageSource
+from suchlike.content.kinds import Choice
+from suchlike.rows import Integers, Rows
+from suchlike.storage import Array
+
+Features = TypeVar("Features")
+Mask = NDArray[np.bool_]
+Scores = NDArray[np.float32]
+
+_BATCH = 20_000
+
+
+@dataclass(frozen=True)
+class Context:
+    """What reading a column may use, and where it reports."""
+
+    threads: int
+    images: ImageSource
+    seed: int = 0
+    model: str | None = None
+    notes: list[str] = field(default_factory=list)
+
+
+class Space(ABC, Generic[Features]):
+    """One column of the catalogue, encoded, and how to compare any cells with it.
+
+    Its whole state is JSON facts and one-dimensional arrays; the rest is derived on first use.
+    """
+
+    def __init__(self, facts: dict[str, Any], arrays: Mapping[str, Array]) -> None:
+        self.facts, self.arrays = facts, arrays
+
+    @classmethod
+    @abstractmethod
+    def fit(cls, cells: pl.Series, choice: Choice, context: Context) -> Self: ...
+
+    @property
+    @abstractmethod
+    def own(self) -> Features:
+        """The catalogue's items."""
+
+    @abstractmethod
+    def encode(self, cells: pl.Series, context: Context) -> Features: ...
+
+    @abstractmethod
+    def present(self) -> Mask:
+        """Which of the catalogue's items have a value."""
+
+    @abstractmethod
+    def score(
+        self, asked: Features, queries: Integers, others: Integers, threads: int
+    ) -> Scores: ...
+
+    @abstractmethod
+    def search(
+        self, asked: Features, k: int, queries: Integers, allowed: Mask | None, threads: int
+    ) -> Rows:
+        """The k best items for each query. An item may list itself."""
+
+    def selective(self) -> bool:
+        """Whether the best few items for a query stand out from the rest."""
+        return False
+
+    def approximate(self) -> bool:
+        return False
+
+    def best_of(
+        self, asked: Features, k: int, queries: Integers, proposed: Rows, threads: int
+    ) -> Rows:
+        """The k proposed items with the highest true scores; ties go to the lower number."""
+        rows, places = proposed.row_of_entries(), proposed.position_of_entries()
+        scores = self.score(asked, queries[rows], proposed.indices, threads)
+        # Positive floats sort as their bits do, so one sort orders by score and then by number.
+        falling = 0x7FFFFFFF - np.fmax(scores, np.float32(0)).view(np.int32).astype(np.int64)
+        keys = np.full((len(proposed), proposed.sizes().max(initial=0)), 0x7FFFFFFF << 32)
+        keys[rows, places] = falling << 32 | proposed.indices
+        keys = np.sort(keys)[:, :k]
+        best = (0x7FFFFFFF - (keys >> 32)).astype(np.int32).view(np.float32)
+        kept = best > 0
+        return Rows.from_sizes(
+            kept.sum(axis=1), keys[kept] & 0xFFFFFFFF, best[kept], proposed.width
+        )
+
+
+def in_batches(search: Callable[[Integers], Rows], queries: Integers) -> Rows:
+    """The lists of all the queries, with working memory for only some at a time."""
+    parts = [search(queries[at : at + _BATCH]) for at in range(0, len(queries) or 1, _BATCH)]
+    return Rows.from_sizes(
+        np.concatenate([part.sizes() for part in parts]),
+        np.concatenate([part.indices for part in parts]),
+        np.concatenate([part.values_or_ones() for part in parts]),
+        parts[0].width,
+    )
+
+
+def in_pieces(
+    score: Callable[[Integers, Integers], Any], queries: Integers, others: Integers, threads: int
+) -> Scores:
+    """The scores of all the pairs, from pieces small enough for the processor's cache."""
+    scores, size = np.empty(len(queries), np.float32), 1 << 16
+
+    def work(start: int) -> None:
+        piece = slice(start, start + size)
+        scores[piece] = score(queries[piece], others[piece])
+
+    pool.run(work, range(0, len(queries), size), threads)
+    return scores

@@ -1,0 +1,143 @@
+"""Splits text in any language into terms, and counts them.
+
+A term is kept as its 64-bit FNV-1a hash, so a vocabulary is one sorted array that a model file
+holds as it is.
+"""
+
+import html
+import re
+import unicodedata
+from collections.abc import Sequence
+from enum import IntEnum
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from suchlike.compiled import pool
+from suchlike.compiled.kernel import inner, kernel
+from suchlike.compiled.simd import at
+from suchlike.rows import Rows, running_total
+
+Hashes = NDArray[np.uint64]
+
+MOST_CHARACTERS = 20_000  # of one cell; the rest is not read
+_CHUNK_CHARACTERS = 1_000_000
+_STEM = 6  # words that begin with the same six letters count as one, in place of a stemmer
+_MARKUP = re.compile(r"(?is)<(style|script)\b.*?(?:</\1>|$)|</?[a-z!][^<>]*>")
+_GAP, _LETTER, _UNSPACED = 0, 1, 2
+# Thai and Lao, Myanmar, Khmer, kana, and the two blocks of Han.
+_UNSPACED_SCRIPTS = (
+    *((0x0E00, 0x0F00), (0x1000, 0x10A0), (0x1780, 0x1800)),
+    *((0x3040, 0x3100), (0x3400, 0xA000), (0xF900, 0xFB00)),
+)
+_ACCENTS = re.compile("[\u0300-\u036f]")
+
+
+class Unit(IntEnum):
+    """Scripts without spaces give single characters and pairs in place of words."""
+
+    WHOLE = 0
+    WORDS = 1
+    GRAMS = 2  # words, and their runs of three and of four letters
+
+
+def count_terms(cells: Sequence[Sequence[str]], unit: Unit, threads: int) -> tuple[Rows, Hashes]:
+    """How often each cell's texts hold each term, and the terms that the columns stand for."""
+    before = running_total(np.array([sum(map(len, texts)) + 1 for texts in cells], np.int64))
+    chunks = pool.split(before, before[-1] // _CHUNK_CHARACTERS) or [(0, 0)]
+    parts = list(pool.each(lambda chunk: _count(cells[slice(*chunk)], unit), chunks, threads))
+    if len(parts) == 1:
+        return parts[0]
+    terms = np.sort(np.concatenate([own for _, own in parts]))
+    terms = np.delete(terms, np.flatnonzero(terms[1:] == terms[:-1]))
+    columns = [terms.searchsorted(own).astype(np.int32)[rows.indices] for rows, own in parts]
+    sizes = np.concatenate([rows.sizes() for rows, _ in parts])
+    counts = np.concatenate([rows.values_or_ones() for rows, _ in parts])
+    return Rows.from_sizes(sizes, np.concatenate(columns), counts, len(terms)), terms
+
+
+def _count(cells: Sequence[Sequence[str]], unit: Unit) -> tuple[Rows, Hashes]:
+    texts = [_folded(text, unit) for cell in cells for text in cell]
+    points = np.frombuffer("".join(texts).encode("utf-32-le", "replace"), np.uint32)
+    starts = running_total(np.array([len(text) for text in texts], np.int64))
+    hashes, ends = np.empty(3 * len(points) + len(texts), np.uint64), np.zeros_like(starts)
+    _hash_terms(points, starts, _classes(), unit.value, hashes, ends)
+    terms, columns = np.unique(hashes[: ends[-1]], return_inverse=True)
+    sizes = np.diff(ends[running_total(np.array([len(cell) for cell in cells], np.int64))])
+    rows = np.arange(len(cells)).repeat(sizes)
+    keys, counts = np.unique(rows << 32 | columns, return_counts=True)
+    sizes = np.bincount(keys >> 32, minlength=len(cells))
+    return Rows.from_sizes(sizes, keys & 0xFFFFFFFF, counts.clip(max=255), len(terms)), terms
+
+
+def without_markup(text: str) -> str:
+    return html.unescape(_MARKUP.sub(" ", text) if "<" in text else text)
+
+
+def _folded(text: str, unit: Unit) -> str:
+    text = text[:MOST_CHARACTERS]
+    text = text if unit == Unit.WHOLE else without_markup(text)
+    if not text.isascii():
+        text = _ACCENTS.sub("", unicodedata.normalize("NFKD", text))
+    return text.casefold()
+
+
+@cache
+def _classes() -> NDArray[np.uint8]:
+    classes = np.array([unicodedata.category(chr(c))[0] in "LMN" for c in range(2**16)], np.uint8)
+    for start, stop in _UNSPACED_SCRIPTS:
+        classes[start:stop] *= _UNSPACED
+    return classes
+
+
+@inner
+def _hash(points: NDArray[Any], start: int, stop: int, salt: int) -> Any:
+    state = np.uint64(0xCBF29CE484222325) + (np.uint64(salt) << np.uint64(40))
+    for place in range(start, stop):
+        state = (state ^ np.uint64(points[place])) * np.uint64(0x100000001B3)
+    return state
+
+
+@inner
+def _class_of(point: int, classes: NDArray[Any]) -> int:
+    if point < len(classes):
+        return int(classes[point])
+    return _UNSPACED if 0x20000 <= point < 0x40000 else _GAP  # rare Han; emoji are gaps
+
+
+@kernel
+def _hash_terms(
+    points: NDArray[Any],
+    starts: NDArray[Any],
+    classes: NDArray[Any],
+    unit: int,
+    hashes: NDArray[Any],
+    ends: NDArray[Any],
+) -> None:
+    found, count = at(hashes, 0), 0
+    for text in range(len(starts) - 1):
+        start, last = starts[text], starts[text + 1]
+        if unit == Unit.WHOLE:
+            found[count], count, start = _hash(points, start, last, 0), count + 1, last
+        while start < last:
+            kind, stop = _class_of(points[start], classes), start + 1
+            while stop < last and _class_of(points[stop], classes) == kind:
+                stop += 1
+            if kind == _UNSPACED:
+                for place in range(start, stop):
+                    for end in range(place + 1, min(place + 2, stop) + 1):
+                        found[count], count = _hash(points, place, end, 0), count + 1
+            elif kind == _LETTER:
+                is_cut = unit == Unit.WORDS and points[stop - 1] > ord("9")  # never a code
+                end = min(stop, start + _STEM) if is_cut else stop
+                found[count], count = _hash(points, start, end, 0), count + 1
+                for length in range(3, 5 if unit == Unit.GRAMS else 0):
+                    # The gap on either side is a character too, which the salt stands for.
+                    for place in range(start - 1, stop + 2 - length):
+                        salt = 1 + (place < start) + 2 * (place + length > stop)
+                        gram = _hash(points, max(place, start), min(place + length, stop), salt)
+                        found[count], count = gram, count + 1
+            start = stop
+        at(ends, 0)[text + 1] = count
