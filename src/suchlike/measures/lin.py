@@ -90,8 +90,8 @@ class _Features(Lin):
         rows = Rows.from_sizes(sizes, features, None, len(vocabulary))
         information = cls._information(rows, int(np.count_nonzero(sizes))).astype(np.float32)
         rows = _ascending(rows)
-        arrays = {"keys": vocabulary, "information": information}
-        return cls(arrays | {"indptr": rows.indptr, "features": rows.indices}, popularity)
+        stored: Arrays = {"indptr": rows.indptr, "features": rows.indices}
+        return cls({"keys": vocabulary, "information": information, **stored}, popularity)
 
     def __len__(self) -> int:
         return len(self.arrays["indptr"]) - 1

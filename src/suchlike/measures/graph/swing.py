@@ -1,0 +1,157 @@
+"""Swing, exactly: no cap on an item's users. For similar users, swap the two words.
+
+A query's users join a batch at a time, one to a lane. A first pass over the batch's items counts
+what each lane shares with each user so far. The counts become the weights of those pairs, and a
+second pass adds up, for each item, the weights of the pairs that both hold it.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from suchlike.compiled import pool, simd
+from suchlike.compiled.kernel import aligned_zeros, inner, kernel
+from suchlike.compiled.simd import Lanes, Pointer, at, load, store
+from suchlike.engine.dense import Dense
+from suchlike.engine.statistics import column_sizes, column_totals_by_row
+from suchlike.measures.graph.method import Cost, Method
+from suchlike.measures.graph.steps import LANES, sides
+from suchlike.rows import Floats, Integers, Rows
+
+
+class _Graph(NamedTuple):
+    item_starts: NDArray[np.int64]
+    users: NDArray[np.int32]
+    user_starts: NDArray[np.int64]
+    items: NDArray[np.int32]
+    user_weights: NDArray[np.float32]
+    lane_numbers: NDArray[np.uint32]
+
+
+class _Workspace(NamedTuple):
+    """A user is known by their place among the query's."""
+
+    holders: NDArray[np.int32]  # from each item's start: those of its users who have joined
+    holder_counts: NDArray[np.int32]
+    lanes_holding: NDArray[np.uint32]  # for each item, a bit for each lane
+    batch_items: NDArray[np.int32]
+    pairs: NDArray[np.float32]  # users × lanes: other items shared, then the pair's weight
+    weights: NDArray[np.float32]
+
+
+def _signal(rows: Rows, alpha: float, beta: float) -> Dense:
+    items, users = sides(rows)
+    lane_numbers = np.arange(LANES, dtype=np.uint32)
+    graph = _Graph(
+        rows.indptr,
+        rows.indices,
+        users.rows.indptr,
+        users.rows.indices,
+        users.shares ** np.float32(beta),
+        lane_numbers,
+    )
+    most = int(items.degrees.max(initial=0)) + LANES
+    spares = pool.Spares(
+        lambda: _Workspace(
+            holders=np.empty(len(rows.indices), np.int32),
+            holder_counts=np.zeros(len(rows), np.int32),
+            lanes_holding=np.zeros(len(rows), np.uint32),
+            batch_items=np.empty(len(rows) + 1, np.int32),
+            pairs=aligned_zeros(most * LANES, np.float32),
+            weights=np.zeros(most, np.float32),
+        )
+    )
+
+    def block(queries: Integers) -> Floats:
+        scores = np.zeros((len(queries), len(rows)), np.float32)
+        with spares.borrow() as workspace:
+            _swing(graph, queries.astype(np.int64), alpha + 1.0, workspace, scores)
+        return scores
+
+    return Dense(block, items.degrees, positive=True, batch=LANES)
+
+
+def _cost(rows: Rows, alpha: float, beta: float) -> Cost:
+    met = column_totals_by_row(rows, column_sizes(rows)).astype(np.float64)
+    vectors = float((met * rows.sizes()).sum()) / (2 * LANES)
+    seconds = 2.5e-9 * vectors + 1.5e-8 * met.sum() + 1e-9 * len(rows) ** 2
+    return Cost(seconds, 12 * len(rows.indices) + 8 * LANES * (len(rows) + rows.width))
+
+
+@kernel
+def _swing(
+    graph: _Graph, queries: NDArray[Any], offset: float, work: _Workspace, block: NDArray[Any]
+) -> None:
+    counts, holding = at(work.holder_counts, 0), at(work.lanes_holding, 0)
+    pairs, weights = at(work.pairs, 0), at(work.weights, 0)
+    lane_numbers = load(at(graph.lane_numbers, 0), 0, LANES)
+    zeros = simd.filled(0, np.float32, LANES)
+    for row, query in enumerate(queries):
+        scores, users = at(block, row * block.shape[1]), at(graph.users, graph.item_starts[query])
+        degree = graph.item_starts[query + 1] - graph.item_starts[query]
+        for first in range(0, degree if degree > 1 else 0, LANES):
+            stop = min(first + LANES, degree)
+            items = work.batch_items[: _join(graph, query, users, first, stop, work)]
+            for user in range(stop):
+                store(pairs, user * LANES, zeros)
+            for item in items:
+                held = _ones_at(holding[item], lane_numbers)
+                holders = at(work.holders, graph.item_starts[item])
+                for i in range(counts[item]):
+                    cell = holders[i] * LANES
+                    store(pairs, cell, load(pairs, cell, LANES) + held)
+            for user in range(stop):
+                # Each pair counts once, in the lane of the later user.
+                later = _ones_at(-1 << max(user + 1 - first, 0), lane_numbers)
+                both = load(weights, first, LANES) * weights[user] * later
+                store(pairs, user * LANES, both / (load(pairs, user * LANES, LANES) + offset))
+            for item in items:
+                total, holders = zeros, at(work.holders, graph.item_starts[item])
+                for i in range(counts[item]):
+                    total = total + load(pairs, holders[i] * LANES, LANES)
+                scores[item] += _sum_of_lanes(total * _ones_at(holding[item], lane_numbers))
+                holding[item] = 0
+        for item in range(block.shape[1]):
+            counts[item] = 0
+        scores[query] = np.nan
+
+
+@inner
+def _join(
+    graph: _Graph, query: int, users: Pointer, first: int, stop: int, work: _Workspace
+) -> int:
+    """Add users to the holders of their items. List those items that two or more now hold."""
+    counts, holding = at(work.holder_counts, 0), at(work.lanes_holding, 0)
+    holders, listed, starts = at(work.holders, 0), at(work.batch_items, 0), at(graph.item_starts, 0)
+    items, size = at(graph.items, 0), 0
+    for place in range(first, stop):
+        user = users[place]
+        at(work.weights, 0)[place] = graph.user_weights[user]
+        for entry in range(graph.user_starts[user], graph.user_starts[user + 1]):
+            item = items[entry]
+            holders[starts[item] + counts[item]] = place
+            # An item's first holder is the later user of no pair, so needs no lane.
+            pairs_up = (counts[item] > 0) & (item != query)
+            counts[item] += 1
+            listed[size] = item
+            size += pairs_up & (holding[item] == 0)
+            holding[item] |= np.int64(pairs_up) << (place - first)
+    return size
+
+
+@inner
+def _ones_at(bits: int, lane_numbers: Lanes) -> Lanes:
+    return simd.convert(simd.filled(bits, np.uint32, LANES) >> lane_numbers & 1, np.float32)
+
+
+@inner
+def _sum_of_lanes(lanes: Lanes) -> Any:
+    lanes = lanes + simd.swap_lanes(lanes, 16)
+    lanes = lanes + simd.swap_lanes(lanes, 8)
+    lanes = lanes + simd.swap_lanes(lanes, 4)
+    lanes = lanes + simd.swap_lanes(lanes, 2)
+    return simd.largest(lanes + simd.swap_lanes(lanes, 1))  # every lane holds the sum
+
+
+SWING = Method("Swing", _signal, _cost)
