@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from suchlike.engine.head import BLOCK
 from suchlike.engine.panels import Encoding
 from suchlike.engine.statistics import column_sizes, column_totals_by_row
-from suchlike.engine.terms import Combine, Sum
+from suchlike.engine.terms import Sum
 from suchlike.rows import Floats, Rows
 
 HEAD_BYTES = 128 << 20
@@ -53,7 +53,7 @@ class Job:
     order: NDArray[np.int32]  # of the allowed candidates
     sums: Sequence[Sum]
     met: NDArray[np.int64]  # postings that each query would meet with no head
-    encodings: Callable[[], Sequence[Encoding]]
+    encodings: Callable[[], Sequence[Encoding]] | None  # None if there can be no panels
 
 
 def choose(job: Job) -> Plan:
@@ -74,13 +74,12 @@ def options(job: Job, *, every: bool = False) -> Iterator[Plan]:
         yield Plan(fixed + sums * _PER_POSTING * job.met + _PER_SCANNED * n, scan=True, band=band)
     # Even weighing panels takes a pass over the candidates.
     promising = every or scanning + 10 * len(job.candidates.indices) < tracking.cost
-    if promising and n and all(total.combine != Combine.GROUPS for total in job.sums):
-        yield from _with_head(job, fixed + _PER_SCANNED * n)
+    if promising and n and job.encodings:
+        yield from _with_head(job, job.encodings(), fixed + _PER_SCANNED * n)
 
 
-def _with_head(job: Job, fixed: Floats) -> Iterator[Plan]:
+def _with_head(job: Job, encodings: Sequence[Encoding], fixed: Floats) -> Iterator[Plan]:
     """The best plan with a plain head, and the best with a mirrored one."""
-    encodings = job.encodings()
     if job.candidates.width * max(encoding.line_bytes for encoding in encodings) > PANEL_BYTES:
         return
     n, sums, queries = len(job.order), len(job.sums), len(job.queries)

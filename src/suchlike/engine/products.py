@@ -1,6 +1,5 @@
 """The best entries of a sparse matrix product, which is what a recommendation is."""
 
-from suchlike.engine.postings import transpose
 from suchlike.engine.search import Search
 from suchlike.engine.terms import Score, Sum
 from suchlike.rows import Integers, Rows
@@ -16,8 +15,7 @@ def top_products(
     threads: int | None = None,
 ) -> Rows:
     """The k largest positive entries in each row of `weights @ table`, except those excluded."""
-    columns = transpose(table, threads)
-    product = Sum(weights.values, columns.values, precise=True)
+    product = Sum(weights.values, table.values)
     score = Score(term=product, overlap=product, positive=True)
-    search = Search(weights, columns, [score], popularity=popularity)
+    search = Search(weights, table, [score], popularity=popularity, by_column=True)
     return search.top_k(k, exclude=exclude, threads=threads)[0]

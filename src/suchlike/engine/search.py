@@ -19,7 +19,7 @@ from suchlike.engine.results import Lists
 from suchlike.engine.select import MOST_CANDIDATES
 from suchlike.engine.statistics import column_sizes, column_totals_by_row
 from suchlike.engine.sweep import Queries, Sums
-from suchlike.engine.terms import Score, Sum, leaves
+from suchlike.engine.terms import Combine, Score, Sum, leaves
 from suchlike.errors import InputError
 from suchlike.rows import Integers, Rows
 
@@ -48,15 +48,17 @@ class Search:
         *,
         allowed: NDArray[np.bool_] | None = None,
         popularity: Integers | None = None,
+        by_column: bool = False,
     ) -> None:
-        if len(candidates) > MOST_CANDIDATES:
+        """With `by_column`, the candidates are that matrix's columns, which saves turning it."""
+        sizes = column_sizes(candidates) if by_column else candidates.sizes()
+        if len(sizes) > MOST_CANDIDATES:
             raise InputError(f"At most {MOST_CANDIDATES:,} rows can be compared at once.")
         self._queries, self._candidates, self._scores = queries, candidates, scores
-        order = tie_order(candidates.sizes() if popularity is None else popularity)
+        order = tie_order(sizes if popularity is None else popularity)
         self._order = order if allowed is None else order[allowed[order]]
-        self._place_of = np.full(len(candidates), len(self._order), np.int32)  # a spare cell
+        self._place_of = np.full(len(sizes), len(self._order), np.int32)  # a spare cell
         self._place_of[self._order] = np.arange(len(self._order))
-        self._column_sizes = column_sizes(candidates, None if allowed is None else self._order)
         self._sums = leaves(Sum, *(s.overlap for s in scores), *(s.term for s in scores))
         self._program = assemble(scores, self._sums, len(queries), self._order)
         self._candidate_values = _stack([s.candidate_values for s in self._sums])
@@ -67,6 +69,14 @@ class Search:
             least=float(min(score.least * (score.overlap is self._sums[0]) for score in scores)),
         )
         self._all_postings: Postings | None = None
+        if by_column:
+            assert allowed is None
+            members = self._place_of[candidates.indices]
+            self._all_postings = Postings(candidates.indptr, members, self._candidate_values)
+            self._column_sizes = candidates.sizes().astype(np.int32)
+        else:
+            self._column_sizes = column_sizes(candidates, None if allowed is None else self._order)
+        self._by_column = by_column
 
     def top_k(
         self,
@@ -101,7 +111,7 @@ class Search:
         Execution(
             job, how, queries, self._sum_table, postings, walks, self._program, k, lists, threads
         ).run()
-        return [lists.packed(score, len(self._candidates)) for score in range(len(self._scores))]
+        return [lists.packed(score, len(self._place_of)) for score in range(len(self._scores))]
 
     def _job(self, rows: Integers | None) -> plan.Job:
         queries, sums = self._queries, self._sums
@@ -114,7 +124,8 @@ class Search:
             ]
         met = column_totals_by_row(queries, self._column_sizes)
         encodings = cache(lambda: [Encoding.of(total, queries.width) for total in sums])
-        return plan.Job(queries, self._candidates, self._order, sums, met, encodings)
+        can_be_dense = not self._by_column and all(s.combine != Combine.GROUPS for s in sums)
+        return plan.Job(queries, self._candidates, self._order, sums, met, encodings if can_be_dense else None)
 
     def _postings(self, head: int, threads: int) -> Postings:
         past = partial(invert, self._candidates, self._candidate_values, self._order)

@@ -2,7 +2,8 @@
 
 from suchlike.measures.matrices import neighbors, score_pairs
 from suchlike.measures.objects import Objects
+from suchlike.measures.recipe import Recipe
 from suchlike.measures.registry import MEASURES
 from suchlike.measures.similarity import Similarity
 
-__all__ = ["MEASURES", "Objects", "Similarity", "neighbors", "score_pairs"]
+__all__ = ["MEASURES", "Objects", "Recipe", "Similarity", "neighbors", "score_pairs"]

@@ -20,7 +20,7 @@ def neighbors(
 
     Rows count as items and columns as users. A 0 in a dense matrix is no entry; one stored in
     a sparse matrix is. The settings are those of `Similarity`: `params`, `binary`, `normalize`,
-    `shrink` and `min_overlap`. Ties go to the row with more entries, then to the lower row.
+    `shrink`, `min_overlap` and `mutual`. Ties go to the row with more entries, then to the lower row.
     """
     k = whole_number(k, name="k")
     signal, _ = _signal(X, measure, settings)
@@ -43,7 +43,7 @@ def score_pairs(
 
 def _signal(X: Any, measure: str, settings: dict[str, Any]) -> tuple[Signal, int]:
     similarity = Similarity(measure, **settings)
-    objects = Objects(_as_rows(X))
+    objects = Objects(_as_rows(X), lists_empty=True)
     return similarity.among(objects), len(objects)
 
 

@@ -15,19 +15,24 @@ from suchlike.measures.vocabulary import scope_of
 from suchlike.measures.weights import NORMALIZATIONS, weigh
 from suchlike.rows import Rows
 
+_SCOPES_KEPT = 4  # each may hold a weight for every entry
+
 
 class Objects:
     """One row per item, over users or baskets; or, if `are_users`, one per user, over items."""
 
     def __init__(
-        self, rows: Rows, *, are_users: bool = False, owners: NDArray[np.int32] | None = None
+        self, rows: Rows, *, are_users: bool = False, owners: NDArray[np.int32] | None = None, lists_empty: bool = False
     ) -> None:
-        """`owners` is the person behind each column, in ascending order."""
+        """`owners` is the person behind each column, in ascending order.
+
+        A distance can rank a row with no entries, but lists one only with `lists_empty`.
+        """
         all_ones = rows.values is not None and rows.values.min(initial=1) == 1 == rows.values.max(
             initial=1
         )
         self.rows = rows.with_values(None) if all_ones else rows
-        self.are_users, self._owners = are_users, owners
+        self.are_users, self._owners, self.lists_empty = are_users, owners, lists_empty
         self.count = Sum()
         self._scopes: dict[object, Scope] = {}
 
@@ -78,5 +83,7 @@ class Objects:
                     f"{measure.name}'s weight, {measure.weight}, is undefined or too large for "
                     "some of these values. Use --binary, or other parameters."
                 )
+            if len(self._scopes) >= _SCOPES_KEPT:
+                del self._scopes[next(iter(self._scopes))]
             self._scopes.setdefault(key, scope_of(rows, self.count, measure.precise, by_column))
         return self._scopes[key]

@@ -24,7 +24,7 @@ from suchlike.rows import Floats, Integers, Rows
 @dataclass(frozen=True)
 class Similarity:
     measure: str = "cosine"  # a name, or a formula in a, b, c, d and n
-    params: Mapping[str, float] = field(default_factory=dict)
+    params: Mapping[str, float] = field(default_factory=dict, hash=False)
     binary: bool = False  # set every value to 1
     normalize: str | None = None
     shrink: float = 0.0  # multiply each score by a/(a+shrink)
@@ -47,6 +47,12 @@ class Similarity:
         whole_number(self.min_overlap, name="min_overlap", least=0)
         if self.normalize is not None:
             self._check_normalize(self.normalize)
+        # NumPy's numbers become Python's, which JSON can hold.
+        plain = {"binary": bool, "shrink": float, "min_overlap": int, "mutual": bool}
+        for name, kind in plain.items():
+            object.__setattr__(self, name, kind(getattr(self, name)))
+        object.__setattr__(self, "params", declared.settings(self.params))
+        object.__setattr__(self, "measure", declared.name)
 
     def _check_normalize(self, name: str) -> None:
         if name not in NORMALIZATIONS:
@@ -67,10 +73,9 @@ class Similarity:
         return self.binary or not self.declaration.valued
 
     def __str__(self) -> str:
-        settings = self.declaration.settings(self.params)
-        name = self.declaration.name
-        if settings:
-            name += f"({', '.join(f'{key}={value:g}' for key, value in settings.items())})"
+        name = self.measure
+        if self.params:
+            name += f"({', '.join(f'{key}={value:g}' for key, value in self.params.items())})"
         values = "presence" if self.counts_presence else f"{self.normalize or 'raw'} values"
         extras = [f"shrink {self.shrink:g}"] * (self.shrink > 0)
         extras += [f"overlap of {self.min_overlap} or more"] * (self.min_overlap > 1)
@@ -85,11 +90,14 @@ class Similarity:
         """Compare the items of users' histories, or of baskets with the given owners."""
         return self.among(Objects.from_columns(histories, owners))
 
+    def values_of(self, objects: Objects) -> Rows:
+        """The objects' rows, with the values as these settings count them."""
+        return objects.with_values_as(self.normalize, present=self.counts_presence)
+
     def among(self, objects: Objects) -> Signal:
         signal: Signal
         if build := self.declaration.build:
-            rows = objects.with_values_as(self.normalize, present=self.counts_presence)
-            built = build(objects, rows, **self.declaration.settings(self.params))
+            built = build(objects, self.values_of(objects), **self.params)
             if self.shrink or self.min_overlap:
                 factor = Similarity(f"a/(a+{self.shrink})", min_overlap=max(self.min_overlap, 1))
                 built = built.adjusted(partial(_multiply, factor.among(objects)))
@@ -100,9 +108,8 @@ class Similarity:
 
     def _score(self, objects: Objects) -> Score:
         measure = self.declaration
-        settings = measure.settings(self.params)
-        scope = objects.scope(measure, settings, self.normalize, self.counts_presence)
-        term = scope.read(measure.formula, settings)
+        scope = objects.scope(measure, self.params, self.normalize, self.counts_presence)
+        term = scope.read(measure.formula, self.params)
         if measure.distance:
             term = scope.read("1/(1+x)", {"x": term})
         if self.shrink:
@@ -116,11 +123,15 @@ class Similarity:
             return replace(score, overlap=overlap, least=float(self.min_overlap))
         if not measure.disjoint or self.shrink:
             return score
-        if measure.trend is None or self.counts_presence or objects.rows.values is None:
-            return replace(score, least=0.0)
-        trend = scope.read(measure.trend)
-        assert isinstance(trend, PerCandidate)
-        return replace(score, least=0.0, disjoint_trend=trend.values)
+        trend = None
+        if measure.trend and not self.counts_presence and objects.rows.values is not None:
+            trend = scope.read(measure.trend)
+        if not objects.lists_empty and not objects.rows.sizes().all():
+            # Undefined for an item whose every sale was returned, or it would be near to all.
+            term = scope.read("x * (p/p) * (q/q)", {"x": term})
+            trend = trend and scope.read("x * (q/q)", {"x": trend})
+        values = trend.values if isinstance(trend, PerCandidate) else None
+        return replace(score, term=term, least=0.0, disjoint_trend=values)
 
 
 def _multiply(factor: Signal, queries: Integers, scores: Floats) -> None:

@@ -1,14 +1,18 @@
 """The signal of a measure that is a formula of sums, which is most of them."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
-from suchlike.engine import Score, Search
+from suchlike.engine import Score, Search, Signal, Sum
 from suchlike.engine.pairs import score_pairs
+from suchlike.engine.terms import leaves
 from suchlike.rows import Integers, Rows
+
+_ENTRIES_AT_ONCE = 20_000_000  # in the lists of one pass
 
 
 class Summed:
@@ -38,12 +42,24 @@ class Summed:
 
 
 def top_k_of_each(
-    signals: Sequence[Summed], k: int, queries: Integers | None, threads: int | None
-) -> list[Rows]:
-    """The lists of several signals on the same objects, from one pass over each distinct sum."""
-    rows = signals[0].rows
-    search = Search(rows, rows, [signal.formula for signal in signals])
-    return search.top_k(k, queries, exclude=_themselves(rows, queries), threads=threads)
+    signals: Sequence[Signal], k: int, queries: Integers | None, threads: int | None
+) -> Iterator[tuple[int, Rows]]:
+    """Each signal's position and lists. Formulas of the very same sums share one pass."""
+    alike = defaultdict(list)
+    for position, signal in enumerate(signals):
+        if isinstance(signal, Summed):
+            score = signal.formula
+            alike[signal.rows, *leaves(Sum, score.overlap, score.term)].append((position, score))
+        else:
+            yield position, signal.top_k(k, queries, threads=threads)
+    for (rows, *_), members in alike.items():
+        assert isinstance(rows, Rows)
+        exclude = _themselves(rows, queries)
+        at_once = max(1, _ENTRIES_AT_ONCE // max(k * len(exclude), 1))
+        for start in range(0, len(members), at_once):
+            positions, scores = zip(*members[start : start + at_once], strict=True)
+            lists = Search(rows, rows, scores).top_k(k, queries, exclude=exclude, threads=threads)
+            yield from zip(positions, lists, strict=True)
 
 
 def _themselves(rows: Rows, queries: Integers | None) -> Rows:

@@ -1,0 +1,148 @@
+"""What the automatic choice may try: where it starts, and the steps that it takes from there."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from suchlike.engine.statistics import column_sizes
+from suchlike.measures import MEASURES, Objects, Recipe, Similarity
+from suchlike.measures.registry import FAMILIES
+
+DEFAULT_K = 100
+_MOST_NEIGHBOURS = 40_000_000  # in a table of recommendations: 320 MB
+_MOST_PAIRS = 2e10  # postings that comparing every user would meet
+_MOST_SECONDS = 2.0  # of a costly measure, as it estimates them
+
+_SIZES = (10, 20, 50, 100, 200, 300, 500, 1000)
+_SHRINKS = (0, 3, 10, 30, 100)
+_GRIDS: dict[str, dict[str, Sequence[float]]] = {
+    "asymmetric_cosine": {"alpha": (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)},
+    "bm25": {"b": (0.25, 0.5, 0.75, 0.9, 1), "k1": (0.5, 1.2, 4, 20, 100)},
+    "ease": {"l2": (3, 10, 30, 100, 250, 500, 1000, 3000)},
+    "tversky": {"beta": (0.02, 0.1, 0.3, 1, 3)},
+    "walk": {
+        "beta": (0, 0.1, 0.25, 0.35, 0.5, 0.6, 0.7, 0.85, 1),
+        "gamma": (0, 0.25, 0.5, 0.75, 1, 1.25),
+        "alpha": (0, 0.25, 0.5, 0.7, 0.85, 1),
+    },
+}
+_BALANCED_WALK = {"alpha": 0.5, "beta": 0.5, "gamma": 0.5}
+_WEIGHTED = [("tfidf", {}), ("bm25", {}), ("walk", _BALANCED_WALK)]
+_BY_ITEMS = [
+    ("asymmetric_cosine", {"alpha": 0.7}),
+    ("jaccard", {}),
+    ("signed_llr", {}),
+    ("walk", {}),
+    ("walk", {"alpha": 1, "beta": 0.6, "gamma": 1}),
+    *_WEIGHTED,
+]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Space:
+    items: Objects
+    users: Objects | None = None  # for recommendations, if people's neighbours may be followed
+    recommends: bool
+    are_ratings: bool
+    fixed: Mapping[str, Any]  # the settings of `Similarity` that the user gave
+
+    def default(self) -> Recipe:
+        return self.recipe("cosine", {})
+
+    def starts(self) -> list[Recipe]:
+        cosine = self.default()
+        named: list[tuple[str, Mapping[str, float]]] = [*_BY_ITEMS]
+        if not self.recommends:
+            # A shelf is only an order, so one measure stands for all that rank alike.
+            classes = (*FAMILIES["binary"], *FAMILIES["association"])
+            named = [(m.name, {}) for m in classes if not m.ranks_like] + _WEIGHTED
+            named += [("pearson", {}), ("asymmetric_cosine", {"alpha": 0.4})]
+        starts = [cosine, *(self.recipe(*each) for each in named)]
+        if self.recommends and self._affordable("ease"):
+            starts.append(self.recipe("ease", {}))
+        plain = [cosine]
+        if self.users is not None and _pairs_met(self.users) <= _MOST_PAIRS:
+            plain.append(self.recipe("cosine", {}, by="users"))
+            starts += [plain[-1], *(self.recipe(*each, by="users") for each in _WEIGHTED)]
+        starts += [mutual for recipe in plain for mutual in self._with(recipe, "mutual", [True])]
+        if self.are_ratings and not self.recommends and self._values_are_free:
+            starts += [self._changed(self.recipe(name, {}), binary=False) for name in ("cosine", "pearson", "adjusted_cosine")]
+        return list(dict.fromkeys(filter(self._fits, starts)))
+
+    def recipe(self, measure: str, params: Mapping[str, float], by: Any = "items") -> Recipe:
+        """The measure on presence, listing only pairs that two people share."""
+        settings = {"binary": "normalize" not in self.fixed, "min_overlap": 2, **self.fixed}
+        if not MEASURES[measure].valued:
+            settings |= {"binary": False, "normalize": None}
+        if by == "users" and "min_overlap" not in self.fixed:
+            settings["min_overlap"] = 0
+        return Recipe(Similarity(measure, params, **settings), DEFAULT_K if self.recommends else None, by)
+
+    def axes(self, recipe: Recipe) -> Iterator[str]:
+        """The settings worth changing, the most promising first."""
+        yield from ["k"] * self.recommends
+        yield "mutual"
+        yield from _GRIDS.get(recipe.similarity.measure, {})
+        yield from ["values", "shrink"]
+        yield from ["min_overlap", "k"] * self.recommends
+
+    def steps(self, recipe: Recipe, axis: str) -> list[list[Recipe]]:
+        """The ways to go along an axis from a recipe, each with its nearest step first."""
+        similarity = recipe.similarity
+        if axis == "k":
+            ways = [[replace(recipe, k=k) for k in way] for way in _outwards(_SIZES, recipe.k or 0)]
+        elif axis == "mutual":
+            ways = [self._with(recipe, axis, [not similarity.mutual])]
+        elif axis == "min_overlap":
+            ways = [self._with(recipe, axis, [2 - similarity.min_overlap])]
+        elif axis == "shrink":
+            ways = [self._with(recipe, axis, way) for way in _outwards(_SHRINKS, similarity.shrink)]
+        elif axis == "values":
+            ways = [[other] for other in self._with_other_values(recipe)]
+        elif axis == "alpha" and similarity.measure == "walk" and not self._scale_matters(recipe):
+            ways = []
+        else:
+            ways = [
+                [self._changed(recipe, params={**similarity.params, axis: value}) for value in way]
+                for way in _outwards(_GRIDS[similarity.measure][axis], similarity.params[axis])
+            ]
+        return [list(filter(self._fits, way)) for way in ways]
+
+    @property
+    def _values_are_free(self) -> bool:
+        return self.items.rows.values is not None and not {"binary", "normalize"} & {*self.fixed}
+
+    def _with_other_values(self, recipe: Recipe) -> list[Recipe]:
+        declared = recipe.similarity.declaration
+        if not (self._values_are_free and declared.valued):
+            return []
+        if declared.needs_nonnegative and self.items.rows.values_or_ones().min(initial=0) < 0:
+            return []
+        scales = [None, "log"] + ["centered"] * (self.are_ratings and not declared.needs_nonnegative)
+        return [self._changed(recipe, binary=False, normalize=scale) for scale in scales]
+
+    def _with(self, recipe: Recipe, setting: str, values: Sequence[Any]) -> list[Recipe]:
+        return [self._changed(recipe, **{setting: value}) for value in values if setting not in self.fixed]
+
+    def _changed(self, recipe: Recipe, **settings: Any) -> Recipe:
+        return replace(recipe, similarity=replace(recipe.similarity, **settings))
+
+    def _scale_matters(self, recipe: Recipe) -> bool:
+        """Whether multiplying one query's scores by a number can change any result."""
+        return self.recommends and recipe.by == "items" and not recipe.similarity.mutual
+
+    def _fits(self, recipe: Recipe) -> bool:
+        objects = self.users if recipe.by == "users" else self.items
+        size = len(objects or ())
+        return (recipe.k or 0) * size <= _MOST_NEIGHBOURS or (recipe.by == "items" and (recipe.k or 0) <= DEFAULT_K)
+
+    def _affordable(self, measure: str) -> bool:
+        return False
+
+
+def _outwards(grid: Sequence[Any], here: float) -> list[list[Any]]:
+    return [[v for v in grid if v > here], [v for v in reversed(grid) if v < here]]
+
+
+def _pairs_met(objects: Objects) -> float:
+    return float((column_sizes(objects.rows).astype(float) ** 2).sum())

@@ -1,0 +1,168 @@
+"""The two questions that a measure is tried on: what is similar, and what comes next."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from suchlike.engine import top_products
+from suchlike.engine.search import tie_order
+from suchlike.evaluation import metrics, splits
+from suchlike.evaluation.metrics import PerQuery
+from suchlike.measures import Objects, Recipe, Similarity
+from suchlike.measures.mutual import DEPTH
+from suchlike.measures.summed import top_k_of_each
+from suchlike.rows import Integers, Rows
+
+MOST_QUERIES = 5000
+MOST_ENTRIES = 3_000_000  # a larger log is tried on a sample of its people
+PEOPLE_HELD_OUT, EVENTS_HELD_OUT = 0.4, 0.2
+
+
+class Task(ABC):
+    """Sampled queries with known right answers. The first few alone make a cheap trial."""
+
+    cut: int  # the length of the lists that are judged
+    noun: str  # what a query is
+
+    def __init__(
+        self, items: Objects, relevant: Rows, method: str, seed: int, threads: int
+    ) -> None:
+        self.items, self.method, self.threads = items, method, threads
+        answerable = np.flatnonzero(relevant.sizes())
+        self.queries = np.random.default_rng(seed).permutation(answerable)[:MOST_QUERIES]
+        self._relevant = relevant.take(self.queries)
+        self._lists: dict[Recipe, Rows] = {}
+
+    def __len__(self) -> int:
+        return len(self.queries)
+
+    def lists(self, recipes: Sequence[Recipe], count: int) -> list[Rows]:
+        """Each recipe's answers to the first `count` queries."""
+        count = min(count, len(self))
+        new = [r for r in recipes if r not in self._lists or len(self._lists[r]) < count]
+        self._lists.update(self._answer(list(dict.fromkeys(new)), self.queries[:count]))
+        return [self._lists[recipe].take(np.arange(count)) for recipe in recipes]
+
+    def judge(self, lists: Rows) -> PerQuery:
+        return metrics.of_lists(lists, self._relevant.take(np.arange(len(lists))), self.cut)
+
+    def bestsellers(self) -> Rows:
+        return most_popular(self.items.rows.sizes(), self._excluded(), self.cut, self.threads)
+
+    @abstractmethod
+    def _answer(self, recipes: list[Recipe], queries: Integers) -> Iterator[tuple[Recipe, Rows]]: ...
+
+    @abstractmethod
+    def _excluded(self) -> Rows: ...
+
+
+class Shelves(Task):
+    cut, noun = 10, "items"
+
+    @classmethod
+    def from_labels(cls, items: Objects, labels: Rows, seed: int, threads: int) -> "Shelves":
+        return cls(items, labels, "the labels", seed, threads)
+
+    @classmethod
+    def from_behaviour(
+        cls, rows: Rows, owners: NDArray[np.int32] | None, are_ratings: bool, seed: int, threads: int
+    ) -> "Shelves":
+        """The right shelves are the mutual-rank neighbours among people who were held out.
+
+        Their raw co-occurrence would reward bestsellers, which are likely but not alike.
+        """
+        known, unseen = split_people(rows, owners, seed)
+        held = rows.take(unseen)
+        ratings = held.values if are_ratings and len(held.indices) else None
+        # What they liked counts double, whatever the scale of the ratings.
+        held = held.with_values(None if ratings is None else 1.0 + (ratings >= np.median(ratings)))
+
+        def items_of(part: Rows, chosen: Integers) -> Objects:
+            return Objects.from_columns(part, None if owners is None else owners[chosen], threads)
+
+        judge = Similarity("cosine", min_overlap=2, mutual=True)
+        relevant = judge.among(items_of(held, unseen)).top_k(cls.cut, threads=threads)
+        method = "the mutual-rank neighbours among held-out people"
+        return cls(items_of(rows.take(known), known), relevant.with_values(None), method, seed, threads)
+
+    def _answer(self, recipes: list[Recipe], queries: Integers) -> Iterator[tuple[Recipe, Rows]]:
+        signals = [recipe.similarity.among(self.items) for recipe in recipes]
+        for position, lists in top_k_of_each(signals, self.cut, queries, self.threads):
+            yield recipes[position], lists
+
+    def _excluded(self) -> Rows:
+        return Rows.from_sizes(np.ones_like(self.queries), self.queries, None, len(self.items))
+
+
+class Recommendations(Task):
+    cut, noun = 20, "users"
+
+    def __init__(self, rows: Rows, owners: NDArray[np.int32] | None, seed: int, threads: int):
+        """Holds out a share of each row, be it a user's history or a basket."""
+        rows = rows.take(np.sort(np.concatenate(split_people(rows, owners, seed))))
+        held = splits.per_user(rows.row_of_entries(), rows.indices, EVENTS_HELD_OUT, seed)
+        self.users = Objects(rows.where(~held), are_users=True)
+        items = Objects.from_columns(self.users.rows, threads=threads)
+        method = f"a held-out {EVENTS_HELD_OUT:.0%} of each history"
+        super().__init__(items, rows.where(held).with_values(None), method, seed, threads)
+        self._last_table: tuple[object, Rows] | None = None
+
+    def _answer(self, recipes: list[Recipe], queries: Integers) -> Iterator[tuple[Recipe, Rows]]:
+        own = self.users.rows.take(queries)
+        taken, columns = np.unique(own.indices, return_inverse=True)
+        for by, objects, rows in ("items", self.items, taken), ("users", self.users, queries):
+            chosen = [recipe for recipe in recipes if recipe.by == by]
+            for recipe, nearest in self._nearest(chosen, objects, rows):
+                values = recipe.similarity.values_of(self.users)
+                nearest = nearest.head(recipe.k or DEPTH)
+                factors = nearest, values
+                if by == "items":  # the table has a row only for the items that these users took
+                    weights = values.take(queries).values
+                    factors = Rows.from_sizes(own.sizes(), columns, weights, len(taken)), nearest
+                yield recipe, top_products(*factors, self.cut, exclude=own, popularity=self._popularity, threads=self.threads)
+
+    def _nearest(
+        self, recipes: list[Recipe], objects: Objects, rows: Integers
+    ) -> Iterator[tuple[Recipe, Rows]]:
+        """Each recipe's neighbours. The last are kept, since the next trial may change only k."""
+        depth = max([DEPTH, *(recipe.k or 0 for recipe in recipes)])
+        similarities = list(dict.fromkeys(recipe.similarity for recipe in recipes))
+        keys = [(similarity, objects, len(rows), depth) for similarity in similarities]
+        tables: Iterable[tuple[int, Rows]]
+        if self._last_table and keys == [self._last_table[0]]:
+            tables = [(0, self._last_table[1])]
+        else:
+            signals = [similarity.among(objects) for similarity in similarities]
+            tables = top_k_of_each(signals, depth, rows, self.threads)
+        for position, table in tables:
+            self._last_table = keys[position], table
+            yield from ((r, table) for r in recipes if r.similarity == similarities[position])
+
+    @cached_property
+    def _popularity(self) -> Integers:
+        return self.items.rows.sizes()
+
+    def _excluded(self) -> Rows:
+        return self.users.rows.take(self.queries)
+
+
+def split_people(
+    rows: Rows, owners: NDArray[np.int32] | None, seed: int
+) -> tuple[Integers, Integers]:
+    """The rows of the people who are kept, and of those held out; a sample, if there are many."""
+    people = np.arange(len(rows)) if owners is None else owners
+    draws = np.random.default_rng(seed).random(people.max(initial=0) + 1)[people]
+    draws *= max(len(rows.indices) / MOST_ENTRIES, 1)
+    is_held = draws < PEOPLE_HELD_OUT
+    return np.flatnonzero(~is_held & (draws < 1)), np.flatnonzero(is_held)
+
+
+def most_popular(popularity: Integers, exclude: Rows, k: int, threads: int | None) -> Rows:
+    """For each row, the k most popular items that it does not name."""
+    best = tie_order(popularity)[: k + int(exclude.sizes().max(initial=0))]
+    table = Rows.from_sizes(np.array([len(best)]), best, popularity[best] * 1.0, len(popularity))
+    everyone = Rows.from_sizes(np.ones(len(exclude), int), np.zeros(len(exclude), int), None, 1)
+    return top_products(everyone, table, k, exclude=exclude, popularity=popularity, threads=threads)
