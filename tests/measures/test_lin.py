@@ -5,7 +5,7 @@ import pytest
 
 from suchlike.errors import InputError
 from suchlike.measures.lin import BY_NAME, MEASURES, Ordinal, Strings, Taxonomy
-from tests.brute_force import as_lists, assert_best
+from tests.brute_force import as_lists, assert_best, ranked
 
 
 def of_strings(x, y, values):
@@ -70,6 +70,19 @@ def test_lists_and_pairs_match_the_definition(name, k):
     assert_best(signal.top_k(k), wanted, k)
     allowed, some = rng.random(53) < 0.4, np.array([9, 0, 3])
     assert_best(signal.top_k(k, some, allowed), np.where(allowed, wanted, np.nan)[some], k)
+
+
+@pytest.mark.parametrize("k", [1, 4, 30])
+@pytest.mark.parametrize("share", [0, 0.2, 1])
+def test_ordinal_lists_skip_no_better_value(monkeypatch, k, share):
+    monkeypatch.setattr("suchlike.measures.lin._LEVELS_AT_ONCE", 3)
+    rng = np.random.default_rng(k)
+    values = np.concatenate([rng.integers(200, size=400), rng.choice([20, 90, 91, np.nan], 200)])
+    popularity, allowed = rng.integers(5, size=600), rng.random(600) < share
+    signal = Ordinal.of(values, popularity)
+    scores = signal.score(*np.indices((600, 600)).reshape(2, -1)).reshape(600, 600)
+    wanted = np.where(allowed & (scores > 0) & ~np.eye(600, dtype=bool), scores, np.nan)
+    assert as_lists(signal.top_k(k, allowed=allowed, threads=2)) == ranked(wanted, popularity, k)
 
 
 def pair(signal, query, candidate, **settings):

@@ -1,7 +1,9 @@
 """Exact top-k for scores that come as dense blocks: a few queries against every object."""
 
 import functools
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -25,11 +27,20 @@ _MOST_QUERIES = 256
 _LEAST_POSITIVE = float(np.finfo(np.float32).smallest_subnormal)
 
 _libraries = functools.cache(ThreadpoolController)
+_limits: list[Any] = []  # one for each context that is open, on any thread
+_limits_lock = threading.Lock()
 
 
-def serial_blas() -> Any:
+@contextmanager
+def serial_blas() -> Iterator[None]:
     """A context in which BLAS uses one thread, since its rounding depends on how many it has."""
-    return _libraries().limit(limits=1, user_api="blas")
+    with _limits_lock:
+        _limits.append(_libraries().limit(limits=1, user_api="blas"))
+    try:
+        yield
+    finally:
+        with _limits_lock:  # whoever leaves last restores what the first found
+            _limits.pop().restore_original_limits()
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,14 +9,20 @@ import json
 import unicodedata
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
+from suchlike import progress
+from suchlike.compiled import pool
 from suchlike.engine import PerCandidate, PerQuery, Score, Search, Sum
 from suchlike.engine.dense import Dense
 from suchlike.engine.pairs import score_pairs
+from suchlike.engine.search import tie_order
 from suchlike.engine.statistics import row_products
 from suchlike.errors import InputError, suggestion
 from suchlike.measures.formula import Scope
@@ -27,6 +33,7 @@ Arrays = Mapping[str, NDArray[Any]]
 Mask = NDArray[np.bool_]
 
 _LETTER_BITS = 21  # of a Unicode code point
+_LEVELS_AT_ONCE = 256
 
 
 class Lin(ABC):
@@ -226,8 +233,13 @@ class Ordinal(Lin):
         *,
         values: Iterable[Any] | None = None,
     ) -> Rows:
-        signal, count = self._dense(values)
-        return signal.top_k(k, np.arange(count) if queries is None else queries, allowed, threads)
+        asked = self._asked(values)
+        own = np.arange(len(asked)) if queries is None else queries
+        levels, level_of = np.unique(asked[own], return_inverse=True)
+        lists = self._best_for(levels, k + 1, allowed, pool.thread_count(threads)).take(level_of)
+        if values is None:
+            lists = lists.where(lists.indices != np.repeat(own, lists.sizes()))
+        return lists.head(k)
 
     def score(
         self,
@@ -237,40 +249,70 @@ class Ordinal(Lin):
         *,
         values: Iterable[Any] | None = None,
     ) -> NDArray[np.float32]:
-        return self._dense(values)[0].score(queries, candidates, threads)
+        asked, fitted = self._asked(values)[queries], self.arrays["levels"][candidates]
+        return self._formula(self._bounds(asked), self._bounds(fitted))
 
-    def _dense(self, values: Iterable[Any] | None) -> tuple[Dense, int]:
-        fitted, labels = self.arrays["levels"], json.loads(self.arrays["order"].tobytes())
-        asked = fitted if values is None else _levels(values, labels)
-        ascending = np.sort(fitted[~np.isnan(fitted)])
-        distinct, level_of = np.unique(fitted, return_inverse=True)
+    def _asked(self, values: Iterable[Any] | None) -> NDArray[np.float64]:
+        if values is None:
+            return self.arrays["levels"]
+        return _levels(values, json.loads(self.arrays["order"].tobytes()))
 
-        def bounds(levels: Floats) -> list[Floats]:
-            """How many values lie below each level, and how many up to it."""
-            ends = ascending.searchsorted(levels), ascending.searchsorted(levels, "right")
-            return [np.where(np.isnan(levels), np.nan, end) for end in ends]
+    @cached_property
+    def _sorted(self) -> Floats:
+        return np.sort(self.arrays["levels"][~np.isnan(self.arrays["levels"])])
 
-        (lows, highs), (level_lows, level_highs) = bounds(asked), bounds(distinct)
+    def _bounds(self, levels: Floats) -> Floats:
+        """Two rows: how many fitted values lie below each level, and how many up to it."""
+        ends = self._sorted.searchsorted(levels), self._sorted.searchsorted(levels, "right")
+        return np.where(np.isnan(levels), np.nan, ends)
 
-        def formula(queries: Integers, levels: Integers) -> Floats:
-            low, high = lows[queries], highs[queries]
-            other_low, other_high = level_lows[levels], level_highs[levels]
-            new = low == high  # an unseen level counts as one more value
-            total = len(ascending) + new
-            with np.errstate(all="ignore"):
-                span = np.maximum(high, other_high) - np.minimum(low, other_low) + new
-                both = np.log(total / (high - low + new)) + np.log(total / (other_high - other_low))
-                return np.asarray(2 * np.log(total / span) / both, np.float32)
+    def _formula(self, of_queries: Floats, of_candidates: Floats) -> NDArray[np.float32]:
+        (low, high), (other_low, other_high) = of_queries, of_candidates
+        new = low == high  # an unseen level counts as one more value
+        total = len(self._sorted) + new
+        with np.errstate(all="ignore"):
+            span = np.maximum(high, other_high) - np.minimum(low, other_low) + new
+            both = np.log(total / (high - low + new)) + np.log(total / (other_high - other_low))
+            return np.asarray(2 * np.log(total / span) / both, np.float32)
 
-        every = np.arange(len(distinct))
-        signal = Dense(
-            lambda queries: formula(queries[:, np.newaxis], every).take(level_of, axis=1),
-            self.popularity,
-            positive=True,
-            outside=values is not None,
-            pairs=lambda queries, candidates: formula(queries, level_of[candidates]),
-        )
-        return signal, len(asked)
+    def _best_for(self, levels: Floats, k: int, allowed: Mask | None, threads: int) -> Rows:
+        """The lists of ascending levels, without scoring every object.
+
+        Among levels that are equally common, the score only falls with distance. So it is
+        enough to score the nearest few of each such class, on either side.
+        """
+        asked, fitted = self._bounds(levels), self._bounds(self.arrays["levels"])
+        order, stride = tie_order(self.popularity), len(self) + 1
+        order = order[~np.isnan(fitted[0, order]) & (True if allowed is None else allowed[order])]
+        low, high = fitted[:, order].astype(np.int64)
+        by_class = np.argsort(keys := (high - low) * stride + low, kind="stable")
+        keys, order = keys[by_class], order[by_class]
+        leading = np.arange(len(keys)) - keys.searchsorted(keys) < k  # of each level
+        keys, order = keys[leading], order[leading]
+        classes = np.unique(keys // stride) * stride
+
+        def lists_of(first: int) -> Rows:
+            some = asked[:, first : first + _LEVELS_AT_ONCE, np.newaxis]
+            lows = np.nan_to_num(some[0], nan=len(self)).astype(np.int64)
+            # Going down, a level's first in tie order come last, so reach one level further.
+            starts = (keys.searchsorted(classes + lows[0]) - 2 * k).clip(0)
+            stops = keys.searchsorted(classes + lows[-1], "right") + k
+            runs = [order[start:stop] for start, stop in zip(starts, stops, strict=True)]
+            near = np.unique(np.hstack([order[:0], *runs]))
+            bounds = fitted[:, near]
+            signal = Dense(
+                lambda queries: self._formula(some[:, queries], bounds),
+                self.popularity[near],
+                positive=True,
+                outside=True,
+            )
+            with progress.reporting_to(progress.Reporter()):
+                best = signal.top_k(k, np.arange(len(lows)), threads=1)
+            return replace(best, indices=near[best.indices], width=len(self))
+
+        parts = pool.each(lists_of, range(0, len(levels), _LEVELS_AT_ONCE), threads)
+        nothing = sparse.csr_array((0, len(self)), dtype=np.float32)
+        return Rows.from_scipy(sparse.vstack([nothing, *map(Rows.to_scipy, parts)], "csr"))
 
 
 def _listed(values: Iterable[Any]) -> list[Any]:

@@ -75,7 +75,7 @@ def _signal(rows: Rows, alpha: float, beta: float) -> Dense:
 def _cost(rows: Rows, alpha: float, beta: float) -> Cost:
     met = column_totals_by_row(rows, column_sizes(rows)).astype(np.float64)
     vectors = float((met * rows.sizes()).sum()) / (2 * LANES)
-    seconds = 2.5e-9 * vectors + 1.5e-8 * met.sum() + 1e-9 * len(rows) ** 2
+    seconds = 2.5e-9 * vectors + 1.5e-8 * float(met.sum()) + 1e-9 * len(rows) ** 2
     return Cost(seconds, 12 * len(rows.indices) + 8 * LANES * (len(rows) + rows.width))
 
 
