@@ -1,0 +1,102 @@
+"""What a blend is made from, and the terms that its parts share."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from suchlike.content import CatalogSignals
+from suchlike.measures import Similarity
+from suchlike.rows import Integers, Rows
+
+Mask = NDArray[np.bool_]
+Scores = NDArray[np.float32]
+Key = tuple[str, str]  # a signal, and one aspect of it
+Features = dict[Key, Scores]  # one value for each pair; NaN is missing
+
+EVENTS, LABELS, POPULARITY, RULE = "events", "labels", "popularity", "general rule"
+VALUE = "value"  # the aspect that stands for the whole signal
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Evidence:
+    """Items are numbered from 0 to `size`; those with events come first."""
+
+    size: int
+    rows: Rows | None = None  # users, or baskets, by the first `rows.width` items
+    owners: NDArray[np.int32] | None = None  # of baskets
+    are_ratings: bool = False
+    similarity: Similarity | None = None  # the measure on events
+    columns: CatalogSignals | None = None
+    catalog_row: NDArray[np.int32] | None = None  # each item's row in the catalogue, or -1
+    labels: Rows | None = None  # items by items: above 0 is alike, and 0 is judged not alike
+
+    @cached_property
+    def popularity(self) -> NDArray[np.int64]:
+        taken = np.zeros(0, np.int32) if self.rows is None else self.rows.indices
+        return np.bincount(taken, minlength=self.size)
+
+    def queries(self, items: Integers | None = None) -> "Queries":
+        items = np.arange(self.size) if items is None else np.asarray(items)
+        if len(items) and not 0 <= items.min() <= items.max() < self.size:
+            raise IndexError(f"Items are numbered from 0 to {self.size - 1}.")
+        rows = np.full(len(items), -1) if self.catalog_row is None else self.catalog_row[items]
+        return Queries(items, rows, self.columns)
+
+
+@dataclass(frozen=True, eq=False)
+class Queries:
+    """Items, or records from outside the catalogue."""
+
+    items: Integers  # -1 for a record
+    rows: Integers  # as `columns` numbers its queries; -1 for an item that it lacks
+    columns: CatalogSignals | None
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+    def take(self, places: Integers) -> Self:
+        return replace(self, items=self.items[places], rows=self.rows[places])
+
+
+def no_lists(count: int, width: int) -> Rows:
+    return Rows.from_sizes(np.zeros(count, int), np.zeros(0, int), np.zeros(0), width)
+
+
+def spaced(lists: Rows, present: Mask, width: int) -> Rows:
+    """The lists, with an empty one wherever `present` is false."""
+    sizes = np.zeros(len(present), np.int64)
+    sizes[present] = lists.sizes()
+    return Rows.from_sizes(sizes, lists.indices, lists.values, width)
+
+
+def rows_of(table: Rows, items: Integers, width: int | None = None) -> Rows:
+    """The items' rows; an empty one for an item that the table lacks."""
+    present = (items >= 0) & (items < len(table))
+    return spaced(table.take(items[present]), present, width or table.width)
+
+
+def union(parts: Sequence[Rows]) -> Rows:
+    """Row by row, the columns that any part names, in ascending order."""
+    count, width = len(parts[0]), max(part.width for part in parts)
+    keys = np.concatenate(
+        [part.row_of_entries() * np.int64(width) + part.indices for part in parts]
+    )
+    keys.sort()
+    keys = keys[np.diff(keys, prepend=-1) > 0]
+    return Rows(
+        keys.searchsorted(np.arange(count + 1) * width), np.int32(keys % width), None, width
+    )
+
+
+def stacked(parts: Sequence[Rows]) -> Rows:
+    """The rows of each part, one part after another."""
+    return Rows.from_sizes(
+        np.concatenate([part.sizes() for part in parts]),
+        np.concatenate([part.indices for part in parts]),
+        np.concatenate([part.values_or_ones() for part in parts]),
+        parts[0].width,
+    )

@@ -1,0 +1,124 @@
+"""Answers what the stored shelves cannot: longer lists, narrow filters, new records and why."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from suchlike.blending.evidence import VALUE, Evidence, Mask, Queries, Scores, union
+from suchlike.blending.scorer import Scorer
+from suchlike.blending.signals import DEPTH, NEAR, Signals
+from suchlike.compiled.pool import thread_count
+from suchlike.engine.lists import look_up
+from suchlike.errors import InputError
+from suchlike.rows import Integers, Rows
+from suchlike.storage import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Ranker:
+    """Follows `engine.Signal`. A pair that is not on the stored shelf scores below all that are."""
+
+    signals: Signals
+    scorer: Scorer
+    shelves: Rows
+    seed: int
+
+    def top_k(
+        self,
+        k: int,
+        queries: Integers | None = None,
+        allowed: Mask | None = None,
+        threads: int | None = None,
+    ) -> Rows:
+        signals, asked = self._using(threads), self.signals.evidence.queries(queries)
+        pool = signals.propose(asked, max(k, DEPTH), allowed)
+        found = signals.shelves(self.scorer, asked, pool, signals.evidence.size, allowed)
+        stored = self.shelves.take(asked.items)
+        pairs = union([found, stored if allowed is None else stored.where(allowed[stored.indices])])
+        scores = _in_agreement(stored, pairs, look_up(found, pairs, np.nan, threads))
+        return signals.best(pairs.with_values(scores), k)
+
+    def score(self, queries: Integers, candidates: Integers, threads: int | None = None) -> Scores:
+        signals, size = self._using(threads), self.signals.evidence.size
+        items, rows = np.unique(queries, return_inverse=True)
+        asked, order = signals.evidence.queries(items), np.argsort(rows, kind="stable")
+        others = signals.evidence.queries(candidates).items
+        pairs = Rows.from_sizes(np.bincount(rows), others[order], None, size)
+        found = signals.ranked(self.scorer, asked, union([pairs]), size)
+        scores = np.empty(len(queries), np.float32)
+        stored = self.shelves.take(items)
+        scores[order] = _in_agreement(stored, pairs, look_up(found, pairs, np.nan, threads))
+        return scores
+
+    def for_records(
+        self,
+        records: Any,
+        k: int,
+        allowed: Mask | None = None,
+        threads: int | None = None,
+        **images: Any,
+    ) -> Rows:
+        """Shelves for dicts, or a frame, of the catalogue's columns.
+
+        `images` are `image_folder` and `fetch_images`, as for `CatalogSignals.for_records`.
+        """
+        signals, near = self._using(threads), None
+        if not signals.evidence.columns:
+            raise InputError("This model has no catalogue to compare a record with. Fit with one.")
+        columns = signals.evidence.columns.for_records(records, threads=threads, **images)
+        _, count = next(iter(columns.values())).records or (None, 0)
+        asked = Queries(np.full(count, -1), np.arange(count), columns)
+        if signals.rule:
+            plain = replace(signals, graph=None)
+            near = plain.ranked(signals.rule, asked, plain.propose(asked, DEPTH), NEAR)
+        pool = signals.propose(asked, max(k, DEPTH), allowed)
+        return signals.shelves(self.scorer, asked, pool, k, allowed, near)
+
+    def shares(self, query: int, candidates: Integers) -> dict[str, tuple[Scores, Scores]]:
+        """For each signal, its value for each candidate (NaN if missing) and its share of the score.
+
+        A share is that of the evidence in favour, so a candidate's add up to 1, or are all 0.
+        """
+        evidence = self.signals.evidence
+        others = evidence.queries(candidates).items
+        pairs = Rows.from_sizes(np.array([len(others)]), others, None, evidence.size)
+        _, features = self.signals.features(evidence.queries(np.array([query])), pairs)
+        parts = {name: part.clip(min=0) for name, part in self.scorer.parts(features).items()}
+        total = np.sum(list(parts.values()), axis=0).clip(min=1e-30)
+        return {name: (features[name, VALUE], part / total) for name, part in parts.items()}
+
+    def pack(self) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
+        scorer, arrays = self.scorer.pack("learner")
+        facts = {"scorer": scorer, "seed": self.seed, "rule": None}
+        if self.signals.rule and (near := self.signals.near):
+            facts["rule"], of_rule = self.signals.rule.pack("rule")
+            arrays |= of_rule | {"near.indptr": near.indptr, "near.indices": near.indices}
+            arrays["near.values"] = near.values_or_ones()
+        return facts, arrays
+
+    def _using(self, threads: int | None) -> Signals:
+        return replace(self.signals, threads=thread_count(threads))
+
+
+def unpack(
+    facts: Mapping[str, Any], arrays: Mapping[str, Array], evidence: Evidence, shelves: Rows
+) -> Ranker:
+    """The ranker, from `Blend.pack()`, the evidence that it was fitted on and `Blend.shelves`."""
+    signals = Signals.of(evidence, facts["seed"], thread_count(None))
+    if facts["rule"]:
+        indptr, indices, values = (arrays[f"near.{n}"][:] for n in ("indptr", "indices", "values"))
+        near = Rows(indptr, indices, values, evidence.size)
+        signals = signals.with_labels(Scorer.unpack(facts["rule"], arrays), near)
+    return Ranker(signals, Scorer.unpack(facts["scorer"], arrays), shelves, facts["seed"])
+
+
+def _in_agreement(stored: Rows, pairs: Rows, scores: Scores) -> Scores:
+    """A deeper search can find what the fit missed. Such a pair goes just below the shelf."""
+    lowest = np.full(len(stored), np.inf, np.float32)
+    np.minimum.at(lowest, stored.row_of_entries(), stored.values_or_ones())
+    ceiling = np.nextafter(lowest, -np.inf).repeat(pairs.sizes())
+    shelved = look_up(stored, pairs, np.nan, 1)
+    return np.where(np.isnan(shelved), np.minimum(scores, ceiling), shelved)
