@@ -1,10 +1,13 @@
 import csv
 import io
+import itertools
 import random
 
 import pytest
 
 from suchlike.data import read_catalog, read_events
+from suchlike.data.files import File, utf8_blocks
+from suchlike.data.layout import FileLayout
 from suchlike.errors import InputError
 from tests.data.support import rows_of
 
@@ -117,6 +120,14 @@ def test_any_separator_can_be_named(write):
 @pytest.mark.parametrize("title", ["é", "Ñ¡", "53 ℃, 12 µm", "当按", "Бебе", "\x1b[31m✅\0", "£5"])
 def test_utf8_is_read_as_utf8(write, title):
     assert read_catalog(write(f'id,title\n1,"{title}"\n')).titles.to_list() == [title]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp1252", "utf-16", "utf-16-le"])
+def test_an_encoding_is_recognised_however_the_text_starts(encoding):
+    for first, second in itertools.product('aZ1 "#+{,\t\n£é', repeat=2):
+        for text in (f"{first}{second},Crème\n", f"{first}{second},Crèmes\n"):
+            file = File.in_memory("log", text.encode(encoding))
+            assert b"".join(utf8_blocks(file, FileLayout(), [])).decode() == text
 
 
 def test_a_legacy_byte_far_into_a_file_is_decoded(write, tiny_blocks):

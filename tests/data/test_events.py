@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from suchlike.data import Events, merging, read_events
+from suchlike.data import Events, read_events, sorting
 from suchlike.errors import InputError
 from tests.data.support import entries_of, history_of
 
@@ -52,9 +52,10 @@ def slow_cancel(events, net, owner):
 
 
 @pytest.mark.parametrize("kind", ["presence", "rating", "quantity"])
-@pytest.mark.parametrize("key_bits", [64, 9])
+@pytest.mark.parametrize("key_bits", [63, 9])
 def test_by_user_matches_a_slow_merge(kind, key_bits, monkeypatch):
-    monkeypatch.setattr(merging, "_KEY_BITS", key_bits)
+    monkeypatch.setattr(sorting, "_KEY_BITS", key_bits)
+    monkeypatch.setattr(sorting, "_BAND_EVENTS", key_bits)
     for seed in range(40):
         events = random_events(seed, kind)
         merged = slow_merge(events, events.user).items()

@@ -5,6 +5,7 @@ import polars as pl
 import pytest
 
 from suchlike.data.numbering import Numbering
+from suchlike.data.spans import Spans
 
 
 @pytest.mark.parametrize("prefix", ["", "a-long-shared-prefix-é"])
@@ -20,10 +21,10 @@ def test_numbering_matches_a_sorted_set(seed, prefix):
     cuts = [0, 0, *sorted(draw.sample(range(8000), 15)), 8000]
     numbering = Numbering()
     for start, end in itertools.pairwise(cuts):
-        numbering.add(pl.Series(ids[start:end], dtype=pl.String))
+        numbering.add(Spans.of(pl.Series(ids[start:end], dtype=pl.String)))
     distinct, numbers = numbering.finish()
 
-    expected = sorted(set(ids) - {None}, key=str.encode)
+    expected = sorted(set(ids) - {None, ""}, key=str.encode)
     position = {each: at for at, each in enumerate(expected)}
     assert distinct.to_list() == expected
     assert numbers.tolist() == [position.get(each, -1) for each in ids]

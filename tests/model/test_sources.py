@@ -58,9 +58,18 @@ def test_it_answers_every_question(model, scores):
 def test_it_holds_the_events_row_for_row(model):
     held, given = model.events(), read_events(EVENTS, basket="order")
     assert held.kind == "quantity"
-    for name in ["users", "items", "titles", "user", "item", "basket", "value", "time"]:
+    for name in ["users", "items", "titles", "baskets", "user", "item", "basket", "value", "time"]:
         assert list(getattr(held, name)) == list(getattr(given, name))
         assert getattr(held, name).dtype == getattr(given, name).dtype
+
+
+@pytest.mark.parametrize("value", [3.5, -64, 64, 0.3, 20_000, 3e38])
+@pytest.mark.parametrize("time", [1_600_000_000_000_000, 1_600_000_000_000_001, 4 * 10**15])
+def test_narrow_storage_loses_nothing(value, time):
+    columns = {"user": "u", "item": ["a", "b"], "rating": [1.0, value], "time": [-(1000**2), time]}
+    frame = pl.DataFrame(columns, strict=False).cast({"time": pl.Datetime("us")})
+    held, given = suchlike.fit(frame).events(), read_events(frame)
+    assert (list(held.value), list(held.time)) == (list(given.value), list(given.time))
 
 
 def test_it_holds_the_whole_catalogue(model):

@@ -21,12 +21,16 @@ _HEADINGS = {"items": "Similar to", "users": "Users like", "recommendations": "F
 
 def show_answers(model: "Model", what: "What", answers: Answers, format: Format) -> None:
     if format == "table":
-        show("\n\n".join(_table(model, what, *answer) for answer in answers.items()))
+        show(tables(model, what, answers))
     elif format == "json":
         records = [json.dumps(record, ensure_ascii=False) for record in _records(what, answers)]
         show("[" + ",\n ".join(records) + "]")
     else:
         show(_csv(what, answers))
+
+
+def tables(model: "Model", what: "What", answers: Answers) -> str:
+    return "\n\n".join(_table(model, what, *answer) for answer in answers.items())
 
 
 def _table(model: "Model", what: "What", query: str | None, matches: list["Match"]) -> str:

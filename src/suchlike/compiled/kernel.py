@@ -12,7 +12,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
-from numba.core import event
+from numba.core import caching, event
 from numpy.typing import DTypeLike, NDArray
 
 from suchlike import progress
@@ -36,7 +36,7 @@ def kernel(function: Function) -> Function:
     function.__qualname__ += "_" + _digest(Path(inspect.getfile(function)).parent)
     compiled = numba.njit(nogil=True, **_OPTIONS)(function)
     try:
-        compiled.enable_caching()
+        compiled._cache = _Cache(function)
         message = "Compiling the engine for this machine. This happens once."
     except RuntimeError:
         message = "Compiling the engine. To keep the result, set NUMBA_CACHE_DIR to a folder."
@@ -76,6 +76,14 @@ def _read_only(argument: Any) -> Any:
 def _digest(package: Path) -> str:
     sources = sorted({*package.glob("*.py"), *Path(__file__).parent.glob("*.py")})
     return f"{zlib.crc32(b''.join(source.read_bytes() for source in sources)):08x}"
+
+
+class _Cache(caching.FunctionCache):  # type: ignore[misc]
+    """Loads machine code without first setting up the compiler, which imports half of SciPy."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
 
 
 class _Announcer(event.Listener):  # type: ignore[misc]

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import polars as pl
 
@@ -13,6 +14,9 @@ from suchlike.data.header import Row, Top, find_top
 from suchlike.data.layout import FileLayout
 from suchlike.data.table import LINE, SAMPLE_ROWS, Table, check_width
 from suchlike.errors import InputError
+
+if TYPE_CHECKING:
+    from suchlike.data.plain import PlainRows
 
 _SEPARATORS = ("::", "\t", ";", "|", ",")  # on a tie the earlier wins: "u1;4,5" has two fields
 _SPELT_OUT = {"tab": "\t", "\\t": "\t", "space": " "}
@@ -27,10 +31,18 @@ def delimited_table(file: File, first_block: bytes, layout: FileLayout, notes: l
     rows, lines = parser.first_rows(text_blocks(file, layout, []))
     top = find_top(file.name, rows, layout)
 
-    def read(columns: Sequence[str], rest: bool) -> Iterator[pl.DataFrame]:
+    def runs() -> Iterator[tuple[bytes, range]]:
         blocks = _without_lines(text_blocks(file, layout, notes), lines[top.first_row] - 1)
-        for text, line in parser.whole_rows(blocks, lines[top.first_row]):
-            yield parser.frame(text, line, top, top.columns if rest else columns)
+        return parser.whole_rows(blocks, lines[top.first_row])
+
+    def read(columns: Sequence[str], rest: bool) -> Iterator[pl.DataFrame]:
+        for text, lines in runs():
+            yield parser.frame(text, lines.start, top, top.columns if rest else columns)
+
+    def split(columns: Sequence[str]) -> Iterator["pl.DataFrame | PlainRows"]:
+        for text, lines in runs():
+            rows = parser.plain_rows(text, lines, top)
+            yield rows or parser.frame(text, lines.start, top, columns)
 
     width = len(top.columns)
     sample = [[*row, *[""] * width][:width] for row in rows[top.first_row :] if any(row)]
@@ -39,6 +51,7 @@ def delimited_table(file: File, first_block: bytes, layout: FileLayout, notes: l
         name=file.name,
         sample=pl.DataFrame(sample, dict.fromkeys(top.columns, pl.String), orient="row"),
         read=read,
+        split=split,
         has_header=top.header is not None,
         line_word="line",
         may_group_with_points=separator == ";",
@@ -74,14 +87,15 @@ class _Parser:
         is_usable = len(self.separator.encode()) == 1 and self.separator != " "
         return self.separator if is_usable else _STAND_IN
 
-    def whole_rows(self, blocks: Iterable[bytes], line: int) -> Iterator[tuple[bytes, int]]:
-        """Runs of complete rows, each with the number of its first line."""
+    def whole_rows(self, blocks: Iterable[bytes], line: int) -> Iterator[tuple[bytes, range]]:
+        """Runs of complete rows, each with the numbers of its lines."""
         rest = b""
         for block in blocks:
             text, rest = quotes.whole_rows(rest + self._marked(block), self.mark)
             if text:
-                yield text, line
-                line += count_lines(text)
+                lines = range(line, line + count_lines(text))
+                yield text, lines
+                line = lines.stop
             if len(rest) > MAX_ROW_BYTES:
                 break
         if rest:
@@ -104,6 +118,13 @@ class _Parser:
                 if len(rows) == SAMPLE_ROWS:
                     break
         return rows, lines
+
+    def plain_rows(self, text: bytes, lines: range, top: Top) -> "PlainRows | None":
+        from suchlike.data.plain import PlainRows, split  # catalogues do without Numba
+
+        heading = next(((at, name) for at, name in enumerate(top.header or ()) if name), None)
+        columns = split(text, len(lines), len(top.columns), self.mark, heading)
+        return PlainRows(dict(zip(top.columns, columns, strict=True)), lines) if columns else None
 
     def frame(self, text: bytes, line: int, top: Top, wanted: Sequence[str]) -> pl.DataFrame:
         position = {name: at for at, name in enumerate(top.columns)}

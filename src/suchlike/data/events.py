@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from suchlike.data.merging import Pairs, cancel_returns, gather
+from suchlike.compiled.pool import thread_count
+from suchlike.data.growing import gather
+from suchlike.data.merging import Pairs, cancel_returns
 from suchlike.errors import InputError
 from suchlike.rows import Integers, Rows
 
@@ -30,6 +32,7 @@ class Events:
     time: NDArray[np.int64] | None = None  # microseconds since 1970, UTC
     kind: Kind = "presence"
     titles: "pl.Series | None" = None  # aligned with items
+    baskets: "pl.Series | None" = None  # distinct ids, like `users`
     notes: tuple[str, ...] = ()
 
     def __len__(self) -> int:
@@ -41,27 +44,30 @@ class Events:
         taken: dict[str, Any] = {name: a[rows] for name, a in arrays.items() if a is not None}
         return replace(self, **taken)
 
-    def by_user(self) -> Rows:
+    def by_user(self, threads: int | None = None) -> Rows:
         """Users by items, without guests. The latest rating counts, and quantities add up."""
         if self.user.min(initial=0) == GUEST:
-            return self.take(self.user != GUEST).by_user()
-        return self._merged(self.user, len(self.users))
+            return self.take(self.user != GUEST).by_user(threads)
+        return self._merged(self.user, len(self.users), thread_count(threads))
 
-    def by_basket(self) -> tuple[Rows, NDArray[np.int32]]:
+    def by_basket(self, threads: int | None = None) -> tuple[Rows, NDArray[np.int32]]:
         """Baskets by items, and each basket's owner. A return cancels an earlier purchase.
 
         The owner of a guest's basket is a number of its own, from `len(users)` up.
         """
         if self.basket is None:
             raise InputError("These events have no baskets. Name the order column with --basket.")
+        threads = thread_count(threads)
         basket, owners = _owned_baskets(self.basket, self.user, len(self.users))
         if self.kind == "quantity" and self.value is not None:
-            pairs = Pairs.of(basket, self.item, shape=(len(owners), len(self.items)))
-            net = pairs.matrix(pairs.net(self.value))
+            pairs = Pairs.of(
+                basket, self.item, shape=(len(owners), len(self.items)), threads=threads
+            )
+            net = pairs.matrix(pairs.net(self.value, threads))
             times = None if self.time is None else self.time[pairs.latest(self.time)]
             matrix = _purchases(cancel_returns(net, owners, times))
         else:
-            matrix = self._merged(basket, len(owners))
+            matrix = self._merged(basket, len(owners), threads)
 
         filled = np.flatnonzero(matrix.sizes())
         owners = owners[filled]
@@ -70,13 +76,13 @@ class Events:
         sizes = matrix.sizes()[filled]
         return Rows.from_sizes(sizes, matrix.indices, matrix.values, matrix.width), owners
 
-    def _merged(self, row: Integers, height: int) -> Rows:
-        pairs = Pairs.of(row, self.item, shape=(height, len(self.items)))
+    def _merged(self, row: Integers, height: int, threads: int) -> Rows:
+        pairs = Pairs.of(row, self.item, shape=(height, len(self.items)), threads=threads)
         if self.kind == "presence" or self.value is None:
             return pairs.matrix(None)
         if self.kind == "rating":
-            return pairs.matrix(gather(self.value, pairs.latest(self.time)))
-        return _purchases(pairs.matrix(pairs.net(self.value)))
+            return pairs.matrix(gather(self.value, pairs.latest(self.time), threads))
+        return _purchases(pairs.matrix(pairs.net(self.value, threads)))
 
 
 def _purchases(net: Rows) -> Rows:

@@ -36,8 +36,7 @@ _UNPACKERS: dict[bytes, Callable[[IO[bytes]], Any]] = {
 # zipfile raises RuntimeError for a password, and for a method that it lacks.
 _DAMAGE = (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
 _NOT_DATA = re.compile(r"[._].*|~\$.*|(readme|licen[cs]e)\b.*|.*\.(md|model)", re.IGNORECASE)
-# Among all the encodings that it knows, the detector takes Western text for rarer kinds.
-_ENCODINGS = "utf_8 utf_16 utf_16_le utf_32 cp1252 cp1251 gb18030 big5 cp932 cp949".split()  # noqa: SIM905
+_ENCODINGS = ["utf_8", "cp1252", "utf_16", "utf_32", "utf_16_le"]  # the first that fits is taken
 
 
 @dataclass(frozen=True)
@@ -143,16 +142,18 @@ def utf8_blocks(file: File, layout: FileLayout, notes: list[str]) -> Iterator[by
 def _detect_encoding(block: bytes) -> str | None:
     from charset_normalizer import from_bytes
 
-    # A few accents among megabytes of digits would escape the detector's own sampling.
-    lines = (line for line in block.splitlines(keepends=True) if not line.isascii())
-    sample = block if b"\0" in block else b"".join(lines)
-    matches = from_bytes(sample, threshold=99, cp_isolation=_ENCODINGS, preemptive_behaviour=False)
-    # Short titles say little, so the two usual encodings go first wherever they are plausible.
-    usual = [
-        *(m for m in matches if "utf_8" in m.could_be_from_charset and b"\0" not in block[:2]),
-        *(m for m in matches if "cp1252" in m.could_be_from_charset and m.chaos < 0.3),
-    ]
-    return next((match.encoding for match in (*usual, *matches)), None)
+    # The whole block must decode, but only two bytes are judged, and only a control character
+    # fails. Given more, the library prefers what looks most like prose, even over valid UTF-8.
+    matches = from_bytes(
+        block,
+        steps=1,
+        chunk_size=2,
+        threshold=3.9,
+        cp_isolation=_ENCODINGS,
+        preemptive_behaviour=False,
+    )
+    fitting = (name for match in matches for name in match.could_be_from_charset)
+    return min(fitting, key=_ENCODINGS.index, default=None)
 
 
 def _files_at(path: Path) -> list[Path]:

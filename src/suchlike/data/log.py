@@ -14,11 +14,14 @@ from suchlike.data import names
 from suchlike.data.cells import mangled_id_notes, read_ids, read_numbers, read_titles
 from suchlike.data.columns import Roles, event_roles
 from suchlike.data.events import GUEST, Events, Kind
+from suchlike.data.growing import Growing
 from suchlike.data.layout import Layout, Source
 from suchlike.data.merging import Pairs
 from suchlike.data.numbering import Numbering
+from suchlike.data.plain import PlainRows, numbers_or_text
 from suchlike.data.sources import open_tables, own_names
-from suchlike.data.table import Batch, Table, counted, without_blanks
+from suchlike.data.spans import Spans
+from suchlike.data.table import LINE, Batch, Table, counted, without_blanks
 from suchlike.data.times import MISSING, TimeReader
 from suchlike.errors import InputError
 
@@ -37,11 +40,11 @@ def read_events(source: Source, **overrides: Any) -> Events:
         for batch in _ahead(log.read(tables, pool), pool):
             for role, cells in batch.items():
                 texts[role].add(cells)
-            advance(len(batch["item"]))
+            advance(len(batch["item"].starts))
         log.check_not_empty(tables)
         finished = pool.map(Numbering.finish, [texts.pop(role) for role in list(texts)])
         time = log.times()
-        (users, user), (items, item), (_, basket), (titles, title) = finished
+        (users, user), (items, item), (baskets, basket), (titles, title) = finished
 
     return Events(
         users=users.rename("user"),
@@ -49,7 +52,8 @@ def read_events(source: Source, **overrides: Any) -> Events:
         user=user if "user" in log.columns else np.full(len(item), GUEST, np.int32),
         item=item,
         basket=basket if "basket" in log.columns else None,
-        value=np.concatenate(log.values) if log.values else None,
+        baskets=baskets.rename("basket") if "basket" in log.columns else None,
+        value=log.values.whole() if "value" in log.columns else None,
         time=time,
         kind=log.kind(),
         titles=_commonest_titles(item, len(items), title, titles) if len(titles) else None,
@@ -62,40 +66,71 @@ class _Log:
 
     def __init__(self, roles: Roles, layout: Layout) -> None:
         self.columns = roles.chosen
-        self.values: list[NDArray[np.float32]] = []
+        self.values = Growing(np.float32)
         self._roles, self._layout = roles, layout
+        self._ids: list[str] = [r for r in ("item", "user", "basket") if r in self.columns]
+        self._needed_ids = "item", self._ids[-1]  # in a basket, the user may be a guest
         self._times = TimeReader(layout.time_format)
         self._kept = self._guests = self._untimed = 0
         self._skipped: Counter[str] = Counter()
 
-    def read(self, tables: list[Table], pool: Executor) -> Iterator[dict[str, pl.Series]]:
+    def read(self, tables: list[Table], pool: Executor) -> Iterator[dict[str, Spans]]:
         for table in tables:
             columns = dict(zip(self.columns, own_names(table, self.columns.values()), strict=True))
-            for batch in _ahead(table.batches(list(dict.fromkeys(columns.values()))), pool):
-                yield self._read_batch(batch, columns)
+            for piece in _ahead(table.pieces(list(dict.fromkeys(columns.values()))), pool):
+                if isinstance(piece, PlainRows):
+                    batch, ids = self._ids_of_plain(table, piece, columns)
+                else:
+                    batch, ids = self._ids_of(Batch(table, piece), columns)
+                yield ids | self._read_rest(batch, ids, columns)
 
-    def _read_batch(self, batch: Batch, columns: dict[str, str]) -> dict[str, pl.Series]:
-        id_roles = [role for role in ("item", "user", "basket") if role in columns]
-        texts: dict[str, pl.Series] = {role: read_ids(batch, columns[role]) for role in id_roles}
-        for role in ("item", id_roles[-1]):  # in a basket, the user may be a guest
+    def _ids_of_plain(
+        self, table: Table, rows: PlainRows, columns: dict[str, str]
+    ) -> tuple[Batch, dict[str, Spans]]:
+        """Like `_ids_of`, but neither ids nor numbers pass through a Series of text."""
+        cells = {role: rows.columns[column] for role, column in columns.items()}
+        frame = {LINE: pl.Series(np.arange(rows.lines.start, rows.lines.stop))}
+        if any(cells[role].count_nulls() for role in self._needed_ids):
+            frame |= {columns[role]: spans.to_series() for role, spans in cells.items()}
+            return self._ids_of(Batch(table, pl.DataFrame(frame)), columns)
+        if "value" in cells:
+            with_points = self._layout.decimal != "," and not table.may_group_with_points
+            frame[columns["value"]] = numbers_or_text(cells["value"], with_points=with_points)
+        if "time" in cells and self._layout.time_format is None:
+            frame[columns["time"]] = numbers_or_text(cells["time"], with_points=False)
+        elif "time" in cells:
+            frame[columns["time"]] = cells["time"].to_series()
+        if "title" in cells:
+            frame[columns["title"]] = cells["title"].to_series()
+        return Batch(table, pl.DataFrame(frame)), {role: cells[role] for role in self._ids}
+
+    def _ids_of(self, batch: Batch, columns: dict[str, str]) -> tuple[Batch, dict[str, Spans]]:
+        """The rows that have the ids that an event needs, and their ids."""
+        texts = {role: read_ids(batch, columns[role]) for role in self._ids}
+        for role in self._needed_ids:
             if texts[role].has_nulls():
                 keep = texts[role].is_not_null()
                 self._skipped[role] += len(without_blanks(batch.frame.filter(~keep)))
                 batch = Batch(batch.table, batch.frame.filter(keep))
                 texts = {name: cells.filter(keep) for name, cells in texts.items()}
+        return batch, {role: Spans.of(cells) for role, cells in texts.items()}
 
+    def _read_rest(
+        self, batch: Batch, ids: dict[str, Spans], columns: dict[str, str]
+    ) -> dict[str, Spans]:
+        """Keeps the values and times, and returns the titles."""
         self._kept += len(batch.frame)
         if self._kept > MAX_EVENTS:
             raise InputError(f"The log has over {MAX_EVENTS:,} events, which is the limit.")
-        self._guests += texts["user"].null_count() if "user" in texts else 0
+        self._guests += ids["user"].count_nulls() if "user" in ids else 0
         if "value" in columns:
             fix = "Correct it, or pass --value none to ignore this column."
-            self.values.append(read_numbers(batch, columns["value"], self._layout.decimal, fix))
+            self.values.extend(read_numbers(batch, columns["value"], self._layout.decimal, fix))
         if "time" in columns:
             self._times.add(batch, columns["time"])
         if "title" in columns:
-            texts["title"] = read_titles(batch, columns["title"])
-        return texts
+            return {"title": Spans.of(read_titles(batch, columns["title"]))}
+        return {}
 
     def check_not_empty(self, tables: list[Table]) -> None:
         if not self._kept:

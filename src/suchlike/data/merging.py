@@ -1,15 +1,13 @@
 """Merges the events that repeat a (row, column) pair into one entry of a matrix."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from suchlike.data.growing import gather
 from suchlike.rows import Floats, Integers, Rows
-
-_KEY_BITS = 64
-_RUN = 1 << 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,19 +21,13 @@ class Pairs:
     is_first: NDArray[np.bool_]  # along `order`: whether the event is the first of its pair
 
     @classmethod
-    def of(cls, row: Integers, column: Integers, *, shape: tuple[int, int]) -> Self:
-        height, width = shape
-        shift = width.bit_length()
-        keys = np.left_shift(row, shift, dtype=np.uint64, casting="unsafe")
-        np.bitwise_or(keys, column, out=keys, dtype=np.uint64, casting="unsafe")
-        order = _sort_in_place(keys, bound=height << shift)
+    def of(
+        cls, row: Integers, column: Integers, *, shape: tuple[int, int], threads: int = 1
+    ) -> Self:
+        from suchlike.data.sorting import sort_pairs  # `Events` loads without Numba
 
-        is_first = np.ones(len(keys), np.bool_)
-        np.not_equal(keys[1:], keys[:-1], out=is_first[1:])
-        sizes = np.diff(np.searchsorted(keys, np.arange(height + 1, dtype=np.uint64) << shift))
-        sizes -= np.bincount((keys[~is_first] >> shift).view(np.int64), minlength=height)
-        keys &= (1 << shift) - 1
-        return cls(sizes, keys.astype(np.int32)[is_first], width, order, is_first)
+        sizes, columns, order, is_first = sort_pairs(row, column, shape, threads)
+        return cls(sizes, _firsts(columns, is_first), shape[1], order, is_first)
 
     def matrix(self, values: Floats | None) -> Rows:
         return Rows.from_sizes(self.sizes, self.columns, values, self.width)
@@ -47,6 +39,8 @@ class Pairs:
 
     def latest(self, time: NDArray[np.int64] | None) -> Integers:
         """Each pair's event with the greatest time; of several such, the last."""
+        if len(self.columns) == len(self.order):
+            return self.order
         latest = self.order[self.is_first]
         pairs, events, starts = self._repeated()
         if time is not None:
@@ -56,9 +50,9 @@ class Pairs:
         latest[pairs] = np.maximum.reduceat(events, starts)
         return latest
 
-    def net(self, quantity: NDArray[np.float32]) -> NDArray[np.float32]:
+    def net(self, quantity: NDArray[np.float32], threads: int = 1) -> NDArray[np.float32]:
         """Each pair's sum, which is exactly 0 where only rounding says otherwise."""
-        net = gather(quantity, self.order[self.is_first])
+        net = gather(quantity, _firsts(self.order, self.is_first), threads)
         pairs, events, starts = self._repeated()
         parts = quantity[events].astype(np.float64)
         sums = np.add.reduceat(parts, starts)
@@ -109,38 +103,10 @@ def cancel_returns(net: Rows, owners: Integers, times: NDArray[np.int64] | None)
     return net.with_values(quantity)
 
 
-def gather(values: NDArray[np.float32], positions: Integers) -> NDArray[np.float32]:
-    """`values[positions]`, in runs whose positions stay in cache as NumPy widens them."""
-    gathered = np.empty(len(positions), np.float32)
-    for start in range(0, len(positions), _RUN):
-        run = slice(start, start + _RUN)
-        gathered[run] = values.take(positions[run])
-    return gathered
+def _firsts(entries: NDArray[Any], is_first: NDArray[np.bool_]) -> NDArray[Any]:
+    return entries if is_first.all() else entries[is_first]
 
 
 def _rounding(quantities: Floats) -> Floats:
     """How far each float32 may be from the decimal that was written. Whole numbers are exact."""
     return np.where(quantities == np.rint(quantities), 0, np.abs(quantities) * 2.0**-24)
-
-
-def _sort_in_place(keys: NDArray[np.uint64], *, bound: int) -> Integers:
-    """Sorts keys that lie below `bound`, stably, and returns where each came from.
-
-    NumPy sorts values with SIMD, several times faster than it finds a stable order, so each
-    key carries its position in its low bits.
-    """
-    position_bits = max(len(keys) - 1, 1).bit_length()
-    spare_bits = _KEY_BITS - position_bits
-    if bound > 1 << spare_bits:  # too wide to share a word: low digit first, then high
-        order = _sort_in_place(keys & np.uint64((1 << spare_bits) - 1), bound=1 << spare_bits)
-        high_digits = keys[order] >> np.uint64(spare_bits)
-        order = order[_sort_in_place(high_digits, bound=(bound >> spare_bits) + 1)]
-        keys[:] = keys[order]
-        return order
-    positions = np.arange(len(keys), dtype=np.uint32)
-    keys <<= position_bits
-    keys |= positions
-    keys.sort()
-    np.bitwise_and(keys, ((1 << position_bits) - 1), out=positions, casting="unsafe")
-    keys >>= position_bits
-    return positions.view(np.int32)

@@ -5,11 +5,16 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from operator import or_
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn, TypeVar
 
 import polars as pl
 
 from suchlike.errors import InputError
+
+if TYPE_CHECKING:
+    from suchlike.data.plain import PlainRows
+
+Piece = TypeVar("Piece")
 
 LINE = "\0line"  # the extra column in each batch that says where its rows came from
 MAX_COLUMNS = 20_000
@@ -22,6 +27,8 @@ class Table:
     sample: pl.DataFrame  # the first rows
     # Called with the columns that must be read exactly, and whether the rest are wanted too.
     read: Callable[[Sequence[str], bool], Iterator[pl.DataFrame]]
+    # Like `read` for just those columns, but it leaves plain text in place.
+    split: Callable[[Sequence[str]], Iterator["pl.DataFrame | PlainRows"]] | None = None
     has_header: bool = True  # without one, the columns are named "1", "2" and so on
     line_word: str = "row"
     may_group_with_points: bool = False  # 1.500 could be 1500, as in files with semicolons
@@ -32,9 +39,14 @@ class Table:
         return self.sample.columns
 
     def batches(self, columns: Sequence[str], *, rest: bool = False) -> Iterator["Batch"]:
+        return (Batch(self, frame) for frame in self._checked(self.read(columns, rest)))
+
+    def pieces(self, columns: Sequence[str]) -> Iterator["pl.DataFrame | PlainRows"]:
+        return self._checked(self.split(columns) if self.split else self.read(columns, False))
+
+    def _checked(self, pieces: Iterator[Piece]) -> Iterator[Piece]:
         try:
-            for frame in self.read(columns, rest):
-                yield Batch(self, frame)
+            yield from pieces
         except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
             raise unreadable(self.name, error) from error
 

@@ -1,5 +1,6 @@
 """Reads times, however they are spelt, as microseconds since 1970 in UTC."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -7,6 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from suchlike.data.cells import read_text
+from suchlike.data.growing import Growing
 from suchlike.data.table import Batch
 from suchlike.errors import InputError
 
@@ -42,10 +44,10 @@ class TimeReader:
 
     def __init__(self, time_format: str | None) -> None:
         self._format = time_format
-        self._readings: dict[Sequence[str], list[NDArray[np.int64]]] = {
-            _DAY_FIRST: [],
-            _MONTH_FIRST: [],
-        }
+        self._readings: dict[Sequence[str], Growing] = dict.fromkeys(
+            (_DAY_FIRST, _MONTH_FIRST),
+            Growing(np.int64),  # one and the same, until they differ
+        )
         self._first_doubt: str | None = None
         self._unit: tuple[float, int] | None = None
 
@@ -69,14 +71,12 @@ class TimeReader:
                 f"{self._first_doubt} could have the day or the month first, and no other row "
                 "settles it. Pass --time-format '%d/%m/%Y' or --time-format '%m/%d/%Y'."
             )
-        reading = self._readings.popitem()[1]
-        self._readings.clear()
-        return np.concatenate(reading)
+        return self._readings.popitem()[1].whole()
 
     def _add_clear(self, times: pl.Series) -> None:
-        array = times.fill_null(MISSING).to_numpy()
-        for reading in self._readings.values():
-            reading.append(array)
+        array = (times.fill_null(MISSING) if times.has_nulls() else times).to_numpy()
+        for reading in set(self._readings.values()):
+            reading.extend(array)
 
     def _add_text(self, batch: Batch, column: str, text: pl.Series) -> None:
         if self._format is None and text.str.contains(r"^\d\d?[-/]\d").any():
@@ -89,14 +89,13 @@ class TimeReader:
         unread = {order: times.is_null() & text.is_not_null() for order, times in parsed.items()}
         if all(rows.any() for rows in unread.values()):
             batch.fail(column, max(rows.arg_true()[0] for rows in unread.values()), _NOT_A_TIME)
-        for order, times in parsed.items():
-            if unread[order].any():
-                del self._readings[order]
-            else:
-                self._readings[order].append(times.fill_null(MISSING).to_numpy())
+        self._readings = {o: r for o, r in self._readings.items() if not unread[o].any()}
         if len(self._readings) > 1 and self._first_doubt is None:
             for row in (parsed[_DAY_FIRST] != parsed[_MONTH_FIRST]).arg_true().head(1):
                 self._first_doubt = batch.quote(column, row)
+                self._readings[_MONTH_FIRST] = self._readings[_DAY_FIRST].copy()
+        for reading, order in {r: o for o, r in self._readings.items()}.items():
+            reading.extend(parsed[order].fill_null(MISSING).to_numpy())
 
     def _from_numbers(self, numbers: pl.Series) -> pl.Series:
         if numbers.null_count() == len(numbers):
@@ -104,7 +103,7 @@ class TimeReader:
         self._unit = self._unit or _guess_unit(numbers)
         length, origin = self._unit
         largest = int(2**62 / max(length, 1))
-        in_range = numbers.is_between(-largest, largest)
+        in_range = (numbers >= -largest) & (numbers <= largest)
         numbers = numbers if in_range.all() else numbers.set(~in_range, None)
         if numbers.dtype.is_integer() and not origin:
             return numbers * int(length) if length >= 1 else numbers // 1000
@@ -123,8 +122,8 @@ def looks_like_time(text: pl.Series) -> bool:
 
 def _as_numbers(cells: pl.Series) -> pl.Series | None:
     """The cells as numbers, unless they are dates, even such as 20240131."""
-    first = cells.drop_nulls().head(100).cast(pl.String).str.strip_suffix(".0")
-    if len(first) and first.str.contains(_COMPACT_DATE).all():
+    first = cells.drop_nulls().head(100).cast(pl.String)
+    if len(first) and all(re.match(_COMPACT_DATE, cell.removesuffix(".0")) for cell in first):
         return None
     if cells.dtype.is_integer():
         return cells.cast(pl.Int64, strict=False)

@@ -1,12 +1,14 @@
 """The events and the catalogue, kept whole inside a model so that it needs no other file."""
 
 import io
+from functools import partial
 from typing import Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from suchlike.compiled import pool
 from suchlike.data import Catalog, Events
 from suchlike.storage import Archive, Texts, pack_texts
 
@@ -17,13 +19,17 @@ _EVENT_COLUMNS = {
     "value": np.float32,
     "time": np.int64,
 }
+_STEPS = {"value": 0.5, "time": 1_000_000}  # half stars and whole seconds
+_RUN = 1 << 17
 
 
 def pack_events(events: Events) -> dict[str, NDArray[Any]]:
     arrays = pack_texts("users", events.users)
-    for name in _EVENT_COLUMNS:
-        if (column := getattr(events, name)) is not None:
-            arrays[f"events.{name}"] = _narrowed(column)
+    names = [name for name in _EVENT_COLUMNS if getattr(events, name) is not None]
+    for column in pool.each(partial(_pack_column, events), names, pool.thread_count(None)):
+        arrays |= column
+    if events.baskets is not None:
+        arrays |= pack_texts("events.baskets", events.baskets)
     if events.titles is not None:
         arrays |= pack_texts("events.titles", events.titles)
     return arrays
@@ -36,6 +42,11 @@ def unpack_events(archive: Archive) -> Events:
         for name, dtype in _EVENT_COLUMNS.items()
         if f"events.{name}" in arrays
     }
+    for name, column in columns.items():
+        if f"events.{name}.step" in arrays:
+            column *= arrays[f"events.{name}.step"][:]
+    if "events.baskets.starts" in arrays:
+        columns["baskets"] = Texts(arrays, "events.baskets").to_series("basket")
     if "events.titles.starts" in arrays:
         columns["titles"] = Texts(arrays, "events.titles").to_series("title").replace("", None)
     return Events(
@@ -65,11 +76,27 @@ def unpack_catalog(archive: Archive) -> Catalog | None:
     return Catalog(frame["item"], frame["row"].struct.unnest(), titles)
 
 
-def _narrowed(column: NDArray[Any]) -> NDArray[Any]:
+def _pack_column(events: Events, name: str) -> dict[str, NDArray[Any]]:
     """In the smallest type that loses nothing, since the disk sets the time that saving takes."""
-    low, high = column.min(), column.max()
-    for dtype in (np.int8, np.int16):
-        if np.iinfo(dtype).min <= low and high <= np.iinfo(dtype).max:
-            narrow = column.astype(dtype)
-            return narrow if np.array_equal(narrow, column) else column
-    return column
+    column, key = getattr(events, name), f"events.{name}"
+    step = np.array([_STEPS.get(name, 1)], column.dtype)
+    low, high = (float(bound) / float(step[0]) for bound in (column.min(), column.max()))
+    for limits in np.iinfo(np.int8), np.iinfo(np.int16), np.iinfo(np.int32):
+        if limits.min <= low and high <= limits.max and limits.bits < 8 * column.itemsize:
+            if name not in _STEPS:
+                return {key: column.astype(limits.dtype)}
+            if (steps := _in_steps(column, step[0], limits.dtype)) is not None:
+                return {key: steps, f"{key}.step": step}
+    return {key: column}
+
+
+def _in_steps(column: NDArray[Any], step: Any, dtype: np.dtype[Any]) -> NDArray[Any] | None:
+    """How many steps make each entry, if all are whole. A run at a time stays in the cache."""
+    steps = np.empty(len(column), dtype)
+    divide = np.divide if column.dtype.kind == "f" else np.floor_divide
+    for start in range(0, len(column), _RUN):
+        run = slice(start, start + _RUN)
+        steps[run] = divide(column[run], step)
+        if not np.array_equal(steps[run] * step, column[run]):
+            return None
+    return steps
