@@ -34,7 +34,7 @@ class BilinearOASIS(Savable, BaseEstimator):  # type: ignore[misc]
 
     def fit(self, X: Any, triplets: ArrayLike) -> Self:
         """Make `iterations` shuffled passes over the triplets."""
-        vars(self).pop("W_", None)
+        self.__dict__.pop("W_", None)
         vectors, checked = self._checked(X, triplets)
         random = np.random.default_rng(self.seed)
         with progress.task("Learning the similarity", self.iterations) as advance:

@@ -47,9 +47,8 @@ class SimTripletBoost(ForestRanker):
         rising = rising_signals(self.monotone, X.shape[1])[:, None]
         thresholds = _thresholds(X[lists.rows[:: -(-len(lists.rows) // _ROWS_FOR_THRESHOLDS)]])
         bins = np.empty((len(lists.rows), X.shape[1]), np.uint8)
-        pool.run(
-            lambda c: _bin(X, lists.rows, *lists.starts[[*c]], thresholds, bins), chunks, threads
-        )
+        spans = [lists.starts[list(chunk)] for chunk in chunks]
+        pool.run(lambda s: _bin(X, lists.rows, s[0], s[1], thresholds, bins), spans, threads)
         odds, pulls = np.ones((2, len(bins)))
         held_scores = np.zeros(len(validation.X) if validation else 0, np.float32)
 
@@ -64,7 +63,7 @@ class SimTripletBoost(ForestRanker):
                 losses, sums = zip(
                     *pool.each(partial(tally, signal, factors), chunks, threads), strict=True
                 )
-                edges = _edges(sum(sums) / sum(losses))
+                edges = _edges(np.sum(sums, axis=0) / sum(losses))
                 best = np.where(rising, edges, np.abs(edges)).argmax()
                 missing_right, signal, cut = map(int, np.unravel_index(best, edges.shape))
                 edge = edges.flat[best]

@@ -1,7 +1,7 @@
 """Cross-validation by query, in LETOR's rotation."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -19,8 +19,7 @@ Mask = NDArray[np.bool_]
 
 class Outcome(NamedTuple):
     scores: Vector  # of every row, from the fold in which it was a test row
-    validation_map: float
-    seconds: float  # to train, for a mean fold
+    seconds: float  # to train one fold: the median, as the first also loads the kernels
     chosen: list[Ranker]
 
 
@@ -40,20 +39,25 @@ def rotation(folds: Positions) -> Iterator[tuple[Mask, Mask, Mask]]:
         yield ~(validation | test), validation, test
 
 
-def cross_validate(candidates: Sequence[Ranker], data: Letor, folds: Positions) -> Outcome:
+def cross_validate(
+    candidates: Sequence[Ranker],
+    data: Letor,
+    folds: Positions,
+    clock: Callable[[], float] = time.perf_counter,
+) -> Outcome:
     """In each fold, the validation lists stop each candidate and choose the one that is tested."""
     scores, results = np.zeros(len(data.y), np.float32), []
     with progress.task(type(candidates[0]).__name__, int(folds.max()) + 1) as advance:
         for train, validation, test in rotation(folds):
             taught, held, tried = data.labelled(train), data.labelled(validation), []
             for candidate in candidates:
-                start = time.perf_counter()
+                start = clock()
                 learner = clone(candidate).fit(*taught, validation=held)
-                seconds = time.perf_counter() - start
+                seconds = clock() - start
                 tried.append((learner.score(*held), seconds, learner))
             results.append(max(tried, key=lambda result: result[0]))
             rows = np.repeat(test, data.sizes)
             scores[rows] = results[-1][2].predict(data.X[rows])
             advance(1)
-    maps, times, chosen = zip(*results, strict=True)
-    return Outcome(scores, float(np.mean(maps)), float(np.mean(times)), list(chosen))
+    _, times, chosen = zip(*results, strict=True)
+    return Outcome(scores, float(np.median(times)), list(chosen))

@@ -13,7 +13,7 @@ from suchlike.ranking.lists import Matrix, Positions, Vector
 from suchlike.ranking.ranker import Ranker
 from suchlike.rows import running_total
 
-_BLOCK = 64  # rows scored together
+_BLOCK = 240  # rows scored together; with a power of two, columns would evict each other
 
 
 class Node(NamedTuple):

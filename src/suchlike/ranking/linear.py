@@ -19,7 +19,6 @@ from suchlike.ranking.objective import Validation
 from suchlike.ranking.ranker import Ranker
 
 _ROWS_FOR_SCALES = 100_000
-_FURTHEST = 100.0  # standard deviations; one wild value must not decide the weights
 _HUGE = 1e30  # a stand-in for infinity, and no guide to a signal's scale
 
 
@@ -38,23 +37,33 @@ class Scaling(NamedTuple):
     @classmethod
     def of(cls, X: Matrix, rows: Positions, standardize: bool) -> Self:
         width = X.shape[1]
-        centres, factors = np.zeros(width, np.float32), np.ones(width, np.float32)
         if not standardize:
-            return cls(centres, factors, factors * _HUGE, np.full(width, -1))
+            ones = np.ones(width, np.float32)
+            return cls(ones * 0, ones, ones * _HUGE, np.full(width, -1))
         sample = X[rows[:: -(-len(rows) // _ROWS_FOR_SCALES)]]
-        for signal, column in enumerate(np.ascontiguousarray(sample.T)):
-            if len(values := column[np.abs(column) < _HUGE].astype(float)):
-                centres[signal] = values.mean()
-                factors[signal] = 1 / max(values.std(), 1 / _HUGE) if np.ptp(values) else 1
+        scales = [_scale_of(column) for column in np.ascontiguousarray(sample.T)]
+        centres, factors, limits = np.array(scales, np.float32).T.copy()
         gaps = np.isnan(sample).any(axis=0)
         flags = np.where(gaps, width + gaps.cumsum() - 1, -1)
-        return cls(centres, factors, np.full(width, _FURTHEST, np.float32), flags)
+        return cls(centres, factors, limits, flags)
 
     def features(self, X: Matrix, rows: Positions) -> Matrix:
         width = max(X.shape[1], self.flags.max() + 1)
         features = np.zeros((len(rows), width + -width % 8), np.float32)
         _expand(self, X, rows, features)
         return features
+
+
+def _scale_of(column: Vector) -> tuple[float, float, float]:
+    """A signal's centre, factor and limit. A few wild values must not decide the weights."""
+    values = column[np.abs(column) < _HUGE].astype(float)
+    if not len(values) or not np.ptp(values):
+        return values[0] if len(values) else 0, 1, 100
+    low, high = np.quantile(values, [0.001, 0.999])
+    if low < high:
+        values = values.clip(low, high)
+    centre, spread = values.mean(), max(values.std(), 1 / _HUGE)
+    return centre, 1 / spread, max(10, 3 * np.abs(values - centre).max() / spread)
 
 
 class LinearRanker(Ranker):
@@ -79,14 +88,14 @@ class LinearRanker(Ranker):
         with progress.task("Weighing the signals", self.iterations) as advance:
             for weights in islice(rounds, self.iterations):
                 self._keep(weights)
-                history.append(self.weights_)
+                history.append(dict(vars(self)))
                 if validation and validation.says_stop(
                     self._in_slabs(self._score_into, validation.X, ())
                 ):
                     break
                 advance(1)
         kept = validation.best_round if validation else len(history)
-        self._keep(history[kept - 1])
+        self.__dict__.update(history[kept - 1])
         return kept
 
     def _keep(self, weights: Vector) -> None:

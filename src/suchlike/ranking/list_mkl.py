@@ -91,6 +91,7 @@ class SimListMKL(ForestRanker):
             "learning_rate": self.rate,
             "min_data_in_leaf": min_leaf,
             "min_data_in_bin": 3 if min_leaf > 2 else 1,
+            "bin_construct_sample_cnt": min(max(rows // 10, 20_000), 200_000),
             "lambda_l2": self.l2,
             "feature_pre_filter": False,
             # Each signal's histogram is then summed by one thread, in one order.

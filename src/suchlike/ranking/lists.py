@@ -43,7 +43,7 @@ class Lists(NamedTuple):
 
     def scratch(self, arrays: int) -> Matrix:
         """Arrays that hold any one list, with room for a vector to overhang its end."""
-        return np.zeros((arrays, self.sizes().max(initial=0) + 8), np.float32)
+        return np.zeros((arrays, self.sizes().max(initial=0) + 16), np.float32)
 
 
 def checked_labels(rows: int, y: ArrayLike, group: ArrayLike | None) -> tuple[Vector, Positions]:

@@ -1,5 +1,6 @@
 """The linear learners that take one list at a time, and so can learn from a stream."""
 
+import copy
 import math
 from abc import abstractmethod
 from collections.abc import Iterator
@@ -46,7 +47,7 @@ class OnlineRanker(LinearRanker):
             self.scaling_ = tuple(Scaling.of(X, lists.rows, self.standardize))
         features = self._scaling().features(X, lists.rows)
         # A copy, so that a batch that diverges leaves the learner as it was.
-        state = State._make(map(np.copy, self.state_)) if started else self._start(features)
+        state = State(*copy.deepcopy(self.state_)) if started else self._start(features)
         self._keep(self._pass(features, lists, np.arange(len(lists.starts) - 1), state))
         self.state_: tuple[Any, ...] = tuple(state)
         self.rounds_ = vars(self).get("rounds_", 0) + 1
@@ -62,16 +63,18 @@ class OnlineRanker(LinearRanker):
     def _start(self, features: Matrix) -> State:
         signals = self.n_features_in_
         current, averaged, floors, squares, pull = np.zeros((5, features.shape[1]), np.float32)
-        current[:signals] = self._first_weight()
+        # No step would ever correct the weight of a signal that is blank throughout.
+        current[:signals] = self._first_weight() * features[:, :signals].any(axis=0)
         floors[:] = -np.inf
         floors[:signals][rising_signals(self.monotone, signals)] = 0
         return State(current, averaged, floors, squares, pull, np.zeros(2, np.int64))
 
     def _rounds(self, features: Matrix, lists: Lists) -> Iterator[Vector]:
         state, random = self._start(features), np.random.default_rng(self.seed)
-        self.state_ = tuple(state)
         while True:
-            yield self._pass(features, lists, random.permutation(len(lists.starts) - 1), state)
+            weights = self._pass(features, lists, random.permutation(len(lists.starts) - 1), state)
+            self.state_ = copy.deepcopy(tuple(state))
+            yield weights
 
     def _pass(self, features: Matrix, lists: Lists, order: Positions, state: State) -> Vector:
         self._steps(features, lists, order, state)

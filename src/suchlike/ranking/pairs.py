@@ -15,7 +15,9 @@ from suchlike.ranking.lists import Lists, Matrix
 
 SCORES, PULLS, CURVATURES, _ODDS, _RANKS, _ORDER, _BELOW, _ABOVE = range(8)
 SCRATCH_ARRAYS = 8
-_WIDEST_EXPONENT = 80.0  # float32 overflows at 88
+_LOG2_E = math.log2(math.e)
+_LEAST_EXPONENT = -100.0  # float32 loses precision at -126
+_POWER_SERIES = tuple(math.log(2) ** power / math.factorial(power) for power in range(6, -1, -1))
 
 
 @inner
@@ -103,14 +105,26 @@ def _begin(lists: Lists, number: int, scratch: Matrix) -> tuple[int, int]:
 def _odds(size: int, scratch: Matrix) -> Pointer:
     """exp(score) for each row, so that a pair's sigmoid is one division. Padding gets 0."""
     scores, odds = part(scratch, SCORES), part(scratch, _ODDS)
-    low = high = scores[0]
-    for i in range(size):
-        low, high = min(low, scores[i]), max(high, scores[i])
-    middle, widest = (low + high) / np.float32(2), np.float32(_WIDEST_EXPONENT)
-    for i in range(size):
-        odds[i] = math.exp(min(max(scores[i] - middle, -widest), widest))
-    store(odds, size, zeros())
+    high = load(scores, 0, 8)
+    for i in range(8, size, 8):
+        high = simd.larger(high, load(scores, i, 8))
+    highest = simd.largest(high)
+    for i in range(0, size, 8):
+        exponents = simd.larger((load(scores, i, 8) - highest) * _LOG2_E, _LEAST_EXPONENT)
+        store(odds, i, simd.where(load(scores, i, 8) > -np.inf, _power_of_two(exponents), 0))
+    store(odds, size + -size % 8, zeros())
     return odds
+
+
+@inner
+def _power_of_two(x: Lanes) -> Lanes:
+    whole = simd.rounded(x)
+    series = zeros()
+    for coefficient in _POWER_SERIES:
+        series = series * (x - whole) + coefficient
+    # Adding 2²³ leaves a whole number in the low bits, from which it moves to the exponent.
+    bits = simd.reinterpret(whole + (2.0**23 + 127), np.int32) << 23
+    return series * simd.reinterpret(bits, np.float32)
 
 
 @inner

@@ -53,7 +53,8 @@ class Ranker(Savable, BaseEstimator, ABC):  # type: ignore[misc]
                     "No list has candidates of different grades, so there is nothing to learn. "
                     "Give each query both similar and dissimilar candidates."
                 )
-            self.rounds_ = self._learn(X, lists, validation and self._validation(*validation))
+            held = None if validation is None else self._validation(validation)
+            self.rounds_ = self._learn(X, lists, held)
             self._note_shares(X, lists)
         except BaseException:
             self._forget()
@@ -115,8 +116,10 @@ class Ranker(Savable, BaseEstimator, ABC):  # type: ignore[misc]
         X = self._matrix(X, reset=reset)
         return X, arranged(*checked_labels(len(X), y, group), self.seed)
 
-    def _validation(self, X: Any, y: ArrayLike, group: ArrayLike) -> Validation:
-        X, lists = self._labelled(X, y, group, reset=False)
+    def _validation(self, given: tuple[Any, ArrayLike, ArrayLike]) -> Validation:
+        if len(given) != 3:
+            raise InputError("validation must be (X, y, group), like the training data.")
+        X, lists = self._labelled(*given, reset=False)
         if not len(lists.rows):
             raise InputError("No validation list has candidates of different grades. Add some.")
         return Validation(X, lists, self.patience, pool.thread_count(self.threads))
