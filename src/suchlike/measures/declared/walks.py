@@ -49,9 +49,9 @@ MEASURES = [
     Measure(
         "simrank",
         _SIMRANK,
-        "Alike if their users are alike, even with none in common; favours rare items (Jeh & Widom "
-        "2002). It is simrank_exact where that is estimated at under 30 s and 1 GB, else "
-        "simrank_linear, and says which.",
+        "Alike if their users are alike, even with none in common (Jeh & Widom 2002). It favours "
+        "rare items, so add --shrink 100 or so to recommend. It is simrank_exact where that is "
+        "estimated at under 30 s and 1 GB, else simrank_linear, and says which.",
         _DECAY | _STEPS,
         disjoint=True,
         positive=True,
