@@ -24,6 +24,7 @@ from suchlike.errors import InputError, whole_number
 
 ALL_TEXT, MEANING = "all text", "text model"
 MOST_COLUMNS = 500
+_MOST_ANCHORS = 5
 
 _SPACE_OF: dict[Kind, type[Space[Any]]] = {
     **dict.fromkeys([Kind.SHORT_TEXT, Kind.LONG_TEXT, Kind.TAGS, Kind.CATEGORY], Terms),
@@ -88,7 +89,10 @@ def fit_signals(
             add(MEANING, worded, Meanings, Choice(Kind.VECTOR), text_model)
         if not any(signal.proposes for signal in signals.values()):
             signals = {name: replace(signal, proposes=True) for name, signal in signals.items()}
-        weights = prior.weights(signals, seed, context.threads)
+        anchors = [name for name, signal in signals.items() if signal.proposes][:_MOST_ANCHORS]
+        if worded:
+            anchors = [name for name in signals if signals[name].columns == tuple(worded)][-1:]
+        weights = prior.weights(signals, anchors, seed, context.threads)
 
     if text_model and not worded:
         context.notes.append("The text model was not used: no column holds text.")

@@ -1,9 +1,75 @@
-"""Weighs a catalogue's signals when there are no labels and no events to learn from."""
+"""Weighs a catalogue's signals when there are no labels and no events to learn from.
 
-from collections.abc import Mapping
+Each signal is scaled so that an item's nearest neighbours lie 1 above a random item. It then
+counts only as far as it agrees with the text: items that read alike must be close in it too.
+"""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
 
 from suchlike.content.signals import ColumnSignal
+from suchlike.content.vectors import FEW_QUERIES
+from suchlike.rows import Floats, Integers
+
+_QUERIES, _NEIGHBOURS = 1000, 10
+_FULL_AGREEMENT = 0.3  # standard deviations between the text's neighbours and random pairs
+_LEAST_AGREEMENT = 0.01  # enough to break ties
+_MOST_NOISE = 0.4
 
 
-def weights(signals: Mapping[str, ColumnSignal], seed: int, threads: int) -> dict[str, float]:
-    return {name: 1.0 if signal.proposes else 0.05 for name, signal in signals.items()}
+def weights(
+    signals: Mapping[str, ColumnSignal], anchors: Sequence[str], seed: int, threads: int
+) -> dict[str, float]:
+    """Weights that add up to 1. The anchors are the signals that the others must agree with."""
+    if not signals:
+        return {}
+    size, random = signals[anchors[0]].size, np.random.default_rng(seed)
+    sample, k = random.permutation(size)[:_QUERIES], min(_NEIGHBOURS, size // 10 + 1)
+    lists = [signals[name].top_k(k, sample, threads=threads) for name in anchors]
+    rows = np.concatenate([each.row_of_entries() for each in lists])
+    neighbours = np.concatenate([each.indices for each in lists])
+    everyone = np.arange(len(sample)).repeat(2 * _NEIGHBOURS)
+    strangers = (sample[everyone] + random.integers(1, max(size, 2), len(everyone))) % size
+
+    found, noise = np.zeros(len(signals)), np.zeros((len(signals), len(everyone)))
+    for at, (name, signal) in enumerate(signals.items()):
+        near = signal.score(sample[rows], neighbours, threads)
+        far = signal.score(sample[everyone], strangers, threads)
+        usual = _mean(far)
+        noise[at] = np.nan_to_num(far - usual)
+        askers = random.permutation(np.flatnonzero(signal.space.present()))[:FEW_QUERIES]
+        best = signal.top_k(k, askers, threads=threads).values_or_ones()
+        spread = np.sqrt(_mean((far - usual) ** 2))
+        lifts = _means_by(rows, near, len(sample)) - _means_by(everyone, far, len(sample))
+        agreement = 1.0 if name in anchors else _agreement(lifts, spread)
+        found[at] = agreement / max(_mean(best) - usual, spread, 0.05)
+
+    # Columns such as numbers score every pair, so many of them would drown the text in chance.
+    broad = np.array([not signal.proposes for signal in signals.values()])
+    found[broad] /= _copies(noise[broad])
+    excess = (found[broad] @ noise[broad]).std() / (_MOST_NOISE * np.sqrt((~broad).sum()))
+    found[broad] /= max(excess, 1)
+    return dict(zip(signals, (found / found.sum()).tolist(), strict=True))
+
+
+def _agreement(lifts: Floats, spread: float) -> float:
+    """From near 0 to 1, counting only the lift beyond two standard errors."""
+    lift, count = _mean(lifts), max(np.isfinite(lifts).sum(), 1)
+    sure = lift - 2 * np.sqrt(_mean((lifts - lift) ** 2) / count)
+    return float(np.clip(sure / max(_FULL_AGREEMENT * spread, 1e-9), _LEAST_AGREEMENT, 1))
+
+
+def _copies(scores: Floats) -> Floats:
+    """How many of the signals say what each says: 1 if it is alone, 3 for one of three twins."""
+    units = scores / np.linalg.norm(scores, axis=1, keepdims=True).clip(min=1e-9)
+    return np.asarray(np.square(units @ units.T).sum(axis=1)).clip(min=1)
+
+
+def _means_by(groups: Integers, scores: Floats, count: int) -> Floats:
+    sizes = np.bincount(groups, np.isfinite(scores), count)
+    return np.bincount(groups, np.nan_to_num(scores), count) / np.where(sizes > 0, sizes, np.nan)
+
+
+def _mean(scores: Floats) -> float:
+    return float(np.nansum(scores) / max(np.isfinite(scores).sum(), 1))

@@ -22,7 +22,7 @@ from suchlike.rows import Integers, Rows
 Matrix = NDArray[np.float32]
 
 MOST_EXACT = 10**12  # multiplications in an exact search of the whole catalogue
-_FEW_QUERIES = 64  # are searched exactly, sooner than build an index
+FEW_QUERIES = 64  # are searched exactly, sooner than build an index
 _PROBES = 32
 _LANES = 8
 _BETWEEN_IMAGES = r"(?i)(\.(?:jpe?g|png|webp|gif|bmp|tiff?|avif))\s*[,;\s]\s*|[,;\s]\s*(https?://)"
@@ -85,7 +85,7 @@ class Vectors(Space[Matrix]):
     ) -> Rows:
         own = self.own
         is_narrow = allowed is not None and allowed.mean() < 0.5
-        if not self.approximate() or len(queries) <= _FEW_QUERIES or is_narrow:
+        if not self.approximate() or len(queries) <= FEW_QUERIES or is_narrow:
             popularity = np.zeros(len(own), np.int8)
             exact = Dense(lambda some: asked[some] @ own.T, popularity, positive=True, outside=True)
             return exact.top_k(k, queries, allowed, threads)
