@@ -1,0 +1,350 @@
+"""What FM, FFM and DeepFM share: scikit-learn's interface, the epochs and early stopping."""
+
+import copy
+import math
+from collections.abc import Callable, Mapping
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+from scipy.special import expit
+from sklearn.base import BaseEstimator
+from sklearn.metrics import accuracy_score, r2_score
+from sklearn.utils import ClassifierTags, RegressorTags
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
+
+from suchlike import progress
+from suchlike.compiled.pool import thread_count
+from suchlike.data.sparse_files import SparseFile
+from suchlike.errors import InputError, whole_number
+from suchlike.factorization import inputs, targets
+from suchlike.factorization.checks import number, one_of
+from suchlike.factorization.examples import ONES, Examples
+from suchlike.factorization.frames import SCALINGS, frame_rows, frame_vocabulary
+from suchlike.factorization.matrices import matrix_rows
+from suchlike.factorization.plus import Reading
+from suchlike.factorization.steps import Steps
+from suchlike.factorization.vocabulary import Vocabulary
+from suchlike.factorization.weights import Singles, Weights
+from suchlike.rows import Rows
+from suchlike.storage.estimators import Savable
+
+Learn = Callable[[NDArray[np.int64]], None]  # takes batches, each a first row and an end
+
+PATIENCE = 2
+FEWEST_HELD_OUT, MOST_HELD_OUT = 200, 200_000
+_INITIAL_SPREAD = 0.01
+_ENTRIES_PER_CALL = 1 << 21  # between which progress shows and Ctrl-C works
+
+
+class Machine(Savable, BaseEstimator):  # type: ignore[misc]
+    """Subclasses say how to score rows and how to learn from batches."""
+
+    _FIELD_AWARE: ClassVar[bool] = False
+    _LEARNED: ClassVar[tuple[str, ...]] = ("weights_",)
+
+    def __init__(
+        self,
+        factors: int = 8,
+        epochs: int = 20,
+        *,
+        target: str = "binary",
+        plus: float | Mapping[str, Any] = 0.0,
+        learning_rate: float | None = None,
+        l2: float | None = None,
+        batch_size: int = 100,
+        validation: float = 0.05,
+        kinds: Mapping[Any, str] | None = None,
+        scaling: str = "zscore",
+        seed: int = 0,
+        threads: int | None = None,
+    ) -> None:
+        self.factors = factors
+        self.epochs = epochs
+        self.target = target
+        self.plus = plus
+        self.learning_rate = learning_rate
+        self.l2 = l2
+        self.batch_size = batch_size
+        self.validation = validation
+        self.kinds = kinds
+        self.scaling = scaling
+        self.seed = seed
+        self.threads = threads
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, fields: Any = None) -> Self:
+        """Learn afresh. `fields` numbers the field of each column of a sparse matrix."""
+        draft = type(self)(**self.get_params())
+        draft._train(*draft._prepare(X, y, sample_weight, fields, None))
+        return self._become(draft)
+
+    def partial_fit(
+        self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None, *, fields: Any = None
+    ) -> Self:
+        """One more pass, over these rows. New categories join the model."""
+        draft = copy.copy(self)
+        examples, rng = draft._prepare(X, y, sample_weight, fields, classes)
+        draft._epoch(draft._learner(examples), examples, range(examples.rows), rng)
+        draft._check_convergence(examples)
+        return self._become(draft)
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """The likelier class of each row, or its rating within the range seen in training."""
+        scores = self._scores_of(X)
+        if self.target == "binary":
+            return np.asarray(self.classes_[(scores > 0).astype(np.intp)])
+        mean, deviation, lowest, highest = self.rating_scale_
+        return np.asarray((scores * deviation + mean).clip(lowest, highest))
+
+    @available_if(lambda self: self.target == "binary")  # type: ignore[untyped-decorator]
+    def decision_function(self, X: Any) -> NDArray[np.float64]:
+        """The logit of the second of `classes_`."""
+        return self._scores_of(X)
+
+    @available_if(lambda self: self.target == "binary")  # type: ignore[untyped-decorator]
+    def predict_proba(self, X: Any) -> NDArray[np.float64]:
+        """One column for each of `classes_`."""
+        chances = expit(self._scores_of(X))
+        return np.column_stack([1 - chances, chances])
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Accuracy, or R² for ratings."""
+        metric = accuracy_score if self.target == "binary" else r2_score
+        return float(metric(y, self.predict(X), sample_weight=sample_weight))
+
+    def vectors(self, field: str) -> tuple[list[str], Singles]:
+        """The categories of one of a frame's columns and their vectors; FFM's lie end to end."""
+        check_is_fitted(self)
+        vocabulary = Vocabulary(**self.vocabulary_)
+        if vocabulary.source != "frame":
+            raise InputError("Only a model that was trained on a frame has named fields.")
+        known = vocabulary.features[
+            vocabulary.names.index(one_of(field, vocabulary.names, name="field"))
+        ]
+        vectors = Weights(*self.weights_).vectors[list(known.values()), :, : self.factors_]
+        return list(known), vectors.reshape(len(known), math.prod(vectors.shape[1:]))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = tags.input_tags.sparse = tags.input_tags.string = True
+        if self.target == "rating":
+            tags.estimator_type, tags.regressor_tags = "regressor", RegressorTags()
+        else:
+            tags.estimator_type = "classifier"
+            tags.classifier_tags = ClassifierTags(multi_class=False)
+        return tags
+
+    def _scores(self, examples: Examples, rows: range) -> Singles:
+        raise NotImplementedError
+
+    def _learner(self, examples: Examples) -> Learn:
+        raise NotImplementedError
+
+    def _become(self, draft: Self) -> Self:
+        """Work is done on a draft, so that an error leaves this estimator as it was."""
+        settings = {name: value for name, value in vars(self).items() if not name.endswith("_")}
+        self.__dict__ = vars(draft) | settings
+        return self
+
+    def _check_parameters(self) -> None:
+        for name in ("factors", "epochs", "batch_size"):
+            whole_number(getattr(self, name), name=name)
+        whole_number(self.seed, name="seed", least=0)
+        thread_count(self.threads)
+        one_of(self.target, ("binary", "rating"), name="target")
+        one_of(self.scaling, SCALINGS, name="scaling")
+        number(self.validation, name="validation", below=1)
+        if self.learning_rate is not None:
+            number(self.learning_rate, name="learning_rate", positive=True, below=1e38)
+        if self.l2 is not None:
+            number(self.l2, name="l2", below=1e38)
+        if not isinstance(self.kinds or {}, Mapping):
+            raise InputError(f"kinds must be a dict like {{'age': 'number'}}, not {self.kinds!r}.")
+
+    def _prepare(
+        self, X: Any, y: Any, sample_weight: Any, fields: Any, classes: Any
+    ) -> tuple[Examples, np.random.Generator]:
+        """Encodes and shuffles the rows, and makes weights for the features that are new."""
+        self._check_parameters()
+        X, is_named = inputs.as_input(X)
+        height, width = inputs.shape_of(X)
+        if not height or not width:
+            raise InputError(
+                f"X has {height:,} rows and {width:,} columns. There is nothing to learn."
+            )
+        y, importance = inputs.as_targets(y, height), inputs.as_importance(sample_weight, height)
+        if is_first := not hasattr(self, "weights_"):
+            self._settle(X, is_named, y, importance, classes)
+        vocabulary = Vocabulary(**self.vocabulary_).copy()
+        rows = self._encode(X, is_named, vocabulary, grow=True, fields=fields)
+        self.vocabulary_ = vars(vocabulary)
+        if self.target == "binary":
+            y = targets.zeros_and_ones(y, self.classes_)
+        else:
+            y, self.rating_scale_ = targets.standardised(y, self.rating_scale_)
+        # A mean of 1 keeps the unit of the sample weights from acting as a learning rate.
+        shares = ONES if importance is None else (importance / self.weight_unit_).astype("f")
+        examples = Examples.of(rows, vocabulary.field_of, y, shares)
+
+        rng = np.random.default_rng([self.seed, self.passes_])
+        self._grow(len(vocabulary.field_of), len(vocabulary.names), rng)
+        if is_first:
+            self.row_size_ = max(len(rows.indices) / height, 2)
+            if self.target == "binary":
+                self.weights_[0][0] = targets.base_logit(y, importance)
+        return examples.shuffled(rng), rng
+
+    def _settle(
+        self, X: inputs.Input, is_named: bool, y: NDArray[Any], importance: Any, classes: Any
+    ) -> None:
+        """What the first rows decide for good."""
+        if isinstance(X, pl.DataFrame):
+            vocabulary = frame_vocabulary(X, self.kinds or {}, self.scaling)
+            if is_named:
+                self.feature_names_in_ = np.array(X.columns, object)
+        else:
+            has_fields = isinstance(X, SparseFile) and X.fields is not None
+            vocabulary = Vocabulary("libffm" if has_fields else "matrix", features=[{}])
+        self.vocabulary_ = vars(vocabulary)
+        if not isinstance(X, SparseFile):  # a file is only as wide as its largest feature
+            self.n_features_in_ = X.shape[1]
+        if self.target == "binary":
+            self.classes_ = targets.two_classes(y if classes is None else np.asarray(classes))
+        else:
+            self.rating_scale_ = targets.rating_scale(y)
+        self.weight_unit_ = 1.0 if importance is None else float(importance[importance > 0].mean())
+        self.factors_, self.passes_ = self.factors, 0
+
+    def _grow(self, features: int, fields: int, rng: np.random.Generator) -> None:
+        facets = fields if self._FIELD_AWARE else 1
+        weights = Weights.random(max(features, 1), facets, self.factors_, _INITIAL_SPREAD, rng)
+        if hasattr(self, "weights_"):
+            weights.overwrite_start(Weights(*self.weights_))
+        self.weights_: tuple[Singles, ...] = tuple(weights)
+
+    def _encode(
+        self,
+        X: inputs.Input,
+        is_named: bool,
+        vocabulary: Vocabulary,
+        grow: bool,
+        fields: Any = None,
+    ) -> Rows:
+        width = inputs.shape_of(X)[1]
+        by_name = is_named and hasattr(self, "feature_names_in_")
+        expected = getattr(self, "n_features_in_", width)
+        if width != expected and not by_name and not isinstance(X, SparseFile):
+            raise InputError(
+                f"X has {width} features, but {type(self).__name__} is expecting {expected} "
+                "features as input."
+            )
+        if isinstance(X, pl.DataFrame):
+            source = "frame"
+        else:
+            source = "libffm" if isinstance(X, SparseFile) and X.fields is not None else "matrix"
+        if (source, vocabulary.source) == ("frame", "matrix") and not is_named:
+            X, source = csr_array(X.to_numpy()), "matrix"
+        if source != vocabulary.source:
+            words = {"frame": "a table", "matrix": "a sparse matrix or libsvm", "libffm": "libffm"}
+            raise InputError(
+                f"The model was trained on {words[vocabulary.source]} input, so it cannot read "
+                f"{words[source]} input. Pass the form that it was trained on."
+            )
+        if fields is not None and source != "matrix":
+            raise InputError("fields is for a sparse matrix. This input has fields of its own.")
+        if isinstance(X, pl.DataFrame):
+            named = X if by_name else X.rename(dict(zip(X.columns, vocabulary.names, strict=True)))
+            return frame_rows(named, vocabulary, grow=grow)
+        matrix, of_entries = (X.X, X.fields) if isinstance(X, SparseFile) else (X, None)
+        of_columns = inputs.as_fields(fields, width)
+        return matrix_rows(
+            matrix, vocabulary, grow=grow, column_fields=of_columns, entry_fields=of_entries
+        )
+
+    def _scores_of(self, X: Any) -> NDArray[np.float64]:
+        check_is_fitted(self)
+        vocabulary = Vocabulary(**self.vocabulary_)
+        rows = self._encode(*inputs.as_input(X), vocabulary, grow=False)
+        scores = self._scores(Examples.of(rows, vocabulary.field_of), range(len(rows)))
+        for row in np.flatnonzero(~np.isfinite(scores))[:1]:
+            raise InputError(f"Row {row + 1} has values far larger than those of training.")
+        return scores.astype(np.float64)
+
+    def _steps(self) -> Steps:
+        """In a long row many features move the score at once, and each pair matters less."""
+        rate = (
+            0.2 * math.sqrt(2 / self.row_size_)
+            if self.learning_rate is None
+            else self.learning_rate
+        )
+        l2 = 0.015 / (self.row_size_ - 1) if self.l2 is None else self.l2
+        return Steps(np.float32(rate), np.float32(l2), self.target == "binary")
+
+    def _reading(self) -> Reading:
+        return Reading.of(self.plus, self.vocabulary_["names"])
+
+    def _train(self, examples: Examples, rng: np.random.Generator) -> None:
+        held = min(int(examples.rows * self.validation), MOST_HELD_OUT)
+        split = examples.rows - (held if held >= FEWEST_HELD_OUT else 0)
+        held_out, learn = range(split, examples.rows), self._learner(examples)
+        losses: list[float] = []
+        best, self.epochs_ = None, self.epochs
+        with progress.task(f"Training {type(self).__name__}", self.epochs) as advance:
+            for epoch in range(1, self.epochs + 1):
+                self._epoch(learn, examples, range(split), rng, advance)
+                if not held_out:
+                    continue
+                losses.append(self._loss(examples, held_out))
+                if best is None or losses[-1] < losses[self.epochs_ - 1]:
+                    best = None  # so that there are never two copies
+                    best = {name: copy.deepcopy(getattr(self, name)) for name in self._LEARNED}
+                    self.epochs_ = epoch
+                elif epoch - self.epochs_ >= PATIENCE:
+                    break
+        self.validation_losses_ = losses
+        if best is not None:
+            vars(self).update(best)
+            # The held-out rows have done their job, and some categories occur only there.
+            self._epoch(self._learner(examples), examples, held_out, rng)
+        self._check_convergence(examples)
+
+    def _epoch(
+        self,
+        learn: Learn,
+        examples: Examples,
+        rows: range,
+        rng: np.random.Generator,
+        advance: progress.Advance = lambda amount: None,
+    ) -> None:
+        firsts = rng.permutation(np.arange(rows.start, rows.stop, self.batch_size))
+        batches = np.column_stack([firsts, np.minimum(firsts + self.batch_size, rows.stop)])
+        calls = min(len(examples.features) // _ENTRIES_PER_CALL + 1, len(batches))
+        for part in np.array_split(batches, calls):
+            learn(part)
+            advance(1 / calls)
+        self.passes_ += 1
+
+    def _loss(self, examples: Examples, rows: range, scores: Singles | None = None) -> float:
+        part = slice(rows.start, rows.stop)
+        scores = self._scores(examples, rows) if scores is None else scores
+        shares = examples.importance[part] if len(examples.importance) > 1 else None
+        return targets.mean_loss(scores, examples.targets[part], shares, self.target == "binary")
+
+    def _check_convergence(self, examples: Examples) -> None:
+        """AdaGrad's steps are bounded, so a run can be lost long before anything overflows."""
+        sample = range(min(examples.rows, 10_000))
+        loss = self._loss(examples, sample)
+        knowing_nothing = self._loss(examples, sample, np.zeros(len(sample), np.float32))
+        with np.errstate(all="ignore"):
+            is_finite = all(np.isfinite(part.sum()) for part in self.weights_)
+        # A few rows can all be surprises to a sound model.
+        limit = max(knowing_nothing, 0.5) * max(4, 400 / len(sample))
+        if not (is_finite and loss <= limit):
+            raise InputError(
+                f"Training diverged: the loss reached {loss:.3g}, and predicting a constant gives "
+                f"{knowing_nothing:.3g}. Lower the learning rate (now {self._steps().rate:.3g}), "
+                "or look for extreme values and sample weights."
+            )

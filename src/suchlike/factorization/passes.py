@@ -1,0 +1,238 @@
+"""FM and FFM in Numba: score rows, or take one AdaGrad step for each.
+
+With u = Σ x_i v_i, FM's pair term is ½ Σ x_i v_i·(u − x_i v_i), and the bracket is also the
+gradient's direction. FFM is the same with one u for each ordered pair of fields. So scoring a
+row leaves in `sums` all that its step needs.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from suchlike.compiled import pool
+from suchlike.compiled.kernel import aligned_zeros, kernel
+from suchlike.compiled.simd import Pointer, at, load, prefetch, sqrt, store
+from suchlike.factorization.examples import Examples
+from suchlike.factorization.id_pairs import SPARE, are_id_pairs, learn_id_pairs
+from suchlike.factorization.lanes import inlined, total, zeros
+from suchlike.factorization.plus_kernel import Plus, push_apart
+from suchlike.factorization.steps import Steps, loss_slope, step_linear, step_vector
+from suchlike.factorization.weights import LANES, Singles, Weights
+
+_ONE = np.float32(1)
+_ENTRIES_AHEAD = 16
+_ROWS_PER_TASK = 1 << 16
+
+
+class _View(NamedTuple):
+    """The examples and weights as pointers."""
+
+    features: Pointer
+    values: Pointer
+    value_mask: int
+    field_of: Pointer
+    linear: Pointer
+    vectors: Pointer
+    squares: Pointer
+    facets: int
+    width: int
+    spare: Pointer
+    sums: Pointer
+
+
+def scores(weights: Weights, examples: Examples, rows: range, threads: int = 1) -> Singles:
+    result = np.empty(len(rows), np.float32)
+
+    def fill(first: int) -> None:
+        part = result[first : first + _ROWS_PER_TASK]
+        _score_rows(weights, examples, rows[first], _room_for_sums(weights), part)
+
+    pool.run(fill, range(0, len(rows), _ROWS_PER_TASK), threads)
+    return result
+
+
+def learn(
+    weights: Weights, examples: Examples, batches: NDArray[np.int64], steps: Steps, plus: Plus
+) -> None:
+    """Step through batches, each given by its first row and its end."""
+    _learn(weights, examples, batches, steps, plus, _room_for_sums(weights))
+
+
+def _room_for_sums(weights: Weights) -> Singles:
+    _, facets, width = weights.vectors.shape
+    return aligned_zeros(SPARE + facets * facets * width, np.float32)
+
+
+@kernel
+def _score_rows(
+    weights: Weights, examples: Examples, first: int, sums: Singles, result: Singles
+) -> None:
+    view, starts = _view(weights, examples, sums), at(examples.starts, first)
+    for row in range(len(result)):
+        own = _from_entry(view, starts[row])
+        at(result, 0)[row] = weights.bias[0] + _score(own, starts[row + 1] - starts[row])
+
+
+@kernel
+def _learn(
+    weights: Weights,
+    examples: Examples,
+    batches: NDArray[np.int64],
+    steps: Steps,
+    plus: Plus,
+    sums: Singles,
+) -> None:
+    view, bias = _view(weights, examples, sums), at(weights.bias, 0)
+    for batch in range(len(batches)):
+        first, end = batches[batch, 0], batches[batch, 1]
+        if view.facets <= 2 and are_id_pairs(examples, first, end):
+            slopes = learn_id_pairs(weights, examples, first, end, steps, view.spare)
+        else:
+            slopes = _learn_rows(view, examples, first, end, bias[0], steps)
+        # Once a batch, so that a row need not wait for the one before it.
+        bias[1] += slopes * slopes
+        bias[0] -= steps.rate * slopes / math.sqrt(bias[1])
+        if plus.weight > 0:
+            push_apart(weights, examples, first, end, steps.rate, plus)
+
+
+@inlined
+def _learn_rows(
+    view: _View, examples: Examples, first: int, end: int, bias: Any, steps: Steps
+) -> Any:
+    """Returns the sum of the loss's slopes."""
+    starts, targets = at(examples.starts, 0), at(examples.targets, 0)
+    importance, importance_mask = at(examples.importance, 0), -(len(examples.importance) > 1)
+    slopes, last_entry = np.float32(0), starts[end] - 1
+    for row in range(first, end):
+        own, count = _from_entry(view, starts[row]), starts[row + 1] - starts[row]
+        for entry in range(starts[row], starts[row + 1]):
+            _prefetch_feature(view, view.features[min(entry + _ENTRIES_AHEAD, last_entry)])
+        weight = importance[row & importance_mask]
+        slope = loss_slope(bias + _score(own, count), targets[row], steps) * weight
+        slopes += slope
+        for entry in range(count):
+            x = own.values[entry & view.value_mask]
+            step_linear(at(view.linear, 2 * own.features[entry]), slope * x, steps.rate)
+        if view.facets == 1:
+            _step_fm(own, count, slope, steps.rate, steps.l2 * weight)
+        else:
+            _step_ffm(own, count, slope, steps.rate, steps.l2 * weight)
+    return slopes
+
+
+@inlined
+def _view(weights: Weights, examples: Examples, sums: Singles) -> _View:
+    return _View(
+        at(examples.features, 0),
+        at(examples.values, 0),
+        -(len(examples.values) > 1),
+        at(examples.field_of, 0),
+        at(weights.linear, 0),
+        at(weights.vectors, 0),
+        at(weights.squares, 0),
+        weights.vectors.shape[1],
+        weights.vectors.shape[2],
+        at(sums, 0),
+        at(sums, SPARE),
+    )
+
+
+@inlined
+def _from_entry(view: _View, entry: int) -> _View:
+    return _View(at(view.features, entry), at(view.values, entry & view.value_mask), *view[2:])
+
+
+@inlined
+def _prefetch_feature(view: _View, feature: int) -> None:
+    prefetch(at(view.linear, 2 * feature))
+    prefetch(at(view.vectors, feature * view.facets * view.width))
+    prefetch(at(view.squares, feature * view.width))
+
+
+@inlined
+def _score(view: _View, count: int) -> Any:
+    linear = np.float32(0)
+    for entry in range(count):
+        linear += view.linear[2 * view.features[entry]] * view.values[entry & view.value_mask]
+    pairs = _pairs_fm(view, count) if view.facets == 1 else _pairs_ffm(view, count)
+    return linear + pairs
+
+
+@inlined
+def _pairs_fm(view: _View, count: int) -> Any:
+    pairs = zeros()
+    for lane in range(0, view.width, LANES):
+        summed = zeros()
+        for entry in range(count):
+            term = load(view.vectors, view.features[entry] * view.width + lane, LANES)
+            term = term * view.values[entry & view.value_mask]
+            pairs = pairs + summed * term
+            summed = summed + term
+        store(view.sums, lane, summed)
+    return total(pairs, view.spare)
+
+
+@inlined
+def _step_fm(view: _View, count: int, slope: np.float32, rate: np.float32, l2: np.float32) -> None:
+    for lane in range(0, view.width, LANES):
+        summed = load(view.sums, lane, LANES)
+        for entry in range(count):
+            place, x = (
+                view.features[entry] * view.width + lane,
+                view.values[entry & view.value_mask],
+            )
+            vector = load(view.vectors, place, LANES)
+            gradient = (summed - vector * x) * (slope * x) + vector * l2
+            step_vector(at(view.vectors, place), at(view.squares, place), gradient, rate)
+
+
+@inlined
+def _pairs_ffm(view: _View, count: int) -> Any:
+    """Leaves in sums[a, b] what field b shows to field a."""
+    width, size = view.width, view.facets * view.width
+    for place in range(0, view.facets * size, LANES):
+        store(view.sums, place, zeros())
+    pairs = zeros()
+    for entry in range(count):
+        feature, x = view.features[entry], view.values[entry & view.value_mask]
+        field = view.field_of[feature]
+        for lane in range(0, width, LANES):
+            vectors = at(view.vectors, feature * size + lane)
+            seen, shown = at(view.sums, field * size + lane), at(view.sums, field * width + lane)
+            for facet in range(view.facets):
+                term = load(vectors, facet * width, LANES) * x
+                pairs = pairs + term * load(seen, facet * width, LANES)
+                store(shown, facet * size, load(shown, facet * size, LANES) + term)
+    return total(pairs, view.spare)
+
+
+@inlined
+def _step_ffm(view: _View, count: int, slope: np.float32, rate: np.float32, l2: np.float32) -> None:
+    """A feature's facets share their squares: half the memory, and one root for all of them."""
+    width, size = view.width, view.facets * view.width
+    share = _ONE / np.float32(view.facets - 1)
+    for entry in range(count):
+        feature, x = view.features[entry], view.values[entry & view.value_mask]
+        own, pull = view.field_of[feature] * width, slope * x
+        for lane in range(0, width, LANES):
+            vectors = at(view.vectors, feature * size + lane)
+            seen = at(view.sums, own * view.facets + lane)
+            with_itself = load(seen, own, LANES)
+            store(seen, own, with_itself - load(vectors, own, LANES) * x)
+            squares = zeros()
+            for facet in range(view.facets):
+                partner = load(seen, facet * width, LANES)
+                squares = squares + partner * partner
+            place = feature * width + lane
+            squares = load(view.squares, place, LANES) + squares * (pull * pull * share)
+            store(view.squares, place, squares)
+            step = rate / sqrt(squares)
+            kept, moved = _ONE - step * l2, step * pull
+            for facet in range(view.facets):
+                place = facet * width
+                vector = load(vectors, place, LANES) * kept - load(seen, place, LANES) * moved
+                store(vectors, place, vector)
+            store(seen, own, with_itself)
