@@ -90,7 +90,7 @@ def test_validation_keeps_the_best_round(learner):
     shortened(learner, 12).set_params(patience=12).fit(X, y, sizes, validation=held)
     by_round = [shortened(clone(learner), n).fit(X, y, sizes) for n in range(1, 13)]
     assert_array_equal(learner.predict(X), by_round[learner.rounds_ - 1].predict(X))
-    assert learner.score(*held) == pytest.approx(max(m.score(*held) for m in by_round), abs=1e-3)
+    assert learner.score(*held) == pytest.approx(max(m.score(*held) for m in by_round))
 
 
 def test_survives_saving(learner, tmp_path):

@@ -40,7 +40,10 @@ class Validation:
     def __init__(self, X: Matrix, lists: Lists, patience: int, threads: int) -> None:
         self.X = X[lists.rows]
         self.best_round, self._best_map, self._round = 0, -1.0, 0
-        self._objective, self._patience = Objective(lists, threads), patience
+        # Ties count against the learner, or an early round that barely decides could look best.
+        ends = np.repeat(lists.starts[:-1] + lists.starts[1:] - 1, lists.sizes())
+        worst_first = lists._replace(shuffled=ends - np.arange(len(ends)))
+        self._objective, self._patience = Objective(worst_first, threads), patience
 
     def says_stop(self, scores: Floats) -> bool:
         """Take the scores of `X` after one more round."""
