@@ -34,10 +34,14 @@ def write_log(shape, scale, path):
 
 
 def ours(log, model):
-    from suchlike.cli.app import app
+    from suchlike.cli import main
 
-    arguments = ["fit", log, "-o", model, "--measure", "cosine", "--threads", "2"]
-    app(arguments, standalone_mode=False)
+    sys.argv[1:] = ["fit", log, "-o", model, "--measure", "cosine", "--threads", "2"]
+    try:
+        main()
+    except SystemExit as end:
+        if end.code:
+            raise
 
 
 def theirs(log, model):

@@ -1,5 +1,7 @@
 """The `suchlike` command: each subcommand parses, calls the Python API and prints."""
 
+import atexit
+import gc
 import io
 import signal
 import sys
@@ -9,6 +11,9 @@ from contextlib import suppress
 def main() -> None:
     # Exiting by exception lets a half-written file be removed, as it is on Ctrl-C.
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    # Numba's import makes so many objects that searching them for garbage takes a quarter second.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
     try:
