@@ -4,29 +4,73 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from suchlike.assessing import compare, evaluate
     from suchlike.errors import InputError
+    from suchlike.factorization import FFM, FM, DeepFM
     from suchlike.fitting import fit
-    from suchlike.measures import neighbors
+    from suchlike.measures import neighbors, score_pairs
     from suchlike.model import Match, Model, load
+    from suchlike.ranking import (
+        OASIS,
+        OKWL,
+        BilinearOASIS,
+        OnlineSimListMKL,
+        SimListMKL,
+        SimTripletBoost,
+        SimTripletNet,
+        SimTripletSVM,
+    )
 
-__all__ = ["InputError", "Match", "Model", "fit", "load", "neighbors"]
+__all__ = [
+    "FFM",
+    "FM",
+    "OASIS",
+    "OKWL",
+    "BilinearOASIS",
+    "DeepFM",
+    "InputError",
+    "Match",
+    "Model",
+    "OnlineSimListMKL",
+    "SimListMKL",
+    "SimTripletBoost",
+    "SimTripletNet",
+    "SimTripletSVM",
+    "compare",
+    "evaluate",
+    "fit",
+    "load",
+    "neighbors",
+    "score_pairs",
+]
 
 # Each name is imported on first use, so that reading a shelf loads neither Numba nor polars.
-_HOMES = {
-    "InputError": "errors",
-    "Match": "model",
-    "Model": "model",
-    "fit": "fitting",
-    "load": "model",
-    "neighbors": "measures",
+_PACKAGES = {
+    "errors": ["InputError"],
+    "model": ["Match", "Model", "load"],
+    "fitting": ["fit"],
+    "assessing": ["evaluate", "compare"],
+    "measures": ["neighbors", "score_pairs"],
+    "ranking": [
+        "BilinearOASIS",
+        "OASIS",
+        "OKWL",
+        "OnlineSimListMKL",
+        "SimListMKL",
+        "SimTripletBoost",
+        "SimTripletNet",
+        "SimTripletSVM",
+    ],
+    "factorization": ["FM", "FFM", "DeepFM"],
 }
 
 if not TYPE_CHECKING:  # A type checker that saw this would accept any misspelt name.
 
     def __getattr__(name: str) -> Any:
-        if name not in _HOMES:
-            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+        for package, names in _PACKAGES.items():
+            if name in names:
+                return getattr(import_module(f"{__name__}.{package}"), name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:

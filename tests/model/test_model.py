@@ -1,9 +1,13 @@
+import math
 import pickle
+from collections import Counter
 
 import pytest
 
 import suchlike
 from suchlike import InputError
+from suchlike.choosing.choice import Choice
+from suchlike.measures import Recipe, Similarity
 
 
 @pytest.fixture
@@ -99,3 +103,26 @@ def test_shelves_only_keeps_no_trace_of_users(write_log, ratings, model, tmp_pat
     ]:
         with pytest.raises(InputError, match="--shelves-only"):
             question()
+
+
+@pytest.mark.parametrize("normalize", [None, "log"])
+def test_recommending_from_similar_users(ratings, write_log, monkeypatch, normalize):
+    similarity = Similarity(normalize=normalize)
+    choice = Choice(
+        shelves=similarity,
+        recommendations=Recipe(similarity, 2, "users"),
+        baskets=Recipe(similarity, 2),
+        similar_users=similarity,
+    )
+    monkeypatch.setattr("suchlike.fitting.pipeline.choose", lambda _: choice)
+    model = suchlike.fit(write_log(ratings))
+    count = math.log1p if normalize else float
+    everyone = model.to_frame("recommendations")
+    for user in "u1", "u2", "u5":
+        expected = Counter()
+        for neighbour, score in model.similar_users(user, 2):
+            for who, item, rating in (row.split(",") for row in ratings):
+                if who == neighbour and not any(r.startswith(f"{user},{item}") for r in ratings):
+                    expected[item] += score * count(int(rating))
+        assert dict(model.recommend(user)) == pytest.approx(expected)
+        assert model.recommend(user) == everyone.filter(user=user).select("item", "score").rows()

@@ -17,8 +17,9 @@ from suchlike.rows import Floats
 
 FEWEST_QUERIES = 100  # with fewer, differences are mostly luck
 _HEAT = 800  # queries
-_FINALISTS = 4
+_FINALISTS = 3
 _CLIMBERS = 3
+_HOPELESS = 0.07  # a start that is surely this far behind, relatively, does not climb
 _MOST_STEPS = 16  # of each climber
 
 
@@ -29,19 +30,21 @@ class Contest:
     tried: dict[Recipe, Floats] = field(default_factory=dict)  # NDCG for each query so far
 
     def winner(self) -> Recipe:
-        starts = self.space.starts()
         with progress.task("Trying measures", 1 + _CLIMBERS) as advance:
-            finalists = self.ranked(starts, _HEAT)[:_FINALISTS]
-            finalists = self.ranked([*finalists, self.space.default()], len(self.task))
+            heat = self.ranked(self.space.starts(), _HEAT)
+            # Items and users respond to k so differently that each side keeps its best start.
+            sides = {recipe.by: recipe for recipe in reversed(heat)}
+            entrants = [*heat[:_FINALISTS], *sides.values(), self.space.default()]
+            finalists = self.ranked(entrants, len(self.task))
             advance(1)
-            best, families = finalists[0], set()
-            for start in finalists:
-                family = start.similarity.measure, start.by
-                hopeless = self._lead(best, start).low > 0.04 * self.tried[best].mean()
-                if family not in families and len(families) < _CLIMBERS and not hopeless:
-                    families.add(family)
+            climbers = _best_of_families(finalists)
+            sides = {recipe.by: recipe for recipe in reversed(climbers)}
+            best = finalists[0]
+            climbers.sort(key=lambda recipe: recipe not in sides.values())
+            for start in climbers[:_CLIMBERS]:
+                if self._lead(best, start).low <= _HOPELESS * self.tried[start].mean():
                     best = self.ranked([best, self._climb(start)], len(self.task))[0]
-                    advance(1)
+                advance(1)
         return best
 
     def ranked(self, recipes: Sequence[Recipe], count: int) -> list[Recipe]:
@@ -51,6 +54,11 @@ class Contest:
         for recipe, lists in zip(new, self.task.lists(new, count), strict=True):
             self.tried[recipe] = self.task.judge(lists)["ndcg"]
         return sorted(recipes, key=lambda recipe: -self.tried[recipe][:count].mean())
+
+    def leaders(self, most: int | None = None) -> list[Recipe]:
+        """The best recipe tried of each family; those that went the whole way come first."""
+        order = sorted(self.tried, key=lambda r: (-len(self.tried[r]), -self.tried[r].mean()))
+        return _best_of_families(order)[:most]
 
     def _climb(self, best: Recipe) -> Recipe:
         limit = len(self.tried) + _MOST_STEPS
@@ -78,3 +86,10 @@ class Contest:
     def _lead(self, first: Recipe, second: Recipe) -> Estimate:
         count = min(len(self.tried[first]), len(self.tried[second]))
         return paired(self.tried[first][:count], self.tried[second][:count])
+
+
+def _best_of_families(ranked: Sequence[Recipe]) -> list[Recipe]:
+    best: dict[tuple[str, str], Recipe] = {}
+    for recipe in ranked:
+        best.setdefault((recipe.similarity.measure, recipe.by), recipe)
+    return list(best.values())

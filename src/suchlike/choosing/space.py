@@ -6,19 +6,20 @@ from typing import Any
 
 from suchlike.engine.statistics import column_sizes
 from suchlike.measures import MEASURES, Objects, Recipe, Similarity
+from suchlike.measures.graph.method import Method
 from suchlike.measures.registry import FAMILIES
 
 DEFAULT_K = 100
 _MOST_NEIGHBOURS = 40_000_000  # in a table of recommendations: 320 MB
 _MOST_PAIRS = 2e10  # postings that comparing every user would meet
-_MOST_SECONDS = 2.0  # of a costly measure, as it estimates them
+_MOST_SECONDS, _MOST_BYTES = 2.0, 300e6  # of a costly measure, as it estimates them
 
-_SIZES = (10, 20, 50, 100, 200, 300, 500, 1000)
+_SIZES = (10, 20, 50, 100, 300, 1000)
 _SHRINKS = (0, 3, 10, 30, 100)
 _GRIDS: dict[str, dict[str, Sequence[float]]] = {
     "asymmetric_cosine": {"alpha": (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)},
     "bm25": {"b": (0.25, 0.5, 0.75, 0.9, 1), "k1": (0.5, 1.2, 4, 20, 100)},
-    "ease": {"l2": (3, 10, 30, 100, 250, 500, 1000, 3000)},
+    "ease": {"l2": (10, 30, 80, 250, 750, 2500)},
     "tversky": {"beta": (0.02, 0.1, 0.3, 1, 3)},
     "walk": {
         "beta": (0, 0.1, 0.25, 0.35, 0.5, 0.6, 0.7, 0.85, 1),
@@ -26,9 +27,12 @@ _GRIDS: dict[str, dict[str, Sequence[float]]] = {
         "alpha": (0, 0.25, 0.5, 0.7, 0.85, 1),
     },
 }
+# These also score avoidance highly; and Tversky's default is Jaccard.
+_UNSUITED = {"pearson_1", "stiles", "llr", "goodman_kruskal", "anderberg", "peirce", "tversky"}
 _BALANCED_WALK = {"alpha": 0.5, "beta": 0.5, "gamma": 0.5}
-_WEIGHTED = [("tfidf", {}), ("bm25", {}), ("walk", _BALANCED_WALK)]
-_BY_ITEMS = [
+_Named = list[tuple[str, Mapping[str, float]]]
+_WEIGHTED: _Named = [("tfidf", {}), ("bm25", {}), ("walk", _BALANCED_WALK)]
+_BY_ITEMS: _Named = [
     ("asymmetric_cosine", {"alpha": 0.7}),
     ("jaccard", {}),
     ("signed_llr", {}),
@@ -38,10 +42,12 @@ _BY_ITEMS = [
 ]
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Space:
+    """The objects are those of the whole log, since the winner must fit that."""
+
     items: Objects
-    users: Objects | None = None  # for recommendations, if people's neighbours may be followed
+    users: Objects | None  # for recommendations, if people's neighbours may be followed
     recommends: bool
     are_ratings: bool
     fixed: Mapping[str, Any]  # the settings of `Similarity` that the user gave
@@ -51,14 +57,14 @@ class Space:
 
     def starts(self) -> list[Recipe]:
         cosine = self.default()
-        named: list[tuple[str, Mapping[str, float]]] = [*_BY_ITEMS]
+        named = _BY_ITEMS
         if not self.recommends:
             # A shelf is only an order, so one measure stands for all that rank alike.
             classes = (*FAMILIES["binary"], *FAMILIES["association"])
-            named = [(m.name, {}) for m in classes if not m.ranks_like] + _WEIGHTED
-            named += [("pearson", {}), ("asymmetric_cosine", {"alpha": 0.4})]
+            named = [(m.name, {}) for m in classes if not m.ranks_like and m.name not in _UNSUITED]
+            named += [("asymmetric_cosine", {"alpha": 0.4}), ("tversky", {"beta": 0.3}), *_WEIGHTED]
         starts = [cosine, *(self.recipe(*each) for each in named)]
-        if self.recommends and self._affordable("ease"):
+        if self.recommends and _is_cheap(Similarity("ease"), self.items):
             starts.append(self.recipe("ease", {}))
         plain = [cosine]
         if self.users is not None and _pairs_met(self.users) <= _MOST_PAIRS:
@@ -66,21 +72,29 @@ class Space:
             starts += [plain[-1], *(self.recipe(*each, by="users") for each in _WEIGHTED)]
         starts += [mutual for recipe in plain for mutual in self._with(recipe, "mutual", [True])]
         if self.are_ratings and not self.recommends and self._values_are_free:
-            starts += [self._changed(self.recipe(name, {}), binary=False) for name in ("cosine", "pearson", "adjusted_cosine")]
+            starts += [
+                self._changed(self.recipe(name, {}), binary=False)
+                for name in ("cosine", "pearson", "adjusted_cosine")
+            ]
         return list(dict.fromkeys(filter(self._fits, starts)))
 
     def recipe(self, measure: str, params: Mapping[str, float], by: Any = "items") -> Recipe:
-        """The measure on presence, listing only pairs that two people share."""
+        """The measure on presence. Items are paired, at first, only if two people share them."""
         settings = {"binary": "normalize" not in self.fixed, "min_overlap": 2, **self.fixed}
         if not MEASURES[measure].valued:
             settings |= {"binary": False, "normalize": None}
-        if by == "users" and "min_overlap" not in self.fixed:
+        if (by == "users" or MEASURES[measure].build) and "min_overlap" not in self.fixed:
             settings["min_overlap"] = 0
-        return Recipe(Similarity(measure, params, **settings), DEFAULT_K if self.recommends else None, by)
+        return Recipe(
+            Similarity(measure, params, **settings), DEFAULT_K if self.recommends else None, by
+        )
 
     def axes(self, recipe: Recipe) -> Iterator[str]:
         """The settings worth changing, the most promising first."""
         yield from ["k"] * self.recommends
+        if recipe.similarity.declaration.build:  # every step costs a whole fit
+            yield from _GRIDS[recipe.similarity.measure]
+            return
         yield "mutual"
         yield from _GRIDS.get(recipe.similarity.measure, {})
         yield from ["values", "shrink"]
@@ -118,11 +132,17 @@ class Space:
             return []
         if declared.needs_nonnegative and self.items.rows.values_or_ones().min(initial=0) < 0:
             return []
-        scales = [None, "log"] + ["centered"] * (self.are_ratings and not declared.needs_nonnegative)
+        scales = [None, "log"] + ["centered"] * (
+            self.are_ratings and not declared.needs_nonnegative
+        )
         return [self._changed(recipe, binary=False, normalize=scale) for scale in scales]
 
     def _with(self, recipe: Recipe, setting: str, values: Sequence[Any]) -> list[Recipe]:
-        return [self._changed(recipe, **{setting: value}) for value in values if setting not in self.fixed]
+        return [
+            self._changed(recipe, **{setting: value})
+            for value in values
+            if setting not in self.fixed
+        ]
 
     def _changed(self, recipe: Recipe, **settings: Any) -> Recipe:
         return replace(recipe, similarity=replace(recipe.similarity, **settings))
@@ -134,10 +154,16 @@ class Space:
     def _fits(self, recipe: Recipe) -> bool:
         objects = self.users if recipe.by == "users" else self.items
         size = len(objects or ())
-        return (recipe.k or 0) * size <= _MOST_NEIGHBOURS or (recipe.by == "items" and (recipe.k or 0) <= DEFAULT_K)
+        return (recipe.k or 0) * size <= _MOST_NEIGHBOURS or (
+            recipe.by == "items" and (recipe.k or 0) <= DEFAULT_K
+        )
 
-    def _affordable(self, measure: str) -> bool:
-        return False
+
+def _is_cheap(similarity: Similarity, objects: Objects) -> bool:
+    build = similarity.declaration.build
+    assert isinstance(build, Method)
+    cost = build.cost(objects.rows, **similarity.params)
+    return cost.seconds <= _MOST_SECONDS and cost.bytes <= _MOST_BYTES
 
 
 def _outwards(grid: Sequence[Any], here: float) -> list[list[Any]]:

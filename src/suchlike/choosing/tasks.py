@@ -2,17 +2,16 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
 
-from suchlike.engine import top_products
+from suchlike.engine import Signal, top_products
 from suchlike.engine.search import tie_order
 from suchlike.evaluation import metrics, splits
 from suchlike.evaluation.metrics import PerQuery
 from suchlike.measures import Objects, Recipe, Similarity
-from suchlike.measures.mutual import DEPTH
 from suchlike.measures.summed import top_k_of_each
 from suchlike.rows import Integers, Rows
 
@@ -35,6 +34,7 @@ class Task(ABC):
         self.queries = np.random.default_rng(seed).permutation(answerable)[:MOST_QUERIES]
         self._relevant = relevant.take(self.queries)
         self._lists: dict[Recipe, Rows] = {}
+        self._kept_signal = lru_cache(4)(Similarity.among)
 
     def __len__(self) -> int:
         return len(self.queries)
@@ -52,8 +52,15 @@ class Task(ABC):
     def bestsellers(self) -> Rows:
         return most_popular(self.items.rows.sizes(), self._excluded(), self.cut, self.threads)
 
+    def _signal(self, similarity: Similarity, objects: Objects) -> Signal:
+        """One that works on all objects is kept, since a heat is often followed by a full trial."""
+        is_costly = similarity.mutual or similarity.declaration.build
+        return (self._kept_signal if is_costly else Similarity.among)(similarity, objects)
+
     @abstractmethod
-    def _answer(self, recipes: list[Recipe], queries: Integers) -> Iterator[tuple[Recipe, Rows]]: ...
+    def _answer(
+        self, recipes: list[Recipe], queries: Integers
+    ) -> Iterator[tuple[Recipe, Rows]]: ...
 
     @abstractmethod
     def _excluded(self) -> Rows: ...
@@ -68,7 +75,12 @@ class Shelves(Task):
 
     @classmethod
     def from_behaviour(
-        cls, rows: Rows, owners: NDArray[np.int32] | None, are_ratings: bool, seed: int, threads: int
+        cls,
+        rows: Rows,
+        owners: NDArray[np.int32] | None,
+        are_ratings: bool,
+        seed: int,
+        threads: int,
     ) -> "Shelves":
         """The right shelves are the mutual-rank neighbours among people who were held out.
 
@@ -86,10 +98,12 @@ class Shelves(Task):
         judge = Similarity("cosine", min_overlap=2, mutual=True)
         relevant = judge.among(items_of(held, unseen)).top_k(cls.cut, threads=threads)
         method = "the mutual-rank neighbours among held-out people"
-        return cls(items_of(rows.take(known), known), relevant.with_values(None), method, seed, threads)
+        return cls(
+            items_of(rows.take(known), known), relevant.with_values(None), method, seed, threads
+        )
 
     def _answer(self, recipes: list[Recipe], queries: Integers) -> Iterator[tuple[Recipe, Rows]]:
-        signals = [recipe.similarity.among(self.items) for recipe in recipes]
+        signals = (self._signal(recipe.similarity, self.items) for recipe in recipes)
         for position, lists in top_k_of_each(signals, self.cut, queries, self.threads):
             yield recipes[position], lists
 
@@ -108,7 +122,7 @@ class Recommendations(Task):
         items = Objects.from_columns(self.users.rows, threads=threads)
         method = f"a held-out {EVENTS_HELD_OUT:.0%} of each history"
         super().__init__(items, rows.where(held).with_values(None), method, seed, threads)
-        self._last_table: tuple[object, Rows] | None = None
+        self._last_table: tuple[object, int, Rows] | None = None
 
     def _answer(self, recipes: list[Recipe], queries: Integers) -> Iterator[tuple[Recipe, Rows]]:
         own = self.users.rows.take(queries)
@@ -117,28 +131,38 @@ class Recommendations(Task):
             chosen = [recipe for recipe in recipes if recipe.by == by]
             for recipe, nearest in self._nearest(chosen, objects, rows):
                 values = recipe.similarity.values_of(self.users)
-                nearest = nearest.head(recipe.k or DEPTH)
+                nearest = nearest.head(recipe.k or 0)
                 factors = nearest, values
                 if by == "items":  # the table has a row only for the items that these users took
                     weights = values.take(queries).values
                     factors = Rows.from_sizes(own.sizes(), columns, weights, len(taken)), nearest
-                yield recipe, top_products(*factors, self.cut, exclude=own, popularity=self._popularity, threads=self.threads)
+                yield (
+                    recipe,
+                    top_products(
+                        *factors,
+                        self.cut,
+                        exclude=own,
+                        popularity=self._popularity,
+                        threads=self.threads,
+                    ),
+                )
 
     def _nearest(
         self, recipes: list[Recipe], objects: Objects, rows: Integers
     ) -> Iterator[tuple[Recipe, Rows]]:
         """Each recipe's neighbours. The last are kept, since the next trial may change only k."""
-        depth = max([DEPTH, *(recipe.k or 0 for recipe in recipes)])
+        depth = max([recipe.k or 0 for recipe in recipes], default=0)
         similarities = list(dict.fromkeys(recipe.similarity for recipe in recipes))
-        keys = [(similarity, objects, len(rows), depth) for similarity in similarities]
+        keys = [(similarity, objects, len(rows)) for similarity in similarities]
         tables: Iterable[tuple[int, Rows]]
-        if self._last_table and keys == [self._last_table[0]]:
-            tables = [(0, self._last_table[1])]
+        if self._last_table and keys == [self._last_table[0]] and depth <= self._last_table[1]:
+            tables = [(0, self._last_table[2])]
+            depth = self._last_table[1]
         else:
-            signals = [similarity.among(objects) for similarity in similarities]
+            signals = (self._signal(similarity, objects) for similarity in similarities)
             tables = top_k_of_each(signals, depth, rows, self.threads)
         for position, table in tables:
-            self._last_table = keys[position], table
+            self._last_table = keys[position], depth, table
             yield from ((r, table) for r in recipes if r.similarity == similarities[position])
 
     @cached_property

@@ -6,10 +6,13 @@ from typing import Annotated, NoReturn
 import typer
 
 from suchlike import progress
+from suchlike.cli import rank
+from suchlike.cli.assess import compare, evaluate
 from suchlike.cli.demo import demo
 from suchlike.cli.export import export
 from suchlike.cli.fit import fit
 from suchlike.cli.info import info
+from suchlike.cli.measures import measures
 from suchlike.cli.queries import TakesNegativeIds, recommend, similar
 from suchlike.cli.terminal import TerminalReporter, say, show
 from suchlike.errors import InputError
@@ -27,6 +30,10 @@ app.command(cls=TakesNegativeIds)(similar)
 app.command(cls=TakesNegativeIds)(recommend)
 app.command()(export)
 app.command()(info)
+app.command()(evaluate)
+app.command()(compare)
+app.command()(measures)
+app.add_typer(rank.app, name="rank")
 
 
 def _show_version(wanted: bool) -> None:

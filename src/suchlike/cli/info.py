@@ -1,18 +1,15 @@
 """`suchlike info`."""
 
 import json
-from typing import Annotated, Literal
-
-from typer import Option
 
 import suchlike
-from suchlike.cli.options import ModelFile
-from suchlike.cli.terminal import show
+from suchlike.cli.options import ModelFile, TableOrJson
+from suchlike.cli.terminal import columns, show
 
 
 def info(
     path: ModelFile,
-    format: Annotated[Literal["table", "json"], Option(help="For people or programs.")] = "table",
+    format: TableOrJson = "table",
 ) -> None:
     """Check a model for damage, and show its counts and settings."""
     model = suchlike.load(path)
@@ -21,8 +18,7 @@ def info(
     if format == "json":
         show(json.dumps(facts, indent=2))
         return
-    width = max(map(len, facts))
-    show("\n".join(f"{name.replace('_', ' '):<{width}}  {_cell(facts[name])}" for name in facts))
+    show(columns([(name.replace("_", " "), _cell(fact)) for name, fact in facts.items()]))
 
 
 def _cell(fact: object) -> str:

@@ -55,7 +55,11 @@ class Execution:
     def _encodings(self) -> Sequence[Encoding]:
         # With no head the panel kernel still runs, on nothing, so that the first run compiles
         # all that later ones need.
-        return self.job.encodings() if self.plan.blocks and self.job.encodings else [Encoding.of(Sum(), 0)]
+        return (
+            self.job.encodings()
+            if self.plan.blocks and self.job.encodings
+            else [Encoding.of(Sum(), 0)]
+        )
 
     @cached_property
     def _panel_bytes(self) -> int:

@@ -125,7 +125,9 @@ class Search:
         met = column_totals_by_row(queries, self._column_sizes)
         encodings = cache(lambda: [Encoding.of(total, queries.width) for total in sums])
         can_be_dense = not self._by_column and all(s.combine != Combine.GROUPS for s in sums)
-        return plan.Job(queries, self._candidates, self._order, sums, met, encodings if can_be_dense else None)
+        return plan.Job(
+            queries, self._candidates, self._order, sums, met, encodings if can_be_dense else None
+        )
 
     def _postings(self, head: int, threads: int) -> Postings:
         past = partial(invert, self._candidates, self._candidate_values, self._order)

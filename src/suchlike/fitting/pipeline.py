@@ -1,99 +1,88 @@
 """The steps of a fit, in order."""
 
-from collections.abc import Mapping
+from functools import cache
+from os import PathLike
+from pathlib import Path
 from typing import Any
 
 from suchlike import progress
+from suchlike.choosing.choice import Choice, Trials, choose
+from suchlike.choosing.matrices import Matrices
+from suchlike.choosing.request import Request
 from suchlike.compiled.pool import thread_count
-from suchlike.data import Catalog, Events, Source, read_catalog, read_events
-from suchlike.errors import InputError, whole_number
+from suchlike.data import Source
 from suchlike.fitting import summary
-from suchlike.fitting.choice import choose
-from suchlike.measures import Objects, Similarity
+from suchlike.fitting.reading import read_inputs
+from suchlike.measures import Objects, Recipe, Similarity
 from suchlike.model import Model
-from suchlike.model.assembly import Choice, Tables, assemble
+from suchlike.model.assembly import Tables, assemble
+from suchlike.model.inputs import Inputs, alike
+from suchlike.report import check_report_destination, write_report
 from suchlike.rows import Rows
 
 
 def fit(
-    events: Source,
+    events: Source | None = None,
     *,
     catalog: Source | None = None,
-    measure: str | None = None,
-    params: Mapping[str, float] | None = None,
-    binary: bool = False,
-    shrink: float = 0.0,
-    min_overlap: int | None = None,
-    k: int = 100,
+    labels: Source | None = None,
     shelves_only: bool = False,
+    report: str | PathLike[str] | None = None,
     threads: int | None = None,
-    **layout: Any,
+    **options: Any,
 ) -> Model:
-    """Find the k nearest items of every item in an event log.
+    """Find every item's shelf, and how to recommend.
 
     Args:
         events: Who took what: files, a folder, "-" for stdin, a frame or a SciPy matrix.
-        catalog: One row for each item, in any of the same forms. It gives the titles.
-        measure: The name of a measure, applied to the values as they are. By default, cosine on
-            presence, listing only the pairs that two or more people share.
-        params: The measure's own parameters.
-        binary: Count every value as 1.
-        shrink: Damp the scores of pairs that have little in common.
-        min_overlap: List only the pairs that this many people share.
-        k: How many neighbours to keep for each item.
+        catalog: One row for each item, in any of the same forms.
+        labels: Pairs of items that are known to be alike.
         shelves_only: Leave user ids and their histories out of the model.
+        report: Where to write an HTML page on what was chosen, and why.
         threads: By default, all cores. It never changes a result.
-        **layout: Overrides of the guesses about the events (`user="buyer"`, `basket=3`,
-            `separator=";"`) and about the catalogue (`catalog_item="sku"`).
+        **options: The command's other flags. `measure` names a measure or formula, with its
+            `params`; without it, the best is found by trial. `binary`, `normalize`, `shrink`,
+            `min_overlap` and `mutual` hold either way. `k` is the length of a stored shelf, and
+            `seed` sets the samples. The rest override guesses about the files: `user="buyer"`,
+            `basket=3`, `catalog_item="sku"`.
     """
-    k, threads = whole_number(k, name="k"), thread_count(threads)
-    choice = choose(
-        measure=measure, params=params or {}, binary=binary, shrink=shrink, min_overlap=min_overlap
-    )
-    log, listing = _read(events, catalog, layout)
-    tables = _rank(log, choice, k, threads)
-    model = assemble(log, listing, choice, tables, shelves_only=shelves_only)
-    progress.note(summary.of_fit(model, log, tables.popularity))
+    request, threads = Request.taken_from(options), thread_count(threads)
+    if report is not None:
+        check_report_destination(Path(report))
+    inputs = read_inputs(events, catalog, labels, options)
+    model = fit_inputs(inputs, request, threads, shelves_only=shelves_only)
+    if report is not None:
+        write_report(Path(report), inputs, model.contents.facts["leaderboards"], threads=threads)
     return model
 
 
-def _read(
-    events: Source, catalog: Source | None, layout: dict[str, Any]
-) -> tuple[Events, Catalog | None]:
-    of_catalog = {
-        name.removeprefix("catalog_"): layout.pop(name)
-        for name in list(layout)
-        if name.startswith("catalog_")
-    }
-    if catalog is None and (given := [n for n in of_catalog if of_catalog[n] is not None]):
-        raise InputError(f"--catalog-{given[0]} describes a catalogue. Name one with --catalog.")
-    # The catalogue is the smaller, so a fault in it shows before the long read.
-    listing = None if catalog is None else read_catalog(catalog, **of_catalog)
-    log = read_events(events, **layout)
-    progress.note("\n".join(log.notes))
-    if listing is not None:
-        progress.note("\n".join([*listing.notes, summary.of_join(log, listing)]))
-    return log, listing
+def fit_inputs(
+    inputs: Inputs, request: Request, threads: int, *, shelves_only: bool = False
+) -> Model:
+    matrices = Matrices(inputs.events, threads)
+    choice = choose(trials_of(inputs, matrices, request, threads))
+    tables = _rank(matrices, choice, request.k, threads, shelves_only)
+    model = assemble(inputs, matrices, request, choice, tables)
+    progress.note(summary.of_fit(model, inputs, matrices.items.rows.sizes(), request, choice))
+    return model
 
 
-def _rank(events: Events, choice: Choice, k: int, threads: int) -> Tables:
-    """Shelves come from baskets where there are any, and recommendations from people."""
-    histories = events.by_user()
-    rows, owners = (histories, None) if events.basket is None else events.by_basket()
-    items = shelved = Objects.from_columns(rows, owners, threads)
-    if events.basket is not None and not events.users.is_empty():
-        items = Objects.from_columns(histories, threads=threads)
+def trials_of(inputs: Inputs, matrices: Matrices, request: Request, threads: int) -> Trials:
+    labels = None if inputs.grades is None else alike(inputs.grades, len(inputs.events.items))
+    return Trials(matrices, labels, request, threads)
 
-    def nearest(similarity: Similarity, among: Objects) -> Rows:
-        return similarity.among(among).top_k(min(k, len(among)), threads=threads)
 
-    shelves = recommendations = nearest(choice.shelves, shelved)
-    if items is not shelved or choice.recommendations != choice.shelves:
-        recommendations = nearest(choice.recommendations, items)
+def _rank(matrices: Matrices, choice: Choice, k: int, threads: int, shelves_only: bool) -> Tables:
+    @cache
+    def nearest(similarity: Similarity, among: Objects, k: int) -> Rows:
+        return similarity.among(among).top_k(k, threads=threads)
+
+    def table(recipe: Recipe) -> Rows:
+        among = matrices.users if recipe.by == "users" else matrices.items
+        return nearest(recipe.similarity, among, recipe.k or k)
+
     return Tables(
-        k=k,
-        histories=histories,
-        shelves=shelves,
-        recommendations=recommendations,
-        popularity=items.rows.sizes(),
+        shelves=nearest(choice.shelves, matrices.shelved, k),
+        baskets=table(choice.baskets),
+        recommendations=None if shelves_only else table(choice.recommendations),
     )

@@ -1,5 +1,6 @@
 """Measures on the rows of a SciPy or NumPy matrix."""
 
+from dataclasses import fields
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,8 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
 from suchlike.engine import Signal
-from suchlike.errors import InputError, whole_number
+from suchlike.errors import InputError, suggestion, whole_number
+from suchlike.measures import lin
 from suchlike.measures.objects import Objects
 from suchlike.measures.similarity import Similarity
 from suchlike.rows import Integers, Rows
@@ -20,7 +22,8 @@ def neighbors(
 
     Rows count as items and columns as users. A 0 in a dense matrix is no entry; one stored in
     a sparse matrix is. The settings are those of `Similarity`: `params`, `binary`, `normalize`,
-    `shrink`, `min_overlap` and `mutual`. Ties go to the row with more entries, then to the lower row.
+    `shrink`, `min_overlap` and `mutual`. Ties go to the row with more entries, then to the lower
+    row. For `lin_ordinal`, `lin_strings` and `lin_taxonomy`, X lists one value per object.
     """
     k = whole_number(k, name="k")
     signal, _ = _signal(X, measure, settings)
@@ -42,6 +45,16 @@ def score_pairs(
 
 
 def _signal(X: Any, measure: str, settings: dict[str, Any]) -> tuple[Signal, int]:
+    if isinstance(measure, str) and measure in lin.BY_NAME:
+        if settings:
+            raise InputError(f"{measure} takes no settings, such as {next(iter(settings))}.")
+        return lin.BY_NAME[measure](X), len(X)
+    known = [field.name for field in fields(Similarity)]
+    for name in settings.keys() - known:
+        raise InputError(
+            f"There is no setting named {name!r}.{suggestion(name, known)} "
+            f"A measure's own parameters go in params={{{name!r}: ...}}."
+        )
     similarity = Similarity(measure, **settings)
     objects = Objects(_as_rows(X), lists_empty=True)
     return similarity.among(objects), len(objects)

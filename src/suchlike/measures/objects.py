@@ -22,7 +22,12 @@ class Objects:
     """One row per item, over users or baskets; or, if `are_users`, one per user, over items."""
 
     def __init__(
-        self, rows: Rows, *, are_users: bool = False, owners: NDArray[np.int32] | None = None, lists_empty: bool = False
+        self,
+        rows: Rows,
+        *,
+        are_users: bool = False,
+        owners: NDArray[np.int32] | None = None,
+        lists_empty: bool = False,
     ) -> None:
         """`owners` is the person behind each column, in ascending order.
 

@@ -4,6 +4,7 @@ import functools
 import re
 
 from suchlike.errors import InputError, suggestion
+from suchlike.measures import lin
 from suchlike.measures.custom import custom_measure
 from suchlike.measures.declared import association, binary, valued, walks
 from suchlike.measures.measure import Measure
@@ -14,6 +15,8 @@ FAMILIES = {
     "association": association.MEASURES,
     "graph": walks.MEASURES,
 }
+# These compare one value per object, not rows of a matrix.
+OF_VALUES = {measure.name: measure for measure in lin.MEASURES}
 MEASURES = {measure.name: measure for family in FAMILIES.values() for measure in family}
 
 # Two letters or more at its start, which tells a mistyped name from the formula `a-b`.
@@ -28,9 +31,14 @@ def find(measure: str) -> Measure:
     name = re.sub("[- ]", "_", measure.strip().lower())
     if name in MEASURES:
         return MEASURES[name]
+    if name in OF_VALUES:
+        raise InputError(
+            f"{name} compares one value per item, not events. Give `suchlike.neighbors` a list of "
+            "the values, or give `fit` a --catalog: it compares paths and grades this way."
+        )
     if _NAME.fullmatch(name):
         raise InputError(
-            f"No measure is named {measure!r}.{suggestion(name, MEASURES)} "
+            f"No measure is named {measure!r}.{suggestion(name, MEASURES | OF_VALUES)} "
             "`suchlike measures` lists them all."
         )
     return _custom(measure)

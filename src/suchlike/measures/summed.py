@@ -1,7 +1,7 @@
 """The signal of a measure that is a formula of sums, which is most of them."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 
 import numpy as np
@@ -42,7 +42,7 @@ class Summed:
 
 
 def top_k_of_each(
-    signals: Sequence[Signal], k: int, queries: Integers | None, threads: int | None
+    signals: Iterable[Signal], k: int, queries: Integers | None, threads: int | None
 ) -> Iterator[tuple[int, Rows]]:
     """Each signal's position and lists. Formulas of the very same sums share one pass."""
     alike = defaultdict(list)

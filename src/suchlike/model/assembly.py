@@ -4,11 +4,12 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
-import polars as pl
-from numpy.typing import NDArray
 
-from suchlike.data import Catalog, Events
-from suchlike.measures import Similarity
+from suchlike.choosing.choice import Choice
+from suchlike.choosing.matrices import Matrices
+from suchlike.choosing.request import Request
+from suchlike.measures import Recipe
+from suchlike.model.inputs import Inputs, pack_labels
 from suchlike.model.model import Model
 from suchlike.model.sources import pack_catalog, pack_events
 from suchlike.model.stored_rows import pack_rows
@@ -16,41 +17,36 @@ from suchlike.rows import Rows
 from suchlike.storage import Archive, pack_texts
 
 
-@dataclass(frozen=True, kw_only=True)
-class Choice:
-    """How things are compared, for each kind of question."""
-
-    shelves: Similarity
-    recommendations: Similarity
-    similar_users: Similarity
-
-
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Tables:
-    """What a fit works out from the events."""
+    """Neighbours, best first. Several are often the very same object, which is stored once."""
 
-    k: int
-    histories: Rows  # users by items
-    shelves: Rows  # each item's k nearest
-    recommendations: Rows  # likewise, and often the very same object
-    popularity: NDArray[np.int64]  # the people who took each item
+    shelves: Rows
+    baskets: Rows
+    recommendations: Rows | None  # of items, or of users; None if no user is kept
 
 
 def assemble(
-    events: Events, catalog: Catalog | None, choice: Choice, tables: Tables, *, shelves_only: bool
+    inputs: Inputs, matrices: Matrices, request: Request, choice: Choice, tables: Tables
 ) -> Model:
-    items = _all_items(events, catalog)
+    events, items = inputs.events, inputs.items
     arrays = pack_texts("items", items["item"])
     if items["title"].count():
         arrays |= pack_texts("titles", items["title"])
-    arrays["popularity"] = tables.popularity
+    arrays["popularity"] = matrices.items.rows.sizes()
     arrays |= pack_rows("shelves", tables.shelves)
-    if tables.recommendations is not tables.shelves:
-        arrays |= pack_rows("recommendations", tables.recommendations)
-    if catalog is not None:
-        arrays |= pack_catalog(catalog)
-    if not shelves_only:
-        arrays |= pack_rows("histories", tables.histories) | pack_events(events)
+    if tables.baskets is not tables.shelves:
+        arrays |= pack_rows("baskets", tables.baskets)
+    if inputs.catalog is not None:
+        arrays |= pack_catalog(inputs.catalog)
+    if inputs.labels is not None:
+        arrays |= pack_labels(inputs.labels)
+    if tables.recommendations is not None:
+        arrays |= pack_rows("histories", matrices.histories) | pack_events(events)
+        if tables.recommendations is not tables.baskets:
+            arrays |= pack_rows("recommendations", tables.recommendations)
+        if (similarity := choice.recommendations.similarity).normalize:
+            arrays["weights"] = similarity.values_of(matrices.users).values_or_ones()
 
     facts = {
         "counts": {
@@ -59,36 +55,24 @@ def assemble(
             "items": len(items),
             "items_with_events": len(events.items),
             "items_with_shelves": int(np.count_nonzero(tables.shelves.sizes())),
-            "items_in_catalog": 0 if catalog is None else len(catalog),
+            "items_in_catalog": len(inputs.catalog or ()),
+            "labels": len(inputs.labels or ()),
         },
         "values": events.kind,
-        "k": tables.k,
-        "shelves": _record(choice.shelves, by_basket=events.basket is not None),
-        "recommendations": _record(choice.recommendations, by_basket=events.users.is_empty()),
-        "similar_users": _record(choice.similar_users, by_basket=False),
+        "k": request.k,
+        "request": asdict(request),
+        "shelves": _record(Recipe(choice.shelves), by_basket=matrices.has_baskets),
+        "recommendations": _record(choice.recommendations, by_basket=not matrices.has_users),
+        "baskets": _record(choice.baskets, by_basket=not matrices.has_users),
+        "similar_users": _record(Recipe(choice.similar_users, by="users"), by_basket=False),
+        "leaderboards": choice.leaderboards,
     }
     return Model(Archive(facts, {**arrays}))
 
 
-def _all_items(events: Events, catalog: Catalog | None) -> pl.DataFrame:
-    """Ids and titles: of the items with events, then of those that only the catalogue names."""
-    items = _titled(events)
-    if catalog is None:
-        return items
-    listed = _titled(catalog)
-    both = [items, listed.join(items, on="item", how="anti", maintain_order="left")]
-    return pl.concat(both).update(listed, on="item")
-
-
-def _titled(source: Events | Catalog) -> pl.DataFrame:
-    titles = pl.lit(None, pl.String) if source.titles is None else source.titles
-    return source.items.to_frame("item").with_columns(title=titles)
-
-
-def _record(similarity: Similarity, *, by_basket: bool) -> dict[str, Any]:
-    return {
-        "similarity": asdict(similarity),
-        "description": f"{similarity}, by basket" if by_basket else str(similarity),
+def _record(recipe: Recipe, *, by_basket: bool) -> dict[str, Any]:
+    return asdict(recipe) | {
+        "description": f"{recipe}, by basket" if by_basket else str(recipe),
         "by_basket": by_basket,
-        "uses_values": not similarity.counts_presence,
+        "uses_values": not recipe.similarity.counts_presence,
     }

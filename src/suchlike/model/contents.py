@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from suchlike.data import Events
     from suchlike.engine import Signal
     from suchlike.measures import Similarity
+    from suchlike.model.inputs import Inputs
 
 
 class Contents:
@@ -31,6 +32,7 @@ class Contents:
         self.k: int = self.facts["k"]
         self.width: int = self.facts["counts"]["items_with_events"]
         self.has_histories = "histories.indptr" in self.arrays
+        self.recommends_by_users = self.facts["recommendations"]["by"] == "users"
 
     @cached_property
     def items(self) -> Ids:
@@ -56,10 +58,25 @@ class Contents:
         return StoredRows(self.arrays, "shelves", self.width)
 
     @cached_property
+    def baskets(self) -> StoredRows:
+        if "baskets.indptr" not in self.arrays:
+            return self.shelves
+        return StoredRows(self.arrays, "baskets", self.width)
+
+    @cached_property
     def recommendations(self) -> StoredRows:
         if "recommendations.indptr" not in self.arrays:
-            return self.shelves
-        return StoredRows(self.arrays, "recommendations", self.width)
+            return self.baskets
+        width = self.facts["counts"]["users"] if self.recommends_by_users else self.width
+        return StoredRows(self.arrays, "recommendations", width)
+
+    @cached_property
+    def weights(self) -> StoredRows:
+        """The histories, with the values that recommendations count."""
+        if "weights" in self.arrays:
+            return self.histories.with_values(self.arrays["weights"])
+        uses_values = self.facts["recommendations"]["uses_values"]
+        return self.histories if uses_values else self.histories.with_values(None)
 
     @cached_property
     def users(self) -> Ids:
@@ -77,6 +94,12 @@ class Contents:
 
         self._need_histories()
         return unpack_events(self.archive)
+
+    def inputs(self) -> "Inputs":
+        from suchlike.model.inputs import Inputs, unpack_labels
+        from suchlike.model.sources import unpack_catalog
+
+        return Inputs(self.events(), unpack_catalog(self.archive), unpack_labels(self.archive))
 
     @cached_property
     def shelf_signal(self) -> "Signal":

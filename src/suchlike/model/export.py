@@ -55,16 +55,21 @@ def export(
     suffix = path.suffix.lower()
     _check_destination(path, suffix, table)
     frame = to_frame(contents, what, n, threads)
-    if suffix == ".csv":
-        _refuse_formulas(frame)
     private = what != "items"
     with progress.task(f"Writing {path.name}"):
         if suffix in _DATABASES:
             _write_database(frame, path, table or _TABLE_NAMES.get(what, what), private=private)
         else:
-            with replacing(path, private=private) as file:
-                _WRITERS[suffix](frame, file)
+            write_table(frame, path, private=private)
     return frame.height
+
+
+def write_table(frame: pl.DataFrame, path: Path, *, private: bool) -> None:
+    """In the format that the name's ending gives. All text in the frame counts as ids."""
+    if (suffix := path.suffix.lower()) == ".csv":
+        _refuse_formulas(frame)
+    with replacing(path, private=private) as file:
+        _WRITERS[suffix](frame, file)
 
 
 def _check_destination(path: Path, suffix: str, table: str | None) -> None:

@@ -27,25 +27,25 @@ class Model:
     """
 
     def __init__(self, archive: Archive) -> None:
-        self._contents = Contents(archive)
+        self.contents = Contents(archive)  # for the other packages; no part of the interface
 
     def __reduce__(self) -> tuple[type[Self], tuple[Archive]]:
-        return type(self), (self._contents.archive,)
+        return type(self), (self.contents.archive,)
 
     def __repr__(self) -> str:
         return "<suchlike.Model: {items:,} items; {shelves}>".format_map(self.info())
 
     def similar(self, item: Id, n: int = 10, *, exclude: SomeIds = ()) -> list[Match]:
         """The n items most like this one, leaving out those in `exclude`."""
-        items, n = self._contents.items, whole_number(n, name="n")
+        items, n = self.contents.items, whole_number(n, name="n")
         query, excluded = items.number(item), items.numbers(exclude)
-        return _matches(items, *neighbours.similar_items(self._contents, query, n, excluded))
+        return _matches(items, *neighbours.similar_items(self.contents, query, n, excluded))
 
     def similar_users(self, user: Id, n: int = 10, *, exclude: SomeIds = ()) -> list[Match]:
         """The n users most like this one, leaving out the users in `exclude`."""
-        users, n = self._contents.users, whole_number(n, name="n")
+        users, n = self.contents.users, whole_number(n, name="n")
         query, excluded = users.number(user), users.numbers(exclude)
-        return _matches(users, *neighbours.similar_users(self._contents, query, n, excluded))
+        return _matches(users, *neighbours.similar_users(self.contents, query, n, excluded))
 
     def recommend(
         self, user: Id | None = None, n: int = 10, *, items: SomeIds = (), exclude: SomeIds = ()
@@ -54,7 +54,7 @@ class Model:
 
         A new user with no basket gets popular items, and each has `fallback` set.
         """
-        contents, n = self._contents, whole_number(n, name="n")
+        contents, n = self.contents, whole_number(n, name="n")
         basket, excluded = contents.items.numbers(items), contents.items.numbers(exclude)
         if user is None and not basket:
             raise InputError("Name a user to recommend for, or some items (--items).")
@@ -67,34 +67,34 @@ class Model:
 
     def title(self, item: Id) -> str | None:
         """The item's title, from the catalogue or else from the events."""
-        number, titles = self._contents.items.number(item), self._contents.titles
+        number, titles = self.contents.items.number(item), self.contents.titles
         return None if titles is None else titles[number] or None
 
     def info(self) -> dict[str, Any]:
         """The model's counts and settings, as plain values."""
-        facts = self._contents.facts
+        facts = self.contents.facts
         purposes = ("shelves", "recommendations", "similar_users")
         return {
             **facts["counts"],
             "values": facts["values"],
             "k": facts["k"],
             **{purpose: facts[purpose]["description"] for purpose in purposes},
-            "shelves_only": not self._contents.has_histories,
+            "shelves_only": not self.contents.has_histories,
         }
 
     def verify(self) -> None:
         """Check the whole file now. Otherwise each part is checked when it is first used."""
-        self._contents.archive.verified()
+        self.contents.archive.verified()
 
     def events(self) -> "Events":
         """The events that the model was fitted on, row for row."""
-        return self._contents.events()
+        return self.contents.events()
 
     def catalog(self) -> "Catalog | None":
         """The catalogue that the model was fitted with, if any."""
         from suchlike.model.sources import unpack_catalog
 
-        return unpack_catalog(self._contents.archive)
+        return unpack_catalog(self.contents.archive)
 
     def to_frame(
         self, what: What = "items", n: int = 10, *, threads: int | None = None
@@ -102,7 +102,7 @@ class Model:
         """Every item's shelf, every user's similar users, or every user's recommendations."""
         from suchlike.model.export import to_frame
 
-        return to_frame(self._contents, what, whole_number(n, name="n"), threads)
+        return to_frame(self.contents, what, whole_number(n, name="n"), threads)
 
     def export(
         self,
@@ -116,12 +116,12 @@ class Model:
         """Write `to_frame` as .csv, .parquet, .jsonl or a `table` of a .db; count its rows."""
         from suchlike.model.export import export
 
-        return export(self._contents, Path(path), what, whole_number(n, name="n"), table, threads)
+        return export(self.contents, Path(path), what, whole_number(n, name="n"), table, threads)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write one file that only its owner can read. It may replace a model, and nothing else."""
         check_destination(Path(path))
-        self._contents.archive.save(Path(path))
+        self.contents.archive.save(Path(path))
 
 
 def load(path: str | PathLike[str]) -> Model:

@@ -1,30 +1,56 @@
-"""What to offer someone. A score is the sum, over their own items, of value times similarity."""
+"""What to offer someone: a weighted sum of rows, less what they have already.
+
+By items, the rows are the neighbours of their own items, weighted by their values. By users,
+the rows are the histories of their neighbours, weighted by similarity.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 
 from suchlike.model.contents import Contents
+from suchlike.model.stored_rows import StoredRows
 from suchlike.rows import Floats, Integers, Rows
+
+
+class Sources(NamedTuple):
+    """The rows that make up one person's scores."""
+
+    table: StoredRows
+    rows: list[int]
+    weights: Floats
+    own: list[int]  # the items that they have
+
+
+def sources(contents: Contents, user: int | None, basket: list[int]) -> Sources:
+    weights, table = dict.fromkeys(basket, 1.0), contents.baskets
+    if user is not None:
+        own, values = contents.weights.row(user)
+        if not contents.recommends_by_users:
+            table = contents.recommendations
+            weights.update(zip(own.tolist(), values.tolist(), strict=True))
+        elif basket:  # their stored neighbours know nothing of it
+            weights.update(dict.fromkeys(own.tolist(), 1.0))
+        else:
+            neighbours, similarities = contents.recommendations.row(user)
+            return Sources(contents.weights, neighbours.tolist(), similarities, own.tolist())
+    taken = sorted(weights)
+    return Sources(table, taken, np.array([weights[item] for item in taken]), taken)
 
 
 def for_one(
     contents: Contents, user: int | None, basket: list[int], n: int, excluded: list[int]
 ) -> tuple[Integers, Floats]:
     """The best items for a user's history, a basket, or both."""
-    weights = dict.fromkeys(basket, 1.0)
-    if user is not None:
-        own, values = contents.histories.row(user)
-        counted = values if _values_count(contents) else np.ones(len(own))
-        weights.update(zip(own.tolist(), counted.tolist(), strict=True))
-    if not weights:
+    table, rows, weights, own = sources(contents, user, basket)
+    if not rows:
         return np.empty(0, np.int32), np.empty(0, np.float32)
-
-    taken = sorted(weights)
-    items, similarities = zip(*map(contents.recommendations.row, taken), strict=True)
-    factors = np.repeat([weights[item] for item in taken], list(map(len, items)))
+    items, values = zip(*map(table.row, rows), strict=True)
+    factors = np.repeat(weights.astype(np.float64), list(map(len, items)))
     candidates, places = np.unique(np.concatenate(items), return_inverse=True)
-    scores = np.bincount(places, factors * np.concatenate(similarities)).astype(np.float32)
+    scores = np.bincount(places, factors * np.concatenate(values)).astype(np.float32)
 
-    keep = (scores > 0) & ~np.isin(candidates, taken + excluded)
+    keep = (scores > 0) & ~np.isin(candidates, own + excluded)
     candidates, scores = candidates[keep], scores[keep]
     best = np.lexsort((-contents.popularity[candidates], -scores))[:n]
     return candidates[best], scores[best]
@@ -34,12 +60,11 @@ def for_everyone(contents: Contents, n: int, threads: int | None) -> Rows:
     """Each user's list from `for_one`, in one pass of the engine."""
     from suchlike.engine import top_products
 
-    histories = contents.histories.whole()
+    own, nearest = contents.weights.whole(), contents.recommendations.whole()
     return top_products(
-        histories if _values_count(contents) else histories.with_values(None),
-        contents.recommendations.whole(),
+        *((nearest, own) if contents.recommends_by_users else (own, nearest)),
         min(n, contents.width),
-        exclude=histories,
+        exclude=own,
         popularity=contents.popularity,
         threads=threads,
     )
@@ -50,7 +75,3 @@ def for_a_stranger(contents: Contents, n: int, excluded: list[int]) -> tuple[Int
     items = contents.most_popular[: n + len(excluded)]
     items = items[~np.isin(items, excluded)][:n]
     return items, contents.popularity[items].astype(np.float64)
-
-
-def _values_count(contents: Contents) -> bool:
-    return bool(contents.facts["recommendations"]["uses_values"])

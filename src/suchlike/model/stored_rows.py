@@ -1,6 +1,7 @@
 """Sparse rows inside a model, read one at a time or all together."""
 
 from collections.abc import Mapping
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,11 @@ class StoredRows:
         self._indices = arrays[f"{name}.indices"]
         self._values = arrays.get(f"{name}.values")
         self._width = width
+
+    def with_values(self, values: Array | None) -> "StoredRows":
+        other = copy(self)
+        other._values = values
+        return other
 
     def row(self, number: int) -> tuple[NDArray[np.int32], NDArray[np.float32]]:
         """A row's columns and values. Rows past the last, of items with no events, are empty."""

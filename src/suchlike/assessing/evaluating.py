@@ -1,0 +1,147 @@
+"""How good a model is on events or labels that it has not seen."""
+
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from suchlike import progress
+from suchlike.assessing.scoring import Scored, against_events, against_labels
+from suchlike.assessing.splitting import Kind, Split, check_empty, write_split
+from suchlike.choosing.request import Request
+from suchlike.compiled.pool import thread_count
+from suchlike.data import Events, Source, read_events, read_labels
+from suchlike.errors import InputError, whole_number
+from suchlike.evaluation.significance import Estimate, estimate
+from suchlike.fitting.pipeline import fit_inputs
+from suchlike.fitting.reading import read_inputs, split_layout
+from suchlike.model import Model, load
+from suchlike.model.inputs import Inputs
+from suchlike.storage import is_archive
+
+
+@dataclass(frozen=True, eq=False)
+class Evaluation:
+    """Means over queries, each with its 95 % confidence interval."""
+
+    against: str
+    noun: str  # what a query is: "user" or "item"
+    n: int
+    queries: int
+    metrics: dict[str, Estimate]
+    coverage: float
+    # Users with no history, who get popular items; or items that the model does not know.
+    new_queries: int
+    new_metrics: dict[str, Estimate]
+    per_query: pl.DataFrame  # `id`, `history` and each metric, for paired tests
+
+
+def evaluate(
+    source: Model | Source,
+    *,
+    test: Source | None = None,
+    labels: Source | None = None,
+    catalog: Source | None = None,
+    split: Kind | None = None,
+    share: float = 0.2,
+    folds: int = 5,
+    n: int = 10,
+    write_to: str | PathLike[str] | None = None,
+    threads: int | None = None,
+    **options: Any,
+) -> Evaluation:
+    """Score lists of n: recommendations against `test` events, or shelves against `labels`.
+
+    `source` is a model, a model's file, or events to fit first with the options of `fit`. With
+    neither `test` nor `labels`, or with a `split`, part of the source is held out and the whole
+    fit, its choices too, is repeated on the rest. `write_to` is a folder for those parts.
+    """
+    n, threads = whole_number(n, name="n"), thread_count(threads)
+    options = {name: value for name, value in options.items() if value is not None}
+    splitting = split is not None or (test is None and labels is None)
+    if test is not None and (splitting or labels is not None):
+        raise InputError("Give --test, --labels or --split, one at a time.")
+    if write_to is not None and not splitting:
+        raise InputError("--write-split writes a --split, and this test has none.")
+    model = _model(source)
+    if model is not None and (catalog is not None or (splitting and labels is not None)):
+        raise InputError("A model is tested with the catalogue and labels that it holds.")
+    settings = {name: options.pop(name) for name in Request.names() if name in options}
+    of_events, _, of_labels = split_layout(options)
+
+    if splitting:
+        inputs = model.contents.inputs() if model else read_inputs(source, catalog, labels, options)
+        recorded = model.contents.facts["request"] if model and "measure" not in settings else {}
+        request = Request(**recorded | settings)
+        how = Split(split or _usual_split(inputs), share, folds, request.seed)
+        parts = _on_splits(
+            inputs, request, how, n, None if write_to is None else Path(write_to), threads
+        )
+        return _summed(parts, str(how), "item" if how.kind == "labels" else "user", n)
+
+    if model is None:
+        own = {name: value for name, value in options.items() if not name.startswith("labels_")}
+        model = fit_inputs(read_inputs(source, catalog, None, own), Request(**settings), threads)
+    elif settings:
+        raise InputError(
+            f"{next(iter(settings))} is a setting of a fit, and this model is fitted already."
+        )
+    if test is None:
+        scored = against_labels(model, read_labels(labels, **of_labels), n, threads)
+        return _summed([scored], "the labels", "item", n)
+    events = read_events(test, **of_events)
+    progress.note("\n".join(events.notes))
+    return _summed(
+        [against_events(model, events, n, threads, given=True)], "the test events", "user", n
+    )
+
+
+def _model(source: Model | Source) -> Model | None:
+    if isinstance(source, (list, tuple)) and len(source) == 1:
+        source = source[0]
+    if isinstance(source, (str, PathLike)) and is_archive(Path(source)):
+        return load(source)
+    return source if isinstance(source, Model) else None
+
+
+def _usual_split(inputs: Inputs) -> Kind:
+    if not len(inputs.events):
+        return "labels"
+    return "user" if inputs.events.time is None else "time"
+
+
+def _on_splits(
+    inputs: Inputs, request: Request, how: Split, n: int, folder: Path | None, threads: int
+) -> list[Scored]:
+    if folder is not None:
+        check_empty(folder)
+    parts = []
+    for number, (train, test) in enumerate(how.of(inputs), 1):
+        if folder is not None:
+            write_split(folder, f"-{number}" * (how.kind == "folds"), train, test)
+        model = fit_inputs(train, request, threads)
+        if isinstance(test, Events):
+            parts.append(against_events(model, test, n, threads, given=False))
+        else:
+            parts.append(against_labels(model, test, n, threads))
+    return parts
+
+
+def _summed(parts: list[Scored], against: str, noun: str, n: int) -> Evaluation:
+    # One user's folds are not independent samples, so they are averaged first.
+    frame = pl.concat([part.queries for part in parts])
+    frame = frame.group_by("id", "history", maintain_order=True).mean()
+    if frame.is_empty():
+        raise InputError(f"There is nothing new to find in {against}. Hold out more.")
+    known, new = frame.filter("history"), frame.filter(~pl.col("history"))
+
+    def estimates(queries: pl.DataFrame) -> dict[str, Estimate]:
+        columns = queries.drop("id", "history")
+        return {column.name: estimate(column.drop_nulls().to_numpy()) for column in columns}
+
+    coverage = sum(part.coverage for part in parts) / len(parts)
+    return Evaluation(
+        against, noun, n, len(known), estimates(known), coverage, len(new), estimates(new), frame
+    )

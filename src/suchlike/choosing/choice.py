@@ -1,0 +1,99 @@
+"""Which similarity serves shelves, which recommendations, and which similar users."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+from suchlike import progress
+from suchlike.choosing.contest import FEWEST_QUERIES, Contest
+from suchlike.choosing.leaderboard import Leaderboard, leaderboard
+from suchlike.choosing.matrices import Matrices
+from suchlike.choosing.request import Request
+from suchlike.choosing.space import DEFAULT_K, Space
+from suchlike.choosing.tasks import Recommendations, Shelves
+from suchlike.measures import Recipe, Similarity
+from suchlike.rows import Rows
+
+PURPOSES = ("shelves", "recommendations")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Choice:
+    shelves: Similarity
+    recommendations: Recipe  # for a known user
+    baskets: Recipe  # for a list of items, which anyone may ask about
+    similar_users: Similarity
+    # By purpose, where a trial decided.
+    leaderboards: dict[str, Leaderboard] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Trials:
+    """The contests that a log allows. Each is set up on first need."""
+
+    matrices: Matrices
+    labels: Rows | None  # items × items: grades above 0
+    request: Request
+    threads: int
+
+    @cached_property
+    def shelves(self) -> Contest:
+        given, seed = self.matrices, self.request.seed
+        task = None
+        if self.labels is not None:
+            task = Shelves.from_labels(given.shelved, self.labels, seed, self.threads)
+            if len(task) < FEWEST_QUERIES:
+                progress.note(
+                    f"The labels cover {len(task)} items with events, and choosing a measure "
+                    f"takes {FEWEST_QUERIES}, so held-out people are the judge."
+                )
+        if task is None or len(task) < FEWEST_QUERIES:
+            task = Shelves.from_behaviour(*given.groups, given.are_ratings, seed, self.threads)
+        return Contest(
+            task, Space(given.shelved, None, False, given.are_ratings, self.request.fixed)
+        )
+
+    @cached_property
+    def recommendations(self) -> Contest:
+        given = self.matrices
+        rows, owners = (given.histories, None) if given.has_users else given.groups
+        task = Recommendations(rows, owners, self.request.seed, self.threads)
+        users = given.users if given.has_users else None
+        return Contest(task, Space(given.items, users, True, given.are_ratings, self.request.fixed))
+
+
+def choose(trials: Trials) -> Choice:
+    """A named measure serves every purpose, exactly as asked. Otherwise trials decide."""
+    request = trials.request
+    if request.measure is not None:
+        asked = request.similarity()
+        recipe = Recipe(asked, request.k)
+        return Choice(shelves=asked, recommendations=recipe, baskets=recipe, similar_users=asked)
+
+    winners, leaderboards = {}, {}
+    for purpose in PURPOSES:
+        contest: Contest = getattr(trials, purpose)
+        winners[purpose] = contest.space.default()
+        if len(contest.task) >= FEWEST_QUERIES:
+            winners[purpose] = contest.winner()
+            leaderboards[purpose] = leaderboard(
+                contest, [winners[purpose], *contest.leaders(3)], winners[purpose]
+            )
+    return Choice(
+        shelves=winners["shelves"].similarity,
+        recommendations=winners["recommendations"],
+        baskets=_for_anyone(winners["recommendations"], trials.recommendations, request),
+        similar_users=Similarity("cosine", binary=True),
+        leaderboards=leaderboards,
+    )
+
+
+def _for_anyone(winner: Recipe, contest: Contest, request: Request) -> Recipe:
+    """The best recipe by items, with no pair that rests on one person's history."""
+    winner = next(
+        recipe
+        for recipe in (winner, *contest.leaders())
+        if recipe.by == "items" and not recipe.similarity.declaration.build
+    )
+    if request.min_overlap is not None or winner.similarity.min_overlap >= 2:
+        return winner
+    return Recipe(replace(winner.similarity, min_overlap=2), min(winner.k or DEFAULT_K, DEFAULT_K))
