@@ -23,7 +23,7 @@ def shop_catalog(items=200_000, seed=0):
     rng, niche = np.random.default_rng(seed), niches(items, seed)
     aisle = niche // 25
     syllables = np.array([c + v for c in "bcdfghjklmnprstvwz" for v in "aeiou"])
-    words = pl.Series(["".join(word) for word in rng.choice(syllables, (100_000, 3))])
+    words = np.array(["".join(word) for word in rng.choice(syllables, (100_000, 3))], object)
 
     def text(lengths, of_niche, of_aisle, separator=" "):
         owner = np.arange(items).repeat(lengths)
@@ -33,14 +33,8 @@ def shop_catalog(items=200_000, seed=0):
             own = np.flatnonzero(source < share)
             place = group[owner[own]] * choices + rng.integers(choices, size=len(own))
             word[own] = 300 + place * 7919 % (len(words) - 300)
-        frame = pl.DataFrame({"owner": owner, "word": word}).set_sorted("owner")
-        lists = frame.group_by("owner", maintain_order=True).agg("word")["word"]
-        return pl.concat(
-            lists[at : at + 10_000]
-            .list.eval(pl.lit(words).gather(pl.element()))
-            .list.join(separator)
-            for at in range(0, items, 10_000)
-        )
+        parts = np.split(words[word], lengths.cumsum()[:-1])
+        return pl.Series([separator.join(part.tolist()) for part in parts])
 
     return pl.DataFrame(
         {
@@ -48,7 +42,7 @@ def shop_catalog(items=200_000, seed=0):
             "title": text(rng.integers(3, 8, items), 0.4, 0.2),
             "description": text(rng.integers(30, 130, items), 0.1, 0.1),
             "category": [f"Floor {a // 15} > Aisle {a}" for a in aisle.tolist()],
-            "brand": words.gather((aisle * 20 + rng.integers(30, size=items)) % len(words)),
+            "brand": words[(aisle * 20 + rng.integers(30, size=items)) % len(words)].tolist(),
             "tags": text(rng.integers(1, 7, items), 0.3, 0.4, "|"),
             "price": np.exp(niche % 7 / 2 + rng.normal(1, 0.5, items)).round(2),
             "stars": rng.integers(1, 6, items),

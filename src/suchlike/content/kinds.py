@@ -63,7 +63,7 @@ def parse_choice(column: str, text: str) -> Choice:
     name = re.sub(r"[ _]", "-", name.strip().lower())
     if name not in list(Kind) or (levels and name != Kind.ORDINAL):
         raise InputError(
-            f"Column {column!r} cannot be of kind {text!r}.{suggestion(name, list(Kind))} "
+            f"Column {column!r} cannot be of kind {text!r}.{suggestion(name, map(str, Kind))} "
             f"Use one of: {', '.join(Kind)}."
         )
     order = tuple(level.strip().casefold() for level in levels.split(",") if level.strip())
@@ -105,7 +105,9 @@ def infer(cells: pl.Series, *, is_id: bool = False, is_title: bool = False) -> C
 
 
 def _is_constant(cells: pl.Series) -> bool:
-    return cells.dtype == pl.Object or cells.n_unique() == 1
+    """One value among many blanks is a flag, such as "on sale", and no constant."""
+    filled = cells.drop_nulls()
+    return len(filled) >= _MOST * len(cells) and values.as_text(filled).drop_nulls().n_unique() == 1
 
 
 def _repeats(cells: pl.Series) -> float:

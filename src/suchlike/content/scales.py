@@ -44,7 +44,7 @@ class Numbers(Space[Floats]):
     def fit(cls, cells: pl.Series, choice: Choice, context: Context) -> Self:
         facts = _spelling(cells, choice) | {"knee": None, "centre": 0.0, "spread": 1.0}
         numbers = _read(cells, facts)
-        known = np.sort(numbers[np.isfinite(numbers)])
+        known: Floats = np.sort(numbers[np.isfinite(numbers)])
         if len(known):
             low, middle, high = np.quantile(known, [0.05, 0.5, 0.95])
             if choice.kind == Kind.NUMBER and low >= 0 and high - middle > 2 * (middle - low):

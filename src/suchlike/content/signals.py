@@ -75,7 +75,7 @@ class ColumnSignal:
             scores = self.score(np.full(self.size, query), everyone, threads)
             best = np.sort(scores[(scores > 0) & ((everyone != query) | bool(self.records))])[-k:]
             listed = lists.values_or_ones()[slice(*lists.indptr[query : query + 2])]
-            found += np.count_nonzero(listed >= best.min(initial=1) - 1e-6)
+            found += int((listed >= best.min(initial=1) - 1e-6).sum())
             wanted += len(best)
         return float(found / wanted) if wanted else 1.0
 
@@ -116,7 +116,7 @@ class CatalogSignals(Mapping[str, ColumnSignal]):
         fetch_images: bool = False,
         threads: int | None = None,
     ) -> Self:
-        """Signals whose queries are these records (dicts, or a frame) and not the catalogue's items.
+        """Signals whose queries are these records (dicts, or a frame), not the items.
 
         A field that is left out is missing. The notes are those about the records' images.
         """
@@ -132,7 +132,8 @@ class CatalogSignals(Mapping[str, ColumnSignal]):
 
     def pack(self) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
         """Facts for JSON, and one-dimensional arrays."""
-        described, arrays = [], {}
+        described = []
+        arrays: dict[str, NDArray[Any]] = {}
         for number, (name, signal) in enumerate(self.signals.items()):
             space = signal.space
             arrays |= {f"{number}.{part}": array[:] for part, array in space.arrays.items()}

@@ -1,7 +1,7 @@
 """Text, tags and categories: the cosine of TF-IDF weights, on the engine."""
 
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
@@ -34,7 +34,7 @@ class Terms(Space[Rows]):
             separator = kinds.tag_separator(sample) or kinds.tag_separator(sample, sure=True)
         unit = _UNITS.get(choice.kind, Unit.WHOLE)
         counts, terms = count_terms(values.as_lists(cells, separator), unit, context.threads)
-        arrays = {
+        arrays: dict[str, NDArray[Any]] = {
             "terms": terms,
             "holders": counts.column_sizes().astype(np.int32),
             "indptr": counts.indptr,
@@ -55,7 +55,7 @@ class Terms(Space[Rows]):
     @cached_property
     def _idf(self) -> NDArray[np.float32]:
         holders = np.append(self.arrays["holders"][:], 0)
-        return np.log((self._size + 2) / (holders + 1)).astype(np.float32)
+        return np.asarray(np.log((self._size + 2) / (holders + 1)), np.float32)
 
     @property
     def _size(self) -> int:

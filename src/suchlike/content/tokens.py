@@ -47,6 +47,7 @@ def count_terms(cells: Sequence[Sequence[str]], unit: Unit, threads: int) -> tup
     """How often each cell's texts hold each term, and the terms that the columns stand for."""
     before = running_total(np.array([sum(map(len, texts)) + 1 for texts in cells], np.int64))
     chunks = pool.split(before, before[-1] // _CHUNK_CHARACTERS) or [(0, 0)]
+    _classes()  # once, not in each thread
     parts = list(pool.each(lambda chunk: _count(cells[slice(*chunk)], unit), chunks, threads))
     if len(parts) == 1:
         return parts[0]

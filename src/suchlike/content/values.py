@@ -1,9 +1,9 @@
-"""Reads a column's cells as text, lists, numbers, dates or vectors. What does not fit is missing."""
+"""Reads cells as text, lists, numbers, dates or vectors. What does not fit is missing."""
 
 import json
 import re
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import polars as pl
@@ -34,7 +34,7 @@ def column_of(name: str, cells: Sequence[Any]) -> pl.Series:
     if all(
         isinstance(cell, int | float | np.number | None)
         and not isinstance(cell, bool)
-        and abs(cell or 0) < 2**53
+        and abs(cast(float, cell or 0)) < 2**53
         for cell in cells
     ):
         return pl.Series(

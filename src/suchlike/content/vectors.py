@@ -104,7 +104,7 @@ class Vectors(Space[Matrix]):
         faiss.omp_set_num_threads(threads)
         items = np.flatnonzero(self.present() if allowed is None else self.present() & allowed)
         vectors, cells = self.own[items], int(min(2 * len(items) ** 0.5, len(items) / 40)) or 1
-        index = faiss.index_factory(
+        index: Any = faiss.index_factory(
             vectors.shape[1], f"IVF{cells},Flat", faiss.METRIC_INNER_PRODUCT
         )
         index.cp.seed, index.cp.max_points_per_centroid = self.facts["seed"] % 2**31, 64
@@ -116,7 +116,7 @@ class Vectors(Space[Matrix]):
     def approximate(self) -> bool:
         # Selecting costs about as much as 64 more dimensions.
         count = int(self.present().sum())
-        return count**2 * (self.own.shape[1] + 64) > MOST_EXACT
+        return bool(count**2 * (self.own.shape[1] + 64) > MOST_EXACT)
 
     def selective(self) -> bool:
         return not self.facts.get("roots")
@@ -164,7 +164,8 @@ class Pictures(Meanings):
                 return {name: model.embed(opened[name]) for name in opened if model}
             return dict(zip(opened, images.colour_and_layout(pixels), strict=True))
 
-        batches, described = [names[at : at + 32] for at in range(0, len(names), 32)], {}
+        batches = [names[at : at + 32] for at in range(0, len(names), 32)]
+        described: dict[str, Any] = {}
         threads = max(context.threads, 8 * context.images.fetch)  # downloads mostly wait
         with progress.task("Reading images", len(batches)) as advance:
             for batch in pool.each(describe, batches, threads):
