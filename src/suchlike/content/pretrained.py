@@ -21,15 +21,16 @@ _POOLED = ("sentence_embedding", "text_embeds", "image_embeds")
 class TextModel:
     def __init__(self, name: str) -> None:
         self._session = _session(name, _WEIGHTS[1:])
-        from tokenizers import Tokenizer
+        from tokenizers import Tokenizer, Truncation
 
-        self._tokenizer = Tokenizer.from_file(str(_file(name, ["tokenizer.json"])))
-        self._tokenizer.enable_truncation(MOST_TOKENS)
-        self._tokenizer.no_padding()
+        tokenizer = Tokenizer.from_file(str(_file(name, ["tokenizer.json"])))
+        tokenizer.truncation, tokenizer.padding = Truncation(max_length=MOST_TOKENS), None
+        self._tokenizer = tokenizer.compile()
 
     def embed(self, text: str) -> NDArray[np.float32]:
         """One text at a time wastes nothing on padding, and no other text sways its vector."""
-        ids = np.array([self._tokenizer.encode(without_markup(text[:MOST_CHARACTERS])).ids])
+        text = without_markup(text[:MOST_CHARACTERS])
+        ids = np.array([self._tokenizer.encode(text).ids], np.int64)
         known = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": 0 * ids}
         inputs = {given.name: known.get(given.name) for given in self._session.get_inputs()}
         return _vector(self._session, inputs)

@@ -16,6 +16,7 @@ _QUERIES, _NEIGHBOURS = 1000, 10
 _FULL_AGREEMENT = 0.3  # standard deviations between the text's neighbours and random pairs
 _LEAST_AGREEMENT = 0.01  # enough to break ties
 _MOST_NOISE = 0.4
+_ANCHOR_WEIGHT = 3.0  # keeps the blend near the text where the columns add nothing to it
 
 
 def weights(
@@ -42,7 +43,7 @@ def weights(
         best = signal.top_k(k, askers, threads=threads).values_or_ones()
         spread = np.sqrt(_mean((far - usual) ** 2))
         lifts = _means_by(rows, near, len(sample)) - _means_by(everyone, far, len(sample))
-        agreement = 1.0 if name in anchors else _agreement(lifts, spread)
+        agreement = _ANCHOR_WEIGHT if name in anchors else _agreement(lifts, spread)
         found[at] = agreement / max(_mean(best) - usual, spread, 0.05)
 
     # Columns such as numbers score every pair, so many of them would drown the text in chance.
