@@ -6,6 +6,7 @@ The default shape is one training fold of Bu et al. XGBoost comes with the `peer
 """
 
 import argparse
+import time
 from functools import partial
 
 import numpy as np
@@ -38,6 +39,12 @@ def xgboost_ranker(threads):
     )
 
 
+def processor_time(work, *arguments, **keywords):
+    start = time.process_time()
+    work(*arguments, **keywords)
+    return time.process_time() - start
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     for name, default in {"lists": 10_400, "size": 20, "signals": 10, "threads": 2}.items():
@@ -47,14 +54,16 @@ def main():
     X, y, sizes = seeded_lists(options.lists, options.size, options.signals, seed=0)
     test_X, test_y, _ = seeded_lists(options.lists, options.size, options.signals, seed=1)
 
-    print_header("Learner", "Training, s", "Scoring, M rows/s", "Test MAP")
+    print_header("Learner", "Training, s", "CPU s", "Scoring, M rows/s", "Test MAP")
     for name, make in {"XGBoost `rank:map`": xgboost_ranker, **LEARNERS}.items():
         learner, few = make(threads=options.threads), 10 * options.size
         learner.fit(X[:few], y[:few], group=sizes[:10]).predict(X[:few])  # loads the kernels
-        training, _ = best_time(partial(learner.fit, X, y, group=sizes), 10, options.runs)
+        fit = partial(processor_time, learner.fit, X, y, group=sizes)
+        training, cpu = best_time(fit, 10, options.runs)
         scoring, scores = best_time(partial(learner.predict, test_X), 1, options.runs)
         quality = of_groups(scores, test_y, sizes)["map"].mean()
-        print_row(name, f"{training:.2f}", f"{len(X) / scoring / 1e6:.1f}", f"{quality:.4f}")
+        speed = len(X) / scoring / 1e6
+        print_row(name, f"{training:.2f}", f"{cpu:.2f}", f"{speed:.1f}", f"{quality:.4f}")
 
 
 if __name__ == "__main__":
