@@ -12,6 +12,7 @@ from suchlike.rows import Integers, Rows
 
 _STRANGERS = 96  # random items, against which a query's scores are standardised
 _LEAST_SPREAD = 0.02
+_FEWEST = 10  # candidates from one signal
 _RESERVED = (terms.EVENTS, terms.LABELS, terms.POPULARITY, terms.RULE)
 
 
@@ -19,7 +20,7 @@ class Columns:
     def __init__(self, evidence: Evidence, seed: int) -> None:
         assert evidence.columns is not None and evidence.catalog_row is not None
         self._signals, self._row_of, self._seed = evidence.columns, evidence.catalog_row, seed
-        self._size = evidence.size
+        self._size, self.listed = evidence.size, self._row_of >= 0
         self.names = {name: name + " column" * (name in _RESERVED) for name in self._signals}
 
     def prior(self) -> dict[Key, float]:
@@ -31,14 +32,14 @@ class Columns:
     ) -> Iterator[Rows]:
         """Lists from the selective signals, or from the `broad` ones, such as numbers.
 
-        The weightiest lists `depth` items, and each of the others a third as many.
+        The weightiest lists `depth` items, and the others share as many again.
         """
         weights, listed = self._signals.prior_weights(), queries.rows >= 0
         chosen = [name for name in self.names if self._signals[name].proposes != broad]
         chosen.sort(key=lambda name: (-len(self._signals[name].columns), -weights[name]))
         among = None if allowed is None else allowed[self._item_of]
         for place, name in enumerate(chosen):
-            count = -(-depth // 3) if place else depth
+            count = max(depth // max(len(chosen) - 1, 3), _FEWEST) if place else depth
             found = _asking(queries, name).top_k(count, queries.rows[listed], among, threads)
             found = Rows(found.indptr, self._item_of[found.indices], None, self._size)
             yield spaced(found, listed, self._size)
@@ -57,6 +58,8 @@ class Columns:
         rows, sizes, found = self._row_of[pool.indices], pool.sizes(), Features()
         for name, shown in self.names.items():
             signal = _asking(queries, name)
+            if signal.kind == Kind.LONG_TEXT:  # the costliest, and strangers all score about 0
+                continue
             usual = np.nan_to_num(_scores(signal, *pairs, threads)).reshape(-1, len(strangers))
             mean, spread = usual.mean(axis=1), usual.std(axis=1) + np.float32(_LEAST_SPREAD)
             found[shown, "z"] = (values[shown, VALUE] - mean.repeat(sizes)) / spread.repeat(sizes)
@@ -66,7 +69,7 @@ class Columns:
 
     @cached_property
     def _item_of(self) -> Integers:
-        items = np.flatnonzero(self._row_of >= 0).astype(np.int32)
+        items = np.flatnonzero(self.listed).astype(np.int32)
         return items[np.argsort(self._row_of[items])]
 
 

@@ -21,7 +21,7 @@ from suchlike.measures import Objects, Similarity
 from suchlike.measures.mutual import DEPTH, mutual_ranks
 from suchlike.rows import Rows
 
-MUTUAL, SCARCITY = (EVENTS, "mutual rank"), (EVENTS, "scarcity")
+SCARCITY = EVENTS, "scarcity"
 _FEW = 3  # people, at which an item's events tell half of what they could
 
 
@@ -60,11 +60,11 @@ class Events:
         return {
             (EVENTS, VALUE): mutual if self._similarity.mutual else rank,
             (EVENTS, "rank"): rank,
-            MUTUAL: mutual,
+            (EVENTS, "mutual rank"): mutual,
             SCARCITY: _FEW / (fewest + _FEW),
         }
 
-    def aspects(self, queries: Queries, pool: Rows, threads: int) -> Features:
+    def aspects(self, queries: Queries, pool: Rows, values: Features, threads: int) -> Features:
         own, other = self._counts_of(queries, pool)
         both = (own > 0) & (other > 0)
         cosine = np.full(len(both), np.nan, np.float32)

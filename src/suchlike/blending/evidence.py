@@ -54,12 +54,14 @@ class Queries:
     items: Integers  # -1 for a record
     rows: Integers  # as `columns` numbers its queries; -1 for an item that it lacks
     columns: CatalogSignals | None
+    near: Rows | None = None  # for records, what `Labelled.near` is for items
 
     def __len__(self) -> int:
         return len(self.items)
 
     def take(self, places: Integers) -> Self:
-        return replace(self, items=self.items[places], rows=self.rows[places])
+        near = None if self.near is None else self.near.take(places)
+        return replace(self, items=self.items[places], rows=self.rows[places], near=near)
 
 
 def no_lists(count: int, width: int) -> Rows:
@@ -94,9 +96,14 @@ def union(parts: Sequence[Rows]) -> Rows:
 
 def stacked(parts: Sequence[Rows]) -> Rows:
     """The rows of each part, one part after another."""
+    values = [part.values for part in parts if part.values is not None]
     return Rows.from_sizes(
         np.concatenate([part.sizes() for part in parts]),
         np.concatenate([part.indices for part in parts]),
-        np.concatenate([part.values_or_ones() for part in parts]),
+        np.concatenate(values) if values else None,
         parts[0].width,
     )
+
+
+def among(lists: Rows, allowed: Mask | None) -> Rows:
+    return lists if allowed is None else lists.where(allowed[lists.indices])

@@ -45,7 +45,8 @@ def fit_blend(
     if not has_labels and not evidence.columns:
         return None
     signals, everyone = Signals.of(evidence, seed, thread_count(threads)), evidence.queries()
-    pool = signals.propose(everyone, max(k, DEPTH))
+    by_columns = signals.by_columns(everyone, max(k, DEPTH))
+    pool = signals.and_by_events(everyone, by_columns, max(k, DEPTH))
     rule = general_rule(signals, pool, seed)
     if has_labels:
         from suchlike.blending.from_labels import from_labels  # loads scikit-learn
@@ -53,22 +54,22 @@ def fit_blend(
         signals = signals.with_labels(rule, signals.ranked(rule, everyone, pool, NEAR))
         scorer, facts = from_labels(signals, pool, learner, seed)
     else:
-        scorer, facts = _without_labels(signals, pool, rule, learner, seed)
+        scorer, facts = _without_labels(signals, by_columns, pool, rule, learner, seed)
 
-    shelves = signals.shelves(scorer, everyone, pool, k)
+    shelves = signals.ranked(scorer, everyone, pool, k)
     return Blend(shelves, facts, Ranker(signals, scorer, shelves, seed))
 
 
 def _without_labels(
-    signals: Signals, pool: Rows, rule: Scorer, learner: str | None, seed: int
+    signals: Signals, by_columns: Rows, pool: Rows, rule: Scorer, learner: str | None, seed: int
 ) -> tuple[Scorer, dict[str, Any]]:
     why = "there are no labels or events to learn from"
     if signals.events:
         from suchlike.blending.from_behaviour import from_behaviour
 
-        if learned := from_behaviour(signals, learner, seed):
+        if learned := from_behaviour(signals, by_columns, learner, seed):
             return learned
         why = "there are too few events to learn from"
     sample = np.random.default_rng(seed).permutation(len(pool))[:200]
     queries = signals.evidence.queries(sample)
-    return rule, unjudged(rule, *signals.features(queries, pool.take(sample), learned=False), why)
+    return rule, unjudged(rule, *signals.features(queries, pool.take(sample), aspects=False), why)

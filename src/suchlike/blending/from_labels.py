@@ -1,86 +1,104 @@
 """Learns a blend from labels.
 
-A query is met twice in training. Once the graph is whole, but for the query's own list. Once a
+A query is met twice in training. Once the graph lacks only some lists, the query's among them. Once a
 third of the items are hidden from it, the query among them: that teaches the blend what to do
 with items that no label names, as queries and as candidates.
 """
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from suchlike.blending.evidence import LABELS, VALUE, Mask
+from suchlike.blending.evidence import LABELS, VALUE, Mask, among, union
 from suchlike.blending.graph import Graph
 from suchlike.blending.learning import learn
 from suchlike.blending.scorer import Scorer
 from suchlike.blending.signals import Signals
 from suchlike.blending.verdict import FEWEST_QUERIES, Trial, unjudged, verdict
+from suchlike.engine.lists import look_up
 from suchlike.rows import Integers, Rows
 
 _MOST_QUERIES = 3000
 _WARM_FOLDS, _COLD_FOLDS = 6, 3
-_HELD_OUT = 0.2
-_FEWEST_HELD_OUT = 20
-_REFIT_BELOW = 1000  # queries; with more, the held-out ones would add little
+_PARTS = 5  # of the queries, of which one is held out
+_FEW_QUERIES = 400  # with no more, no pair is left out of training
+_UNJUDGED_KEPT = 0.4
+_OWN = LABELS, "own"
 
 
 def from_labels(
     signals: Signals, pool: Rows, learner: str | None, seed: int
 ) -> tuple[Scorer, dict[str, Any]]:
     """`pool` holds every item's candidates from the columns and the events."""
-    assert signals.graph and signals.rule and signals.near
-    rule, links, named = signals.rule, signals.graph.links, signals.graph.named()
+    assert signals.labelled is not None
+    rule, _, graph = signals.labelled
     random = np.random.default_rng(seed)
-    askers = random.permutation(signals.graph.askers())[:_MOST_QUERIES]
+    askers = random.permutation(graph.askers())[:_MOST_QUERIES]
     plain = replace(rule, weights=rule.weights | {(LABELS, VALUE): 1.0})
     if len(askers) < FEWEST_QUERIES:
-        plain = replace(plain, weights=plain.weights | {(LABELS, "own"): 1.0})
-        trial = _trial(signals, pool, random.permutation(len(pool))[:200])
+        plain = replace(plain, weights=plain.weights | {_OWN: 2.0})
+        trial = _trial(signals, graph.links, pool, random.permutation(len(pool))[:200])
         why = f"learning needs the lists of {FEWEST_QUERIES} items, and there are {len(askers)}"
         return plain, unjudged(plain, trial.pool, trial.features, why)
 
-    draws = random.integers(_WARM_FOLDS * _COLD_FOLDS, size=len(pool))
+    is_few = len(askers) <= _FEW_QUERIES
+    folds = random.integers(_WARM_FOLDS * _COLD_FOLDS, size=len(pool))
 
-    def lessons(items: Integers, links: Rows) -> list[Trial]:
-        trials = []
+    def lessons(items: Integers, links: Rows) -> Iterator[Trial]:
+        listers, draw = links.row_of_entries(), None if is_few else random
+        # Whole folds lose their lists. If each query lost only its own, a count of one less than
+        # usual would give away the items on it.
         for fold in range(_WARM_FOLDS):
-            out = draws % _WARM_FOLDS == fold
-            view = _seeing(signals, links.where(~out[links.row_of_entries()]))
-            trials.append(_trial(view, pool, items[out[items]]))
+            out = folds % _WARM_FOLDS == fold
+            yield _trial(signals, links.where(~out[listers]), pool, items[out[items]], draw)
         for fold in range(_COLD_FOLDS):
-            out = draws // _WARM_FOLDS == fold
-            view = _seeing(signals, links.where(~out[links.row_of_entries()] & ~out[links.indices]))
-            # That an item is never named may mean only that no editor has met it.
-            trials.append(_trial(view, pool, items[out[items]], named))
-        return trials
+            out = folds // _WARM_FOLDS == fold
+            seen = links.where(~out[listers] & ~out[links.indices])
+            # An item that no label names is no wrong answer here: perhaps no editor has met it.
+            yield _trial(signals, seen, pool, items[out[items]], draw, graph.named())
 
-    held, taught = np.split(askers, [max(int(len(askers) * _HELD_OUT), _FEWEST_HELD_OUT)])
-    known = links.where(~np.isin(links.row_of_entries(), held))
-    test, training = _trial(_seeing(signals, known), pool, held), lessons(taught, known)
-    inputs = [key for key in test.features if key != (LABELS, "own")]
-    learned = learn(training, inputs, learner, seed)
-    blend = max([learned or plain, plain], key=lambda each: test.of(each)["ndcg"].mean())
-    scorer, facts = verdict(blend, test, LABELS)
-    if blend.learner and len(askers) < _REFIT_BELOW:
-        again = learn(lessons(askers, links), inputs, learner, seed) or blend
-        scorer = replace(again, lead=scorer.lead)
-    return scorer, facts
+    def taught(items: Integers, links: Rows) -> Scorer:
+        trials = list(lessons(items, links))
+        inputs = [key for key in trials[0].features if key != _OWN]
+        return learn(trials, inputs, learner, seed) or plain
+
+    # With few queries each part is held out in turn, and the blend then learns from them all.
+    tests, scores = [], []
+    for held in np.array_split(askers, _PARTS)[: _PARTS if is_few else 1]:
+        known = graph.links.where(~np.isin(graph.links.row_of_entries(), held))
+        learned = taught(askers[~np.isin(askers, held)], known)
+        tests.append(_trial(signals, known, pool, held))
+        scores.append(learned(tests[-1].features, signals.threads))
+    test = Trial.joined(tests)
+    by_learning, by_rule = test.judge(np.concatenate(scores)), test.of(plain)
+    if by_rule["ndcg"].mean() >= by_learning["ndcg"].mean():
+        return verdict(plain, test, by_rule, LABELS)
+    return verdict(taught(askers, graph.links) if is_few else learned, test, by_learning, LABELS)
 
 
-def _seeing(signals: Signals, links: Rows) -> Signals:
-    assert signals.near is not None
-    return replace(signals, graph=Graph(links, signals.near))
+def _trial(
+    signals: Signals,
+    links: Rows,
+    pool: Rows,
+    items: Integers,
+    draw: np.random.Generator | None = None,
+    allowed: Mask | None = None,
+) -> Trial:
+    """The items as queries on a graph of only these links. `draw` samples the unjudged pairs."""
+    assert signals.labelled is not None and signals.evidence.labels is not None
+    graph, judged = Graph(links, signals.labelled.near), signals.evidence.labels.take(items)
+    signals = replace(signals, labelled=signals.labelled._replace(graph=graph))
 
+    def edit(pool: Rows, paths: dict[str, Rows]) -> Rows:
+        pool = among(union([pool, *graph.propose(paths, None)]), allowed)
+        if draw is None:
+            return pool
+        is_judged = np.isfinite(look_up(judged, pool, np.nan, signals.threads))
+        return pool.where(is_judged | (draw.random(len(is_judged)) < _UNJUDGED_KEPT))
 
-def _trial(signals: Signals, pool: Rows, items: Integers, among: Mask | None = None) -> Trial:
-    assert signals.evidence.labels is not None
-    pairs, features = signals.features(
-        signals.evidence.queries(items),
-        pool.take(items),
-        grow=lambda graph, paths: graph.propose(paths, None),
+    queries = signals.evidence.queries(items)
+    return Trial(
+        signals, *signals.features(queries, pool.take(items), aspects=True, edit=edit), judged
     )
-    if among is not None:
-        keep = among[pairs.indices]
-        pairs, features = pairs.where(keep), {key: each[keep] for key, each in features.items()}
-    return Trial(signals, pairs, features, signals.evidence.labels.take(items))

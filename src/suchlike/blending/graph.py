@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from suchlike.blending.evidence import LABELS, VALUE, Features, Mask, Queries, rows_of
+from suchlike.blending.evidence import LABELS, VALUE, Features, Mask, Queries, among, rows_of
 from suchlike.engine import top_products
 from suchlike.engine.lists import look_up, rerank
 from suchlike.rows import Integers, Rows
@@ -57,16 +57,14 @@ class Graph:
         }
 
     def propose(self, paths: dict[str, Rows], allowed: Mask | None) -> list[Rows]:
-        """With `allowed`, every allowed item that a path reaches."""
+        """The most listed items, and the best of the paths; with `allowed`, all that they reach."""
         mentions = self._mentions[:-1] if allowed is None else self._mentions[:-1] * allowed
         most = np.argsort(-mentions, kind="stable")[: min(np.count_nonzero(mentions), _MOST_LISTED)]
-        count = len(paths["beside"])
-        favourites = Rows.from_sizes(
-            np.full(count, len(most)), np.tile(most, count), None, len(mentions)
-        )
+        one_list = Rows.from_sizes(np.array([len(most)]), most, None, len(mentions))
+        favourites = one_list.take(np.zeros(len(paths["beside"]), int))
         if allowed is None:
             return [favourites, *(paths[name].head(n) for name, n in _PROPOSED.items())]
-        return [favourites, *(lists.where(allowed[lists.indices]) for lists in paths.values())]
+        return [favourites, *(among(lists, allowed) for lists in paths.values())]
 
     def values(
         self, queries: Queries, paths: dict[str, Rows], pool: Rows, threads: int

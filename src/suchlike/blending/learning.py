@@ -10,29 +10,34 @@ from suchlike.blending.verdict import Trial
 from suchlike.evaluation.metrics import grades_of
 from suchlike.ranking import SimListMKL, default_learner, learner_named
 
-TREES, LEAVES, RATE = 150, 24, 0.1
+_MOST_TREES, _MOST_LEAVES = 150, 24
 
 
-def learn(trials: Sequence[Trial], inputs: list[Key], name: str | None, seed: int) -> Scorer | None:
-    """None if no query has both right and wrong candidates."""
+def learn(
+    trials: Sequence[Trial], inputs: list[Key], name: str | None, seed: int, *, rising: bool = False
+) -> Scorer | None:
+    """None if no query has both right and wrong candidates.
+
+    If `rising`, a learner that can promise it never lets a higher input lower the score.
+    """
     grades = np.concatenate([grades_of(trial.pool, trial.relevant) for trial in trials])
     sizes = np.concatenate([trial.pool.sizes() for trial in trials])
-    # Two grades of likeness are enough, and each further one costs as much again.
+    # Two grades of likeness are enough, and each further one would cost as much again.
     alike = grades[grades > 0]
-    grades = 1 * (grades > 0) + (grades > np.median(alike) if len(alike) and GRADED else 0)
+    grades = 1 * (grades > 0) + (grades > (np.median(alike) if len(alike) else 0)) * GRADED
     owners = np.arange(len(sizes)).repeat(sizes)
     useful = len(np.unique(owners[1:][(np.diff(grades) != 0) & (np.diff(owners) == 0)]))
     if not useful:
         return None
-    kind = learner_named(name) if name else default_learner()
-    learner = kind().set_params(seed=seed, threads=trials[0].signals.threads)
-    if kind is SimListMKL:
-        leaves = int(np.clip(np.sqrt(useful) / 2, 4, LEAVES))
-        learner.set_params(
-            trees=TREES if useful > 500 else 60, leaves=leaves, rate=RATE, min_leaf=50, l2=L2
-        )
+    learner = (learner_named(name) if name else default_learner())()
+    learner.set_params(seed=seed, threads=trials[0].signals.threads)
+    if rising and "monotone" in learner.get_params():
+        learner.set_params(monotone=True)
+    if isinstance(learner, SimListMKL):  # as large as the number of lists can support
+        leaves = int(np.clip(np.sqrt(useful) / 2, 4, _MOST_LEAVES))
+        learner.set_params(trees=min(50 + useful // 10, _MOST_TREES), leaves=leaves, min_leaf=50)
     X = np.concatenate([matrix_of(trial.features, inputs) for trial in trials])
     return Scorer(learner=learner.fit(X, grades, sizes), inputs=inputs)
 
 
-GRADED, L2 = False, 1.0
+GRADED = 1

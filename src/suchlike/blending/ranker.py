@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from suchlike.blending.evidence import VALUE, Evidence, Mask, Queries, Scores, union
+from suchlike.blending.evidence import VALUE, Evidence, Mask, Queries, Scores, among, union
 from suchlike.blending.scorer import Scorer
 from suchlike.blending.signals import DEPTH, NEAR, Signals
 from suchlike.compiled.pool import thread_count
@@ -35,9 +35,9 @@ class Ranker:
     ) -> Rows:
         signals, asked = self._using(threads), self.signals.evidence.queries(queries)
         pool = signals.propose(asked, max(k, DEPTH), allowed)
-        found = signals.shelves(self.scorer, asked, pool, signals.evidence.size, allowed)
+        found = signals.ranked(self.scorer, asked, pool, signals.evidence.size, allowed)
         stored = self.shelves.take(asked.items)
-        pairs = union([found, stored if allowed is None else stored.where(allowed[stored.indices])])
+        pairs = union([found, among(stored, allowed)])
         scores = _in_agreement(stored, pairs, look_up(found, pairs, np.nan, threads))
         return signals.best(pairs.with_values(scores), k)
 
@@ -47,7 +47,7 @@ class Ranker:
         asked, order = signals.evidence.queries(items), np.argsort(rows, kind="stable")
         others = signals.evidence.queries(candidates).items
         pairs = Rows.from_sizes(np.bincount(rows), others[order], None, size)
-        found = signals.ranked(self.scorer, asked, union([pairs]), size)
+        found = signals.ranked(self.scorer, asked, union([pairs]), size, grow=False)
         scores = np.empty(len(queries), np.float32)
         stored = self.shelves.take(items)
         scores[order] = _in_agreement(stored, pairs, look_up(found, pairs, np.nan, threads))
@@ -65,17 +65,18 @@ class Ranker:
 
         `images` are `image_folder` and `fetch_images`, as for `CatalogSignals.for_records`.
         """
-        signals, near = self._using(threads), None
+        signals = self._using(threads)
         if not signals.evidence.columns:
             raise InputError("This model has no catalogue to compare a record with. Fit with one.")
         columns = signals.evidence.columns.for_records(records, threads=threads, **images)
         _, count = next(iter(columns.values())).records or (None, 0)
         asked = Queries(np.full(count, -1), np.arange(count), columns)
-        if signals.rule:
-            plain = replace(signals, graph=None)
-            near = plain.ranked(signals.rule, asked, plain.propose(asked, DEPTH), NEAR)
+        if signals.labelled:
+            plain = replace(signals, labelled=None)
+            near = plain.ranked(signals.labelled.rule, asked, plain.propose(asked, DEPTH), NEAR)
+            asked = replace(asked, near=near)
         pool = signals.propose(asked, max(k, DEPTH), allowed)
-        return signals.shelves(self.scorer, asked, pool, k, allowed, near)
+        return signals.ranked(self.scorer, asked, pool, k, allowed)
 
     def shares(self, query: int, candidates: Integers) -> dict[str, tuple[Scores, Scores]]:
         """For each signal, its value for each candidate (NaN if missing) and its share of the score.
@@ -85,7 +86,9 @@ class Ranker:
         evidence = self.signals.evidence
         others = evidence.queries(candidates).items
         pairs = Rows.from_sizes(np.array([len(others)]), others, None, evidence.size)
-        _, features = self.signals.features(evidence.queries(np.array([query])), pairs)
+        _, features = self.signals.features(
+            evidence.queries(np.array([query])), pairs, aspects=self.scorer.needs_aspects
+        )
         parts = {name: part.clip(min=0) for name, part in self.scorer.parts(features).items()}
         total = np.sum(list(parts.values()), axis=0).clip(min=1e-30)
         return {name: (features[name, VALUE], part / total) for name, part in parts.items()}
@@ -93,8 +96,9 @@ class Ranker:
     def pack(self) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
         scorer, arrays = self.scorer.pack("learner")
         facts = {"scorer": scorer, "seed": self.seed, "rule": None}
-        if self.signals.rule and (near := self.signals.near):
-            facts["rule"], of_rule = self.signals.rule.pack("rule")
+        if self.signals.labelled:
+            rule, near, _ = self.signals.labelled
+            facts["rule"], of_rule = rule.pack("rule")
             arrays |= of_rule | {"near.indptr": near.indptr, "near.indices": near.indices}
             arrays["near.values"] = near.values_or_ones()
         return facts, arrays

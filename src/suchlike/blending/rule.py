@@ -1,33 +1,34 @@
-"""The general rule, which needs no learning: the catalogue and the events, with an equal say."""
+"""The general rule, which needs no learning: the catalogue and the events together."""
 
 from dataclasses import replace
 
 import numpy as np
 
-from suchlike.blending.events import MUTUAL, SCARCITY
-from suchlike.blending.evidence import Features
+from suchlike.blending.events import SCARCITY
+from suchlike.blending.evidence import EVENTS, VALUE, Features
 from suchlike.blending.scorer import Scorer
 from suchlike.blending.signals import Signals
 from suchlike.rows import Floats, Rows
 
 _QUERIES = 500
+_EVENTS = EVENTS, VALUE
 
 
 def general_rule(signals: Signals, pool: Rows, seed: int) -> Scorer:
     """`pool` holds every item's candidates."""
     if signals.columns is None:
-        return Scorer(weights={MUTUAL: 1.0} if signals.events else {})
+        return Scorer(weights={_EVENTS: 1.0} if signals.events else {})
     prior = Scorer(weights=signals.columns.prior())
     if signals.events is None:
         return prior
     sample = np.random.default_rng(seed).permutation(len(pool))[:_QUERIES]
     queries = signals.evidence.queries(sample)
-    return with_events(prior, *signals.features(queries, pool.take(sample), learned=False), 0.5)
+    return with_events(prior, *signals.features(queries, pool.take(sample), aspects=False), 0.4)
 
 
 def with_events(catalogue: Scorer, pool: Rows, features: Features, say: float) -> Scorer:
     """Adds the events to a score from the columns, so that they cause `say` of its spread."""
-    content, events = catalogue.total(features, 1), np.nan_to_num(features[MUTUAL])
+    content, events = catalogue.total(features, 1), np.nan_to_num(features[_EVENTS])
     of_content = (1 - say) / (spread(content, pool) or 1)
     of_events = say / (spread(events, pool) or 1)
     # A learner's total goes through a sigmoid, and any other lies between 0 and 1.
@@ -41,7 +42,7 @@ def with_events(catalogue: Scorer, pool: Rows, features: Features, say: float) -
     weights = {key: weight * of_content for key, weight in catalogue.weights.items()}
     return replace(
         catalogue,
-        weights=weights | {MUTUAL: of_events},
+        weights=weights | {_EVENTS: of_events},
         scale=of_content,
         usual=usual * of_content,
         stand_in=float(foretold * of_events / of_content),

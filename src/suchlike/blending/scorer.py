@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scipy.special import expit
 
 from suchlike.blending.events import SCARCITY
-from suchlike.blending.evidence import EVENTS, LABELS, Features, Key, Scores
+from suchlike.blending.evidence import EVENTS, LABELS, POPULARITY, VALUE, Features, Key, Scores
 from suchlike.storage import Array
 from suchlike.storage.estimators import pack_estimator, unpack_estimator
 
@@ -36,6 +36,10 @@ class Scorer:
     stand_in: float = 0.0
     usual: float = 0.0
     lead: Key | None = None  # ranks alone, and the rest only orders the pairs that it leaves
+
+    @property
+    def needs_aspects(self) -> bool:
+        return any(key[1] != VALUE for key in self.inputs) or self.lead == (POPULARITY, VALUE)
 
     def __call__(self, features: Features, threads: int) -> Scores:
         """From 0 to 1, or above 1 for a pair that the lead scores. NaN if nothing links a pair."""

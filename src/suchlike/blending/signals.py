@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from suchlike.blending.evidence import (
     Mask,
     Queries,
     Scores,
+    among,
     no_lists,
     rows_of,
     spaced,
@@ -31,7 +32,16 @@ from suchlike.rows import Integers, Rows
 
 DEPTH = 100  # the least that the main signals propose
 NEAR = 20  # items by the general rule, whose lists an item can borrow
+_NARROW = 4  # times the depth: if no more items are allowed, all are candidates
 _PAIRS_AT_ONCE = 400_000
+
+Edit = Callable[[Rows, dict[str, Rows]], Rows]  # changes a pool, given the graph's paths
+
+
+class Labelled(NamedTuple):
+    rule: Scorer  # on the columns and the events
+    near: Rows  # each item's nearest by that rule
+    graph: Graph
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -40,10 +50,7 @@ class Signals:
     columns: Columns | None
     events: Events | None
     threads: int
-    # With labels:
-    rule: Scorer | None = None  # a score from the columns and the events
-    near: Rows | None = None  # each item's nearest by that rule
-    graph: Graph | None = None
+    labelled: Labelled | None = None
 
     @classmethod
     def of(cls, evidence: Evidence, seed: int, threads: int) -> Self:
@@ -56,56 +63,59 @@ class Signals:
 
     def with_labels(self, rule: Scorer, near: Rows) -> Self:
         assert self.evidence.labels is not None
-        return replace(self, rule=rule, near=near, graph=Graph(self.evidence.labels, near))
+        return replace(self, labelled=Labelled(rule, near, Graph(self.evidence.labels, near)))
 
     def propose(self, queries: Queries, depth: int, allowed: Mask | None = None) -> Rows:
         """Candidates from the columns and the events."""
-        asking = depth, allowed, self.threads
-        parts = [no_lists(len(queries), self.evidence.size)]
-        if self.events:
-            parts.append(self.events.propose(queries, *asking))
-        if self.columns:
-            parts += self.columns.propose(queries, *asking, broad=False)
-            short = np.max([part.sizes() for part in parts], axis=0) < depth
-            few = queries.take(np.flatnonzero(short))
-            broad = self.columns.propose(few, *asking, broad=True) if len(few) else ()
-            parts += [spaced(lists, short, self.evidence.size) for lists in broad]
-        slabs = _slabs(np.sum([part.sizes() for part in parts], axis=0))
-        return _joined([union([part.take(slab) for part in parts]) for slab in slabs])
+        return self.and_by_events(queries, self.by_columns(queries, depth, allowed), depth, allowed)
+
+    def by_columns(self, queries: Queries, depth: int, allowed: Mask | None = None) -> Rows:
+        asking, size = (depth, allowed, self.threads), self.evidence.size
+        parts = [no_lists(len(queries), size)]
+        if self.columns is None:
+            return parts[0]
+        if allowed is not None and np.count_nonzero(allowed) <= _NARROW * depth:
+            items = np.flatnonzero(allowed & self.columns.listed)
+            one_list = Rows.from_sizes(np.array([len(items)]), items, None, size)
+            return _without_queries(one_list.take(np.zeros(len(queries), int)), queries)
+        parts += self.columns.propose(queries, *asking, broad=False)
+        short = np.max([part.sizes() for part in parts], axis=0) < depth
+        few = queries.take(np.flatnonzero(short))
+        broad = self.columns.propose(few, *asking, broad=True) if len(few) else ()
+        return _merged([*parts, *(spaced(lists, short, size) for lists in broad)])
+
+    def and_by_events(
+        self, queries: Queries, pool: Rows, depth: int, allowed: Mask | None = None
+    ) -> Rows:
+        if self.events is None:
+            return pool
+        return _merged([pool, self.events.propose(queries, depth, allowed, self.threads)])
 
     def features(
-        self,
-        queries: Queries,
-        pool: Rows,
-        near: Rows | None = None,
-        *,
-        grow: Callable[[Graph, dict[str, Rows]], list[Rows]] | None = None,
-        learned: bool = True,
+        self, queries: Queries, pool: Rows, *, aspects: bool, edit: Edit | None = None
     ) -> tuple[Rows, Features]:
-        """The pool, with what `grow` adds from the labels' graph, and the features of its pairs.
+        """The pool, as `edit` leaves it, and the features of its pairs.
 
-        A pair's features never depend on the rest of the pool. `near` is needed for records, and
-        `learned` adds the aspects that only a learner uses.
+        A pair's features never depend on the rest of the pool. `aspects` adds those that only a
+        learner from labels uses.
         """
         found, threads = Features(), self.threads
-        if self.graph and self.near:
-            near = rows_of(self.near, queries.items) if near is None else near
-            paths = self.graph.paths(queries, near, threads)
-            if grow:
-                pool = union([pool, *grow(self.graph, paths)])
-                pool = pool.where(pool.indices != queries.items.repeat(pool.sizes()))
-            found |= self.graph.values(queries, paths, pool, threads)
+        if self.labelled:
+            rule, every_near, graph = self.labelled
+            near = rows_of(every_near, queries.items) if queries.near is None else queries.near
+            paths = graph.paths(queries, near, threads)
+            pool = _without_queries(edit(pool, paths), queries) if edit else pool
+            found |= graph.values(queries, paths, pool, threads)
         if self.columns:
             found |= self.columns.values(queries, pool, threads)
-            found |= self.columns.aspects(queries, pool, found, threads) if learned else {}
+            found |= self.columns.aspects(queries, pool, found, threads) if aspects else {}
         if self.events:
             found |= self.events.values(queries, pool, threads)
-            found |= self.events.aspects(queries, pool, threads) if learned else {}
-        if learned and near and self.near and self.rule and self.rule.weights:
-            score = self.rule.total(found, threads)
-            own = _usual_best(near).repeat(pool.sizes())
+            found |= self.events.aspects(queries, pool, found, threads) if aspects else {}
+        if aspects and self.labelled and rule.weights:
+            score, own = rule.total(found, threads), _usual_best(near).repeat(pool.sizes())
             distinct, places = np.unique(pool.indices, return_inverse=True)
-            other = _usual_best(self.near.take(distinct))[places]
+            other = _usual_best(every_near.take(distinct))[places]
             found[RULE, VALUE], found[RULE, "for the query"] = score, score - own
             found[RULE, "for both"] = score - (own + other) / 2
         return pool, found
@@ -116,41 +126,28 @@ class Signals:
         queries: Queries,
         pool: Rows,
         k: int,
-        near: Rows | None = None,
-        grow: Callable[[Graph, dict[str, Rows]], list[Rows]] | None = None,
+        allowed: Mask | None = None,
+        *,
+        grow: bool = True,
     ) -> Rows:
-        """The k best of each query's pool."""
-        lists = []
+        """The k best of each query's pool, which may `grow` by the labels' candidates."""
+        lists, edit = [], None
+        if self.labelled and grow:
+            graph = self.labelled.graph
+            pool = _merged([pool, among(rows_of(graph.links, queries.items), allowed)])
+
+            def edit(pool: Rows, paths: dict[str, Rows]) -> Rows:
+                return union([pool, *graph.propose(paths, allowed)])
+
         with progress.task("Ranking candidates", len(queries)) as advance:
             for slab in _slabs(pool.sizes() + DEPTH):
                 pairs, features = self.features(
-                    queries.take(slab),
-                    pool.take(slab),
-                    near and near.take(slab),
-                    grow=grow,
-                    learned=scorer.learner is not None,
+                    queries.take(slab), pool.take(slab), aspects=scorer.needs_aspects, edit=edit
                 )
                 scores = scorer(features, self.threads) if features else np.zeros(0)
                 lists.append(self.best(pairs.with_values(scores), k))
                 advance(len(slab))
         return stacked(lists)
-
-    def shelves(
-        self,
-        scorer: Scorer,
-        queries: Queries,
-        pool: Rows,
-        k: int,
-        allowed: Mask | None = None,
-        near: Rows | None = None,
-    ) -> Rows:
-        """Like `ranked`, with candidates from the labels too: the graph's and the query's own."""
-        if self.graph:
-            own = rows_of(self.graph.links, queries.items)
-            pool = union([pool, own if allowed is None else own.where(allowed[own.indices])])
-        return self.ranked(
-            scorer, queries, pool, k, near, lambda graph, paths: graph.propose(paths, allowed)
-        )
 
     def best(self, lists: Rows, k: int) -> Rows:
         return rerank(lists, k, self.evidence.popularity, self.threads)
@@ -166,9 +163,13 @@ def _slabs(sizes: Integers) -> Iterator[Integers]:
     yield from np.split(np.arange(len(sizes)), cuts)
 
 
-def _joined(parts: list[Rows]) -> Rows:
-    sizes, indices = ([part.sizes() for part in parts], [part.indices for part in parts])
-    return Rows.from_sizes(np.concatenate(sizes), np.concatenate(indices), None, parts[0].width)
+def _merged(parts: list[Rows]) -> Rows:
+    slabs = _slabs(np.sum([part.sizes() for part in parts], axis=0))
+    return stacked([union([part.take(slab) for part in parts]) for slab in slabs])
+
+
+def _without_queries(pool: Rows, queries: Queries) -> Rows:
+    return pool.where(pool.indices != queries.items.repeat(pool.sizes()))
 
 
 def _usual_best(near: Rows) -> Scores:

@@ -1,7 +1,8 @@
 """Sets a blend beside each single signal on held-out queries, and says what came of it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from suchlike.blending.evidence import (
     Features,
     Key,
     Scores,
+    stacked,
 )
 from suchlike.blending.rule import spread
 from suchlike.blending.scorer import Scorer
@@ -37,6 +39,15 @@ class Trial:
     features: Features
     relevant: Rows
 
+    @classmethod
+    def joined(cls, trials: Sequence["Trial"]) -> Self:
+        first = trials[0]
+        features = {
+            key: np.concatenate([t.features[key] for t in trials]) for key in first.features
+        }
+        pool, relevant = stacked([t.pool for t in trials]), stacked([t.relevant for t in trials])
+        return cls(first.signals, pool, features, relevant)
+
     def judge(self, scores: Scores) -> PerQuery:
         lists = self.signals.best(self.pool.with_values(scores), CUT)
         return metrics.of_lists(lists.with_values(None), self.relevant, CUT)
@@ -51,9 +62,11 @@ class Trial:
         return {key: self.judge(np.where(v > 0, v, np.nan)) for key, v in values.items()}
 
 
-def verdict(blend: Scorer, trial: Trial, source: str) -> tuple[Scorer, dict[str, Any]]:
-    """The blend if it beats every single signal. If not, the best of those, with the blend after."""
-    mixed, singles = trial.of(blend), trial.singles()
+def verdict(
+    blend: Scorer, trial: Trial, mixed: PerQuery, source: str
+) -> tuple[Scorer, dict[str, Any]]:
+    """The blend, if its results (`mixed`) beat every single signal's. If not, the best leads it."""
+    singles = trial.singles()
     best = max(singles, key=lambda key: singles[key]["ndcg"].mean())
     gains = {name: paired(mixed[name], singles[best][name]) for name in ("precision", "ndcg")}
     kept = gains["ndcg"].mean > 0
@@ -102,21 +115,21 @@ def _means(results: PerQuery) -> dict[str, float]:
 
 
 def _notes(facts: dict[str, Any]) -> list[str]:
-    best, gain = facts["best_single"], facts["gain"]["precision"]
+    best, gain = facts["best_single"], facts["gain"]["ndcg"]
+    blend, single = facts["blend"], facts["singles"][best]
     source = "the labels" if facts["learned_from"] == LABELS else facts["learned_from"]
-    how = f"{facts['learner']} learned a blend from" if facts["learner"] else "A rule was tried on"
+    how = f"{facts['learner']} learned a blend from" if facts["learner"] else "A rule did best on"
     notes = [
-        f"{how} {source}. P@{CUT} on {facts['queries']:,} held-out items: "
-        f"{facts['blend']['precision']:.3f}, against {facts['singles'][best]['precision']:.3f} for "
-        f"the best single signal, {best} ({gain['mean']:+.3f}; 95 % interval {gain['low']:+.3f} "
-        f"to {gain['high']:+.3f})."
+        f"{how} {source}.",
+        f"On {facts['queries']:,} held-out items, against the best single signal ({best}): "
+        f"P@{CUT} {blend['precision']:.3f} against {single['precision']:.3f}; "
+        f"NDCG {blend['ndcg']:.3f} against {single['ndcg']:.3f} "
+        f"({gain['mean']:+.3f}, 95 % interval {gain['low']:+.3f} to {gain['high']:+.3f}).",
     ]
     if facts["kept"]:
         notes += _share_notes(facts["shares"])
     else:
-        notes.append(
-            f"The blend's NDCG is no higher, so {best} ranks and the blend fills the gaps."
-        )
+        notes.append(f"The blend is no better, so {best} ranks and the blend only fills the gaps.")
     return notes + [
         f"Column {name!r} alone reproduces the labels. If it was made from them, leave it out: "
         f"--kind {name}=ignore."
