@@ -1,0 +1,174 @@
+"""Learns the second stage on hidden events, and keeps it only if it beats the first."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from suchlike import progress
+from suchlike.blending.evidence import stacked
+from suchlike.compiled import pool
+from suchlike.engine import top_products
+from suchlike.evaluation import metrics
+from suchlike.evaluation.significance import paired
+from suchlike.personal.holdouts import Scheme, holdouts, scheme_for
+from suchlike.personal.log import Log
+from suchlike.personal.spectrum import Matrix
+from suchlike.personal.stage import Describer, Mask, Stage, best_first, matrix_of, slabs
+from suchlike.personal.tables import Tables, catalog_neighbours, first_neighbours, first_weights
+from suchlike.ranking import Ranker, SimListMKL, default_learner, learner_named
+from suchlike.rows import Integers, Rows
+
+CUT = 20
+FEWEST_USERS = 200
+_JUDGES, _MOST_JUDGES = 0.3, 4000
+_MOST_LISTS = 40_000
+_MISSES_KEPT = 0.3
+
+
+class Lessons(NamedTuple):
+    """Lists to learn from."""
+
+    X: Matrix
+    hits: Mask
+    sizes: Integers
+
+
+class Exam(NamedTuple):
+    """Users whom the ranker never learns from: their candidates, and the first stage's lists."""
+
+    candidates: Rows
+    X: Matrix
+    groups: list[str]  # of X's columns
+    first: Rows
+    hidden: Rows
+
+
+def fit_stage(
+    log: Log, *, learner: str | None = None, seed: int = 0, threads: int | None = None
+) -> tuple[Stage | None, dict[str, Any]]:
+    """The stage, or None if it does not win; and facts for JSON, with `notes` for the summary."""
+    threads, scheme = pool.thread_count(threads), scheme_for(log)
+    kind = learner_named(learner) if learner else default_learner()
+    known, hidden = next(holdouts(log, scheme, seed))
+    testable = np.flatnonzero(known.histories.sizes() * hidden.sizes())
+    if len(testable) < FEWEST_USERS:
+        return None, _declined(
+            f"it takes {FEWEST_USERS} users with enough items to hide some, and there are "
+            f"{len(testable)}"
+        )
+    judges = np.random.default_rng(seed).permutation(testable)
+    judges = np.sort(judges[: min(int(len(judges) * _JUDGES), _MOST_JUDGES)])
+    catalog = catalog_neighbours(log, threads)
+    exam, lessons = _prepare(log, scheme, judges, catalog, seed, threads)
+    if len(lessons.sizes) < FEWEST_USERS // 4:
+        return None, _declined("too few hidden items were among the candidates to learn from")
+
+    ranker = _ranker(kind, len(lessons.sizes), seed, threads).fit(*lessons)
+    ranker.set_params(threads=1)  # slabs of people are what runs side by side
+    del lessons
+    facts = _verdict(ranker, exam, scheme)
+    if not facts["kept"]:
+        return None, facts
+    tables = Tables.of(log, first_neighbours(log, threads), catalog, seed, threads)
+    return Stage(Describer(tables, scheme is Scheme.PERIODS), ranker, seed), facts
+
+
+def _prepare(
+    log: Log, scheme: Scheme, judges: Integers, catalog: Rows | None, seed: int, threads: int
+) -> tuple[Exam, Lessons]:
+    exam, parts, room = None, list[Lessons](), _MOST_LISTS
+    with progress.task("Hiding events to learn from"):
+        for number, (known, hidden) in enumerate(holdouts(log, scheme, seed)):
+            users = np.setdiff1d(np.flatnonzero(known.histories.sizes() * hidden.sizes()), judges)
+            if not len(users) or room < _MOST_LISTS // 10:
+                break
+            first = first_neighbours(known, threads)
+            tables = Tables.of(known, first, catalog, seed, threads)
+            describer = Describer(tables, scheme is Scheme.PERIODS)
+            exam = exam or _exam(describer, first, hidden, judges, threads)
+            users = np.sort(np.random.default_rng([seed, number]).permutation(users)[:room])
+            parts += _lessons(describer, hidden, users, [seed, number], threads)
+            room -= len(users)
+    assert exam is not None
+    return exam, Lessons(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _lessons(
+    describer: Describer, hidden: Rows, users: Integers, seed: list[int], threads: int
+) -> Iterator[Lessons]:
+    """Every hit, and a sample of the misses beside it, which teaches as much for less."""
+
+    def work(rows: Integers) -> Lessons:
+        some = users[rows]
+        found, described = describer(describer.tables.taken.take(some), some, None)
+        hits = metrics.grades_of(found, hidden.take(some)) > 0
+        luck = np.random.default_rng([*seed, rows[0]]).random(len(hits))
+        has_hit = found.where(hits).sizes() > 0
+        kept = (hits | (luck < _MISSES_KEPT)) & has_hit.repeat(found.sizes())
+        return Lessons(matrix_of(described)[kept], hits[kept], found.where(kept).sizes()[has_hit])
+
+    return pool.each(work, slabs(len(users)), threads)
+
+
+def _exam(describer: Describer, first: Rows, hidden: Rows, judges: Integers, threads: int) -> Exam:
+    log = describer.tables.log
+    own, weights = log.histories.take(judges), first_weights(log)
+    parts = list(
+        pool.each(lambda r: describer(own.take(r), judges[r], None), slabs(len(own)), threads)
+    )
+    by_users = log.first_stage.by == "users"
+    factors = (first.take(judges), weights) if by_users else (weights.take(judges), first)
+    popularity = log.histories.column_sizes()
+    return Exam(
+        stacked([found for found, _ in parts]),
+        np.concatenate([matrix_of(described) for _, described in parts]),
+        [group for group, *_ in parts[0][1]],
+        top_products(*factors, CUT, exclude=own, popularity=popularity, threads=threads),
+        hidden.take(judges),
+    )
+
+
+def _ranker(kind: type[Ranker], lists: int, seed: int, threads: int) -> Ranker:
+    ranker: Ranker = kind().set_params(seed=seed, threads=threads)
+    if kind is SimListMKL:
+        leaves = int(np.clip(np.sqrt(lists) / 6, 4, 24))
+        ranker.set_params(trees=200, leaves=leaves, rate=0.06, min_leaf=100, l2=10.0)
+    return ranker
+
+
+def _verdict(ranker: Ranker, exam: Exam, scheme: Scheme) -> dict[str, Any]:
+    """It must lead on both metrics, and on one of them by more than chance would."""
+    lists = best_first(exam.candidates, ranker.predict(exam.X))
+    first, second = (metrics.of_lists(each, exam.hidden, CUT) for each in (exam.first, lists))
+    gains = {name: paired(second[name], first[name]) for name in ("recall", "ndcg")}
+    kept = min(g.mean for g in gains.values()) > 0 and min(g.p for g in gains.values()) < 0.1
+    shares = defaultdict[str, float](float)
+    for group, share in zip(exam.groups, ranker.signal_shares_.tolist(), strict=True):
+        shares[group] += share
+    by_share = dict(sorted(shares.items(), key=lambda each: -each[1]))
+    recall, ndcg = ([float(each[name].mean()) for each in (first, second)] for name in gains)
+    notes = [
+        f"Second stage {'kept' if kept else 'not kept, since it is no clear gain'}: "
+        f"Recall@{CUT} {recall[1]:.4f} against {recall[0]:.4f}, "
+        f"NDCG@{CUT} {ndcg[1]:.4f} against {ndcg[0]:.4f} (hiding {scheme}, {len(lists):,} users)."
+    ]
+    if kept:
+        listed = ", ".join(f"{group} {share:.0%}" for group, share in by_share.items())
+        notes.append(f"Its ranking rests on: {listed}.")
+    return {
+        "kept": kept,
+        "learner": type(ranker).__name__,
+        "hidden": str(scheme),
+        "users": len(lists),
+        "first": {"recall": recall[0], "ndcg": ndcg[0]},
+        "second": {"recall": recall[1], "ndcg": ndcg[1]},
+        "gain": {name: gain._asdict() for name, gain in gains.items()},
+        "shares": by_share,
+        "notes": notes,
+    }
+
+
+def _declined(reason: str) -> dict[str, Any]:
+    return {"kept": False, "notes": [f"No second stage: {reason}."]}

@@ -1,0 +1,74 @@
+"""The people who ask: what they have, how much each item counts, and who is like them."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from suchlike.blending.evidence import union
+from suchlike.personal.loops.sums import Vector, best_sums
+from suchlike.personal.tables import Tables
+from suchlike.rows import Integers, Rows
+
+NEIGHBOURS = 300
+_MOST_ITEMS = 1000  # of a longer history, only the newest speak for the person
+
+
+@dataclass(frozen=True, eq=False)
+class People:
+    users: Integers  # -1 for an anonymous basket
+    has: Rows
+    own: Rows  # the items that speak for them, newest first, with the first stage's weights
+    values: Vector  # of each of those: its rating or quantity, against the person's mean
+    newer: Vector  # for each of those, how many they took later
+    neighbours: Rows
+
+    @classmethod
+    def of(cls, tables: Tables, has: Rows, users: Integers) -> Self:
+        log, width = tables.log, tables.taken.width
+        has = has.where(has.indices < width)
+        has = union([Rows(has.indptr, has.indices, None, width)])
+        rows, entries = has.row_of_entries(), _entries(tables.taken, has, users)
+        known = entries >= 0
+
+        def recorded(values: Vector | None, otherwise: float) -> Vector:
+            found = np.full(len(entries), otherwise, np.float32)
+            if values is not None:
+                found[known] = values[entries[known]]
+            return found
+
+        # What the log does not hold is in the basket now, and so the newest of all.
+        ages = np.full(len(entries), -(1 << 62))
+        ages[known] = 0 if log.times is None else -log.times[entries[known]]
+        order = np.lexsort((tables.item_degrees[has.indices], ages, rows))
+        places, ages = has.position_of_entries(), ages[order]
+        is_later = (places == 0) | (np.diff(ages, prepend=0) != 0)
+        newer = places[np.maximum.accumulate(np.arange(len(ages)) * is_later)]
+        kept = places < _MOST_ITEMS
+        order, newer = order[kept], newer[kept].astype(np.float32)
+        weights = recorded(tables.weights.values, 1)[order]
+        own = Rows.from_sizes(has.sizes().clip(max=_MOST_ITEMS), has.indices[order], weights, width)
+
+        values = recorded(log.histories.values, 0)
+        values = np.sign(values) * np.log1p(np.abs(values))
+        means = np.bincount(rows, values, len(has)) / np.bincount(rows, known, len(has)).clip(min=1)
+        values = np.where(known, values - means[rows], 0).astype(np.float32)[order]
+        return cls(users, has, own, values, newer, _neighbours(tables, own, users))
+
+
+def _entries(histories: Rows, has: Rows, users: Integers) -> Integers:
+    """Where in the histories each entry of `has` lies, or -1."""
+    rows = np.flatnonzero(users >= 0)
+    theirs = histories.take(users[rows])
+    keys = rows.repeat(theirs.sizes()) * histories.width + theirs.indices
+    wanted = has.row_of_entries() * np.int64(histories.width) + has.indices
+    entries = histories.indptr[users[rows]].repeat(theirs.sizes()) + theirs.position_of_entries()
+    places = keys.searchsorted(wanted)
+    return np.where(np.append(keys, -1)[places] == wanted, np.append(entries, -1)[places], -1)
+
+
+def _neighbours(tables: Tables, own: Rows, users: Integers) -> Rows:
+    """By a cosine in which rare items count more. They are sought anew, so a basket has some."""
+    weights = (tables.item_degrees[own.indices] * own.sizes().repeat(own.sizes())) ** -0.5
+    selves = Rows.from_sizes(users >= 0, users[users >= 0], None, len(tables.taken))
+    return best_sums(own.with_values(weights), tables.takers, tables.user_scale, NEIGHBOURS, selves)

@@ -1,0 +1,150 @@
+"""What a fit works out ahead of any question: neighbours of several kinds, and item vectors."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from suchlike.blending.evidence import union
+from suchlike.engine.lists import rerank
+from suchlike.engine.postings import transpose
+from suchlike.measures import Objects, Recipe, Similarity
+from suchlike.personal.log import Log
+from suchlike.personal.spectrum import Matrix, item_vectors
+from suchlike.rows import Rows
+from suchlike.storage import Array
+
+Vector = NDArray[np.float32]
+
+_WALK = Similarity("walk", {"alpha": 0.7, "beta": 0.25, "gamma": 0.75}, binary=True, shrink=3)
+_MUTUAL = Similarity("cosine", binary=True, min_overlap=2, mutual=True)
+_DEPTHS = {"first": 200, "walk": 150, "mutual": 100, "catalog": 50}
+_MOST_ENTRIES = 20_000_000  # in a table: 160 MB
+_MOST_TAKERS = 2000  # of one item, among whom a person's neighbours are sought
+_PARTS = "indptr", "indices", "values"
+
+
+@dataclass(frozen=True, eq=False)
+class Tables:
+    """The fields are stored; the rest follows quickly from the log, on first need."""
+
+    log: Log
+    nearest: dict[str, Rows]  # by the names in _DEPTHS. The first stage's may be of users
+    vectors: Matrix
+
+    @classmethod
+    def of(cls, log: Log, first: Rows, catalog: Rows | None, seed: int, threads: int) -> Self:
+        """`first` holds the first stage's neighbours."""
+        items = Objects.from_columns(log.histories, threads=threads)
+        nearest = {"first": first.head(_depth("first", len(first)))}
+        for name, similarity in ("walk", _WALK), ("mutual", _MUTUAL):
+            nearest[name] = similarity.among(items).top_k(_depth(name, len(items)), threads=threads)
+        if catalog is not None:
+            nearest["catalog"] = catalog
+        return cls(log, nearest, item_vectors(log.histories, seed, threads))
+
+    def pack(self) -> dict[str, NDArray[Any]]:
+        return {"vectors": self.vectors.ravel()} | {
+            f"{name}.{part}": getattr(rows, part)
+            for name, rows in self.nearest.items()
+            for part in _PARTS
+        }
+
+    @classmethod
+    def unpack(cls, arrays: Mapping[str, Array], log: Log) -> Self:
+        def table(name: str) -> Rows:
+            indptr, indices, values = (arrays[f"{name}.{part}"][:] for part in _PARTS)
+            return Rows(indptr, indices, values, len(indptr) - 1)
+
+        nearest = {name: table(name) for name in _DEPTHS if f"{name}.indptr" in arrays}
+        return cls(log, nearest, arrays["vectors"][:].reshape(log.histories.width, -1))
+
+    @cached_property
+    def taken(self) -> Rows:
+        """The histories without values."""
+        return self.log.histories.with_values(None)
+
+    @cached_property
+    def weights(self) -> Rows:
+        """The histories as the first stage counts them."""
+        return first_weights(self.log)
+
+    @cached_property
+    def takers(self) -> Rows:
+        """Each item's people; for a bestseller, a sample."""
+        takers = transpose(self.taken, 1)
+        chances = (_MOST_TAKERS / self.item_degrees).repeat(takers.sizes())
+        return takers.where(np.random.default_rng(0).random(len(chances), np.float32) < chances)
+
+    @cached_property
+    def item_degrees(self) -> Vector:
+        return self.taken.column_sizes().clip(min=1).astype(np.float32)
+
+    @cached_property
+    def user_degrees(self) -> Vector:
+        return self.taken.sizes().clip(min=1).astype(np.float32)
+
+    @cached_property
+    def user_scale(self) -> Vector:
+        return self.user_degrees**-0.5
+
+    @cached_property
+    def popularity(self) -> Vector:
+        """In logarithms, against the mean, so that it is the same for a part of the log."""
+        return np.log(self.item_degrees / self.item_degrees.mean())
+
+    @cached_property
+    def activity(self) -> Vector:
+        """For each item, how much its people take, in the same way."""
+        each = np.log(self.user_degrees / self.user_degrees.mean()).repeat(self.taken.sizes())
+        totals = np.bincount(self.taken.indices, each, self.taken.width)
+        return (totals / self.item_degrees).astype(np.float32)
+
+    @cached_property
+    def inverse_norms(self) -> dict[int, Vector]:
+        """By the number of leading dimensions that count."""
+        parts = self.vectors[:, : self.vectors.shape[1] // 4], self.vectors
+        return {v.shape[1]: (np.einsum("ij,ij->i", v, v) + 1e-20) ** -0.5 for v in parts}
+
+
+def first_weights(log: Log) -> Rows:
+    return log.first_stage.similarity.values_of(Objects(log.histories, are_users=True))
+
+
+def first_neighbours(log: Log, threads: int) -> Rows:
+    recipe: Recipe = log.first_stage
+    if recipe.by == "users":
+        objects = Objects(log.histories, are_users=True)
+    else:
+        objects = Objects.from_columns(log.histories, threads=threads)
+    return recipe.similarity.among(objects).top_k(recipe.k or _DEPTHS["first"], threads=threads)
+
+
+def catalog_neighbours(log: Log, threads: int) -> Rows | None:
+    """Among the items with events, the nearest by the catalogue's own blend of its columns."""
+    if not log.columns or log.catalog_row is None:
+        return None
+    signals, weights, size = log.columns, log.columns.prior_weights(), log.histories.width
+    row_of, depth = log.catalog_row[:size], _depth("catalog", size)
+    items = np.flatnonzero(row_of >= 0)
+    item_of = np.full(next(iter(signals.values())).size, -1, np.int32)
+    item_of[row_of[items]] = items
+    by_weight = sorted(signals, key=lambda name: (not signals[name].proposes, -weights[name]))
+    found = union(
+        [signals[name].top_k(depth, row_of[items], item_of >= 0, threads) for name in by_weight[:3]]
+    )
+    pairs = row_of[items].repeat(found.sizes()), found.indices
+    scores = np.zeros(len(found.indices), np.float32)
+    for name, signal in signals.items():
+        scores += weights[name] * np.nan_to_num(signal.score(*pairs, threads))
+    sizes = np.zeros(size, np.int64)
+    sizes[items] = found.sizes()
+    lists = Rows.from_sizes(sizes, item_of[found.indices], scores, size)
+    return rerank(lists.where(scores > 0), depth, log.histories.column_sizes(), threads)
+
+
+def _depth(name: str, objects: int) -> int:
+    return min(_DEPTHS[name], max(_MOST_ENTRIES // max(objects, 1), 20))
