@@ -15,7 +15,12 @@ from suchlike.factorization.examples import Examples
 from suchlike.factorization.network import depths_of, logits, pad
 from suchlike.factorization.weights import Singles, Weights
 
+INSTALL = 'Training a DeepFM needs JAX and optax. In suchlike\'s folder, run: pip install ".[deep]"'
 _ENTRIES_AT_ONCE = 1 << 16
+
+
+def can_train() -> bool:
+    return bool(find_spec("jax") and find_spec("optax"))
 
 
 class DeepFM(Machine):
@@ -32,7 +37,7 @@ class DeepFM(Machine):
         factors: int = 8,
         epochs: int = 20,
         *,
-        hidden: Sequence[int] = (32, 16),
+        hidden: Sequence[int] = (16, 8),
         target: str = "binary",
         plus: float | Mapping[str, Any] = 0.0,
         learning_rate: float | None = None,
@@ -61,14 +66,11 @@ class DeepFM(Machine):
     def _check_parameters(self) -> None:
         super()._check_parameters()
         if not isinstance(self.hidden, (list, tuple)):
-            raise InputError(f"hidden must list widths, like (32, 16), not {self.hidden!r}.")
+            raise InputError(f"hidden must list widths, like (16, 8), not {self.hidden!r}.")
         for width in self.hidden:
             whole_number(width, name="A width in hidden")
-        if not (find_spec("jax") and find_spec("optax")):
-            raise InputError(
-                "Training a DeepFM needs JAX and optax. In suchlike's folder, run: "
-                'pip install ".[deep]"'
-            )
+        if not can_train():
+            raise InputError(INSTALL)
 
     def _grow(self, features: int, fields: int, rng: np.random.Generator) -> None:
         super()._grow(features, fields, rng)
@@ -113,13 +115,14 @@ class DeepFM(Machine):
             self.layers_,
             self.moments_,
             self.factors_,
+            height,
             depths,
             self._steps(),
             self._reading(),
         )
 
         def learn(batches: NDArray[np.int64]) -> None:
-            trainer.learn(examples, batches, height)
+            trainer.learn(examples, batches)
             self.layers_, self.moments_ = trainer.write_back(weights)
 
         return learn

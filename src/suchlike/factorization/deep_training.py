@@ -1,6 +1,6 @@
 """Trains DeepFM in JAX: AdaGrad on the features that a batch holds, and Adam on the layers.
 
-Many batches run in one compiled loop, and a step costs the same however many features there are.
+Many batches run in one compiled loop, and a step's cost follows the batch, not the features.
 """
 
 from dataclasses import replace
@@ -20,8 +20,11 @@ from suchlike.factorization.steps import Steps
 from suchlike.factorization.weights import Singles, Weights
 
 _ADAM = optax.scale_by_adam()
-_LAYERS_RATE = 0.01  # as a share of AdaGrad's, whose steps shrink while Adam's do not
+_LAYERS_RATE = 0.005  # as a share of AdaGrad's, whose steps shrink while Adam's do not
+_LAYERS_DECAY = 2.0  # without it, the layers grow to undo the decay of the vectors
 _SLOTS_PER_CALL = 1 << 17
+_SWEEP_BELOW = 8  # features for each slot of a batch; then one sweep beats picking out rows
+_UNCHECKED: dict[str, Any] = {"mode": "promise_in_bounds", "wrap_negative_indices": False}
 
 
 class Form(NamedTuple):
@@ -40,8 +43,8 @@ class Numbers(NamedTuple):
 
 
 class _State(NamedTuple):
-    table: Any  # for each feature: its vector and linear weight, then their squares
-    gradients: Any  # zeros between steps
+    table: Any  # each feature's vector, then its linear weight
+    squares: Any  # of their gradients; beside them, in a large table, room to add up a batch's
     layers: Any
     moments: Any
 
@@ -55,58 +58,53 @@ class Trainer:
         layers: Layers,
         moments: list[NDArray[Any]],
         factors: int,
+        height: int,
         depths: Depths,
         steps: Steps,
         reading: Reading,
     ) -> None:
-        count, self._factors = len(weights.linear), factors
+        count, self._height = len(weights.linear), height
         # Rounded up, so that a few new features do not mean a new compilation.
-        table = np.ones(
-            (count + -count % (1 << max(count.bit_length() - 3, 8)), 2 * factors + 2), "f"
-        )
-        for mine, theirs in self._parts(table[:count], weights):
-            mine[:] = theirs
+        spare = -count % (1 << max(count.bit_length() - 3, 8))
+        table = np.column_stack([weights.vectors[:, 0, :factors], weights.linear[:, 0]])
+        squares = np.column_stack([weights.squares[:, :factors], weights.linear[:, 1]])
+        table = np.pad(table, ((0, spare), (0, 0)))
+        squares = np.pad(squares, ((0, spare), (0, 0)), constant_values=1)
+        if count > _SWEEP_BELOW * height * sum(depths):
+            squares = np.hstack([squares, np.zeros_like(squares)])
         fresh = _ADAM.init(layers)
         resumed = jax.tree.unflatten(jax.tree.structure(fresh), moments) if moments else fresh
-        state = _State(table, np.zeros((len(table), factors + 1), "f"), layers, resumed)
-        self._state = jax.tree.map(jnp.array, state)
+        self._state = jax.tree.map(jnp.array, _State(table, squares, layers, resumed))
         self._form = Form(
             depths, steps.logistic, replace(reading, weight=1) if reading.weight else None
         )
         self._numbers = Numbers(weights.bias[0], steps.rate, steps.l2, np.float32(reading.weight))
 
-    def learn(self, examples: Examples, batches: NDArray[np.int64], height: int) -> None:
-        room = max(_SLOTS_PER_CALL // (height * sum(self._form.depths)), 1)
+    def learn(self, examples: Examples, batches: NDArray[np.int64]) -> None:
+        room = max(_SLOTS_PER_CALL // (self._height * sum(self._form.depths)), 1)
         for first in range(0, len(batches), room):
             part = batches[first : first + room]
-            padded = pad(examples, part, (room, height), self._form.depths)
+            padded = pad(examples, part, (room, self._height), self._form.depths)
             self._state = _run(self._state, padded, len(part), self._numbers, self._form)
 
     def write_back(self, weights: Weights) -> tuple[list[list[Singles]], list[NDArray[Any]]]:
         """Updates the weights, and returns the layers and their moments."""
-        table = np.array(self._state.table)[: len(weights.linear)]
-        for mine, theirs in self._parts(table, weights):
-            theirs[:] = mine
-        layers, moments = jax.tree.map(np.array, (self._state.layers, self._state.moments))
+        table, squares, layers, moments = jax.tree.map(np.array, self._state)
+        count, k = len(weights.linear), table.shape[1] - 1
+        weights.vectors[:, 0, :k], weights.linear[:, 0] = table[:count, :k], table[:count, k]
+        weights.squares[:, :k], weights.linear[:, 1] = squares[:count, :k], squares[:count, k]
         return layers, jax.tree.leaves(moments)
-
-    def _parts(self, table: Singles, weights: Weights) -> list[tuple[Singles, Singles]]:
-        k = self._factors
-        return [
-            (table[:, :k], weights.vectors[:, 0, :k]),
-            (table[:, k], weights.linear[:, 0]),
-            (table[:, k + 1 : -1], weights.squares[:, :k]),
-            (table[:, -1], weights.linear[:, 1]),
-        ]
 
 
 def batch_loss(slots: Any, layers: Layers, batch: Padded, numbers: Numbers, form: Form) -> Any:
     """Summed over the rows, given the vector and linear weight of the feature in each slot."""
+    slots = slots.reshape(*batch.features.shape, -1)
     vectors, linear = slots[..., :-1], slots[..., -1]
     scores = numbers.bias + logits(layers, linear, vectors, batch.values, form.depths)
     loss = optax.sigmoid_binary_cross_entropy if form.logistic else optax.l2_loss
-    decay = numbers.l2 / 2 * ((vectors**2).sum(axis=2) * (batch.values != 0)).sum(axis=1)
-    total = ((loss(scores, batch.targets) + decay) * batch.importance).sum()
+    decay = numbers.l2 / 2 * (batch.values != 0) * batch.importance[:, None]
+    total = (loss(scores, batch.targets) * batch.importance).sum()
+    total += (vectors**2 * decay[..., None]).sum()
     for group in form.reading.groups() if form.reading else ():
         total += numbers.plus * batch.sizes * _penalty(vectors, batch, group, form)
     return total
@@ -126,26 +124,30 @@ def _penalty(vectors: Any, batch: Padded, fields: tuple[int, ...], form: Form) -
 
 @partial(jax.jit, static_argnames="form", donate_argnames="state")
 def _run(state: _State, padded: Padded, count: int, numbers: Numbers, form: Form) -> Any:
-    size = state.gradients.shape[1]
+    size = state.table.shape[1]
+
+    def adagrad(weights: Any, squares: Any, gradients: Any) -> tuple[Any, Any]:
+        squares += gradients**2
+        return weights - numbers.rate * gradients * jax.lax.rsqrt(squares), squares
 
     def step(index: Any, state: _State) -> _State:
         batch = jax.tree.map(lambda whole: whole[index], padded)
-        rows = state.table.at[batch.features].get(mode="promise_in_bounds")
-        slots, squares = rows[..., :size], rows[..., size:]
-        of_slots, of_layers = jax.grad(batch_loss, (0, 1))(
-            slots, state.layers, batch, numbers, form
-        )
-        # A feature takes one step, on the sum of its gradients; its repeats write the same row.
-        gradients = state.gradients.at[batch.features].add(of_slots, mode="promise_in_bounds")
-        summed = gradients.at[batch.features].get(mode="promise_in_bounds")
-        squares += summed**2
-        rows = jnp.concatenate([slots - numbers.rate * summed * jax.lax.rsqrt(squares), squares], 2)
+        held, table, squares = batch.features.ravel(), state.table, state.squares
+        slots = table.at[held].get(**_UNCHECKED)
+        gradients = jax.grad(batch_loss, (0, 1))
+        of_slots, of_layers = gradients(slots, state.layers, batch, numbers, form)
+        # A feature takes one step, on the sum of its gradients.
+        if squares.shape == table.shape:
+            summed = jnp.zeros_like(table).at[held].add(of_slots, **_UNCHECKED)
+            table, squares = adagrad(table, squares, summed)
+        else:  # the repeats of a feature all write the same row
+            squares = squares.at[held, size:].add(of_slots, **_UNCHECKED)
+            slots, own = adagrad(slots, *jnp.hsplit(squares.at[held].get(**_UNCHECKED), 2))
+            table = table.at[held].set(slots, **_UNCHECKED)
+            squares = squares.at[held].set(jnp.pad(own, ((0, 0), (0, size))), **_UNCHECKED)
         directions, moments = _ADAM.update(of_layers, state.moments)
-        return _State(
-            state.table.at[batch.features].set(rows, mode="promise_in_bounds"),
-            gradients.at[batch.features].multiply(rows[..., :size] * 0, mode="promise_in_bounds"),
-            optax.tree.add_scale(state.layers, -_LAYERS_RATE * numbers.rate, directions),
-            moments,
-        )
+        directions = optax.tree.add_scale(directions, _LAYERS_DECAY, state.layers)
+        layers = optax.tree.add_scale(state.layers, -_LAYERS_RATE * numbers.rate, directions)
+        return _State(table, squares, layers, moments)
 
     return jax.lax.fori_loop(0, count, step, state)

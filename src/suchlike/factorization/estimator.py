@@ -34,6 +34,7 @@ from suchlike.storage.estimators import Savable
 
 Learn = Callable[[NDArray[np.int64]], None]  # takes batches, each a first row and an end
 
+MAX_FFM_FIELDS = 500
 PATIENCE = 2
 FEWEST_HELD_OUT, MOST_HELD_OUT = 200, 200_000
 _INITIAL_SPREAD = 0.01
@@ -45,6 +46,13 @@ class Machine(Savable, BaseEstimator):  # type: ignore[misc]
 
     _FIELD_AWARE: ClassVar[bool] = False
     _LEARNED: ClassVar[tuple[str, ...]] = ("weights_",)
+
+    vocabulary_: dict[str, Any]  # the fields of a Vocabulary
+    weights_: tuple[Singles, ...]  # and of Weights
+    classes_: NDArray[Any]
+    rating_scale_: targets.RatingScale
+    weight_unit_: float
+    passes_: int
 
     def __init__(
         self,
@@ -204,7 +212,7 @@ class Machine(Savable, BaseEstimator):  # type: ignore[misc]
         if isinstance(X, pl.DataFrame):
             vocabulary = frame_vocabulary(X, self.kinds or {}, self.scaling)
             if is_named:
-                self.feature_names_in_ = np.array(X.columns, object)
+                self.feature_names_in_ = np.array(X.columns, np.object_)
         else:
             has_fields = isinstance(X, SparseFile) and X.fields is not None
             vocabulary = Vocabulary("libffm" if has_fields else "matrix", features=[{}])
@@ -220,10 +228,15 @@ class Machine(Savable, BaseEstimator):  # type: ignore[misc]
 
     def _grow(self, features: int, fields: int, rng: np.random.Generator) -> None:
         facets = fields if self._FIELD_AWARE else 1
+        if facets > MAX_FFM_FIELDS:
+            raise InputError(
+                f"FFM's work on a row grows with the square of the fields, so it takes at most "
+                f"{MAX_FFM_FIELDS}, not {fields:,}. Merge some fields, or use FM."
+            )
         weights = Weights.random(max(features, 1), facets, self.factors_, _INITIAL_SPREAD, rng)
         if hasattr(self, "weights_"):
             weights.overwrite_start(Weights(*self.weights_))
-        self.weights_: tuple[Singles, ...] = tuple(weights)
+        self.weights_ = tuple(weights)
 
     def _encode(
         self,
@@ -275,12 +288,9 @@ class Machine(Savable, BaseEstimator):  # type: ignore[misc]
 
     def _steps(self) -> Steps:
         """In a long row many features move the score at once, and each pair matters less."""
-        rate = (
-            0.2 * math.sqrt(2 / self.row_size_)
-            if self.learning_rate is None
-            else self.learning_rate
-        )
-        l2 = 0.015 / (self.row_size_ - 1) if self.l2 is None else self.l2
+        shortness = 2 / self.row_size_
+        rate = 0.2 * shortness ** (1 / 2) if self.learning_rate is None else self.learning_rate
+        l2 = 0.012 * shortness ** (1 / 3) if self.l2 is None else self.l2
         return Steps(np.float32(rate), np.float32(l2), self.target == "binary")
 
     def _reading(self) -> Reading:
@@ -306,7 +316,7 @@ class Machine(Savable, BaseEstimator):  # type: ignore[misc]
                     break
         self.validation_losses_ = losses
         if best is not None:
-            vars(self).update(best)
+            self.__dict__.update(best)
             # The held-out rows have done their job, and some categories occur only there.
             self._epoch(self._learner(examples), examples, held_out, rng)
         self._check_convergence(examples)

@@ -30,7 +30,7 @@ class Examples(NamedTuple):
         targets: Singles = ONES,
         importance: Singles = ONES,
     ) -> Self:
-        values = ONES if rows.values is None else rows.values
+        values = ONES if rows.values is None or not len(rows.values) else rows.values
         return cls(rows.indptr, rows.indices, values, targets, importance, field_of)
 
     @property

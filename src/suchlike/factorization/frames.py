@@ -41,6 +41,8 @@ def kind_of(cells: pl.Series) -> str:
     """Integers are categories, since most are ids or codes."""
     if cells.dtype.is_float() or cells.dtype.is_decimal() or cells.dtype.is_temporal():
         return "number"
+    if cells.dtype in (pl.Categorical, pl.Enum):
+        cells = cells.unique().cast(pl.String)
     has_tags = cells.dtype == pl.String and cells.str.contains(TAG_SEPARATOR, literal=True).any()
     return "tags" if has_tags or cells.dtype in (pl.List, pl.Array) else "category"
 
@@ -85,6 +87,13 @@ def _category(cells: pl.Series, vocabulary: Vocabulary, position: int, grow: boo
 
 def _tags(cells: pl.Series, vocabulary: Vocabulary, position: int, grow: bool) -> _Field:
     """A row's tags share a length of 1, so that a long list does not drown the other fields."""
+    if cells.dtype == pl.Categorical:  # each distinct list is split only once
+        distinct = Distinct(cells.fill_null(""))
+        sizes, features, values = _tags(distinct.values.cast(pl.String), vocabulary, position, grow)
+        assert sizes is not None
+        places = distinct.spread(np.arange(len(sizes), dtype=np.int32))
+        rows = Rows.from_sizes(sizes, features, values, 0).take(places)
+        return _Field(sizes[places], rows.indices, rows.values)
     if cells.dtype == pl.Array:
         cells = cells.arr.to_list()
     elif not cells.dtype.is_nested():

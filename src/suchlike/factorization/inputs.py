@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import polars as pl
@@ -16,7 +16,7 @@ from suchlike.data.table import LINE
 from suchlike.errors import InputError
 from suchlike.rows import Integers
 
-Input = pl.DataFrame | sparse.csr_array | SparseFile
+Input: TypeAlias = pl.DataFrame | sparse.csr_array | SparseFile
 
 
 def as_input(X: Any) -> tuple[Input, bool]:

@@ -82,9 +82,8 @@ def _guessed_fields(matrix: csr_array, distinct: Distinct, vocabulary: Vocabular
     if known := vocabulary.features[0]:  # a later column joins the nearest earlier one below it
         earlier = np.fromiter(known, np.int64, len(known))
         order = np.argsort(earlier)
-        return vocabulary.field_of[
-            order[(earlier[order].searchsorted(columns, "right") - 1).clip(0)]
-        ]
+        below = (earlier[order].searchsorted(columns, "right") - 1).clip(0)
+        return np.asarray(vocabulary.field_of[order[below]])
     ranks = distinct.spread(np.arange(len(columns), dtype=np.int32))
     before = np.roll(ranks, 1)
     before[matrix.indptr[:-1][np.diff(matrix.indptr) > 0]] = -1

@@ -1,6 +1,8 @@
 """DeepFM's forward pass, for NumPy and JAX arrays alike, and the padded rows that it reads."""
 
 from collections.abc import Sequence
+from functools import reduce
+from operator import add
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +15,8 @@ from suchlike.factorization.weights import Singles
 
 Layers = Sequence[Sequence[Any]]  # a matrix and a bias for each
 Depths = tuple[int, ...]  # the slots of each field: the most entries that a row has in it
+
+_SHORT = 4
 
 
 class Padded(NamedTuple):
@@ -30,12 +34,19 @@ def logits(layers: Layers, linear: Any, vectors: Any, values: Any, depths: Depth
     """z = z_FM + MLP(the fields' embeddings), from the weights of the feature in each slot."""
     xp = vectors.__array_namespace__()
     terms = vectors * values[..., None]
-    pairs = (terms.sum(axis=1) ** 2 - (terms**2).sum(axis=1)).sum(axis=1) / 2
+    pairs = _added(_added(terms) ** 2 - _added(terms**2)) / 2
     signal = by_field(terms, depths).reshape(len(terms), -1)
     for matrix, bias in layers[:-1]:
         signal = xp.maximum(signal @ matrix + bias, 0)
     matrix, bias = layers[-1]
-    return (linear * values).sum(axis=1) + pairs + (signal * matrix[:, 0]).sum(axis=1) + bias[0]
+    return _added(linear * values) + pairs + _added(signal * matrix[:, 0]) + bias[0]
+
+
+def _added(array: Any) -> Any:
+    """The sum over axis 1. Written out, a short one fuses with its neighbours under XLA."""
+    if array.shape[1] > _SHORT:
+        return array.sum(axis=1)
+    return reduce(add, (array[:, at] for at in range(array.shape[1])))
 
 
 def by_field(slots: Any, depths: Depths) -> Any:

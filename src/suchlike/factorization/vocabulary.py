@@ -47,8 +47,9 @@ class Distinct:
     """The distinct values of a column without nulls, so that each is looked up only once."""
 
     def __init__(self, cells: pl.Series) -> None:
-        self._cells = cells
         self._small: NDArray[Any] | None = None
+        is_coded = cells.dtype in (pl.Categorical, pl.Enum)
+        self._cells = cells.to_physical() if is_coded else cells
         if cells.dtype.is_integer() and cells.is_between(0, min(_MAX_TABLE, 64 * len(cells))).all():
             self._small = cells.to_numpy()  # a table is several times faster than hashing
             is_present = np.zeros(int(self._small.max(initial=0)) + 1, bool)
@@ -62,7 +63,10 @@ class Distinct:
         if not len(results):
             return results
         if self._small is None:
-            return self._cells.replace_strict(self.values, pl.Series(results)).to_numpy()
+            keys = (
+                self.values if self.values.dtype == self._cells.dtype else self.values.to_physical()
+            )
+            return self._cells.replace_strict(keys, pl.Series(results)).to_numpy()
         table = np.zeros(self.values[-1] + 1, np.int32)
         table[self.values.to_numpy()] = results
-        return table[self._small]
+        return table.take(self._small)
