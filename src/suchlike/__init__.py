@@ -20,6 +20,7 @@ if TYPE_CHECKING:
         SimTripletNet,
         SimTripletSVM,
     )
+    from suchlike.updating import update
 
 __all__ = [
     "FFM",
@@ -42,6 +43,7 @@ __all__ = [
     "load",
     "neighbors",
     "score_pairs",
+    "update",
 ]
 
 # Each name is imported on first use, so that reading a shelf loads neither Numba nor polars.
@@ -49,6 +51,7 @@ _PACKAGES = {
     "errors": ["InputError"],
     "model": ["Match", "Model", "load"],
     "fitting": ["fit"],
+    "updating": ["update"],
     "assessing": ["evaluate", "compare"],
     "measures": ["neighbors", "score_pairs"],
     "ranking": [

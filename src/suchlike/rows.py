@@ -1,5 +1,6 @@
 """The sparse matrix that every package passes around. It needs only NumPy."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Self
 
@@ -48,6 +49,13 @@ class Rows:
     def from_scipy(cls, matrix: "csr_array") -> Self:
         return cls.from_sizes(np.diff(matrix.indptr), matrix.indices, matrix.data, matrix.shape[1])
 
+    @classmethod
+    def stacked(cls, parts: Sequence[Self]) -> Self:
+        """The rows of each part, one part after another."""
+        columns = [(part.sizes(), part.indices, part.values_or_ones()) for part in parts]
+        sizes, indices, values = map(np.concatenate, zip(*columns, strict=True))
+        return cls.from_sizes(sizes, indices, values, parts[0].width)
+
     def to_scipy(self) -> "csr_array":
         from scipy.sparse import csr_array
 
@@ -77,6 +85,21 @@ class Rows:
     def with_values(self, values: Floats | None) -> Self:
         stored = None if values is None else np.ascontiguousarray(values, np.float32)
         return replace(self, values=stored)
+
+    def row(self, number: int) -> tuple[NDArray[np.int32], NDArray[np.float32]]:
+        """A row's columns and values."""
+        entries = slice(*self.indptr[number : number + 2].tolist())
+        columns = self.indices[entries]
+        return columns, np.ones(len(columns), np.float32) if self.values is None else self.values[
+            entries
+        ]
+
+    def with_width(self, width: int) -> Self:
+        return replace(self, width=width)
+
+    def padded(self, height: int) -> Self:
+        """With empty rows added, if there are fewer."""
+        return replace(self, indptr=np.pad(self.indptr, (0, max(height - len(self), 0)), "edge"))
 
     def take(self, rows: Integers) -> Self:
         """The given rows, in the given order."""

@@ -14,6 +14,7 @@ from suchlike.choosing.request import Request
 from suchlike.compiled.pool import thread_count
 from suchlike.data import Source
 from suchlike.errors import InputError
+from suchlike.fitting.options import gather_options
 from suchlike.fitting.pipeline import trials_of
 from suchlike.fitting.reading import read_inputs
 from suchlike.measures import Recipe, Similarity
@@ -38,17 +39,16 @@ def compare(
     They show the best of what `fit` would try or, given `measures`, just those. `report` is an
     HTML page to write, and `example` the item whose shelves it shows. The rest is as for `fit`.
     """
-    params = options.pop("params", None) or {}
-    request, threads = Request.taken_from(options), thread_count(threads)
+    params, threads = options.pop("params", None) or {}, thread_count(threads)
+    settings, catalog, labels = gather_options(options, catalog, labels)
     measures = [measures] if isinstance(measures, str) else [*measures]
-    measures += [request.measure] if request.measure else []
-    named = _similarities(measures, params, request)
+    measures += [settings.request.measure] if settings.request.measure else []
+    named = _similarities(measures, params, settings.request)
     if report is not None:
         check_report_destination(Path(report))
-    inputs = read_inputs(events, catalog, labels, options)
-    trials = trials_of(
-        inputs, Matrices(inputs.events, threads), replace(request, measure=None), threads
-    )
+    inputs = read_inputs(events, catalog, labels, settings.layout)
+    request = replace(settings.request, measure=None, params=None)
+    trials = trials_of(inputs, Matrices(inputs.events, request, threads), request, threads)
 
     boards = {}
     for purpose in PURPOSES:
@@ -63,7 +63,7 @@ def compare(
     if not boards:
         raise InputError("These events are too few to hold any out. Compare on a larger log.")
     if report is not None:
-        write_report(Path(report), inputs, boards, example=example, threads=threads)
+        write_report(Path(report), inputs, request, boards, example=example, threads=threads)
     return boards
 
 

@@ -1,6 +1,7 @@
 """How good a model is on events or labels that it has not seen."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -10,14 +11,15 @@ import polars as pl
 from suchlike import progress
 from suchlike.assessing.scoring import Scored, against_events, against_labels
 from suchlike.assessing.splitting import Kind, Split, check_empty, write_split
-from suchlike.choosing.request import Request
 from suchlike.compiled.pool import thread_count
 from suchlike.data import Events, Source, read_events, read_labels
 from suchlike.errors import InputError, whole_number
 from suchlike.evaluation.significance import Estimate, estimate
+from suchlike.fitting.options import LAYOUT, gather_options
 from suchlike.fitting.pipeline import fit_inputs
 from suchlike.fitting.reading import read_inputs, split_layout
 from suchlike.model import Model, load
+from suchlike.model.assembly import Settings
 from suchlike.model.inputs import Inputs
 from suchlike.storage import is_archive
 
@@ -68,26 +70,31 @@ def evaluate(
     model = _model(source)
     if model is not None and (catalog is not None or (splitting and labels is not None)):
         raise InputError("A model is tested with the catalogue and labels that it holds.")
-    settings = {name: options.pop(name) for name in Request.names() if name in options}
-    of_events, _, of_labels = split_layout(options)
+    asked = [name for name in options if name not in LAYOUT]
+    of_events, _, of_labels = split_layout(
+        {name: options[name] for name in options if name in LAYOUT}
+    )
+    if model is not None and asked and not splitting:
+        raise InputError(f"{asked[0]} is a setting of a fit, and this model is fitted already.")
+    if model is not None and "measure" not in options:
+        options = (
+            model.contents.facts["request"] | {"rules": model.contents.facts["rules"]} | options
+        )
+    if not splitting:  # those flags describe the labels to test on
+        options = {name: options[name] for name in options if not name.startswith("labels_")}
+    settings, catalog, own_labels = gather_options(options, catalog, labels if splitting else None)
+    settings = replace(settings, shelves_only=False)
+    read = partial(read_inputs, source, catalog, own_labels, settings.layout)
 
     if splitting:
-        inputs = model.contents.inputs() if model else read_inputs(source, catalog, labels, options)
-        recorded = model.contents.facts["request"] if model and "measure" not in settings else {}
-        request = Request(**recorded | settings)
-        how = Split(split or _usual_split(inputs), share, folds, request.seed)
+        inputs = model.contents.inputs if model else read()
+        how = Split(split or _usual_split(inputs), share, folds, settings.request.seed)
         parts = _on_splits(
-            inputs, request, how, n, None if write_to is None else Path(write_to), threads
+            inputs, settings, how, n, None if write_to is None else Path(write_to), threads
         )
         return _summed(parts, str(how), "item" if how.kind == "labels" else "user", n)
 
-    if model is None:
-        own = {name: value for name, value in options.items() if not name.startswith("labels_")}
-        model = fit_inputs(read_inputs(source, catalog, None, own), Request(**settings), threads)
-    elif settings:
-        raise InputError(
-            f"{next(iter(settings))} is a setting of a fit, and this model is fitted already."
-        )
+    model = model or fit_inputs(read(), settings, threads)
     if test is None:
         scored = against_labels(model, read_labels(labels, **of_labels), n, threads)
         return _summed([scored], "the labels", "item", n)
@@ -113,7 +120,7 @@ def _usual_split(inputs: Inputs) -> Kind:
 
 
 def _on_splits(
-    inputs: Inputs, request: Request, how: Split, n: int, folder: Path | None, threads: int
+    inputs: Inputs, settings: Settings, how: Split, n: int, folder: Path | None, threads: int
 ) -> list[Scored]:
     if folder is not None:
         check_empty(folder)
@@ -121,7 +128,7 @@ def _on_splits(
     for number, (train, test) in enumerate(how.of(inputs), 1):
         if folder is not None:
             write_split(folder, f"-{number}" * (how.kind == "folds"), train, test)
-        model = fit_inputs(train, request, threads)
+        model = fit_inputs(train, settings, threads)
         if isinstance(test, Events):
             parts.append(against_events(model, test, n, threads, given=False))
         else:

@@ -7,13 +7,12 @@ import polars as pl
 from numpy.typing import NDArray
 
 from suchlike import progress
-from suchlike.choosing.tasks import most_popular
 from suchlike.data import Events, Labels
 from suchlike.data.table import counted
 from suchlike.errors import InputError
 from suchlike.evaluation import metrics
 from suchlike.fitting.reading import labels_join
-from suchlike.model import Model, neighbours, recommendations
+from suchlike.model import Model, recommendations, shelves
 from suchlike.model.inputs import UNKNOWN, alike, grades_of, positions, unpack_labels
 from suchlike.rows import Integers, Rows
 
@@ -40,13 +39,15 @@ def against_events(model: Model, test: Events, k: int, threads: int, *, given: b
     own = _rows_of(contents.histories.whole().with_values(None), user, wanted.width)
     if given:
         _refuse_known_events(model, test, wanted, own)
-    wanted = _without(wanted, own, "test pair", "that the user had already, and cannot be offered")
+    if not model.plan({}).bought_again:
+        wanted = _without(wanted, own, "test pair", "that the user had, and so is never offered")
 
-    lists = _rows_of(recommendations.for_everyone(contents, k, threads), user, wanted.width)
+    lists = _rows_of(
+        recommendations.for_everyone(contents, k, model.plan({}), threads), user, wanted.width
+    )
     is_new = own.sizes() == 0
-    popularity = np.where(contents.popularity >= 2, contents.popularity, 0)
-    nothing = Rows.from_sizes(np.zeros(1, int), np.empty(0, int), None, len(popularity))
-    fallback = _rows_of(most_popular(popularity, nothing, k, threads), is_new - 1, wanted.width)
+    popular = shelves.as_rows([recommendations.for_a_stranger(contents, k, model.plan({}))], 0)
+    fallback = _rows_of(popular, is_new - 1, wanted.width)
     known = _scored(model, test.users, lists, wanted, ~is_new, k, history=True)
     new = _scored(model, test.users, fallback, wanted, is_new, k, history=False)
     return Scored(pl.concat([known.queries, new.queries]), known.coverage)
@@ -66,9 +67,9 @@ def against_labels(model: Model, test: Labels, k: int, threads: int) -> Scored:
                 "other labels, or use --split labels to hold some out and fit again."
             )
         wanted = _without(wanted, seen, "label", "that the model was fitted on")
-    shelves = neighbours.all_similar_items(contents, k, threads)
+    found = shelves.for_all(contents, k, model.plan({}), threads)
     item = np.arange(len(ids))
-    lists = _rows_of(shelves, np.where(item < len(shelves), item, UNKNOWN), len(ids))
+    lists = found.padded(len(ids)).with_width(len(ids))
     known = _scored(model, ids, lists, wanted, item < len(items), k, history=True)
     new = _scored(model, ids, lists, wanted, item >= len(items), k, history=False)
     return Scored(pl.concat([known.queries, new.queries]), known.coverage)
@@ -85,7 +86,7 @@ def _scored(
 ) -> Scored:
     queries = np.flatnonzero(among & (wanted.sizes() > 0))
     lists, items = lists.take(queries), len(model.contents.items.texts)
-    popularity = np.pad(model.contents.popularity, (0, lists.width - model.contents.width))
+    popularity = np.pad(model.contents.popularity, (0, lists.width - items))
     bias = np.full(len(lists), np.nan)
     bias[lists.sizes() > 0] = metrics.popularity_bias(lists, popularity)
     found = metrics.of_lists(lists, wanted.take(queries), k) | {"popularity_bias": bias}

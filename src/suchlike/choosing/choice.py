@@ -39,7 +39,7 @@ class Trials:
     def shelves(self) -> Contest:
         given, seed = self.matrices, self.request.seed
         task = None
-        if self.labels is not None:
+        if self.labels is not None and len(given.shelved):
             task = Shelves.from_labels(given.shelved, self.labels, seed, self.threads)
             if len(task) < FEWEST_QUERIES:
                 progress.note(
@@ -55,7 +55,7 @@ class Trials:
     @cached_property
     def recommendations(self) -> Contest:
         given = self.matrices
-        rows, owners = (given.histories, None) if given.has_users else given.groups
+        rows, owners = (given.users.rows, None) if given.has_users else given.groups
         task = Recommendations(rows, owners, self.request.seed, self.threads)
         users = given.users if given.has_users else None
         return Contest(task, Space(given.items, users, True, given.are_ratings, self.request.fixed))
@@ -64,7 +64,7 @@ class Trials:
 def choose(trials: Trials) -> Choice:
     """A named measure serves every purpose, exactly as asked. Otherwise trials decide."""
     request = trials.request
-    if request.measure is not None:
+    if request.names_measure:
         asked = request.similarity()
         recipe = Recipe(asked, request.k)
         return Choice(shelves=asked, recommendations=recipe, baskets=recipe, similar_users=asked)
@@ -82,7 +82,7 @@ def choose(trials: Trials) -> Choice:
         shelves=winners["shelves"].similarity,
         recommendations=winners["recommendations"],
         baskets=_for_anyone(winners["recommendations"], trials.recommendations, request),
-        similar_users=Similarity("cosine", binary=True),
+        similar_users=Similarity("cosine", binary=not request.weighs_events),
         leaderboards=leaderboards,
     )
 

@@ -152,6 +152,8 @@ class Space:
         return self.recommends and recipe.by == "items" and not recipe.similarity.mutual
 
     def _fits(self, recipe: Recipe) -> bool:
+        if recipe.similarity.counts_presence and self.fixed.get("binary") is False:
+            return False  # events have weights, which it would ignore
         objects = self.users if recipe.by == "users" else self.items
         size = len(objects or ())
         return (recipe.k or 0) * size <= _MOST_NEIGHBOURS or (

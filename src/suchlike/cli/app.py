@@ -6,7 +6,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from suchlike import progress
-from suchlike.cli import rank
+from suchlike.cli import fm, rank
 from suchlike.cli.assess import compare, evaluate
 from suchlike.cli.demo import demo
 from suchlike.cli.export import export
@@ -15,6 +15,7 @@ from suchlike.cli.info import info
 from suchlike.cli.measures import measures
 from suchlike.cli.queries import TakesNegativeIds, recommend, similar
 from suchlike.cli.terminal import TerminalReporter, say, show
+from suchlike.cli.update import update
 from suchlike.errors import InputError
 
 app = typer.Typer(
@@ -29,11 +30,13 @@ app.command()(fit)
 app.command(cls=TakesNegativeIds)(similar)
 app.command(cls=TakesNegativeIds)(recommend)
 app.command()(export)
+app.command()(update)
 app.command()(info)
 app.command()(evaluate)
 app.command()(compare)
 app.command()(measures)
 app.add_typer(rank.app, name="rank")
+app.add_typer(fm.app, name="fm")
 
 
 def _show_version(wanted: bool) -> None:

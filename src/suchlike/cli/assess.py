@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from suchlike.choosing.leaderboard import Leaderboard
 
 
-@with_options(shared.MEASURE, shared.SETTINGS, shared.LAYOUT)
+@with_options(shared.MEASURE, shared.SETTINGS, shared.LEARNING, shared.LAYOUT)
 def evaluate(
     source: Annotated[
         list[str], Argument(metavar="MODEL|EVENTS", help="A model, or events to fit.")

@@ -13,10 +13,10 @@ from suchlike.cli.terminal import say
 _NEXT_STEPS = """
 The files in {folder} show the form that yours can take. Try next:
 
-  suchlike similar {model} 0117
+  suchlike similar {model} 0117 --explain
   suchlike recommend {model} u7
   suchlike export {model} -o shelves.csv
-  suchlike fit {events} --catalog {catalog} -o my.model
+  suchlike fit {events} --catalog {catalog} -o my.model --report report.html
 
 In a clone of the project, put `uv run` before each."""
 
@@ -32,7 +32,7 @@ def demo(
     say(f"Writing a synthetic app store to {folder}: every app and user in it is made up.")
     write_store(folder)
     events, catalog, path = folder / "events.csv", folder / "catalog.csv", folder / "store.model"
-    model = suchlike.fit(events, catalog=catalog)
+    model = suchlike.fit(events, catalog=catalog, labels=folder / "labels.csv")
     model.save(path)
 
     say("")

@@ -1,15 +1,16 @@
 """`suchlike export`."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from typer import Option
 
 import suchlike
-from suchlike.cli.options import ListLength, ModelFile, Threads
+from suchlike.cli.options import RULES, ListLength, ModelFile, Threads, as_keywords, with_options
 from suchlike.cli.terminal import say
 
 
+@with_options(RULES)
 def export(
     path: ModelFile,
     output: Annotated[
@@ -25,7 +26,10 @@ def export(
         str | None, Option(metavar="NAME", help="The table to replace in a SQLite database.")
     ] = None,
     threads: Threads = None,
+    **rules: Any,
 ) -> None:
     """Write every list to a file or a SQLite table."""
-    rows = suchlike.load(path).export(output, what, n, table=table, threads=threads)
+    rows = suchlike.load(path).export(
+        output, what, n, table=table, threads=threads, **as_keywords(rules)
+    )
     say(f"Wrote {rows:,} rows to {output}.")

@@ -12,7 +12,7 @@ from suchlike.cli.options import CatalogFile, ReportFile, Threads, as_keywords, 
 from suchlike.cli.terminal import say
 
 
-@with_options(shared.MEASURE, shared.SETTINGS, shared.LAYOUT)
+@with_options(shared.MEASURE, shared.SETTINGS, shared.LEARNING, shared.LAYOUT)
 def fit(
     output: Annotated[Path, takes("MODEL", "Where to save the model.", "-o", "--output")],
     events: Annotated[
@@ -38,7 +38,9 @@ def fit(
     check_destination(output)
     files = {"catalog": catalog, "labels": labels, "report": report}
     keywords = as_keywords(options | files)
-    model = suchlike.fit(events or None, shelves_only=shelves_only, threads=threads, **keywords)
+    model = suchlike.fit(
+        events or None, shelves_only=shelves_only or None, threads=threads, **keywords
+    )
     with progress.task("Saving"):
         model.save(output)
     say(f"Saved {output}.")

@@ -24,4 +24,6 @@ def info(
 def _cell(fact: object) -> str:
     if isinstance(fact, bool):
         return "yes" if fact else "no"
+    if isinstance(fact, dict):
+        return json.dumps(fact, ensure_ascii=False) if fact else "none"
     return f"{fact:,}" if isinstance(fact, int) else str(fact)

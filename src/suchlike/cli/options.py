@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -20,6 +21,10 @@ def _text(metavar: str, help: str) -> Any:
     return Annotated[str | None, takes(metavar, help)]
 
 
+def _many(metavar: str, help: str) -> Any:
+    return Annotated[list[str] | None, takes(metavar, f"{help} Repeatable.")]
+
+
 def _switch(names: str, help: str) -> Any:
     return Annotated[bool | None, Option(names, help=help)]
 
@@ -33,14 +38,47 @@ TableOrJson = Annotated[Literal["table", "json"], Option(help="For people or pro
 
 MEASURE = {"measure": _text("NAME", "One of `suchlike measures`, or a formula in a, b, c, d, n.")}
 SETTINGS = {
-    "param": Annotated[list[str] | None, takes("NAME=VALUE", "A measure's parameter. Repeatable.")],
+    "param": _many("NAME=VALUE", "A parameter of the measure."),
     "binary": _switch("--binary", "Count every value as 1."),
     "normalize": _text("HOW", "log, centered, zscore, minmax, user_zscore, item_minmax, ..."),
     "shrink": Annotated[float | None, takes("X", "Damp pairs that have little in common.")],
     "min_overlap": Annotated[int | None, takes("N", "The fewest people that a pair must share.")],
     "mutual": _switch("--mutual/--no-mutual", "Re-score by mutual rank, which tames bestsellers."),
+    "weight": _many("TYPE=X", "What a type of event counts for, like view=1."),
+    "half_life": Annotated[float | None, takes("DAYS", "An event of this age counts half.")],
+    "visit_gap": Annotated[
+        float | None, takes("MINUTES", "Make baskets of visits: a longer pause ends one.")
+    ],
+    "max_history": Annotated[int | None, takes("N", "Use at most N items of one user or basket.")],
+    "config": Annotated[Path | None, takes("FILE", "Settings and rules, in TOML.")],
     "k": Annotated[int | None, takes("N", "The length of a stored shelf: 100.", "-k")],
     "seed": Annotated[int | None, takes("N", "The same seed gives the same result.")],
+}
+LEARNING = {
+    "thorough": _switch("--thorough", "Also learn a second stage for recommendations. Slower."),
+    "learner": _text("NAME", "Of the blend: SimListMKL, OnlineSimListMKL, OASIS, ..."),
+    "kind": _many("COL=KIND", "How to compare a catalogue column, like size=ordinal."),
+    "column": _text("COL", "The catalogue column that a lin_ measure of single values compares."),
+    "image_folder": _text("FOLDER", "Where images may be read; by default, beside the catalogue."),
+    "fetch_images": _switch("--fetch-images", "Download the images that the catalogue links to."),
+    "text_model": _text("NAME", "An ONNX text model, from the Hugging Face hub or a folder."),
+    "image_model": _text("NAME", "An ONNX image model, likewise."),
+}
+RULES = {
+    "exclude": _many("ID", "Leave this out."),
+    "allow": _many("ID", "List only these."),
+    "exclude_file": _many("FILE", "Leave out the ids in it."),
+    "allow_file": _many("FILE", "List only the ids in it, such as the stock."),
+    "sold_within": Annotated[float | None, takes("DAYS", "Only what sold in the log's last days.")],
+    "only": _many("CONDITION", "brand=Acme, 'colour=red|blue', 'price<20' or price=10..20."),
+    "same": _many("COL", "Only what matches the query in this column."),
+    "different": _many("COL", "Only what differs from the query in this column."),
+    "boost": _many("WHAT=X", "Multiply the score of an id or a condition, like brand=Acme=1.5."),
+    "pin": _many("ID", "Put this first."),
+    "at_most": _many("COL=N", "At most N results with one value, like brand=2."),
+    "collapse": _many("COL", "One variant of each product, which this column names."),
+    "bought_again": _switch("--bought-again", "Also recommend what the user has."),
+    "config": Annotated[Path | None, takes("FILE", "TOML with more rules.")],
 }
 LAYOUT = {
     "user": _text("COL", "Who."),
@@ -48,6 +86,7 @@ LAYOUT = {
     "value": _text("COL", "A rating or a quantity."),
     "time": _text("COL", "When."),
     "basket": _text("COL", 'The order, for "bought together".'),
+    "event_type": _text("COL", "View, cart, purchase and so on."),
     "title": _text("COL", "The item's title."),
     "value_kind": Annotated[
         Literal["rating", "quantity"] | None,
@@ -92,14 +131,15 @@ def with_options(*groups: dict[str, Any]) -> Callable[[Command], Command]:
 def as_keywords(options: dict[str, Any]) -> dict[str, Any]:
     """The options that were given, as the Python functions take them."""
     given = {name: value for name, value in options.items() if value not in (None, [])}
-    if "param" in given:
-        given["params"] = dict(map(_parameter, given.pop("param")))
+    for name, example in {"param": "alpha=0.5", "weight": "view=1", "kind": "size=ordinal"}.items():
+        if name in given:
+            given[f"{name}s"] = dict(_entry(name, example, entry) for entry in given.pop(name))
     return given
 
 
-def _parameter(setting: str) -> tuple[str, float]:
-    name, _, value = setting.partition("=")
-    try:
-        return name.strip(), float(value)
-    except ValueError:
-        raise InputError(f"--param takes NAME=VALUE, like alpha=0.5, not {setting!r}.") from None
+def _entry(flag: str, example: str, entry: str) -> tuple[str, float | str]:
+    name, equals, value = entry.rpartition("=")
+    with suppress(ValueError):
+        if equals:
+            return name.strip(), value if flag == "kind" else float(value)
+    raise InputError(f"--{flag} takes NAME=VALUE, like {example}, not {entry!r}.")

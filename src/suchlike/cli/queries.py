@@ -1,17 +1,20 @@
 """`suchlike similar` and `suchlike recommend`."""
 
+import json
 import re
+from contextlib import suppress
 from typing import Annotated, Any
 
 from typer import Argument, Option
 from typer.core import TyperCommand
 
 import suchlike
-from suchlike.cli.options import ListLength, ModelFile
+from suchlike.cli.options import RULES, ListLength, ModelFile, as_keywords, takes, with_options
 from suchlike.cli.results import Answers, Format, show_answers
 from suchlike.cli.terminal import say
+from suchlike.errors import InputError
 
-_Exclude = Annotated[list[str] | None, Option(metavar="ID", help="Leave this out. Repeatable.")]
+_Explain = Annotated[bool, Option("--explain", help="Say why each result is there.")]
 _Format = Annotated[Format, Option(help="A table with titles, or CSV or JSON for programs.")]
 
 
@@ -24,36 +27,65 @@ class TakesNegativeIds(TyperCommand):
         return super().parse_args(ctx, args)
 
 
+@with_options(RULES)
 def similar(
     path: ModelFile,
-    ids: Annotated[list[str], Argument(metavar="ID", help="The items to find others like.")],
+    ids: Annotated[
+        list[str] | None, Argument(metavar="ID", help="The items to find others like.")
+    ] = None,
+    record: Annotated[
+        str | None, takes("JSON", "A new item, as an object of catalogue columns.")
+    ] = None,
     users: Annotated[
         bool, Option("--users", help="The ids are users: find similar users.")
     ] = False,
     n: ListLength = 10,
-    exclude: _Exclude = None,
+    explain: _Explain = False,
     format: _Format = "table",
+    **options: Any,
 ) -> None:
     """Show the items, or users, most like a given one."""
-    model = suchlike.load(path)
-    find = model.similar_users if users else model.similar
-    answers: Answers = {id: find(id, n, exclude=exclude or ()) for id in ids}
-    show_answers(model, "users" if users else "items", answers, format)
+    model, rules = suchlike.load(path), as_keywords(options)
+    if bool(ids) == (record is not None):
+        raise InputError("Give some ids, or a --record.")
+    answers: Answers
+    if users:
+        for name in [
+            *(rules.keys() - {"exclude"}),
+            *["explain"] * explain,
+            *["record"] * bool(record),
+        ]:
+            raise InputError(
+                f"--{name.replace('_', '-')} is for items, and does not go with --users."
+            )
+        answers = {id: model.similar_users(id, n, **rules) for id in ids or ()}
+    elif record is not None:
+        answers = {None: model.similar(_as_record(record), n, explain=explain, **rules)}
+    else:
+        answers = {id: model.similar(id, n, explain=explain, **rules) for id in ids or ()}
+    show_answers(model, "users" if users else "items", answers, format, explain=explain)
 
 
+def _as_record(text: str) -> dict[str, Any]:
+    with suppress(ValueError, RecursionError):
+        if isinstance(record := json.loads(text), dict):
+            return record
+    raise InputError("""--record takes a JSON object, like '{"title": "Red wool hat"}'.""")
+
+
+@with_options(RULES)
 def recommend(
     path: ModelFile,
     user: Annotated[str | None, Argument(metavar="USER", help="Whom to recommend for.")] = None,
-    items: Annotated[
-        list[str] | None, Option(metavar="ID", help="An item in the basket. Repeatable.")
-    ] = None,
+    items: Annotated[list[str] | None, takes("ID", "An item in the basket. Repeatable.")] = None,
     n: ListLength = 10,
-    exclude: _Exclude = None,
+    explain: _Explain = False,
     format: _Format = "table",
+    **rules: Any,
 ) -> None:
     """Show what to offer a user, or the holder of a basket."""
     model = suchlike.load(path)
-    matches = model.recommend(user, n, items=items or (), exclude=exclude or ())
+    matches = model.recommend(user, n, items=items or (), explain=explain, **as_keywords(rules))
     if any(match.fallback for match in matches):
         say(f"The user {user!r} is new. As a fallback, these are the items that most people took.")
-    show_answers(model, "recommendations", {user: matches}, format)
+    show_answers(model, "recommendations", {user: matches}, format, explain=explain)

@@ -17,16 +17,19 @@ Format = Literal["table", "csv", "json"]
 Answers = dict[str | None, list["Match"]]  # By the id asked about; None stands for a basket.
 
 _HEADINGS = {"items": "Similar to", "users": "Users like", "recommendations": "For"}
+_NO_ID = {"items": "this record", "recommendations": "these items"}
 
 
-def show_answers(model: "Model", what: "What", answers: Answers, format: Format) -> None:
+def show_answers(
+    model: "Model", what: "What", answers: Answers, format: Format, *, explain: bool = False
+) -> None:
     if format == "table":
         show(tables(model, what, answers))
     elif format == "json":
         records = [json.dumps(record, ensure_ascii=False) for record in _records(what, answers)]
         show("[" + ",\n ".join(records) + "]")
     else:
-        show(_csv(what, answers))
+        show(_csv(what, answers, explain))
 
 
 def tables(model: "Model", what: "What", answers: Answers) -> str:
@@ -36,7 +39,7 @@ def tables(model: "Model", what: "What", answers: Answers) -> str:
 def _table(model: "Model", what: "What", query: str | None, matches: list["Match"]) -> str:
     from suchlike.model.columns import COLUMNS
 
-    heading = f"{_HEADINGS[what]} {'these items' if query is None else query}"
+    heading = f"{_HEADINGS[what]} {_NO_ID[what] if query is None else query}"
     if what == "items" and query is not None and (title := model.title(query)):
         heading += f": {title}"
     if not matches:
@@ -46,10 +49,14 @@ def _table(model: "Model", what: "What", query: str | None, matches: list["Match
     titles = ["" if what == "users" else model.title(match.id) or "" for match in matches]
     titles.insert(0, "title" if any(titles) else "")
     id_width, score_width = max(map(len, ids)), max(map(len, scores))
-    lines = (
+    lines = [
         f"{rank or 'rank':>4}  {id:<{id_width}}  {score:>{score_width}}  {title}".rstrip()
         for rank, (id, score, title) in enumerate(zip(ids, scores, titles, strict=True))
-    )
+    ]
+    for rank, match in reversed(list(enumerate(matches, 1))):
+        if why := match.reason:
+            shares = ", ".join(f"{name} {share:.0%}" for name, share in why.shares.items())
+            lines.insert(rank + 1, f"      {why.text} [{shares or why.source}]")
     return "\n".join(map(printable, (heading, *lines)))
 
 
@@ -59,13 +66,22 @@ def _rounded(match: "Match") -> str:
     return format(match.score, ".4f" if 0.001 <= abs(match.score) < 1e6 else ".3e")
 
 
-def _csv(what: "What", answers: Answers) -> str:
+def _csv(what: "What", answers: Answers, explain: bool) -> str:
     from suchlike.model.columns import COLUMNS, FORMULA, formula_error
 
     text = io.StringIO()
-    writer = csv.DictWriter(text, COLUMNS[what], extrasaction="ignore", lineterminator="\n")
+    writer = csv.DictWriter(
+        text,
+        COLUMNS[what] + ("source", "reason") * explain,
+        extrasaction="ignore",
+        lineterminator="\n",
+    )
     writer.writeheader()
     for record in _records(what, answers):
+        if reason := record.pop("reason", None):
+            # It can begin with a title or a column's name, which must stay text.
+            escape = "'" * bool(re.match(FORMULA, reason["text"]))
+            record |= {"source": reason["source"], "reason": escape + reason["text"]}
         for cell in record.values():
             if isinstance(cell, str) and re.match(FORMULA, cell):
                 raise formula_error(cell, instead="--format json")
@@ -82,4 +98,4 @@ def _records(what: "What", answers: Answers) -> Iterator[dict[str, Any]]:
         for rank, match in enumerate(matches, 1):
             score = float(str(np.float32(match.score)))  # Only the digits that were stored.
             record = dict(zip(COLUMNS[what], (query, rank, match.id, score), strict=True))
-            yield (record | {"fallback": True}) if match.fallback else record
+            yield record | match.notes

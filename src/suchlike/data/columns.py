@@ -106,6 +106,7 @@ def event_roles(table: Table, layout: Layout) -> Roles:
         roles.guess("item", names.ITEM)
         roles.guess("value", names.VALUE)
         roles.guess("time", names.TIME)
+        roles.guess("event_type", names.EVENT_TYPE, ask=False)
         roles.guess("title", names.TITLE, ask=False)
     else:
         _guess_by_position(roles)

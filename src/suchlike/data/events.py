@@ -17,6 +17,9 @@ if TYPE_CHECKING:
 
 Kind = Literal["presence", "rating", "quantity"]
 GUEST = -1
+NUMBERED = ("user", "item", "basket", "type")  # each has its ids under the plural
+COLUMNS = (*NUMBERED, "value", "time")
+Strength = NDArray[np.float32] | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +36,8 @@ class Events:
     kind: Kind = "presence"
     titles: "pl.Series | None" = None  # aligned with items
     baskets: "pl.Series | None" = None  # distinct ids, like `users`
+    type: NDArray[np.int32] | None = None  # view, purchase and so on
+    types: "pl.Series | None" = None  # their names, in lower case
     notes: tuple[str, ...] = ()
 
     def __len__(self) -> int:
@@ -40,17 +45,23 @@ class Events:
 
     def take(self, rows: Integers | NDArray[np.bool_]) -> Self:
         """The given rows, with the same id tables."""
-        arrays = {name: getattr(self, name) for name in ("user", "item", "basket", "value", "time")}
+        arrays = {name: getattr(self, name) for name in COLUMNS}
         taken: dict[str, Any] = {name: a[rows] for name, a in arrays.items() if a is not None}
         return replace(self, **taken)
 
-    def by_user(self, threads: int | None = None) -> Rows:
-        """Users by items, without guests. The latest rating counts, and quantities add up."""
-        if self.user.min(initial=0) == GUEST:
-            return self.take(self.user != GUEST).by_user(threads)
-        return self._merged(self.user, len(self.users), thread_count(threads))
+    def by_user(self, threads: int | None = None, strength: Strength = None) -> Rows:
+        """Users by items, without guests. The latest rating counts, and quantities add up.
 
-    def by_basket(self, threads: int | None = None) -> tuple[Rows, NDArray[np.int32]]:
+        Given a `strength` for each event, a pair's value is instead the greatest of those.
+        """
+        if self.user.min(initial=0) == GUEST:
+            named = self.user != GUEST
+            return self.take(named).by_user(threads, None if strength is None else strength[named])
+        return self._merged(self.user, len(self.users), thread_count(threads), strength)
+
+    def by_basket(
+        self, threads: int | None = None, strength: Strength = None
+    ) -> tuple[Rows, NDArray[np.int32]]:
         """Baskets by items, and each basket's owner. A return cancels an earlier purchase.
 
         The owner of a guest's basket is a number of its own, from `len(users)` up.
@@ -65,9 +76,9 @@ class Events:
             )
             net = pairs.matrix(pairs.net(self.value, threads))
             times = None if self.time is None else self.time[pairs.latest(self.time)]
-            matrix = _purchases(cancel_returns(net, owners, times))
+            matrix = _purchases(cancel_returns(net, owners, times), pairs.greatest(strength))
         else:
-            matrix = self._merged(basket, len(owners), threads)
+            matrix = self._merged(basket, len(owners), threads, strength)
 
         filled = np.flatnonzero(matrix.sizes())
         owners = owners[filled]
@@ -76,17 +87,22 @@ class Events:
         sizes = matrix.sizes()[filled]
         return Rows.from_sizes(sizes, matrix.indices, matrix.values, matrix.width), owners
 
-    def _merged(self, row: Integers, height: int, threads: int) -> Rows:
+    def _merged(self, row: Integers, height: int, threads: int, strength: Strength) -> Rows:
         pairs = Pairs.of(row, self.item, shape=(height, len(self.items)), threads=threads)
-        if self.kind == "presence" or self.value is None:
-            return pairs.matrix(None)
+        if (
+            self.value is None
+            or self.kind == "presence"
+            or (self.kind == "rating" and strength is not None)
+        ):
+            return pairs.matrix(pairs.greatest(strength))
         if self.kind == "rating":
             return pairs.matrix(gather(self.value, pairs.latest(self.time), threads))
-        return _purchases(pairs.matrix(pairs.net(self.value, threads)))
+        return _purchases(pairs.matrix(pairs.net(self.value, threads)), pairs.greatest(strength))
 
 
-def _purchases(net: Rows) -> Rows:
+def _purchases(net: Rows, instead: Strength) -> Rows:
     bought = net.values_or_ones() > 0
+    net = net if instead is None else net.with_values(instead)
     return net if bought.all() else net.where(bought)
 
 

@@ -62,6 +62,7 @@ class Layout(FileLayout):
     value: Column = None
     time: Column = None
     basket: Column = None
+    event_type: Column = None
     title: Column = None
     value_kind: Literal["rating", "quantity"] | None = None
     decimal: Literal[".", ","] | None = None
@@ -74,7 +75,7 @@ class Layout(FileLayout):
         self._check("time_format", "%" in str(self.time_format), "a pattern like '%d/%m/%Y'")
 
     def columns(self) -> dict[str, Column]:
-        roles = ("user", "item", "value", "time", "basket", "title")
+        roles = ("user", "item", "value", "time", "basket", "event_type", "title")
         return {role: getattr(self, role) for role in roles}
 
 

@@ -26,6 +26,7 @@ from suchlike.data.times import MISSING, TimeReader
 from suchlike.errors import InputError
 
 MAX_EVENTS = 2**31 - 1
+_WORDS = {"title", "event_type"}
 T = TypeVar("T")
 
 
@@ -34,7 +35,7 @@ def read_events(source: Source, **overrides: Any) -> Events:
     layout = Layout.of(**overrides)
     tables = open_tables(source, layout)
     log = _Log(event_roles(tables[0], layout), layout)
-    texts = {role: Numbering() for role in ("user", "item", "basket", "title")}
+    texts = {role: Numbering() for role in ("user", "item", "basket", "title", "event_type")}
     # Parsing, checking and numbering each have a thread, and work on successive batches.
     with progress.task("Reading events") as advance, ThreadPoolExecutor(2) as pool:
         for batch in _ahead(log.read(tables, pool), pool):
@@ -44,7 +45,7 @@ def read_events(source: Source, **overrides: Any) -> Events:
         log.check_not_empty(tables)
         finished = pool.map(Numbering.finish, [texts.pop(role) for role in list(texts)])
         time = log.times()
-        (users, user), (items, item), (baskets, basket), (titles, title) = finished
+        (users, user), (items, item), (baskets, basket), (titles, title), (types, type) = finished
 
     return Events(
         users=users.rename("user"),
@@ -53,6 +54,8 @@ def read_events(source: Source, **overrides: Any) -> Events:
         item=item,
         basket=basket if "basket" in log.columns else None,
         baskets=baskets.rename("basket") if "basket" in log.columns else None,
+        type=type if "event_type" in log.columns else None,
+        types=types.rename("type") if "event_type" in log.columns else None,
         value=log.values.whole() if "value" in log.columns else None,
         time=time,
         kind=log.kind(),
@@ -100,8 +103,8 @@ class _Log:
             frame[columns["time"]] = numbers_or_text(cells["time"], with_points=False)
         elif "time" in cells:
             frame[columns["time"]] = cells["time"].to_series()
-        if "title" in cells:
-            frame[columns["title"]] = cells["title"].to_series()
+        for role in cells.keys() & _WORDS:
+            frame[columns[role]] = cells[role].to_series()
         return Batch(table, pl.DataFrame(frame)), {role: cells[role] for role in self._ids}
 
     def _ids_of(self, batch: Batch, columns: dict[str, str]) -> tuple[Batch, dict[str, Spans]]:
@@ -118,7 +121,7 @@ class _Log:
     def _read_rest(
         self, batch: Batch, ids: dict[str, Spans], columns: dict[str, str]
     ) -> dict[str, Spans]:
-        """Keeps the values and times, and returns the titles."""
+        """Keeps the values and times, and returns the titles and types."""
         self._kept += len(batch.frame)
         if self._kept > MAX_EVENTS:
             raise InputError(f"The log has over {MAX_EVENTS:,} events, which is the limit.")
@@ -128,9 +131,10 @@ class _Log:
             self.values.extend(read_numbers(batch, columns["value"], self._layout.decimal, fix))
         if "time" in columns:
             self._times.add(batch, columns["time"])
-        if "title" in columns:
-            return {"title": Spans.of(read_titles(batch, columns["title"]))}
-        return {}
+        words = {role: read_titles(batch, columns[role]) for role in columns.keys() & _WORDS}
+        if "event_type" in words:
+            words["event_type"] = words["event_type"].str.to_lowercase().fill_null("none")
+        return {role: Spans.of(cells) for role, cells in words.items()}
 
     def check_not_empty(self, tables: list[Table]) -> None:
         if not self._kept:

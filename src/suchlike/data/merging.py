@@ -50,6 +50,11 @@ class Pairs:
         latest[pairs] = np.maximum.reduceat(events, starts)
         return latest
 
+    def greatest(self, amounts: NDArray[np.float32] | None) -> NDArray[np.float32] | None:
+        if amounts is None or not len(amounts):
+            return amounts
+        return np.maximum.reduceat(amounts[self.order], np.flatnonzero(self.is_first))
+
     def net(self, quantity: NDArray[np.float32], threads: int = 1) -> NDArray[np.float32]:
         """Each pair's sum, which is exactly 0 where only rounding says otherwise."""
         net = gather(quantity, _firsts(self.order, self.is_first), threads)

@@ -54,6 +54,10 @@ TIME: Tiers = (
     | _names("created ordered purchased rated occurred", "at on"),
     _names("time") | _names(_OCCASIONS, "time"),
 )
+EVENT_TYPE: Tiers = (
+    _names("event interaction action activity behavior behaviour", "type") | _names("eventname"),
+    _names("event action interaction behavior behaviour"),
+)
 _TITLES = _names("title") | _names(f"{_THINGS} lineitem", "title name")
 _DESCRIPTIONS = _names("description itemdescription productdescription")
 # In a log, a bare "name" is as likely to be the customer's.

@@ -11,11 +11,13 @@ from suchlike.choosing.matrices import Matrices
 from suchlike.choosing.request import Request
 from suchlike.compiled.pool import thread_count
 from suchlike.data import Source
-from suchlike.fitting import summary
+from suchlike.fitting import learning, summary
+from suchlike.fitting.options import gather_options
 from suchlike.fitting.reading import read_inputs
 from suchlike.measures import Objects, Recipe, Similarity
 from suchlike.model import Model
-from suchlike.model.assembly import Tables, assemble
+from suchlike.model.assembly import Results, Settings, assemble
+from suchlike.model.evidence import signal_of_column
 from suchlike.model.inputs import Inputs, alike
 from suchlike.report import check_report_destination, write_report
 from suchlike.rows import Rows
@@ -26,7 +28,6 @@ def fit(
     *,
     catalog: Source | None = None,
     labels: Source | None = None,
-    shelves_only: bool = False,
     report: str | PathLike[str] | None = None,
     threads: int | None = None,
     **options: Any,
@@ -37,33 +38,50 @@ def fit(
         events: Who took what: files, a folder, "-" for stdin, a frame or a SciPy matrix.
         catalog: One row for each item, in any of the same forms.
         labels: Pairs of items that are known to be alike.
-        shelves_only: Leave user ids and their histories out of the model.
         report: Where to write an HTML page on what was chosen, and why.
         threads: By default, all cores. It never changes a result.
-        **options: The command's other flags. `measure` names a measure or formula, with its
-            `params`; without it, the best is found by trial. `binary`, `normalize`, `shrink`,
-            `min_overlap` and `mutual` hold either way. `k` is the length of a stored shelf, and
-            `seed` sets the samples. The rest override guesses about the files: `user="buyer"`,
-            `basket=3`, `catalog_item="sku"`.
+        **options: The command's other flags, as docs/command.md lists them: `measure="bm25"`,
+            `params={"b": 0.5}`, `k=50`, `thorough=True`, `basket="order"`, `config="shop.toml"`.
     """
-    request, threads = Request.taken_from(options), thread_count(threads)
+    threads = thread_count(threads)
     if report is not None:
         check_report_destination(Path(report))
-    inputs = read_inputs(events, catalog, labels, options)
-    model = fit_inputs(inputs, request, threads, shelves_only=shelves_only)
+    settings, catalog, labels = gather_options(options, catalog, labels)
+    inputs = read_inputs(events, catalog, labels, settings.layout)
+    model = fit_inputs(inputs, settings, threads)
     if report is not None:
-        write_report(Path(report), inputs, model.contents.facts["leaderboards"], threads=threads)
+        facts = model.contents.facts
+        write_report(
+            Path(report),
+            inputs,
+            settings.request,
+            facts["leaderboards"],
+            verdicts=facts["verdicts"],
+            threads=threads,
+        )
     return model
 
 
 def fit_inputs(
-    inputs: Inputs, request: Request, threads: int, *, shelves_only: bool = False
+    inputs: Inputs, settings: Settings, threads: int, earlier: Model | None = None
 ) -> Model:
-    matrices = Matrices(inputs.events, threads)
-    choice = choose(trials_of(inputs, matrices, request, threads))
-    tables = _rank(matrices, choice, request.k, threads, shelves_only)
-    model = assemble(inputs, matrices, request, choice, tables)
-    progress.note(summary.of_fit(model, inputs, matrices.items.rows.sizes(), request, choice))
+    """With an `earlier` model, what it chose and learned carries over."""
+    request = settings.request
+    learning.check(inputs, settings)
+    matrices = Matrices(inputs.events, request, threads)
+    if earlier is None:
+        choice = choose(trials_of(inputs, matrices, request, threads))
+    else:
+        choice = earlier.contents.scorers.choice()
+    results = _rank(matrices, choice, settings, threads)
+    if request.column is not None:
+        results.shelves = signal_of_column(inputs, request).top_k(request.k, threads=threads)
+    learning.learn(inputs, matrices, settings, choice, results, threads, earlier)
+    if not len(inputs.events):
+        results.baskets = results.shelves
+    model = assemble(inputs, matrices, settings, choice, results)
+    model.plan({})  # a rule that names no column fails now, not at the first query
+    progress.note(summary.of_fit(model, inputs, matrices, is_update=earlier is not None))
     return model
 
 
@@ -72,17 +90,17 @@ def trials_of(inputs: Inputs, matrices: Matrices, request: Request, threads: int
     return Trials(matrices, labels, request, threads)
 
 
-def _rank(matrices: Matrices, choice: Choice, k: int, threads: int, shelves_only: bool) -> Tables:
+def _rank(matrices: Matrices, choice: Choice, settings: Settings, threads: int) -> Results:
     @cache
-    def nearest(similarity: Similarity, among: Objects, k: int) -> Rows:
-        return similarity.among(among).top_k(k, threads=threads)
+    def nearest(similarity: Similarity, among: Objects, k: int | None) -> Rows:
+        return similarity.among(among).top_k(k or settings.request.k, threads=threads)
 
     def table(recipe: Recipe) -> Rows:
         among = matrices.users if recipe.by == "users" else matrices.items
-        return nearest(recipe.similarity, among, recipe.k or k)
+        return nearest(recipe.similarity, among, recipe.k)
 
-    return Tables(
-        shelves=nearest(choice.shelves, matrices.shelved, k),
+    return Results(
+        shelves=nearest(choice.shelves, matrices.shelved, settings.request.k),
         baskets=table(choice.baskets),
-        recommendations=None if shelves_only else table(choice.recommendations),
+        recommendations=table(choice.baskets if settings.shelves_only else choice.recommendations),
     )

@@ -1,49 +1,90 @@
 """What a fit tells its user: enough that a wrong guess about the files shows at once."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
-from suchlike.choosing.choice import PURPOSES, Choice
 from suchlike.choosing.contest import FEWEST_QUERIES
 from suchlike.choosing.leaderboard import BESTSELLERS, Leaderboard
-from suchlike.choosing.request import Request
-from suchlike.data.table import counted
+from suchlike.choosing.matrices import Matrices
+from suchlike.choosing.shaping import DAY
+from suchlike.data.table import counted, listed
 from suchlike.model import Model
+from suchlike.model.contents import Contents
 from suchlike.model.inputs import Inputs
 from suchlike.rows import Integers
 
+_SHOWN = 10  # places of a shelf that a page usually shows
+_LONG_UNSOLD = 90  # days
 
-def of_fit(
-    model: Model, inputs: Inputs, popularity: Integers, request: Request, choice: Choice
-) -> str:
-    info = model.info()
+
+def of_fit(model: Model, inputs: Inputs, matrices: Matrices, *, is_update: bool) -> str:
+    contents, info = model.contents, model.info()
     counts = ", ".join(counted(info[f"{noun}s"], noun) for noun in ("event", "user", "item"))
-    best = np.argsort(-popularity, kind="stable")[:3]
-    popular = [
-        f"{model.title(id) or id} ({count:,})"
-        for id, count in zip(inputs.events.items.gather(best), popularity[best], strict=True)
-    ]
-    lines = [f"Fitted {counts}. Most popular: {'; '.join(popular)}."]
-    headings = f"Shelves for {counted(info['items_with_shelves'], 'item')}", "Recommendations"
-    for purpose, heading in zip(PURPOSES, headings, strict=True):
-        lines.append(f"{heading}: {info[purpose]}.")
-        if purpose in choice.leaderboards:
-            lines.append(_why(choice.leaderboards[purpose]))
-        elif request.measure is None:
-            lines.append(
-                f"  This is the default: the data is too small to tell measures apart, which "
-                f"takes {FEWEST_QUERIES} cases to test on."
-            )
-    if not info["items_with_shelves"]:
-        lines.append("No two items have enough in common. Check --user, --item and --min-overlap.")
+    lines = [f"Fitted {counts}."]
+    if len(inputs.events):
+        lines[0] += f" Most popular: {_leaders(model, contents.popularity)}."
+    for noun, (count, limit) in matrices.thinned.items():
+        lines.append(
+            f"Cut {counted(count, f'outsized {noun}')} to {limit:,} items (--max-history)."
+        )
+    if inputs.events.types is not None and contents.facts["request"]["weights"] is None:
+        lines.append(
+            f"Every type of event counts alike: {listed(inputs.events.types.to_list())} (--weight)."
+        )
+    lines.append(f"Shelves for {counted(info['items_with_shelves'], 'item')}: {info['shelves']}.")
+    lines += [] if is_update else _reasons(contents, "shelves", "blend")
+    lines += _on_the_shelves(model)
+    if len(inputs.events):
+        lines.append(f"Recommendations: {info['recommendations']}.")
+        lines += [] if is_update else _reasons(contents, "recommendations", "stage")
     return "\n".join(lines)
 
 
-def _why(board: Leaderboard) -> str:
+def _leaders(model: Model, counts: Integers) -> str:
+    best = np.argsort(-counts, kind="stable")[:3].tolist()
+    ids = model.contents.items.texts.take(best)
+    return "; ".join(
+        f"{model.title(id) or id} ({counts[at]:,})" for id, at in zip(ids, best, strict=True)
+    )
+
+
+def _reasons(contents: Contents, purpose: str, learned: str) -> Iterator[str]:
+    facts = contents.facts
+    yield from (f"  {note}" for note in facts["verdicts"].get(learned, {}).get("notes", ()))
+    if board := facts["leaderboards"].get(purpose):
+        yield _why(board, names_winner=learned in facts["verdicts"])
+    elif facts["request"]["measure"] is None and facts["counts"]["events"]:
+        yield (
+            "  The measure on events is the default: the data is too small to tell measures "
+            f"apart, which takes {FEWEST_QUERIES} cases to test on."
+        )
+
+
+def _why(board: Leaderboard, *, names_winner: bool) -> str:
     chosen = next(standing for standing in board["standings"] if standing["role"] == "chosen")
     popular = next(standing for standing in board["standings"] if standing["name"] == BESTSELLERS)
     score, lead = chosen["ndcg"]["mean"] or 0, chosen["over_cosine"]["mean"] or 0
+    opening = f"On events alone: {chosen['name']}. Best" if names_winner else "Best"
     return (
-        f"  Best of {board['trials']} tried on {board['queries']:,} {board['noun']}, against "
+        f"  {opening} of {board['trials']} tried on {board['queries']:,} {board['noun']}, against "
         f"{board['method']}: NDCG@{board['cut']} {score:.3f} (cosine {score - lead:.3f}, "
         f"bestsellers {popular['ndcg']['mean']:.3f})."
     )
+
+
+def _on_the_shelves(model: Model) -> Iterator[str]:
+    contents = model.contents
+    shelves = contents.shelves.whole().head(_SHOWN).column_sizes()
+    if not shelves.any():
+        yield "No two items have enough in common. Check --user, --item and --min-overlap."
+        return
+    yield f"  In the top {_SHOWN} of the most shelves: {_leaders(model, shelves)}."
+    if "last_sold" in contents.arrays:
+        last = contents.arrays["last_sold"][:]
+        is_stale = last[: contents.width] < last.max() - _LONG_UNSOLD * DAY
+        if stale := int((is_stale & (shelves[: contents.width] > 0)).sum()):
+            yield (
+                f"  On shelves, but unsold in the log's last {_LONG_UNSOLD} days: "
+                f"{counted(stale, 'item')} (the rule sold_within leaves them out)."
+            )

@@ -35,10 +35,28 @@ class MutualRank:
         allowed: NDArray[np.bool_] | None = None,
         threads: int | None = None,
     ) -> Rows:
-        lists = self._rescored(threads)
-        lists = lists if queries is None else lists.take(queries)
+        table = self._rescored(threads)
+        lists = table if queries is None else table.take(queries)
         lists = lists if allowed is None else lists.where(allowed[lists.indices])
-        return rerank(lists, k, self._popularity, threads)
+        best = rerank(lists, k, self._popularity, threads)
+        asked = np.arange(len(table)) if queries is None else queries
+        short = np.flatnonzero((best.sizes() < k) & (table.sizes()[asked] == DEPTH))
+        return (
+            self._filled(best, short, self._signal.top_k(k, asked[short], allowed, threads))
+            if len(short)
+            else best
+        )
+
+    def _filled(self, best: Rows, short: Integers, plain: Rows) -> Rows:
+        """What lies past DEPTH follows in its old order, with one score below all others."""
+        past = plain.where(plain.position_of_entries() >= best.sizes()[short].repeat(plain.sizes()))
+        rows = np.append(best.row_of_entries(), short[past.row_of_entries()])
+        order = np.argsort(rows, kind="stable")
+        scores = np.append(best.values_or_ones(), np.full(len(past.indices), 1 / (DEPTH + 2)))
+        sizes = np.bincount(rows, minlength=len(best))
+        return Rows.from_sizes(
+            sizes, np.append(best.indices, past.indices)[order], scores[order], best.width
+        )
 
     def score(
         self, queries: Integers, candidates: Integers, threads: int | None = None

@@ -6,14 +6,15 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from suchlike.engine import Combine, Sum
+from suchlike.engine import Combine, Score, Sum
+from suchlike.engine.pairs import score_pairs
 from suchlike.engine.postings import transpose
 from suchlike.errors import InputError
 from suchlike.measures.formula import Scope
 from suchlike.measures.measure import Measure
 from suchlike.measures.vocabulary import scope_of
 from suchlike.measures.weights import NORMALIZATIONS, weigh
-from suchlike.rows import Rows
+from suchlike.rows import Integers, Rows
 
 _SCOPES_KEPT = 4  # each may hold a weight for every entry
 
@@ -63,6 +64,10 @@ class Objects:
         begins = self.rows.position_of_entries() == 0
         begins[1:] |= owners[1:] != owners[:-1]
         return Sum(begins.astype(np.float32), None, Combine.GROUPS)
+
+    def people_sharing(self, first: Integers, second: Integers) -> Integers:
+        counted = Score(term=self.people, overlap=self.people)
+        return score_pairs(self.rows, self.rows, counted, first, second, 1).astype(np.int64)
 
     def with_values_as(self, normalize: str | None, *, present: bool) -> Rows:
         if present:

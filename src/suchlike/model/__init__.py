@@ -3,7 +3,7 @@
 Stored shelves and recommendations need only NumPy. Polars and Numba are imported where needed.
 """
 
-from suchlike.model.match import Fallback, Match
+from suchlike.model.match import Match, Reason
 from suchlike.model.model import Model, check_destination, load
 
-__all__ = ["Fallback", "Match", "Model", "check_destination", "load"]
+__all__ = ["Match", "Model", "Reason", "check_destination", "load"]

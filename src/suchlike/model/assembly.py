@@ -1,14 +1,15 @@
 """Lays the results of a fit out as the sections of a model. See docs/model-format.md."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from suchlike.choosing.choice import Choice
-from suchlike.choosing.matrices import Matrices
+from suchlike.choosing.matrices import NEVER, Matrices
 from suchlike.choosing.request import Request
-from suchlike.measures import Recipe
+from suchlike.measures import Objects, Recipe
 from suchlike.model.inputs import Inputs, pack_labels
 from suchlike.model.model import Model
 from suchlike.model.sources import pack_catalog, pack_events
@@ -16,57 +17,87 @@ from suchlike.model.stored_rows import pack_rows
 from suchlike.rows import Rows
 from suchlike.storage import Archive, pack_texts
 
+Section = tuple[dict[str, Any], dict[str, NDArray[Any]]]  # facts and arrays
 
-@dataclass(frozen=True, kw_only=True, eq=False)
-class Tables:
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """All that a fit is told beside the data."""
+
+    request: Request
+    layout: dict[str, Any] = field(default_factory=dict)  # overrides of guesses about the files
+    rules: dict[str, Any] = field(default_factory=dict)
+    shelves_only: bool = False
+    removed: dict[str, list[str]] = field(default_factory=dict)  # digests of users' and items' ids
+
+    @classmethod
+    def recorded(cls, facts: dict[str, Any]) -> "Settings":
+        plain = {name: facts[name] for name in ("layout", "rules", "shelves_only", "removed")}
+        return cls(request=Request(**facts["request"]), **plain)
+
+
+@dataclass(kw_only=True, eq=False)
+class Results:
     """Neighbours, best first. Several are often the very same object, which is stored once."""
 
     shelves: Rows
     baskets: Rows
-    recommendations: Rows | None  # of items, or of users; None if no user is kept
+    recommendations: Rows  # of items, or of users
+    sections: dict[str, Section] = field(default_factory=dict)  # of what was learned, by name
+    verdicts: dict[str, dict[str, Any]] = field(default_factory=dict)  # how each did on validation
 
 
 def assemble(
-    inputs: Inputs, matrices: Matrices, request: Request, choice: Choice, tables: Tables
+    inputs: Inputs, matrices: Matrices, settings: Settings, choice: Choice, results: Results
 ) -> Model:
     events, items = inputs.events, inputs.items
+    without_events = (0, len(items) - len(events.items))
     arrays = pack_texts("items", items["item"])
     if items["title"].count():
         arrays |= pack_texts("titles", items["title"])
-    arrays["popularity"] = matrices.items.rows.sizes()
-    arrays |= pack_rows("shelves", tables.shelves)
-    if tables.baskets is not tables.shelves:
-        arrays |= pack_rows("baskets", tables.baskets)
+    arrays["popularity"] = np.pad(matrices.items.rows.sizes(), without_events)
+    if (last_sold := matrices.last_sold()) is not None:
+        arrays["last_sold"] = np.pad(last_sold, without_events, constant_values=NEVER)
+    arrays |= pack_rows("shelves", results.shelves)
+    if results.baskets is not results.shelves:
+        arrays |= pack_rows("baskets", results.baskets)
     if inputs.catalog is not None:
         arrays |= pack_catalog(inputs.catalog)
     if inputs.labels is not None:
         arrays |= pack_labels(inputs.labels)
-    if tables.recommendations is not None:
+    if len(events) and not settings.shelves_only:
         arrays |= pack_rows("histories", matrices.histories) | pack_events(events)
-        if tables.recommendations is not tables.baskets:
-            arrays |= pack_rows("recommendations", tables.recommendations)
+        if results.recommendations is not results.baskets:
+            arrays |= pack_rows("recommendations", results.recommendations)
         if (similarity := choice.recommendations.similarity).normalize:
-            arrays["weights"] = similarity.values_of(matrices.users).values_or_ones()
+            everyone = Objects(matrices.histories, are_users=True)
+            arrays["weights"] = similarity.values_of(everyone).values_or_ones()
 
-    facts = {
+    facts: dict[str, Any] = asdict(settings) | {
         "counts": {
             "events": len(events),
             "users": len(events.users),
             "items": len(items),
             "items_with_events": len(events.items),
-            "items_with_shelves": int(np.count_nonzero(tables.shelves.sizes())),
+            "items_with_shelves": int(np.count_nonzero(results.shelves.sizes())),
             "items_in_catalog": len(inputs.catalog or ()),
             "labels": len(inputs.labels or ()),
         },
         "values": events.kind,
-        "k": request.k,
-        "request": asdict(request),
+        "k": settings.request.k,
         "shelves": _record(Recipe(choice.shelves), by_basket=matrices.has_baskets),
         "recommendations": _record(choice.recommendations, by_basket=not matrices.has_users),
         "baskets": _record(choice.baskets, by_basket=not matrices.has_users),
         "similar_users": _record(Recipe(choice.similar_users, by="users"), by_basket=False),
         "leaderboards": choice.leaderboards,
+        "verdicts": results.verdicts,
     }
+    _describe_what_was_learned(facts, settings.request, results)
+    for name, (own_facts, own_arrays) in (
+        results.sections.items() if not settings.shelves_only else ()
+    ):
+        facts[name] = own_facts
+        arrays |= {f"{name}.{part}": array for part, array in own_arrays.items()}
     return Model(Archive(facts, {**arrays}))
 
 
@@ -76,3 +107,18 @@ def _record(recipe: Recipe, *, by_basket: bool) -> dict[str, Any]:
         "by_basket": by_basket,
         "uses_values": not recipe.similarity.counts_presence,
     }
+
+
+def _describe_what_was_learned(facts: dict[str, Any], request: Request, results: Results) -> None:
+    shelves, recommendations = facts["shelves"], facts["recommendations"]
+    if request.column is not None:
+        shelves["description"] = f"{request.measure} on {request.column}"
+    if "blend" in results.sections:
+        signals = [*results.verdicts["blend"]["shares"]]
+        more = f" and {len(signals) - 4} more" * (len(signals) > 4)
+        shelves["description"] = f"a blend of {', '.join(signals[:4])}{more}"
+    if not facts["counts"]["events"]:
+        recommendations["description"] = "the shelves of the items in a basket"
+        facts["similar_users"]["description"] = "none"
+    if "stage" in results.sections:
+        recommendations["description"] = "a learned second stage"

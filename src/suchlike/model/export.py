@@ -11,14 +11,16 @@ import polars as pl
 
 from suchlike import progress
 from suchlike.errors import InputError, suggestion
-from suchlike.model import neighbours, recommendations
+from suchlike.model import recommendations, shelves
 from suchlike.model.columns import COLUMNS, FORMULA, What, formula_error
 from suchlike.model.contents import Contents
+from suchlike.rows import Rows
+from suchlike.rules import Plan
 from suchlike.storage import check_writable, is_archive, replacing
 
-_LISTS = {
-    "items": neighbours.all_similar_items,
-    "users": neighbours.all_similar_users,
+_LISTS: dict[str, Callable[[Contents, int, Plan, int | None], Rows]] = {
+    "items": shelves.for_all,
+    "users": lambda contents, n, _, threads: contents.scorers.users.top_k(n, threads=threads),
     "recommendations": recommendations.for_everyone,
 }
 _WRITERS: dict[str, Callable[[pl.DataFrame, BinaryIO], object]] = {
@@ -31,7 +33,9 @@ _DATABASES = (".db", ".sqlite", ".sqlite3")
 _TABLE_NAMES = {"items": "similar_items", "users": "similar_users"}
 
 
-def to_frame(contents: Contents, what: What, n: int, threads: int | None) -> pl.DataFrame:
+def to_frame(
+    contents: Contents, what: What, n: int, plan: Plan, threads: int | None
+) -> pl.DataFrame:
     if what not in COLUMNS:
         known = ", ".join(COLUMNS)
         raise InputError(f"what must be one of {known}, not {what!r}.{suggestion(what, COLUMNS)}")
@@ -39,7 +43,7 @@ def to_frame(contents: Contents, what: What, n: int, threads: int | None) -> pl.
     if queries.is_empty():
         raise InputError("These events name no users, only baskets. Export the items instead.")
     answers = contents.items.texts.to_series() if what == "recommendations" else queries
-    lists = _LISTS[what](contents, n, threads)
+    lists = _LISTS[what](contents, n, plan, threads)
     columns = (
         queries.gather(lists.row_of_entries()),
         pl.Series(lists.position_of_entries() + 1, dtype=pl.Int32),
@@ -49,19 +53,14 @@ def to_frame(contents: Contents, what: What, n: int, threads: int | None) -> pl.
     return pl.DataFrame(dict(zip(COLUMNS[what], columns, strict=True)))
 
 
-def export(
-    contents: Contents, path: Path, what: What, n: int, table: str | None, threads: int | None
-) -> int:
+def write(frame: pl.DataFrame, path: Path, what: What, table: str | None) -> None:
     suffix = path.suffix.lower()
-    _check_destination(path, suffix, table)
-    frame = to_frame(contents, what, n, threads)
     private = what != "items"
     with progress.task(f"Writing {path.name}"):
         if suffix in _DATABASES:
             _write_database(frame, path, table or _TABLE_NAMES.get(what, what), private=private)
         else:
             write_table(frame, path, private=private)
-    return frame.height
 
 
 def write_table(frame: pl.DataFrame, path: Path, *, private: bool) -> None:
@@ -72,8 +71,11 @@ def write_table(frame: pl.DataFrame, path: Path, *, private: bool) -> None:
         _WRITERS[suffix](frame, file)
 
 
-def _check_destination(path: Path, suffix: str, table: str | None) -> None:
+def check_destination(path: Path, table: str | None, inputs: list[str]) -> None:
+    suffix = path.suffix.lower()
     check_writable(path)
+    if any(Path(file).resolve() == path.resolve() for file in inputs):
+        raise InputError(f"A rule reads {path}, so it stays. Export to another name.")
     if is_archive(path):
         raise InputError(f"{path} is a model, and an export never overwrites one.")
     if suffix not in (*_WRITERS, *_DATABASES):

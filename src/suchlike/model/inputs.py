@@ -9,7 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from suchlike.data import Catalog, Events, Labels
-from suchlike.data.events import GUEST
+from suchlike.data.events import GUEST, NUMBERED
 from suchlike.rows import Rows
 from suchlike.storage import Archive
 
@@ -52,7 +52,7 @@ def some_events(events: Events, keep: NDArray[np.bool_]) -> Events:
     """The events as if read from a file with only those rows: ids that none names are gone."""
     events = events.take(keep)
     changed: dict[str, Any] = {}
-    for name in "user", "item", "basket":
+    for name in NUMBERED:
         if (numbers := getattr(events, name)) is not None:
             ids = getattr(events, f"{name}s")
             used = np.bincount(numbers[numbers != GUEST], minlength=len(ids)) > 0
@@ -73,6 +73,8 @@ def events_frame(events: Events) -> pl.DataFrame:
         columns["time"] = pl.Series(events.time).cast(pl.Datetime("us"))
     if events.basket is not None and events.baskets is not None:
         columns["basket"] = events.baskets.gather(events.basket)
+    if events.type is not None and events.types is not None:
+        columns["event_type"] = events.types.gather(events.type)
     return pl.DataFrame(columns)
 
 

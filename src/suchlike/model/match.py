@@ -1,6 +1,16 @@
 """One entry of an answer."""
 
-from typing import NamedTuple
+from dataclasses import asdict, dataclass, field
+from typing import Any, NamedTuple
+
+
+@dataclass(frozen=True)
+class Reason:
+    text: str
+    source: str  # where it mostly comes from: events, catalogue, labels, popularity or rule
+    shares: dict[str, float] = field(default_factory=dict)  # of the score, by signal
+    because: tuple[str, ...] = ()  # the ids of the user's own items that led to it
+    people: int | None = None  # who took both, if two or more did
 
 
 class Match(NamedTuple):
@@ -12,10 +22,20 @@ class Match(NamedTuple):
     @property
     def fallback(self) -> bool:
         """Whether this is only a popular item, offered because the user is new."""
-        return isinstance(self, Fallback)
+        return bool(getattr(self, "__dict__", {}).get("fallback"))
+
+    @property
+    def reason(self) -> Reason | None:
+        """Why it is listed, if the query asked with `explain=True`."""
+        reason: Reason | None = getattr(self, "__dict__", {}).get("reason")
+        return reason
+
+    @property
+    def notes(self) -> dict[str, Any]:
+        """`fallback` and `reason`, where they are set, as JSON holds them."""
+        notes: dict[str, Any] = {"fallback": True} if self.fallback else {}
+        return notes if self.reason is None else notes | {"reason": asdict(self.reason)}
 
 
-class Fallback(Match):
-    """A popular item. Its score is the number of people who took it."""
-
-    __slots__ = ()
+class NotedMatch(Match):
+    """Still a pair, but with room for `fallback` and `reason` in its `__dict__`."""

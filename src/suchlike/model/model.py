@@ -1,18 +1,22 @@
 """The public face of a model. Ids become numbers on the way in, and ids again on the way out."""
 
+from collections.abc import Mapping
+from functools import cached_property
 from itertools import repeat
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from suchlike.errors import InputError, whole_number
-from suchlike.model import neighbours, recommendations
+from suchlike.model import reasons, recommendations, shelves
 from suchlike.model.columns import What
 from suchlike.model.contents import Contents
-from suchlike.model.ids import Id, Ids, SomeIds
-from suchlike.model.match import Fallback, Match
+from suchlike.model.match import Match, NotedMatch, Reason
+from suchlike.model.planning import Planner
 from suchlike.rows import Floats, Integers
+from suchlike.rules.plan import Listed, Plan
 from suchlike.storage import Archive, check_writable, is_archive
+from suchlike.storage.ids import Id, Ids, SomeIds
 
 if TYPE_CHECKING:
     import polars as pl
@@ -23,11 +27,14 @@ if TYPE_CHECKING:
 class Model:
     """Answers from `suchlike.fit` or `suchlike.load`. It never changes, so threads may share it.
 
-    Lists come best first, and are short when too few results exist.
+    Lists come best first, and are short when too few results exist. `**rules` are those of
+    docs/rules.md, such as `exclude=["0117"]` or `only={"brand": "Acme"}`; they add to the
+    rules that the model records.
     """
 
     def __init__(self, archive: Archive) -> None:
         self.contents = Contents(archive)  # for the other packages; no part of the interface
+        self._planner = Planner(self.contents)
 
     def __reduce__(self) -> tuple[type[Self], tuple[Archive]]:
         return type(self), (self.contents.archive,)
@@ -35,35 +42,75 @@ class Model:
     def __repr__(self) -> str:
         return "<suchlike.Model: {items:,} items; {shelves}>".format_map(self.info())
 
-    def similar(self, item: Id, n: int = 10, *, exclude: SomeIds = ()) -> list[Match]:
-        """The n items most like this one, leaving out those in `exclude`."""
-        items, n = self.contents.items, whole_number(n, name="n")
-        query, excluded = items.number(item), items.numbers(exclude)
-        return _matches(items, *neighbours.similar_items(self.contents, query, n, excluded))
+    def similar(
+        self, item: Id | Mapping[str, Any], n: int = 10, *, explain: bool = False, **rules: Any
+    ) -> list[Match]:
+        """The n items most like this one, or most like a record of the catalogue's columns."""
+        contents, n = self.contents, whole_number(n, name="n")
+        if not isinstance(item, str) and isinstance(item, Mapping):
+            plan = self.plan(rules)
+            listed = shelves.for_record(contents, dict(item), n, plan)
+            return self._noted(listed, reasons.for_record(listed, plan) if explain else None)
+        query = contents.items.number(item)
+        if n <= contents.k and not (rules or explain or self._planner.has_rules):
+            items, scores = contents.shelves.row(query)
+            return _matches(contents.items, items[:n], scores[:n])
+        plan = self.plan(rules)
+        (listed,) = shelves.for_items(contents, [query], n, plan)
+        return self._noted(
+            listed, reasons.for_shelf(contents, query, listed, plan) if explain else None
+        )
 
     def similar_users(self, user: Id, n: int = 10, *, exclude: SomeIds = ()) -> list[Match]:
         """The n users most like this one, leaving out the users in `exclude`."""
         users, n = self.contents.users, whole_number(n, name="n")
-        query, excluded = users.number(user), users.numbers(exclude)
-        return _matches(users, *neighbours.similar_users(self.contents, query, n, excluded))
+        listed = shelves.similar_users(self.contents, users.number(user), n, users.numbers(exclude))
+        return _matches(users, listed.items, listed.scores)
 
     def recommend(
-        self, user: Id | None = None, n: int = 10, *, items: SomeIds = (), exclude: SomeIds = ()
+        self,
+        user: Id | None = None,
+        n: int = 10,
+        *,
+        items: SomeIds = (),
+        explain: bool = False,
+        **rules: Any,
     ) -> list[Match]:
         """The n best new items for a user, for a basket of `items`, or for both together.
 
         A new user with no basket gets popular items, and each has `fallback` set.
         """
         contents, n = self.contents, whole_number(n, name="n")
-        basket, excluded = contents.items.numbers(items), contents.items.numbers(exclude)
+        basket, plan = contents.items.numbers(items), self.plan(rules)
         if user is None and not basket:
             raise InputError("Name a user to recommend for, or some items (--items).")
         known = None if user is None else contents.users.number_unless_new(user)
         if known is None and not basket:
-            popular = recommendations.for_a_stranger(contents, n, excluded)
-            return _matches(contents.items, *popular, Fallback)
-        best = recommendations.for_one(contents, known, basket, n, excluded)
-        return _matches(contents.items, *best)
+            listed = recommendations.for_a_stranger(contents, n, plan)
+            why = reasons.for_stranger(contents, listed, plan) if explain else None
+            return self._noted(listed, why, fallback=True)
+        listed = recommendations.for_one(contents, known, basket, n, plan)
+        return self._noted(
+            listed, reasons.for_person(contents, known, basket, listed, plan) if explain else None
+        )
+
+    def plan(self, rules: Mapping[str, Any]) -> Plan:
+        """For the other packages: the model's rules and these, checked against its items."""
+        return self._planner.plan(rules) if rules or self._planner.has_rules else self._no_rules
+
+    @cached_property
+    def _no_rules(self) -> Plan:
+        return Plan(size=self.contents.size)
+
+    def _noted(
+        self, listed: Listed, why: list[Reason] | None, fallback: bool = False
+    ) -> list[Match]:
+        kind = NotedMatch if why or fallback else Match
+        matches = _matches(self.contents.items, listed.items, listed.scores, kind)
+        if kind is NotedMatch:
+            for match, reason in zip(matches, why or repeat(None), strict=False):
+                vars(match).update(reason=reason, fallback=fallback)
+        return matches
 
     def title(self, item: Id) -> str | None:
         """The item's title, from the catalogue or else from the events."""
@@ -79,7 +126,8 @@ class Model:
             "values": facts["values"],
             "k": facts["k"],
             **{purpose: facts[purpose]["description"] for purpose in purposes},
-            "shelves_only": not self.contents.has_histories,
+            "shelves_only": facts["shelves_only"],
+            "rules": facts["rules"],
         }
 
     def verify(self) -> None:
@@ -88,7 +136,7 @@ class Model:
 
     def events(self) -> "Events":
         """The events that the model was fitted on, row for row."""
-        return self.contents.events()
+        return self.contents.inputs.events
 
     def catalog(self) -> "Catalog | None":
         """The catalogue that the model was fitted with, if any."""
@@ -97,12 +145,16 @@ class Model:
         return unpack_catalog(self.contents.archive)
 
     def to_frame(
-        self, what: What = "items", n: int = 10, *, threads: int | None = None
+        self, what: What = "items", n: int = 10, *, threads: int | None = None, **rules: Any
     ) -> "pl.DataFrame":
         """Every item's shelf, every user's similar users, or every user's recommendations."""
         from suchlike.model.export import to_frame
 
-        return to_frame(self.contents, what, whole_number(n, name="n"), threads)
+        if what == "users" and rules:
+            raise InputError(
+                f"{next(iter(rules))} is a rule for items, and these lists hold users."
+            )
+        return to_frame(self.contents, what, whole_number(n, name="n"), self.plan(rules), threads)
 
     def export(
         self,
@@ -112,11 +164,15 @@ class Model:
         *,
         table: str | None = None,
         threads: int | None = None,
+        **rules: Any,
     ) -> int:
         """Write `to_frame` as .csv, .parquet, .jsonl or a `table` of a .db; count its rows."""
-        from suchlike.model.export import export
+        from suchlike.model import export
 
-        return export(self.contents, Path(path), what, whole_number(n, name="n"), table, threads)
+        export.check_destination(Path(path), table, self._planner.files(rules))
+        frame = self.to_frame(what, n, threads=threads, **rules)
+        export.write(frame, Path(path), what, table)
+        return frame.height
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write one file that only its owner can read. It may replace a model, and nothing else."""

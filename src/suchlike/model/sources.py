@@ -16,6 +16,7 @@ _EVENT_COLUMNS = {
     "user": np.int32,
     "item": np.int32,
     "basket": np.int32,
+    "type": np.int32,
     "value": np.float32,
     "time": np.int64,
 }
@@ -28,10 +29,9 @@ def pack_events(events: Events) -> dict[str, NDArray[Any]]:
     names = [name for name in _EVENT_COLUMNS if getattr(events, name) is not None]
     for column in pool.each(partial(_pack_column, events), names, pool.thread_count(None)):
         arrays |= column
-    if events.baskets is not None:
-        arrays |= pack_texts("events.baskets", events.baskets)
-    if events.titles is not None:
-        arrays |= pack_texts("events.titles", events.titles)
+    for name in "baskets", "types", "titles":
+        if (texts := getattr(events, name)) is not None:
+            arrays |= pack_texts(f"events.{name}", texts)
     return arrays
 
 
@@ -45,8 +45,9 @@ def unpack_events(archive: Archive) -> Events:
     for name, column in columns.items():
         if f"events.{name}.step" in arrays:
             column *= arrays[f"events.{name}.step"][:]
-    if "events.baskets.starts" in arrays:
-        columns["baskets"] = Texts(arrays, "events.baskets").to_series("basket")
+    for name in "basket", "type":
+        if f"events.{name}s.starts" in arrays:
+            columns[f"{name}s"] = Texts(arrays, f"events.{name}s").to_series(name)
     if "events.titles.starts" in arrays:
         columns["titles"] = Texts(arrays, "events.titles").to_series("title").replace("", None)
     return Events(

@@ -9,6 +9,7 @@ import polars as pl
 
 from suchlike.choosing.leaderboard import Leaderboard
 from suchlike.choosing.matrices import Matrices
+from suchlike.choosing.request import Request
 from suchlike.compiled.pool import thread_count
 from suchlike.errors import InputError
 from suchlike.measures import Similarity
@@ -25,18 +26,19 @@ def check_report_destination(path: Path) -> None:
 
 
 def write_report(
-    path: Path, inputs: Inputs, boards: Mapping[str, Leaderboard], **extras: Any
+    path: Path, inputs: Inputs, request: Request, boards: Mapping[str, Leaderboard], **extras: Any
 ) -> None:
-    page = render(inputs, boards, **extras)
+    page = render(inputs, request, boards, **extras)
     with replacing(path, private=False) as file:
         file.write(page.encode())
 
 
 def render(
     inputs: Inputs,
+    request: Request,
     boards: Mapping[str, Leaderboard],
     *,
-    blend: Mapping[str, Any] | None = None,
+    verdicts: Mapping[str, Any] | None = None,
     example: str | None = None,
     threads: int | None = None,
 ) -> str:
@@ -55,16 +57,17 @@ def render(
         users=len(inputs.events.users),
         items=len(inputs.items),
         boards=boards,
-        blend=blend,
-        example=shelves and _side_by_side(inputs, shelves, example, thread_count(threads)),
+        blend=(verdicts or {}).get("blend"),
+        stage=(verdicts or {}).get("stage"),
+        example=shelves and _side_by_side(inputs, request, shelves, example, thread_count(threads)),
     )
 
 
 def _side_by_side(
-    inputs: Inputs, board: Leaderboard, id: str | None, threads: int
+    inputs: Inputs, request: Request, board: Leaderboard, id: str | None, threads: int
 ) -> dict[str, Any]:
     """One item's shelf under each leading measure, and under the cosine baseline."""
-    items = Matrices(inputs.events, threads).shelved
+    items = Matrices(inputs.events, request, threads).shelved
     # By default an item that people know, but not the very top, which is often postage or the like.
     item = int(np.argsort(-items.rows.sizes(), kind="stable")[min(9, len(items) - 1)])
     if id is not None:

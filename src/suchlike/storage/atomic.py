@@ -61,3 +61,20 @@ def _lock(file: BinaryIO) -> None:
         import fcntl
 
         fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+
+
+@contextmanager
+def exclusively(path: Path) -> Iterator[None]:
+    """One holder at a time, from reading a file until its replacement is in place."""
+    if sys.platform == "win32":
+        yield
+        return
+    import fcntl
+
+    while True:
+        with path.open("rb") as file:
+            fcntl.flock(file, fcntl.LOCK_EX)
+            # The holder before us may have replaced the file whose lock we waited for.
+            if os.path.samestat(os.fstat(file.fileno()), path.stat()):
+                yield
+                return

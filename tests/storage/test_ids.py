@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 
 from suchlike import InputError
-from suchlike.model.ids import Ids
+from suchlike.storage.ids import Ids
 from suchlike.storage import Texts, pack_texts
 
 FIRST_RUN = [" sku 9", "0", "007", "50", "7.0", "7.05", "70", "Café"]

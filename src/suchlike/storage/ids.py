@@ -7,7 +7,7 @@ from itertools import pairwise
 from numbers import Real
 
 from suchlike.errors import InputError
-from suchlike.storage import Texts
+from suchlike.storage.texts import Texts
 
 Id = str | int
 SomeIds = Id | Iterable[Id]

@@ -1,0 +1,89 @@
+"""Events as shops have them: of several types, old and new, in visits, and some from crawlers."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from suchlike.choosing.request import Request
+from suchlike.data import Events
+from suchlike.data.events import GUEST
+from suchlike.data.table import listed
+from suchlike.errors import InputError, suggestion
+from suchlike.rows import Rows
+
+DAY = 86_400_000_000  # microseconds
+_SHORTEST_LIMIT = 100
+
+
+def strengths(events: Events, request: Request) -> NDArray[np.float32] | None:
+    """What each event counts for: its type's weight, halved for each half-life of its age."""
+    if not request.weighs_events:
+        return None
+    strength = np.ones(len(events))
+    if request.weights is not None:
+        strength *= type_weights(events, request.weights)
+    if request.half_life is not None:
+        time = _times(events, "--half-life")
+        halvings = (time.max() - time) / (request.half_life * DAY)
+        strength *= 0.5 ** halvings.clip(max=30)  # an old event fades, but is still an event
+    return strength.astype(np.float32)
+
+
+def type_weights(events: Events, weights: Mapping[str, float]) -> NDArray[np.float64]:
+    if events.type is None or events.types is None:
+        raise InputError(
+            "--weight needs the type of each event. Name its column with --event-type."
+        )
+    types = [name.strip().casefold() for name in events.types]
+    given = {name.strip().casefold(): weight for name, weight in weights.items()}
+    for name in given.keys() - types:
+        # A later export may lack a type, so only a likely misspelling is refused there.
+        if (hint := suggestion(name, set(types) - given.keys())) or set(types) - given.keys():
+            raise InputError(f"No event has the type {name!r}.{hint} The log has {listed(types)}.")
+    if missing := sorted(set(types) - given.keys()):
+        raise InputError(
+            f"Events of type {listed(missing)} have no weight. Give each one, such as "
+            f"--weight {missing[0]}=1, or 0 to ignore them."
+        )
+    return np.array([given[name] for name in types])[events.type]
+
+
+def in_visits(events: Events, gap_minutes: float) -> Events:
+    """With a basket for each run of a user's events that has no longer pause."""
+    time = _times(events, "--visit-gap")
+    if events.basket is not None:
+        raise InputError("--visit-gap makes baskets out of visits, so leave --basket out.")
+    order = np.lexsort((time, events.user))
+    begins = np.diff(events.user[order], prepend=GUEST) != 0
+    begins[1:] |= np.diff(time[order]) > gap_minutes * 60e6
+    basket = np.empty(len(events), np.int32)
+    basket[order] = begins.cumsum() - 1
+    return replace(events, basket=basket, baskets=pl.Series(dtype=pl.String))
+
+
+def usual_limit(rows: Rows, times: int) -> int:
+    """A size that only a crawler or a wholesaler passes: some times the 99th percentile."""
+    sizes = rows.sizes()
+    if not (sizes := sizes[sizes > 0]).size:
+        return _SHORTEST_LIMIT
+    return max(_SHORTEST_LIMIT, times * int(np.percentile(sizes, 99, method="lower")))
+
+
+def thinned(rows: Rows, limit: int) -> Rows:
+    """Each row that is longer keeps that many entries, drawn by a fixed hash."""
+    keep = np.ones(len(rows.indices), np.bool_)
+    for row in np.flatnonzero(rows.sizes() > limit).tolist():
+        start, stop = rows.indptr[row : row + 2]
+        # Seeded by the row's own contents, so that other rows and their order play no part.
+        rng = np.random.default_rng(int(rows.indices[start:stop].sum()))
+        keep[start + rng.permutation(stop - start)[limit:]] = False
+    return rows if keep.all() else rows.where(keep)
+
+
+def _times(events: Events, flag: str) -> NDArray[np.int64]:
+    if events.time is None:
+        raise InputError(f"{flag} needs times, and these events have none. Name them with --time.")
+    return events.time

@@ -1,0 +1,32 @@
+"""`suchlike update`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument
+
+import suchlike
+from suchlike.cli import options as shared
+from suchlike.cli.options import ModelFile, Threads, as_keywords, takes, with_options
+from suchlike.cli.terminal import say
+
+
+@with_options(shared.LAYOUT)
+def update(
+    path: ModelFile,
+    events: Annotated[
+        list[str] | None, Argument(metavar="NEW_EVENTS", help="Exports, which may overlap.")
+    ] = None,
+    catalog: Annotated[str | None, takes("FILE", "New and changed rows of the catalogue.")] = None,
+    labels: Annotated[str | None, takes("FILE", "More pairs known to be alike.")] = None,
+    remove_user: Annotated[list[str] | None, takes("ID", "Forget for good. Repeatable.")] = None,
+    remove_item: Annotated[list[str] | None, takes("ID", "Forget for good. Repeatable.")] = None,
+    config: Annotated[Path | None, takes("FILE", "TOML whose rules replace the model's.")] = None,
+    threads: Threads = None,
+    **options: Any,
+) -> None:
+    """Merge new data into a model, and fit it again with the choices that it records."""
+    given = {"catalog": catalog, "labels": labels, "config": config, "threads": threads}
+    given |= {"remove_users": remove_user, "remove_items": remove_item}
+    suchlike.update(path, *events or (), **as_keywords(options | given))
+    say(f"Saved {path}.")

@@ -1,0 +1,98 @@
+"""The learned parts of a fit: the blend for shelves, and the second stage for users."""
+
+from typing import TYPE_CHECKING
+
+from suchlike import progress
+from suchlike.choosing.choice import Choice
+from suchlike.choosing.matrices import Matrices
+from suchlike.errors import InputError
+from suchlike.model import Model
+from suchlike.model.assembly import Results, Settings
+from suchlike.model.evidence import evidence_of, log_of
+from suchlike.model.inputs import Inputs
+
+if TYPE_CHECKING:
+    from suchlike.content import CatalogSignals
+
+_OF_COLUMNS = "kinds", "fetch_images", "text_model", "image_model"
+
+
+def check(inputs: Inputs, settings: Settings) -> None:
+    """Refuse, before any long work, a setting that could have no effect."""
+    request = settings.request
+    for name in _OF_COLUMNS:
+        if getattr(request, name) and (inputs.catalog is None or request.measure is not None):
+            raise InputError(
+                f"{name} is for learning from a --catalog, which needs one and no --measure."
+            )
+    if request.names_measure and not len(inputs.events):
+        raise InputError(f"{request.measure} compares items by their events, and none are given.")
+    if request.thorough and (inputs.events.users.is_empty() or settings.shelves_only):
+        raise InputError(
+            "--thorough learns from users' histories: it needs some, and no --shelves-only."
+        )
+    if request.learner is not None:
+        from suchlike.ranking import learner_named
+
+        learner_named(request.learner)
+
+
+def learn(
+    inputs: Inputs,
+    matrices: Matrices,
+    settings: Settings,
+    choice: Choice,
+    results: Results,
+    threads: int,
+    earlier: Model | None,
+) -> None:
+    """Adds to the results what the inputs allow."""
+    request, columns = settings.request, None
+    if request.measure is None and (inputs.catalog is not None or inputs.labels is not None):
+        from suchlike.blending import fit_blend
+
+        columns = _columns(inputs, settings, threads, earlier)
+        evidence = evidence_of(inputs, matrices, choice.shelves, columns)
+        blend = fit_blend(
+            evidence, k=request.k, learner=request.learner, seed=request.seed, threads=threads
+        )
+        if blend is not None:
+            results.shelves = blend.shelves
+            results.sections["blend"], results.verdicts["blend"] = blend.pack(), blend.facts
+        elif not len(inputs.events):
+            raise InputError(
+                "No column of the catalogue can tell items apart. Add some, or events."
+            )
+    if columns:
+        results.sections["columns"] = columns.pack()
+    if request.thorough:
+        from suchlike.personal import fit_stage
+
+        log = log_of(inputs, matrices, choice.recommendations, columns)
+        if earlier is None:
+            stage, verdict = fit_stage(
+                log, learner=request.learner, seed=request.seed, threads=threads
+            )
+        else:
+            was, verdict = earlier.contents, earlier.contents.facts["verdicts"]["stage"]
+            stage = was.scorers.stage.refitted(log, threads) if "stage" in was.facts else None
+        results.verdicts["stage"] = verdict
+        if stage is not None:
+            results.sections["stage"] = stage.pack()
+
+
+def _columns(
+    inputs: Inputs, settings: Settings, threads: int, earlier: Model | None
+) -> "CatalogSignals | None":
+    if inputs.catalog is None:
+        return None
+    if earlier is not None and earlier.contents.inputs.catalog is inputs.catalog:
+        return earlier.contents.scorers.columns
+    from suchlike.content import fit_signals
+
+    options = {
+        name: getattr(settings.request, name) for name in (*_OF_COLUMNS, "image_folder", "seed")
+    }
+    columns = fit_signals(inputs.catalog, threads=threads, **options)
+    progress.note("\n".join(columns.notes))
+    return columns

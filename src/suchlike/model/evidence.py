@@ -1,0 +1,67 @@
+"""A fit's inputs in the forms that the learners take. A fit and a loaded model both use these."""
+
+from typing import TYPE_CHECKING
+
+import polars as pl
+
+from suchlike.choosing.matrices import Matrices
+from suchlike.choosing.request import Request
+from suchlike.engine import Signal
+from suchlike.errors import InputError, suggestion
+from suchlike.measures import Recipe, Similarity, lin
+from suchlike.model.inputs import UNKNOWN, Inputs
+
+if TYPE_CHECKING:
+    from suchlike.blending import Evidence
+    from suchlike.content import CatalogSignals
+    from suchlike.personal import Log
+
+
+def evidence_of(
+    inputs: Inputs, matrices: Matrices, similarity: Similarity, columns: "CatalogSignals | None"
+) -> "Evidence":
+    from suchlike.blending import Evidence
+
+    rows, owners = matrices.groups if len(inputs.events) else (None, None)
+    return Evidence(
+        size=len(inputs.items),
+        rows=rows,
+        owners=owners,
+        are_ratings=matrices.are_ratings,
+        similarity=None if rows is None else similarity,
+        columns=columns,
+        catalog_row=inputs.catalog_row,
+        labels=inputs.grades,
+    )
+
+
+def log_of(
+    inputs: Inputs, matrices: Matrices, recipe: Recipe, columns: "CatalogSignals | None"
+) -> "Log":
+    from suchlike.personal import Log
+
+    return Log(
+        histories=matrices.users.rows,
+        times=matrices.times(),
+        first_stage=recipe,
+        columns=columns,
+        catalog_row=inputs.catalog_row,
+    )
+
+
+def signal_of_column(inputs: Inputs, request: Request) -> Signal:
+    """For the measures that compare one value per item."""
+    if inputs.catalog is None or inputs.catalog_row is None:
+        raise InputError(
+            f"{request.measure} compares a column of a catalogue. Give one with --catalog."
+        )
+    table, name = inputs.catalog.table, str(request.column)
+    if name not in table.columns:
+        raise InputError(f"The catalogue has no column {name!r}.{suggestion(name, table.columns)}")
+    cells = table[name].gather(pl.Series(inputs.catalog_row).replace(UNKNOWN, None))
+    if (
+        request.measure == "lin_ordinal"
+        and (numbers := cells.cast(pl.Float64, strict=False)).count()
+    ):
+        cells = numbers
+    return lin.BY_NAME[str(request.measure)](cells.to_list())

@@ -1,0 +1,99 @@
+"""The signals that made a model's tables, made again for queries that those cannot answer."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from suchlike.choosing.choice import Choice
+from suchlike.choosing.matrices import Matrices
+from suchlike.choosing.request import Request
+from suchlike.compiled.pool import thread_count
+from suchlike.engine import Signal
+from suchlike.errors import InputError
+from suchlike.measures import Recipe, Similarity
+from suchlike.model.contents import Contents
+from suchlike.model.evidence import evidence_of, log_of, signal_of_column
+from suchlike.storage import Array
+
+if TYPE_CHECKING:
+    from suchlike.blending import Evidence, Ranker
+    from suchlike.content import CatalogSignals
+    from suchlike.personal import Log, Stage
+
+
+class Scorers:
+    def __init__(self, contents: Contents) -> None:
+        self._contents, self._facts = contents, contents.facts
+        self.request = Request(**self._facts["request"])
+
+    @cached_property
+    def matrices(self) -> Matrices:
+        return Matrices(self._contents.inputs.events, self.request, thread_count(None))
+
+    def recipe(self, purpose: str) -> Recipe:
+        record = self._facts[purpose]
+        return Recipe(Similarity(**record["similarity"]), record["k"], record["by"])
+
+    def choice(self) -> Choice:
+        return Choice(
+            shelves=self.recipe("shelves").similarity,
+            recommendations=self.recipe("recommendations"),
+            baskets=self.recipe("baskets"),
+            similar_users=self.recipe("similar_users").similarity,
+            leaderboards=self._facts["leaderboards"],
+        )
+
+    @cached_property
+    def shelves(self) -> Signal:
+        if self.request.column is not None:
+            return signal_of_column(self._contents.inputs, self.request)
+        if "blend" in self._facts:
+            return self.blend
+        return self.recipe("shelves").similarity.among(self.matrices.shelved)
+
+    @cached_property
+    def baskets(self) -> Signal:
+        return self.recipe("baskets").similarity.among(self.matrices.items)
+
+    @cached_property
+    def users(self) -> Signal:
+        return self.recipe("similar_users").similarity.among(self.matrices.users)
+
+    @cached_property
+    def columns(self) -> "CatalogSignals | None":
+        if "columns" not in self._facts:
+            return None
+        from suchlike.content import CatalogSignals
+
+        return CatalogSignals.unpack(*self._section("columns"))
+
+    @cached_property
+    def evidence(self) -> "Evidence":
+        similarity = self.recipe("shelves").similarity
+        return evidence_of(self._contents.inputs, self.matrices, similarity, self.columns)
+
+    @cached_property
+    def blend(self) -> "Ranker":
+        from suchlike.blending import unpack
+
+        if "blend" not in self._facts:
+            raise InputError(
+                "This model has not learned from a catalogue, so it cannot place a new record. "
+                "Fit it with --catalog and without --measure."
+            )
+        return unpack(*self._section("blend"), self.evidence, self._contents.shelves.whole())
+
+    @cached_property
+    def log(self) -> "Log":
+        recipe = self.recipe("recommendations")
+        return log_of(self._contents.inputs, self.matrices, recipe, self.columns)
+
+    @cached_property
+    def stage(self) -> "Stage":
+        from suchlike.personal import unpack
+
+        return unpack(*self._section("stage"), self.log)
+
+    def _section(self, name: str) -> tuple[dict[str, Any], dict[str, Array]]:
+        arrays, prefix = self._contents.arrays, f"{name}."
+        own = {key.removeprefix(prefix): arrays[key] for key in arrays if key.startswith(prefix)}
+        return self._facts[name], own

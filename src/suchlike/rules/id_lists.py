@@ -1,0 +1,30 @@
+"""Reads a file of item ids, such as what is in stock."""
+
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from suchlike.data import read_catalog
+from suchlike.data.table import listed
+from suchlike.errors import InputError
+
+
+def listed_in(path: Path, items: pl.Series, *, allows: bool) -> NDArray[np.bool_]:
+    """Which items a file names: one id a line, or any table that a catalogue can be.
+
+    Ids that the model does not know are passed over, since stock is newer than a fit.
+    """
+    with path.open("rb") as file:
+        start = file.read(4096)
+    if len(start) < 4096 and not start.decode("utf-8-sig", "replace").strip():
+        ids = pl.Series(dtype=pl.String)
+    else:
+        ids = read_catalog(path).items
+    found = items.is_in(ids.implode()).to_numpy()
+    if allows and not found.any():
+        theirs, ours = (listed(some.head(3).to_list()) for some in (ids, items))
+        examples = f" It has {theirs}, and the model {ours}."
+        raise InputError(f"{path} allows no item that the model knows.{examples * bool(len(ids))}")
+    return found

@@ -1,0 +1,125 @@
+"""Joins two sets of events, two catalogues or two sets of labels, and takes ids out of them."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from suchlike.data import Catalog, Events, Labels
+from suchlike.data.events import COLUMNS, GUEST, NUMBERED
+from suchlike.errors import InputError
+from suchlike.model.inputs import Inputs, labels_frame, positions, some_events
+
+
+def merge_events(old: Events, new: Events) -> Events:
+    """The old rows, then the new ones that they lack.
+
+    A row that one export has m times and the other n times counts max(m, n) times.
+    """
+    if not len(old):
+        return new
+    _check_alike(old, new)
+    names = [name for name in COLUMNS if getattr(old, name) is not None]
+    before, after = ({name: getattr(events, name) for name in names} for events in (old, new))
+    changed: dict[str, Any] = {}
+    for name in set(names) & set(NUMBERED):
+        tables = getattr(old, f"{name}s"), getattr(new, f"{name}s")
+        ids = changed[f"{name}s"] = pl.concat(tables).unique().sort()
+        for columns, table in zip((before, after), tables, strict=True):
+            columns[name] = np.append(positions(table, ids), np.int32(GUEST))[columns[name]]
+
+    incoming, repeat = pl.DataFrame(after), pl.int_range(pl.len()).over(names).alias("repeat")
+    known = pl.DataFrame(before).join(incoming, on=names, how="semi").with_columns(repeat)
+    fresh = incoming.with_columns(repeat).join(
+        known, on=[*names, "repeat"], how="anti", maintain_order="left"
+    )
+    changed |= {name: np.concatenate([before[name], fresh[name].to_numpy()]) for name in names}
+    titled = [
+        pl.DataFrame({"item": e.items, "title": e.titles})
+        for e in (old, new)
+        if e.titles is not None
+    ]
+    if titled:
+        titles = pl.concat(titled).drop_nulls().unique("item", keep="first", maintain_order=True)
+        changed["titles"] = (
+            changed["items"]
+            .to_frame("item")
+            .join(titles, on="item", how="left", maintain_order="left")["title"]
+        )
+    return replace(old, **changed)
+
+
+def _check_alike(old: Events, new: Events) -> None:
+    for name in COLUMNS:
+        had, has = (getattr(events, name) is not None for events in (old, new))
+        flag = "--event-type" if name == "type" else f"--{name}"
+        if had and not has:
+            raise InputError(
+                f"The model's events have a {name}, and the new ones none. Name it with {flag}."
+            )
+        if has and not had:
+            raise InputError(
+                f"The new events have a {name}, and the model's none. Pass {flag} none."
+            )
+    if old.kind != new.kind:
+        raise InputError(
+            f"The model's values are of another kind. If these are alike, pass "
+            f"--value-kind {old.kind}."
+        )
+
+
+def merge_catalogs(old: Catalog | None, new: Catalog) -> Catalog:
+    if old is None:
+        return new
+    if differing := set(old.table.columns) ^ set(new.table.columns):
+        raise InputError(
+            f"Only one of the two catalogues has the column {min(differing)!r}. New rows need "
+            "the model's columns; to change those, run `suchlike fit` again."
+        )
+    kept = _some_of_catalog(old, ~old.items.is_in(new.items.implode()))
+    items = pl.concat([kept.items, new.items])
+    try:
+        table = pl.concat([kept.table, new.table.select(old.table.columns)], how="vertical_relaxed")
+    except pl.exceptions.PolarsError as error:
+        raise InputError(
+            f"The new catalogue rows hold other types than the model's: {error}"
+        ) from None
+    titles = pl.concat(
+        [
+            pl.Series(dtype=pl.String).clear(len(c)) if c.titles is None else c.titles
+            for c in (kept, new)
+        ]
+    )
+    order = items.arg_sort()
+    return Catalog(items.gather(order), table[order], titles.gather(order))
+
+
+def merge_labels(old: Labels | None, new: Labels) -> Labels:
+    """A new judgement of a pair replaces the old one."""
+    frame = pl.concat(
+        [labels_frame(each) for each in (old, new) if each is not None], how="diagonal"
+    )
+    pair = [name for name in frame.columns if name.endswith("item")]
+    columns: dict[str, Any] = frame.unique(pair, keep="last", maintain_order=True).to_dict()
+    return Labels(**columns)
+
+
+def without(inputs: Inputs, users: pl.Series, items: pl.Series) -> Inputs:
+    events, catalog, labels = inputs.events, inputs.catalog, inputs.labels
+    if users.is_empty() and items.is_empty():
+        return inputs
+    gone = np.isin(events.user, positions(users, events.users))
+    gone |= np.isin(events.item, positions(items, events.items))
+    if catalog is not None and (listed := catalog.items.is_in(items.implode())).any():
+        catalog = _some_of_catalog(catalog, ~listed)
+    if labels is not None:
+        names_one = pl.any_horizontal(pl.col("^.*item$").is_in(items.implode()).fill_null(False))
+        columns: dict[str, Any] = labels_frame(labels).filter(~names_one).to_dict()
+        labels = Labels(**columns)
+    return Inputs(some_events(events, ~gone), catalog, labels)
+
+
+def _some_of_catalog(catalog: Catalog, keep: pl.Series) -> Catalog:
+    titles = None if catalog.titles is None else catalog.titles.filter(keep)
+    return Catalog(catalog.items.filter(keep), catalog.table.filter(keep), titles)

@@ -1,0 +1,64 @@
+import polars as pl
+import pytest
+
+import suchlike
+
+TYPED = [
+    "ann,tea,View,2026-01-01",
+    "ann,tea,view,2026-01-01",
+    "ann,jam,buy,2026-01-11",
+    "ann,egg,undo,2026-01-11",
+]
+WEIGHTS = {"view": 1, "Buy": 5, "undo": 0}
+
+
+@pytest.fixture
+def typed(write_log):
+    return write_log(TYPED, "user,item,event,time")
+
+
+def test_a_pair_counts_for_its_strongest_event(typed, scores):
+    fit = lambda **more: suchlike.fit(typed, measure="dot_product", weights=WEIGHTS, **more)  # noqa: E731
+    assert fit().similar("jam") == scores(tea=5)
+    assert fit(half_life=5).similar("jam") == scores(tea=1.25)
+
+
+def test_weights_count_in_the_automatic_choice_too(store):
+    model = suchlike.fit(store / "events.csv", half_life=30)
+    assert "presence" not in model.info()["shelves"] + model.info()["recommendations"]
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"weights": {"veiw": 1, "buy": 5, "undo": 0}}, "Did you mean 'view'"),
+        ({"weights": {"view": 1, "buy": 5}}, "'undo' have no weight"),
+        ({"weights": WEIGHTS, "event_type": "none"}, "--event-type"),
+        ({"weights": WEIGHTS, "measure": "jaccard"}, "counts every event as 1"),
+        ({"half_life": 3, "time": "none"}, "needs times"),
+    ],
+)
+def test_bad_settings(typed, settings, message):
+    with pytest.raises(suchlike.InputError, match=message):
+        suchlike.fit(typed, **settings)
+
+
+def test_a_pause_ends_a_visit(write_log):
+    times = {"tea": "09:00", "jam": "09:20", "egg": "09:45", "mug": "11:00"}
+    log = write_log(
+        [f"ann,{item},2026-01-01 {time}" for item, time in times.items()], "user,item,time"
+    )
+    model = suchlike.fit(log, measure="jaccard", visit_gap=30)
+    assert [match.id for match in model.similar("tea")] == ["egg", "jam"]
+
+
+def test_crawlers_do_not_put_unrelated_items_together(store):
+    log = pl.read_csv(store / "events.csv", infer_schema=False).select("user", "item")
+    crawled = [
+        pl.DataFrame({"user": f"bot{n}", "item": [f"page{i}" for i in range(n, 20_000)]})
+        for n in range(2)
+    ]
+    model = suchlike.fit(pl.concat([log, *crawled]))
+    assert len(model.to_frame().filter(pl.col("item").str.starts_with("page"))) < 20
+    assert len(model.similar("0042")) == 10
+    assert not model.recommend("bot0", allow=["page7"])  # its whole history is still known

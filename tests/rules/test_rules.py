@@ -1,0 +1,180 @@
+import json
+import os
+from collections import Counter
+
+import numpy as np
+import polars as pl
+import pytest
+
+import suchlike
+from suchlike.measures import mutual
+
+CATALOG = pl.DataFrame(
+    {
+        "item": list("ABCDEF"),
+        "Brand": ["Acme", "acme ", "Bolt", "Acme", None, "Bolt"],
+        "price": ["5,00 €", "12,50 €", "20,00 €", "7,25 €", "", "1,00 €"],
+        "tags": [["red", "wool"], ["red"], ["silk"], ["wool", "silk"], [], ["red"]],
+        "added": ["2025-01-01", "2026-03-01", "2026-06-01", "2024-01-01", None, "2026-01-01"],
+    }
+)
+
+
+@pytest.fixture
+def shop(ratings, write_log):
+    timed = [f"{row},2026-01-{day:02}" for day, row in enumerate(ratings, 1)]
+    return suchlike.fit(
+        write_log(timed, "user,item,rating,time"), catalog=CATALOG, measure="cosine"
+    )
+
+
+def ids(matches):
+    return "".join(match.id for match in matches)
+
+
+@pytest.mark.parametrize(
+    ("rules", "expected"),
+    [
+        ({}, "BCDE"),
+        ({"allow": ["E", "C"]}, "CE"),
+        ({"allow": []}, ""),
+        ({"only": "brand=ACME"}, "BD"),
+        ({"only": {"Brand": ["bolt", "nobody"]}}, "C"),
+        ({"only": ["brand=Acme", "brand=Bolt", "tags=silk"]}, "CD"),
+        ({"only": "brand!=Acme"}, "CE"),
+        ({"only": "price<12.5"}, "D"),
+        ({"only": "price=12.5..20"}, "BC"),
+        ({"only": "added>=2026-04-01"}, "C"),
+        ({"same": "brand"}, "BD"),
+        ({"different": "tags"}, "CE"),
+        ({"sold_within": 3}, "DE"),
+        ({"at_most": {"brand": 1}}, "BCE"),
+        ({"collapse": "brand"}, "CE"),
+        ({"pin": ["F", "A", "D"]}, "FDBCE"),
+        ({"pin": "F", "exclude": "F"}, "BCDE"),
+        ({"pins": {"A": "E", "B": "F"}}, "EBCD"),
+        ({"boost": "brand=Bolt=2"}, "CBDE"),
+    ],
+)
+def test_each_rule(shop, rules, expected):
+    assert ids(shop.similar("A", **rules)) == expected
+
+
+def test_a_neutral_boost_changes_nothing(model, scores):
+    assert model.similar("A", 2, boost={"D": 1}) == scores(B=0.5981, C=0.5219)
+    assert model.similar("A", 2, boost={"D": 2}) == scores(D=0.9939, B=0.5981)
+
+
+def test_rules_on_recommendations_and_the_fallback(shop):
+    assert ids(shop.recommend("u5")) == "CBE"
+    assert ids(shop.recommend("u5", same="brand")) == "B"
+    assert ids(shop.recommend("u5", pin=["A", "E"])) == "ECB"
+    assert set(ids(shop.recommend("u5", bought_again=True))) == set("ABCDE")
+    assert ids(shop.recommend("stranger", only="tags=silk")) == "CD"
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_short_stored_shelf_gives_what_the_whole_one_would(store, seed):
+    files = {"events": store / "events.csv", "catalog": store / "catalog.csv", "measure": "cosine"}
+    short, whole = suchlike.fit(k=5, **files), suchlike.fit(k=360, **files)
+    rng, catalog = np.random.default_rng(seed), whole.catalog()
+    choices = {
+        "allow": rng.choice(catalog.items, 40).tolist(),
+        "same": "category",
+        "different": "developer",
+        "at_most": {"developer": 1},
+        "boost": {f"category={rng.choice(catalog.table['category'])}": 30},
+        "only": "size_mb<60",
+    }
+    rules = {name: choices[name] for name in rng.choice(list(choices), 3, replace=False).tolist()}
+    exported = short.to_frame(n=4, **rules)
+    assert exported.drop("score").equals(whole.to_frame(n=4, **rules).drop("score"))
+    assert len(exported) > 300
+    for item in rng.choice(catalog.items, 5).tolist():
+        assert [m.id for m in short.similar(item, 4, **rules)] == exported.filter(item=item)[
+            "similar_item"
+        ].to_list()
+
+
+def test_a_narrow_filter_fills_mutual_rank_shelves_and_recommendations(store, monkeypatch):
+    monkeypatch.setattr(mutual, "DEPTH", 10)
+    model = suchlike.fit(store / "events.csv", measure="cosine", mutual=True, k=5)
+    allow = [f"{number:04}" for number in range(200, 360)]
+    for found in model.similar("0001", 8, allow=allow), model.recommend("u7", 8, allow=allow):
+        assert len({match.id for match in found} & set(allow)) == 8
+        assert [m.score for m in found] == sorted((m.score for m in found), reverse=True)
+
+
+def test_exported_recommendations_equal_single_ones(store):
+    model = suchlike.fit(store / "events.csv", catalog=store / "catalog.csv", measure="bm25", k=20)
+    rules = {"at_most": "category=1", "boost": {"0003": 50}, "exclude": "0001"}
+    frame = model.to_frame("recommendations", 5, **rules)
+    for user in "u1", "u7", "u900":
+        assert (
+            model.recommend(user, 5, **rules)
+            == frame.filter(user=user).select("item", "score").rows()
+        )
+    category = dict(zip(model.catalog().items, model.catalog().table["category"], strict=True))
+    assert (
+        max(Counter(zip(frame["user"], map(category.get, frame["item"]), strict=True)).values())
+        == 1
+    )
+
+
+def test_recorded_rules_and_a_stock_file_that_changes(ratings, write_log, command, tmp_path):
+    (tmp_path / "stock.txt").write_text("B\nD\nnot yet known\n")
+    (tmp_path / "shop.toml").write_text(
+        'measure = "cosine"\nk = 2\n[rules]\nallow-file = "stock.txt"\n'
+    )
+    assert command("fit", write_log(ratings), "--config", "shop.toml", "-o", "m").status == 0
+    model = suchlike.load("m")
+    assert ids(model.similar("A")) == "BD"
+    (tmp_path / "stock.txt").write_text("sku,count\nE,3\nC,1\n")
+    os.utime(tmp_path / "stock.txt", (1, 1))
+    assert ids(model.similar("A")) == "CE"
+    shown = json.loads(command("similar", "m", "A", "--exclude", "C", "--format", "json").out)
+    assert [row["similar_item"] for row in shown] == ["E"]
+
+
+def test_an_export_never_overwrites_the_stock(model, tmp_path):
+    (stock := tmp_path / "stock.csv").write_text("item\nB\n")
+    with pytest.raises(suchlike.InputError, match="A rule reads"):
+        model.export(stock, allow_file=stock)
+
+
+@pytest.mark.parametrize(
+    ("rules", "message"),
+    [
+        ({"exlude": "B"}, "Did you mean 'exclude'"),
+        ({"only": "brnd=Acme"}, "Did you mean 'Brand'"),
+        ({"only": "Acme"}, "is no condition"),
+        ({"only": "price<cheap"}, "with a number or a date"),
+        ({"only": "brand>3"}, "holds nothing to compare"),
+        ({"boost": "B"}, "ID=FACTOR"),
+        ({"boost": {"B": -1}}, "above 0"),
+        ({"boost": {"b": 2}}, "Did you mean 'B'"),
+        ({"at_most": "brand=0"}, "COL=N"),
+        ({"sold_within": "soon"}, "number of days"),
+        ({"same": "brand", "collapse": "brand"}, "No result can"),
+        ({"allow_file": "nowhere.txt"}, "cannot be read"),
+    ],
+)
+def test_bad_rules(shop, rules, message):
+    with pytest.raises(suchlike.InputError, match=message):
+        shop.similar("A", **rules)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("mesure = 'dice'", "Did you mean 'measure'"),
+        ("exclude = ['A']", r"\[rules\]"),
+        ("[rules]\nsame = 'brand'", "need a catalogue"),
+        ("half_life = 'long'", "half_life must be"),
+        ("k = ", "not valid TOML"),
+    ],
+)
+def test_bad_settings_files(ratings, write_log, tmp_path, text, message):
+    (tmp_path / "shop.toml").write_text(text)
+    with pytest.raises(suchlike.InputError, match=message):
+        suchlike.fit(write_log(ratings), config=tmp_path / "shop.toml")

@@ -1,0 +1,78 @@
+import subprocess
+import sys
+
+import polars as pl
+import pytest
+
+import suchlike
+
+
+@pytest.fixture(scope="module")
+def log(store):
+    return pl.read_csv(store / "events.csv", infer_schema=False).sort("time")
+
+
+def test_overlapping_exports_equal_a_fresh_fit(log):
+    settings = {"measure": "bm25", "params": {"b": 0.5}, "half_life": 100, "k": 20}
+    updated = suchlike.update(
+        suchlike.fit(log[:15_000], **settings), log[12_000:20_000], log[19_000:]
+    )
+    fresh = suchlike.fit(log, **settings)
+    assert updated.info() == fresh.info()
+    for what in "items", "recommendations":
+        assert updated.to_frame(what).equals(fresh.to_frame(what))
+
+
+def test_the_choices_of_the_first_fit_stay(log):
+    first = suchlike.fit(log[:20_000])
+    updated = suchlike.update(first, log)
+    assert updated.info()["events"] == len(log)
+    for purpose in "shelves", "recommendations":
+        assert updated.info()[purpose] == first.info()[purpose]
+
+
+def test_true_repeats_are_kept_and_the_layout_is_remembered(write_log, command):
+    header = "who,order,item,qty"
+    first = write_log(["ann,1,tea,1", "ann,1,tea,1", "bo,2,jam,1"], header, "first.csv")
+    later = write_log(["ann,1,tea,1"] * 3 + ["bo,3,jam,1", "bo,3,jam,1"], header, "later.csv")
+    command("fit", first, "--user", "who", "--basket", "order", "--measure", "cosine", "-o", "m")
+    assert "3 of its 5 rows are new" in command("update", "m", later).err
+    assert suchlike.load("m").events().by_user().values.tolist() == [3, 3]
+    assert "0 of its 5 rows are new" in command("update", "m", later).err
+
+
+def test_what_is_removed_stays_out_and_leaves_no_trace(ratings, write_log, tmp_path):
+    log = write_log([row.replace("u1", "forget-me").replace("E", "recalled") for row in ratings])
+    suchlike.fit(log, measure="cosine").save(path := tmp_path / "m")
+    suchlike.update(path, remove_users="forget-me", remove_items=["recalled"])
+    updated = suchlike.update(path, log)
+    rest = write_log([row for row in ratings if "u1" not in row and "E" not in row])
+    assert updated.to_frame().equals(suchlike.fit(rest, measure="cosine").to_frame())
+    assert b"forget-me" not in path.read_bytes()
+    assert b"recalled" not in path.read_bytes()
+
+
+def test_catalogue_rows_replace_and_add(ratings, write_log):
+    catalog = pl.DataFrame({"item": ["A", "B"], "title": ["Apple", "Bun"]})
+    model = suchlike.fit(write_log(ratings), catalog=catalog, measure="cosine")
+    model = suchlike.update(
+        model, catalog=pl.DataFrame({"item": ["Z", "A"], "title": ["Zip", "Ale"]})
+    )
+    assert [model.title(id) for id in "ABZ"] == ["Ale", "Bun", "Zip"]
+
+
+def test_a_failed_update_leaves_the_model_whole(model, write_log, command, tmp_path):
+    model.save("m")
+    before = (tmp_path / "m").read_bytes()
+    status, _, error = command("update", "m", write_log(["u9,A"], "user,item", "new.csv"))
+    assert (status, (tmp_path / "m").read_bytes()) == (2, before)
+    assert "--value" in error
+
+
+def test_two_updates_at_once_lose_nothing(model, write_log, tmp_path):
+    model.save(tmp_path / "m")
+    logs = [write_log([f"new{n},A,1"], name=f"{n}.csv") for n in range(2)]
+    line = [sys.executable, "-m", "suchlike", "update", tmp_path / "m"]
+    running = [subprocess.Popen([*line, log], stderr=subprocess.DEVNULL) for log in logs]
+    assert [process.wait() for process in running] == [0, 0]
+    assert suchlike.load(tmp_path / "m").info()["users"] == 8
