@@ -9,6 +9,10 @@ class InputError(ValueError):
     """A fault that the user can fix. The message names the cause and the fix."""
 
 
+class UnknownId(InputError):
+    """A query names an item or a user that the model does not have."""
+
+
 def suggestion(name: str, known: Iterable[str]) -> str:
     """' Did you mean …?' with the nearest of the known names, or nothing if none is near."""
     by_folded = {other.casefold(): other for other in known}

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from numbers import Real
 
-from suchlike.errors import InputError
+from suchlike.errors import InputError, UnknownId
 from suchlike.storage.texts import Texts
 
 Id = str | int
@@ -34,7 +34,7 @@ class Ids:
         if number is None:
             twins = " or ".join(map(repr, self.twins(id)[:3]))
             hint = f" Did you mean {twins}?" if twins else ""
-            raise InputError(f"The model has no {self._noun} {as_text(id)!r}.{hint}")
+            raise UnknownId(f"The model has no {self._noun} {as_text(id)!r}.{hint}")
         return number
 
     def number_unless_new(self, id: Id) -> int | None:
