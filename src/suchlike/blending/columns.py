@@ -5,15 +5,23 @@ from functools import cached_property
 
 import numpy as np
 
-from suchlike.blending import evidence as terms
-from suchlike.blending.evidence import VALUE, Evidence, Features, Key, Mask, Queries, Scores, spaced
+from suchlike.blending.evidence import (
+    NOT_COLUMNS,
+    VALUE,
+    Evidence,
+    Features,
+    Key,
+    Mask,
+    Queries,
+    Scores,
+    spaced,
+)
 from suchlike.content import ColumnSignal, Kind
 from suchlike.rows import Integers, Rows
 
 _STRANGERS = 96  # random items, against which a query's scores are standardised
 _LEAST_SPREAD = 0.02
 _FEWEST = 10  # candidates from one signal
-_RESERVED = (terms.EVENTS, terms.LABELS, terms.POPULARITY, terms.RULE)
 
 
 class Columns:
@@ -21,7 +29,7 @@ class Columns:
         assert evidence.columns is not None and evidence.catalog_row is not None
         self._signals, self._row_of, self._seed = evidence.columns, evidence.catalog_row, seed
         self._size, self.listed = evidence.size, self._row_of >= 0
-        self.names = {name: name + " column" * (name in _RESERVED) for name in self._signals}
+        self.names = {name: name + " column" * (name in NOT_COLUMNS) for name in self._signals}
 
     def prior(self) -> dict[Key, float]:
         weights = self._signals.prior_weights()

@@ -4,9 +4,11 @@ from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from suchlike.blending.evidence import (
     EVENTS,
+    FACTORS,
     POPULARITY,
     VALUE,
     Features,
@@ -16,10 +18,11 @@ from suchlike.blending.evidence import (
     rows_of,
     spaced,
 )
+from suchlike.content.space import in_pieces
 from suchlike.engine.lists import look_up
 from suchlike.measures import Objects, Similarity
 from suchlike.measures.mutual import DEPTH, mutual_ranks
-from suchlike.rows import Rows
+from suchlike.rows import Integers, Rows
 
 SCARCITY = EVENTS, "scarcity"
 _FEW = 3  # people, at which an item's events tell half of what they could
@@ -33,6 +36,21 @@ class Events:
         self._signal = replace(similarity, mutual=False).among(items)
         self._counts = np.zeros(size + 1, np.float32)  # the last is for records
         self._counts[: len(items)] = items.rows.sizes()
+        self.vectors: NDArray[np.float16] | None = None  # a row for each item with events
+
+    def learn_vectors(self, seed: int) -> None:
+        from suchlike.factorization.vectors import embed  # here, since queries never need it
+
+        _, vectors = embed(self._items.rows.transposed(), seed=seed, threads=self._threads)
+        self.vectors = vectors.astype(np.float16)
+
+    def without(self, new: Mask) -> "Events":
+        """As if these items had no events yet."""
+        rows = self._items.rows
+        items = Objects(rows.where(~new[rows.row_of_entries()]), owners=self._items._owners)
+        older = Events(items, self._similarity, self._size, self._threads)
+        older.vectors = self.vectors
+        return older
 
     @cached_property
     def _table(self) -> Rows:
@@ -57,14 +75,28 @@ class Events:
         by_rank = lists.with_values(1 / (lists.position_of_entries() + 1))
         rank = _closeness(look_up(by_rank, pool, np.nan, threads))
         fewest = np.minimum(*self._counts_of(queries, pool))
-        return {
+        found = {
             (EVENTS, VALUE): mutual if self._similarity.mutual else rank,
             (EVENTS, "rank"): rank,
             (EVENTS, "mutual rank"): mutual,
             SCARCITY: _FEW / (fewest + _FEW),
         }
+        if self.vectors is not None:
+            # Vectors join any two items, so they count only for a pair that the measure lists.
+            listed, cosine = np.isfinite(rank), np.full_like(rank, np.nan)
+            pairs = queries.items.repeat(pool.sizes())[listed], pool.indices[listed]
+            cosine[listed] = in_pieces(self._cosines, *pairs, threads)
+            found[FACTORS, VALUE] = cosine
+        return found
 
-    def aspects(self, queries: Queries, pool: Rows, values: Features, threads: int) -> Features:
+    def _cosines(self, queries: Integers, others: Integers) -> Scores:
+        return np.asarray(np.einsum("ij,ij->i", self._singles[queries], self._singles[others]))
+
+    @cached_property
+    def _singles(self) -> Scores:
+        return np.asarray(self.vectors, np.float32)
+
+    def aspects(self, queries: Queries, pool: Rows, threads: int) -> Features:
         own, other = self._counts_of(queries, pool)
         both = (own > 0) & (other > 0)
         cosine = np.full(len(both), np.nan, np.float32)

@@ -17,7 +17,9 @@ Scores = NDArray[np.float32]
 Key = tuple[str, str]  # a signal, and one aspect of it
 Features = dict[Key, Scores]  # one value for each pair; NaN is missing
 
-EVENTS, LABELS, POPULARITY, RULE = "events", "labels", "popularity", "general rule"
+EVENTS, FACTORS, POPULARITY = "events", "factor vectors", "popularity"
+LABELS, RULE = "labels", "general rule"
+NOT_COLUMNS = EVENTS, FACTORS, POPULARITY, LABELS, RULE
 VALUE = "value"  # the aspect that stands for the whole signal
 
 

@@ -3,12 +3,11 @@
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
-from suchlike.blending.evidence import Evidence
+from suchlike.blending.evidence import FACTORS, Evidence
 from suchlike.blending.ranker import Ranker
-from suchlike.blending.rule import general_rule
+from suchlike.blending.rule import general_rule, sampled
 from suchlike.blending.scorer import Scorer
 from suchlike.blending.signals import DEPTH, NEAR, Signals
 from suchlike.blending.verdict import unjudged
@@ -35,41 +34,41 @@ def fit_blend(
     seed: int = 0,
     threads: int | None = None,
 ) -> Blend | None:
-    """None if there is nothing to blend the events with.
+    """None if there are only events, and their own measure is best.
 
-    A blend that loses to one signal is still returned, with `facts["kept"]` false: that signal
-    then ranks the shelves, and the blend fills those that it leaves short.
+    Any other blend that loses to one signal is still returned, with `facts["kept"]` false: that
+    signal then ranks the shelves, and the blend fills those that it leaves short.
     """
-    labels = evidence.labels
-    has_labels = labels is not None and bool((labels.values_or_ones() > 0).any())
-    if not has_labels and not evidence.columns:
-        return None
+    if learner is not None:
+        from suchlike.ranking import learner_named
+
+        learner_named(learner)  # a wrong name is refused before the long work
     signals, everyone = Signals.of(evidence, seed, thread_count(threads)), evidence.queries()
-    by_columns = signals.by_columns(everyone, max(k, DEPTH))
-    pool = signals.and_by_events(everyone, by_columns, max(k, DEPTH))
-    rule = general_rule(signals, pool, seed)
+    labels, depth, learned = evidence.labels, max(k, DEPTH), None
+    has_labels = labels is not None and bool((labels.values_or_ones() > 0).any())
+    pool = signals.by_columns(everyone, depth)
+    if signals.events and not has_labels:
+        from suchlike.blending.from_behaviour import from_behaviour  # loads scikit-learn
+
+        learned = from_behaviour(signals, pool, learner, seed)
+    if not (has_labels or signals.columns or (learned and learned[1]["kept"])):
+        return None
+
+    if signals.events and (has_labels or (learned and learned[0].uses(FACTORS))):
+        signals.events.learn_vectors(seed)
+    pool = signals.and_by_events(everyone, pool, depth)
     if has_labels:
-        from suchlike.blending.from_labels import from_labels  # loads scikit-learn
+        from suchlike.blending.from_labels import from_labels
 
+        rule = general_rule(signals, pool, seed)
         signals = signals.with_labels(rule, signals.ranked(rule, everyone, pool, NEAR))
-        scorer, facts = from_labels(signals, pool, learner, seed)
-    else:
-        scorer, facts = _without_labels(signals, by_columns, pool, rule, learner, seed)
-
+        learned = from_labels(signals, pool, learner, seed)
+    scorer, facts = learned or _by_rule(signals, pool, seed)
     shelves = signals.ranked(scorer, everyone, pool, k)
     return Blend(shelves, facts, Ranker(signals, scorer, shelves, seed))
 
 
-def _without_labels(
-    signals: Signals, by_columns: Rows, pool: Rows, rule: Scorer, learner: str | None, seed: int
-) -> tuple[Scorer, dict[str, Any]]:
-    why = "there are no labels or events to learn from"
-    if signals.events:
-        from suchlike.blending.from_behaviour import from_behaviour
-
-        if learned := from_behaviour(signals, by_columns, learner, seed):
-            return learned
-        why = "there are too few events to learn from"
-    sample = np.random.default_rng(seed).permutation(len(pool))[:200]
-    queries = signals.evidence.queries(sample)
-    return rule, unjudged(rule, *signals.features(queries, pool.take(sample), aspects=False), why)
+def _by_rule(signals: Signals, pool: Rows, seed: int) -> tuple[Scorer, dict[str, Any]]:
+    rule = general_rule(signals, pool, seed)
+    why = "too few events" if signals.events else "no labels or events"
+    return rule, unjudged(rule, *sampled(signals, pool, seed), f"there are {why} to learn from")

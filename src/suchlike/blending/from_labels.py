@@ -1,8 +1,8 @@
 """Learns a blend from labels.
 
-A query is met twice in training. Once the graph lacks only some lists, the query's among them. Once a
-third of the items are hidden from it, the query among them: that teaches the blend what to do
-with items that no label names, as queries and as candidates.
+A query is met twice in training. Once the graph lacks only some lists, the query's among them.
+Once a third of the items are hidden from it, the query among them: that teaches the blend what to
+do with items that no label names, as queries and as candidates.
 """
 
 from collections.abc import Iterator

@@ -11,6 +11,7 @@ from suchlike.evaluation.metrics import grades_of
 from suchlike.ranking import SimListMKL, default_learner, learner_named
 
 _MOST_TREES, _MOST_LEAVES = 150, 24
+_FEW_PAIRS = 250_000
 
 
 def learn(
@@ -24,13 +25,15 @@ def learn(
     sizes = np.concatenate([trial.pool.sizes() for trial in trials])
     # Two grades of likeness are enough, and each further one would cost as much again.
     alike = grades[grades > 0]
-    grades = 1 * (grades > 0) + (grades > (np.median(alike) if len(alike) else 0)) * GRADED
+    grades = 1 * (grades > 0) + (grades > (alike.min() + alike.max()) / 2 if len(alike) else 0)
     owners = np.arange(len(sizes)).repeat(sizes)
     useful = len(np.unique(owners[1:][(np.diff(grades) != 0) & (np.diff(owners) == 0)]))
     if not useful:
         return None
     learner = (learner_named(name) if name else default_learner())()
-    learner.set_params(seed=seed, threads=trials[0].signals.threads)
+    # On little work, LightGBM's threads spend longer waiting for each other than they save.
+    threads = trials[0].signals.threads if len(grades) > _FEW_PAIRS else 1
+    learner.set_params(seed=seed, threads=threads)
     if rising and "monotone" in learner.get_params():
         learner.set_params(monotone=True)
     if isinstance(learner, SimListMKL):  # as large as the number of lists can support
@@ -38,6 +41,3 @@ def learn(
         learner.set_params(trees=min(50 + useful // 10, _MOST_TREES), leaves=leaves, min_leaf=50)
     X = np.concatenate([matrix_of(trial.features, inputs) for trial in trials])
     return Scorer(learner=learner.fit(X, grades, sizes), inputs=inputs)
-
-
-GRADED = 1

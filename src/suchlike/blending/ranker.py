@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from suchlike.blending.evidence import VALUE, Evidence, Mask, Queries, Scores, among, union
+from suchlike.blending.evidence import FACTORS, VALUE, Evidence, Mask, Queries, Scores, among, union
 from suchlike.blending.scorer import Scorer
 from suchlike.blending.signals import DEPTH, NEAR, Signals
 from suchlike.compiled.pool import thread_count
@@ -79,7 +79,7 @@ class Ranker:
         return signals.ranked(self.scorer, asked, pool, k, allowed)
 
     def shares(self, query: int, candidates: Integers) -> dict[str, tuple[Scores, Scores]]:
-        """For each signal, its value for each candidate (NaN if missing) and its share of the score.
+        """Each signal's value for each candidate (NaN if missing), and its share of the score.
 
         A share is that of the evidence in favour, so a candidate's add up to 1, or are all 0.
         """
@@ -95,7 +95,10 @@ class Ranker:
 
     def pack(self) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
         scorer, arrays = self.scorer.pack("learner")
-        facts = {"scorer": scorer, "seed": self.seed, "rule": None}
+        facts = {"scorer": scorer, "seed": self.seed, "rule": None, "factors": None}
+        events = self.signals.events
+        if events and events.vectors is not None and self.scorer.uses(FACTORS):
+            facts["factors"], arrays["vectors"] = events.vectors.shape[1], events.vectors.ravel()
         if self.signals.labelled:
             rule, near, _ = self.signals.labelled
             facts["rule"], of_rule = rule.pack("rule")
@@ -112,6 +115,8 @@ def unpack(
 ) -> Ranker:
     """The ranker, from `Blend.pack()`, the evidence that it was fitted on and `Blend.shelves`."""
     signals = Signals.of(evidence, facts["seed"], thread_count(None))
+    if signals.events and facts["factors"]:
+        signals.events.vectors = arrays["vectors"][:].reshape(-1, facts["factors"])
     if facts["rule"]:
         indptr, indices, values = (arrays[f"near.{n}"][:] for n in ("indptr", "indices", "values"))
         near = Rows(indptr, indices, values, evidence.size)

@@ -11,24 +11,31 @@ from suchlike.blending.signals import Signals
 from suchlike.rows import Floats, Rows
 
 _QUERIES = 500
-_EVENTS = EVENTS, VALUE
+EVENTS_ALONE = Scorer(weights={(EVENTS, VALUE): 1.0})
+_EVENTS_SAY = 0.4
 
 
 def general_rule(signals: Signals, pool: Rows, seed: int) -> Scorer:
     """`pool` holds every item's candidates."""
     if signals.columns is None:
-        return Scorer(weights={_EVENTS: 1.0} if signals.events else {})
+        return EVENTS_ALONE if signals.events else Scorer()
     prior = Scorer(weights=signals.columns.prior())
     if signals.events is None:
         return prior
-    sample = np.random.default_rng(seed).permutation(len(pool))[:_QUERIES]
-    queries = signals.evidence.queries(sample)
-    return with_events(prior, *signals.features(queries, pool.take(sample), aspects=False), 0.4)
+    return with_events(prior, EVENTS_ALONE, *sampled(signals, pool, seed), _EVENTS_SAY)
 
 
-def with_events(catalogue: Scorer, pool: Rows, features: Features, say: float) -> Scorer:
-    """Adds the events to a score from the columns, so that they cause `say` of its spread."""
-    content, events = catalogue.total(features, 1), np.nan_to_num(features[_EVENTS])
+def sampled(signals: Signals, pool: Rows, seed: int) -> tuple[Rows, Features]:
+    """The candidates of some random items, and their features."""
+    items = np.random.default_rng(seed).permutation(len(pool))[:_QUERIES]
+    return signals.features(signals.evidence.queries(items), pool.take(items), aspects=False)
+
+
+def with_events(
+    catalogue: Scorer, behaviour: Scorer, pool: Rows, features: Features, say: float
+) -> Scorer:
+    """Adds the events' score to the columns', so that the former causes `say` of the spread."""
+    content, events = catalogue.total(features, 1), behaviour.total(features, 1)
     of_content = (1 - say) / (spread(content, pool) or 1)
     of_events = say / (spread(events, pool) or 1)
     # A learner's total goes through a sigmoid, and any other lies between 0 and 1.
@@ -42,7 +49,7 @@ def with_events(catalogue: Scorer, pool: Rows, features: Features, say: float) -
     weights = {key: weight * of_content for key, weight in catalogue.weights.items()}
     return replace(
         catalogue,
-        weights=weights | {_EVENTS: of_events},
+        weights=weights | {key: weight * of_events for key, weight in behaviour.weights.items()},
         scale=of_content,
         usual=usual * of_content,
         stand_in=float(foretold * of_events / of_content),

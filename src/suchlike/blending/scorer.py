@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scipy.special import expit
 
 from suchlike.blending.events import SCARCITY
-from suchlike.blending.evidence import EVENTS, LABELS, POPULARITY, VALUE, Features, Key, Scores
+from suchlike.blending.evidence import NOT_COLUMNS, POPULARITY, VALUE, Features, Key, Scores
 from suchlike.storage import Array
 from suchlike.storage.estimators import pack_estimator, unpack_estimator
 
@@ -41,6 +41,9 @@ class Scorer:
     def needs_aspects(self) -> bool:
         return any(key[1] != VALUE for key in self.inputs) or self.lead == (POPULARITY, VALUE)
 
+    def uses(self, signal: str) -> bool:
+        return any(key and key[0] == signal for key in (*self.weights, *self.inputs, self.lead))
+
     def __call__(self, features: Features, threads: int) -> Scores:
         """From 0 to 1, or above 1 for a pair that the lead scores. NaN if nothing links a pair."""
         scores = self.total(features, threads)
@@ -57,7 +60,7 @@ class Scorer:
             total += self.scale * self.learner.predict(matrix_of(features, self.inputs))
         behaviour = np.zeros_like(total)
         for key, weight in self.weights.items():
-            part = behaviour if key[0] in (EVENTS, LABELS) else total
+            part = behaviour if key[0] in NOT_COLUMNS else total
             part += weight * np.nan_to_num(features[key])
         if self.stand_in:
             total += self.stand_in * features[SCARCITY] * (total - self.usual).clip(min=0)

@@ -55,7 +55,7 @@ class Signals:
     @classmethod
     def of(cls, evidence: Evidence, seed: int, threads: int) -> Self:
         events = None
-        if evidence.rows is not None:
+        if evidence.rows is not None and len(evidence.rows.indices):
             items = Objects.from_columns(evidence.rows, evidence.owners, threads)
             events = Events(items, measure_of(evidence), evidence.size, threads)
         columns = Columns(evidence, seed) if evidence.columns else None
@@ -111,7 +111,7 @@ class Signals:
             found |= self.columns.aspects(queries, pool, found, threads) if aspects else {}
         if self.events:
             found |= self.events.values(queries, pool, threads)
-            found |= self.events.aspects(queries, pool, found, threads) if aspects else {}
+            found |= self.events.aspects(queries, pool, threads) if aspects else {}
         if aspects and self.labelled and rule.weights:
             score, own = rule.total(found, threads), _usual_best(near).repeat(pool.sizes())
             distinct, places = np.unique(pool.indices, return_inverse=True)

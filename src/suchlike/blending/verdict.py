@@ -7,9 +7,8 @@ from typing import Any, Self
 import numpy as np
 
 from suchlike.blending.evidence import (
-    EVENTS,
     LABELS,
-    POPULARITY,
+    NOT_COLUMNS,
     RULE,
     VALUE,
     Features,
@@ -84,7 +83,7 @@ def verdict(
         "repeats_labels": [
             name
             for (name, _), each in singles.items()
-            if source == LABELS and name not in (EVENTS, LABELS, POPULARITY)
+            if source == LABELS and name not in NOT_COLUMNS
             if each["ndcg"].mean() >= _REPEATS
         ],
     }
