@@ -7,8 +7,8 @@ The peers live in an environment of their own; docs/factorization.md says how to
 is rows per second in the epochs alone: the difference between a long run and a short one, so that
 nobody is charged for reading or compiling. Nobody stops early in a timed run.
 
-With BUSY=1 in the environment, time is CPU time, for a machine that has other work. That favours
-the peers: their two threads are taken to overlap perfectly, while ours are added up.
+With BUSY=1 in the environment, time is CPU time, for a machine that has other work. Two threads
+of a peer are then taken to overlap perfectly, which gives an upper bound on its speed.
 """
 
 import argparse
@@ -186,6 +186,8 @@ def xlearn_peer(folder, kind, long):
     """Its speed on one thread and on two, and its scores with its defaults."""
     import xlearn
 
+    os.environ.setdefault("USER", "nobody")  # it aborts without one
+
     def fit(rows, **settings):
         machine = getattr(xlearn, f"create_{kind}")()
         machine.setTrain(str(folder / rows))
@@ -249,7 +251,7 @@ def torch_peer(folder, batch):
         torch.set_num_threads(threads)
         return len(steps) * batch / shortest(epoch, threads)
 
-    return max(speed(1), speed(2))
+    return max(speed(threads + 1) for threads in range(len(os.sched_getaffinity(0))))
 
 
 def main():

@@ -123,6 +123,12 @@ def test_noise_stops_training_early(tastes):
     assert np.argmin(model.validation_losses_) == model.epochs_ - 1
 
 
+def test_few_rows_are_not_overfitted_either(tastes):
+    noise = np.random.default_rng(1).random(1000) < 0.5
+    model = FM(epochs=50, l2=0).fit(tastes[0][:1000], noise)
+    assert model.epochs_ < 5 < len(model.validation_losses_)
+
+
 def test_plus_pushes_users_apart(kind, tastes):
     def alikeness(plus):
         _, vectors = kind(epochs=10, plus=plus).fit(*tastes).vectors("user")

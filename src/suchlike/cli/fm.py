@@ -68,7 +68,7 @@ def train(
     from suchlike.storage.estimators import check_estimator_destination
 
     check_estimator_destination(output)
-    [machine] = _machines([model], param, seed).values()
+    [(model, machine)] = _machines([model], param, seed).items()
     sample, y, settings = _read(files, above, kind, ignore, options)
     machine.set_params(**settings).fit(sample.X, y)
     machine.above_ = above  # so that `predict` can judge its answers

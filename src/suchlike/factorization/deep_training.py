@@ -11,6 +11,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
+from jax.flatten_util import ravel_pytree
 from numpy.typing import NDArray
 
 from suchlike.factorization.examples import Examples
@@ -72,7 +73,7 @@ class Trainer:
         squares = np.pad(squares, ((0, spare), (0, 0)), constant_values=1)
         if count > _SWEEP_BELOW * height * sum(depths):
             squares = np.hstack([squares, np.zeros_like(squares)])
-        fresh = _ADAM.init(layers)
+        fresh = _ADAM.init(ravel_pytree(layers)[0])
         resumed = jax.tree.unflatten(jax.tree.structure(fresh), moments) if moments else fresh
         self._state = jax.tree.map(jnp.array, _State(table, squares, layers, resumed))
         self._form = Form(
@@ -145,9 +146,10 @@ def _run(state: _State, padded: Padded, count: int, numbers: Numbers, form: Form
             slots, own = adagrad(slots, *jnp.hsplit(squares.at[held].get(**_UNCHECKED), 2))
             table = table.at[held].set(slots, **_UNCHECKED)
             squares = squares.at[held].set(jnp.pad(own, ((0, 0), (0, size))), **_UNCHECKED)
-        directions, moments = _ADAM.update(of_layers, state.moments)
-        directions = optax.tree.add_scale(directions, _LAYERS_DECAY, state.layers)
-        layers = optax.tree.add_scale(state.layers, -_LAYERS_RATE * numbers.rate, directions)
+        # As one vector, the layers take a few operations and not a few for each array.
+        directions, moments = _ADAM.update(ravel_pytree(of_layers)[0], state.moments)
+        flat, unravel = ravel_pytree(state.layers)
+        layers = unravel(flat - _LAYERS_RATE * numbers.rate * (directions + _LAYERS_DECAY * flat))
         return _State(table, squares, layers, moments)
 
     return jax.lax.fori_loop(0, count, step, state)

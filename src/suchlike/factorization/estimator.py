@@ -36,7 +36,7 @@ Learn = Callable[[NDArray[np.int64]], None]  # takes batches, each a first row a
 
 MAX_FFM_FIELDS = 500
 PATIENCE = 2
-FEWEST_HELD_OUT, MOST_HELD_OUT = 200, 200_000
+FEWEST_HELD_OUT, ENOUGH_HELD_OUT, MOST_HELD_OUT = 40, 200, 200_000
 _INITIAL_SPREAD = 0.01
 _ENTRIES_PER_CALL = 1 << 21  # between which progress shows and Ctrl-C works
 
@@ -258,7 +258,7 @@ class Machine(Savable, BaseEstimator):  # type: ignore[misc]
             source = "frame"
         else:
             source = "libffm" if isinstance(X, SparseFile) and X.fields is not None else "matrix"
-        if (source, vocabulary.source) == ("frame", "matrix") and not is_named:
+        if isinstance(X, pl.DataFrame) and vocabulary.source == "matrix" and not is_named:
             X, source = csr_array(X.to_numpy()), "matrix"
         if source != vocabulary.source:
             words = {"frame": "a table", "matrix": "a sparse matrix or libsvm", "libffm": "libffm"}
@@ -289,7 +289,7 @@ class Machine(Savable, BaseEstimator):  # type: ignore[misc]
     def _steps(self) -> Steps:
         """In a long row many features move the score at once, and each pair matters less."""
         shortness = 2 / self.row_size_
-        rate = 0.2 * shortness ** (1 / 2) if self.learning_rate is None else self.learning_rate
+        rate = 0.2 * shortness ** (3 / 4) if self.learning_rate is None else self.learning_rate
         l2 = 0.012 * shortness ** (1 / 3) if self.l2 is None else self.l2
         return Steps(np.float32(rate), np.float32(l2), self.target == "binary")
 
@@ -297,7 +297,10 @@ class Machine(Savable, BaseEstimator):  # type: ignore[misc]
         return Reading.of(self.plus, self.vocabulary_["names"])
 
     def _train(self, examples: Examples, rng: np.random.Generator) -> None:
-        held = min(int(examples.rows * self.validation), MOST_HELD_OUT)
+        held, patience = min(int(examples.rows * self.validation), MOST_HELD_OUT), PATIENCE
+        if self.validation and held < ENOUGH_HELD_OUT:
+            # Few rows overfit soonest. Their losses are noisy, but their epochs cost nothing.
+            held, patience = max(held, min(examples.rows // 5, ENOUGH_HELD_OUT)), self.epochs
         split = examples.rows - (held if held >= FEWEST_HELD_OUT else 0)
         held_out, learn = range(split, examples.rows), self._learner(examples)
         losses: list[float] = []
@@ -312,7 +315,7 @@ class Machine(Savable, BaseEstimator):  # type: ignore[misc]
                     best = None  # so that there are never two copies
                     best = {name: copy.deepcopy(getattr(self, name)) for name in self._LEARNED}
                     self.epochs_ = epoch
-                elif epoch - self.epochs_ >= PATIENCE:
+                elif epoch - self.epochs_ >= patience:
                     break
         self.validation_losses_ = losses
         if best is not None:

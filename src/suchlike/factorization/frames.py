@@ -134,7 +134,7 @@ def _numbers(cells: pl.Series) -> NDArray[np.float64]:
         shown = "NaN" if cells[row] != cells[row] else shortened(repr(cells[row]))
         raise InputError(
             f"Column {cells.name!r}, row {row + 1}: {shown} is not a finite number. "
-            "Correct it, or make it null to leave it out."
+            "Correct it, make it null to leave it out, or give the column the kind 'category'."
         )
     return numbers.drop_nulls().to_numpy()
 

@@ -81,7 +81,7 @@ def read_sample(
     layout = Layout.of(**overrides)
     tables = open_tables(list(files), layout)
     roles = _roles(tables[0], layout, is_training=wanted is None)
-    frame, y = _read(tables, roles, layout.decimal)
+    frame, y = _read(tables, roles, layout.decimal, is_training=wanted is None)
     for role, (path, side_layout) in sides.items():
         if path:
             roles.require(role)
@@ -111,7 +111,7 @@ def guess_kinds(frame: pl.DataFrame, given: Mapping[str, str]) -> dict[str, str]
             numbers = values.cast(pl.String).cast(pl.Float64, strict=False)
             is_measured = len(values) > _MOST_CODES or (numbers % 1 != 0).any()
             # Most, so that one bad cell is reported and does not turn its column into categories.
-            is_numeric = numbers.null_count() * 10 <= len(values)
+            is_numeric = numbers.null_count() * 3 <= len(values)
             if is_numeric and is_measured and not re.fullmatch(_ID_NAME, cells.name):
                 kinds[cells.name] = "number"
     return kinds | dict(given)
@@ -147,33 +147,53 @@ def _roles(table: Table, layout: Layout, *, is_training: bool) -> Roles:
     return roles
 
 
-def _read(tables: list[Table], roles: Roles, decimal: str | None) -> tuple[pl.DataFrame, Any]:
+def _read(
+    tables: list[Table], roles: Roles, decimal: str | None, *, is_training: bool
+) -> tuple[pl.DataFrame, Any]:
     """The user, the item and the other columns; the target and the time are no fields."""
-    fields: dict[str, str] = {
-        role: roles.chosen[role] for role in ("user", "item") if role in roles.chosen
-    }
-    fields |= {f"{name}_" if name in fields else name: name for name in roles.free()}
+    ids: list[str] = [role for role in ("user", "item") if role in roles.chosen]
+    fields: dict[str, str] = {role: roles.chosen[role] for role in ids}
+    fields |= {f"{name}_" if name in ids else name: name for name in roles.free()}
     target = [roles.chosen["value"]] if "value" in roles.chosen else []
-    frames, targets = [], []
+    frames, targets, skipped = [], [], 0
     for table in tables:
         own = own_names(table, [*fields.values(), *target])
-        for batch in table.batches(own):
-            frames.append(_cells(batch, dict(zip(fields, own, strict=False)), ("user", "item")))
+        for whole in table.batches(own):
+            kept = filled = whole.frame.filter(
+                pl.any_horizontal(*(_is_filled(whole.frame[c]) for c in own))
+            )
+            for column in own[: len(ids) * is_training]:
+                kept = kept.filter(_is_filled(kept[column]))
+            batch, skipped = Batch(table, kept), skipped + len(filled) - len(kept)
+            frames.append(_cells(batch, dict(zip(fields, own, strict=False)), ids, decimal))
             if target:
                 targets.append(read_numbers(batch, own[-1], decimal, "Correct or remove that row."))
     if not sum(map(len, frames)):
-        raise InputError(f"{tables[0].name} has no rows with fields to learn from.")
+        raise InputError(f"{tables[0].name} has no rows with fields.")
+    if skipped:
+        progress.note(f"Skipped {counted(skipped, 'row')} with an empty id.")
     return pl.concat(frames, how="vertical_relaxed"), np.concatenate(targets) if target else None
 
 
-def _cells(batch: Batch, columns: dict[str, str], ids: Sequence[str]) -> pl.DataFrame:
+def _is_filled(cells: pl.Series) -> pl.Series:
+    is_text = cells.dtype == pl.String
+    return cells.str.contains(r"\S").fill_null(False) if is_text else cells.is_not_null()
+
+
+def _cells(
+    batch: Batch, columns: dict[str, str], ids: Sequence[str], decimal: str | None = None
+) -> pl.DataFrame:
     """Text is held as categories, in four bytes a cell."""
     read = {}
     for name, column in columns.items():
         cells = batch.frame[column]
-        if name in ids or cells.dtype == pl.String:
-            cells = (read_ids if name in ids else read_text)(batch, column).cast(pl.Categorical)
-        read[name] = cells
+        if name in ids:
+            cells = read_ids(batch, column)
+        elif cells.dtype == pl.String:
+            cells = read_text(batch, column)
+            if decimal == "," or (decimal is None and batch.table.may_group_with_points):
+                cells = cells.str.replace(r"^([-+]?\d*),(\d+)$", "${1}.${2}")
+        read[name] = cells.cast(pl.Categorical) if cells.dtype == pl.String else cells
     return pl.DataFrame(read)
 
 
