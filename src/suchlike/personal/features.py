@@ -1,11 +1,18 @@
-"""What the ranker knows of a person and a candidate."""
+"""What the ranker knows of a person and a candidate.
+
+Most scores are set against the person's best and put on a logarithmic scale, so that people with
+long and short histories teach the same thing, to a linear learner as well as to trees.
+"""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from suchlike.personal.loops.products import closeness
-from suchlike.personal.loops.ranks import ranks
+from suchlike.personal.loops.ranks import against_best, ranks
 from suchlike.personal.loops.sums import Vector, neighbour_means, sums_at
 from suchlike.personal.people import People
 from suchlike.personal.proposals import first_stage, low_rank
@@ -16,109 +23,153 @@ from suchlike.rows import Floats, Rows
 ITEMS, USERS, LOW_RANK, CATALOG = "similar items", "similar users", "low-rank model", "catalogue"
 POPULARITY, RECENCY, AGREEMENT = "popularity", "recency", "agreement"
 
-Feature = tuple[str, str, Floats]  # its group, its name and each pair's value
-
-_MOST_COMPARED = 128  # of a person's items, with each candidate
-_RECENT = 3  # the item that has this many newer ones counts a quarter
+_MOST_COMPARED = 64  # of a person's items, with each candidate's vector
+_LINEAR_BELOW = 0.02  # of the best score
 
 
-def features(tables: Tables, trends: Trends | None, people: People, pool: Rows) -> list[Feature]:
-    own, sizes = people.own, pool.sizes()
-    starts = pool.indptr[:-1][sizes > 0]
+class Feature(NamedTuple):
+    group: str
+    name: str
+    values: Floats
+    form: Literal["plain", "relative", "rank"] = "plain"  # in which the ranker sees the values
 
-    def relative(scores: Floats) -> Vector:
-        best = np.maximum.reduceat(np.abs(scores), starts).repeat(sizes[sizes > 0])
-        return (scores / (best + np.float32(1e-30))).astype(np.float32)
 
-    def standing(group: str, name: str, scores: Floats) -> Iterator[Feature]:
-        yield group, name, scores
-        yield group, f"{name}, against the best", relative(scores)
-        yield group, f"{name}, rank", -np.log(ranks(pool, scores))
+class Described(NamedTuple):
+    candidates: Rows
+    X: Vector  # a row for each candidate
+    groups: list[str]  # of X's columns
 
-    found: list[Feature] = []
-    first = first_stage(tables, people)
-    group = ITEMS if tables.log.first_stage.by == "items" else USERS
-    found += standing(
-        group, "first stage", sums_at(first[0], [first[0].values_or_ones()], first[1], pool).sums[0]
-    )
-    fused = pool.values_or_ones()
-    found += standing(AGREEMENT, "fused", fused)
 
-    degrees = tables.item_degrees[pool.indices]
-    own_degrees = tables.item_degrees[own.indices]
-    ways = {"": np.ones_like(people.values), "rare": own_degrees**-0.3, "common": own_degrees**0.3}
-    if tables.log.times is not None:
-        ways["recent"] = (1 + people.newer / _RECENT) ** -2
-        ways["lately"] = (1 + people.newer / 30) ** -2
-    if tables.log.histories.values is not None:
-        ways["liked"] = people.values
-    for name, table in tables.nearest.items():
-        if name == "first":
-            continue
-        group = CATALOG if name == "catalog" else ITEMS
-        terms = sums_at(own, [*ways.values()], table, pool)
-        found += standing(group, name, terms.sums[0])
-        for way, sums in [*zip(ways, terms.sums)][1:]:
-            found.append(
-                (
-                    RECENCY if way in ("recent", "lately") else group,
-                    f"{name}, {way}",
-                    relative(sums),
-                )
-            )
-        found += [
-            (group, f"{name}, largest", terms.largest),
-            (group, f"{name}, count", terms.count),
+class Uses(NamedTuple):
+    """Which optional features there are. The ranker's inputs stay the same when the log grows."""
+
+    times: bool
+    trends: bool
+    values: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Pairs:
+    """People, each with their candidates."""
+
+    tables: Tables
+    people: People
+    candidates: Rows  # with the fused score
+    uses: Uses
+
+    def described(self, trends: Trends) -> Described:
+        items = self.candidates.indices
+        features = [
+            *_standing(AGREEMENT, "fused", self.candidates.values_or_ones()),
+            *self._first_stage(),
+            *self._item_neighbours(),
+            *self._second_steps(),
+            *self._user_neighbours(),
+            *self._low_rank(),
+            *self._popularity(),
+            *(Feature(RECENCY, name, values[items]) for name, values in trends.items()),
         ]
+        plain, relative, ranked = (
+            [feature for feature in features if feature.form == form]
+            for form in ("plain", "relative", "rank")
+        )
+        shares = against_best(self.candidates, [feature.values for feature in relative])
+        columns = [
+            np.array([feature.values for feature in plain], np.float32),
+            np.arcsinh(shares / np.float32(_LINEAR_BELOW)),
+            -np.log(ranks(self.candidates, [feature.values for feature in ranked])),
+        ]
+        groups = [feature.group for feature in plain + relative + ranked]
+        return Described(self.candidates, np.concatenate(columns).T.copy(), groups)
 
-    near = people.neighbours
-    s, places = near.values_or_ones(), near.position_of_entries().astype(np.float32)
-    du = tables.user_degrees[near.indices]
-    ways2 = {
-        "1": s,
-        "2": s * s,
-        "4": s**4,
-        "small": s / np.sqrt(du),
-        "large": s * s * np.sqrt(du),
-        "rank": 1 / (places + 3),
-        "ll": (s * np.sqrt(du)) ** 3,
-        "s2": s * s / du,
-    }
-    terms = sums_at(near, [*ways2.values()], tables.taken, pool)
-    for way, sums in zip(ways2, terms.sums):
-        found += standing(USERS, f"users {way}", sums)
-        found.append((USERS, f"users {way} per", sums / degrees))
-    found += standing(USERS, "users disc", terms.sums[1] * degrees**-0.3)
-    found += [(USERS, "count", terms.count), (USERS, "share", terms.count / degrees)]
+    def _first_stage(self) -> Iterator[Feature]:
+        weights, table = first_stage(self.tables, self.people)
+        scores = sums_at(weights, [weights.values_or_ones()], table, self.candidates).sums[0]
+        group = ITEMS if self.tables.log.first_stage.by == "items" else USERS
+        yield from _standing(group, "first stage", scores)
 
-    bands = low_rank(tables, own, pool)
-    for b in 0, 1, 3:
-        found += standing(LOW_RANK, f"band {b}", bands[b])
-    found.append((LOW_RANK, "per", bands[3] / degrees))
-    if "recent" in ways:
-        found += standing(RECENCY, "low rank", low_rank(tables, own, pool, ways["recent"])[3])
-    if "liked" in ways:
-        found.append((LOW_RANK, "liked", relative(low_rank(tables, own, pool, ways["liked"])[3])))
-    for name, (length, norms) in zip(("coarse", "fine"), tables.inverse_norms.items()):
-        c = closeness(own.head(_MOST_COMPARED), tables.vectors, length, norms, pool)
-        found += [(LOW_RANK, f"{name} {n}", v) for n, v in zip(("max", "2", "8"), c)]
-        found += [(LOW_RANK, f"{name} {n} rel", relative(v)) for n, v in zip(("2", "8"), c[1:])]
-        found.append((LOW_RANK, f"{name} norm", np.log(norms[pool.indices] * np.sqrt(degrees))))
+    def _item_neighbours(self) -> Iterator[Feature]:
+        own = self.people.own
+        degrees = self.tables.item_degrees[own.indices]
+        ways = {"all": np.ones_like(degrees), "rare": degrees**-0.3, "common": degrees**0.3}
+        ways |= self._leanings
+        for name, table in self.tables.of_items.items():
+            group = CATALOG if name == "catalog" else ITEMS
+            sums, largest, _ = sums_at(own, [*ways.values()], table, self.candidates)
+            yield from _standing(group, name, sums[0])
+            yield Feature(group, f"{name}, largest", np.sqrt(largest))
+            for way, scores in zip([*ways][1:], sums[1:], strict=True):
+                is_by_time = way in ("newest", "newer") and group == ITEMS
+                yield _relative(RECENCY if is_by_time else group, f"{name}, {way}", scores)
 
-    has, mutual, walk = people.has, tables.nearest["mutual"], tables.nearest["walk"]
-    for name, table, depth in ("mutual", mutual, 30), ("walk", walk, 10), ("walk", walk, 50):
-        found.append((ITEMS, f"back {name} {depth}", neighbour_means(has, table, depth, pool)))
-        found.append((ITEMS, f"hop {name} {depth}", neighbour_means(pool, table, depth, pool)))
-    found += standing(ITEMS, "forward", sums_at(pool, [fused**2], walk, pool).sums[0])
+    def _second_steps(self) -> Iterator[Feature]:
+        """How much of a candidate's own neighbourhood the person has, or is offered."""
+        offered, nearest = self.candidates, self.tables.nearest
+        for name, depth in ("mutual", 30), ("walk", 50):
+            had = neighbour_means(self.people.has, nearest[name], depth, offered)
+            yield Feature(ITEMS, f"{name}, had", np.log(had + np.float32(0.02)))
+            means = neighbour_means(offered, nearest[name], depth, offered)
+            yield _relative(ITEMS, f"{name}, offered", means)
+        onward = sums_at(offered, [offered.values_or_ones() ** 2], nearest["walk"], offered)
+        yield from _standing(ITEMS, "onward", onward.sums[0])
 
-    rows, count = own.row_of_entries(), own.sizes().clip(min=1)
-    usual = (np.bincount(rows, tables.popularity[own.indices], len(own)) / count).repeat(sizes)
-    found += [
-        (POPULARITY, "people", tables.popularity[pool.indices]),
-        (POPULARITY, "against theirs", tables.popularity[pool.indices] - usual),
-        (POPULARITY, "activity", tables.activity[pool.indices]),
-        (POPULARITY, "history", np.log(count).repeat(sizes)),
-    ]
-    if trends is not None:
-        found += [(RECENCY, name, values[pool.indices]) for name, values in trends.items()]
-    return found
+    def _user_neighbours(self) -> Iterator[Feature]:
+        near = self.people.neighbours
+        alike, scale = near.values_or_ones(), self.tables.user_scale[near.indices]
+        ways = {
+            "squared": alike**2,
+            "closest": alike**4,
+            "by rank": 1 / (near.position_of_entries() + np.float32(3)),
+            "light": alike * scale,
+            "lightest": (alike * scale) ** 2,
+            "heavy": alike**2 / scale,
+        }
+        sums, _, count = sums_at(near, [*ways.values()], self.tables.taken, self.candidates)
+        degrees = self.tables.item_degrees[self.candidates.indices]
+        for way, scores in zip(ways, sums, strict=True):
+            yield _relative(USERS, way, scores)
+        yield from _standing(USERS, "discounted", sums[0] * degrees**-0.3)
+        yield Feature(USERS, "share of its people", np.log(count / degrees + np.float32(0.02)))
+
+    def _low_rank(self) -> Iterator[Feature]:
+        tables, own, pairs = self.tables, self.people.own, self.candidates
+        coarse, fine = low_rank(tables, own, pairs)
+        yield _relative(LOW_RANK, "coarse", coarse)
+        yield from _standing(LOW_RANK, "fine", fine)
+        for way, counts in self._leanings.items():
+            scores = low_rank(tables, own, pairs, counts)[-1]
+            yield _relative(LOW_RANK if way == "liked" else RECENCY, f"fine, {way}", scores)
+        norms = tables.inverse_norms
+        nearest, wide, narrow = closeness(own.head(_MOST_COMPARED), tables.vectors, norms, pairs)
+        yield Feature(LOW_RANK, "nearest cosine", nearest)
+        yield _relative(LOW_RANK, "wide density", wide)
+        yield _relative(LOW_RANK, "narrow density", narrow)
+        lengths = norms[pairs.indices] * np.sqrt(tables.item_degrees[pairs.indices])
+        yield Feature(LOW_RANK, "unexplained", np.log(lengths))
+
+    def _popularity(self) -> Iterator[Feature]:
+        own, items, sizes = self.people.own, self.candidates.indices, self.candidates.sizes()
+        popularity, count = self.tables.popularity, own.sizes().clip(min=1)
+        usual = np.bincount(own.row_of_entries(), popularity[own.indices], len(own)) / count
+        yield Feature(POPULARITY, "people", popularity[items])
+        yield Feature(POPULARITY, "against theirs", popularity[items] - usual.repeat(sizes))
+        yield Feature(POPULARITY, "activity", self.tables.activity[items])
+        yield Feature(POPULARITY, "history", np.log(count).repeat(sizes))
+
+    @cached_property
+    def _leanings(self) -> dict[str, Vector]:
+        """Further ways to weigh a person's items, where the log has times or values."""
+        newer, ways = self.people.newer, dict[str, Vector]()
+        if self.uses.times:
+            ways |= {"newest": (1 + newer / 3) ** -2, "newer": (1 + newer / 30) ** -2}
+        if self.uses.values:
+            ways["liked"] = self.people.values
+        return ways
+
+
+def _relative(group: str, name: str, scores: Floats) -> Feature:
+    return Feature(group, name, scores, "relative")
+
+
+def _standing(group: str, name: str, scores: Floats) -> list[Feature]:
+    return [_relative(group, name, scores), Feature(group, name, scores, "rank")]

@@ -7,23 +7,23 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from suchlike import progress
-from suchlike.blending.evidence import stacked
 from suchlike.compiled import pool
 from suchlike.engine import top_products
 from suchlike.evaluation import metrics
 from suchlike.evaluation.significance import paired
+from suchlike.personal.features import Uses
 from suchlike.personal.holdouts import Scheme, holdouts, scheme_for
 from suchlike.personal.log import Log
 from suchlike.personal.spectrum import Matrix
-from suchlike.personal.stage import Describer, Mask, Stage, best_first, matrix_of, slabs
+from suchlike.personal.stage import Describer, Mask, Stage, best_first, margins_of, slabs
 from suchlike.personal.tables import Tables, catalog_neighbours, first_neighbours, first_weights
-from suchlike.ranking import Ranker, SimListMKL, default_learner, learner_named
+from suchlike.ranking import OnlineSimListMKL, Ranker, SimListMKL, default_learner, learner_named
 from suchlike.rows import Integers, Rows
 
 CUT = 20
 FEWEST_USERS = 200
 _JUDGES, _MOST_JUDGES = 0.3, 4000
-_MOST_LISTS = 40_000
+_MOST_LISTS = 50_000
 _MISSES_KEPT = 0.3
 
 
@@ -50,7 +50,8 @@ def fit_stage(
 ) -> tuple[Stage | None, dict[str, Any]]:
     """The stage, or None if it does not win; and facts for JSON, with `notes` for the summary."""
     threads, scheme = pool.thread_count(threads), scheme_for(log)
-    kind = learner_named(learner) if learner else default_learner()
+    # Trees and a weighted sum err differently, so their mean beats either.
+    kinds = [learner_named(learner)] if learner else [default_learner(), OnlineSimListMKL]
     known, hidden = next(holdouts(log, scheme, seed))
     testable = np.flatnonzero(known.histories.sizes() * hidden.sizes())
     if len(testable) < FEWEST_USERS:
@@ -60,19 +61,25 @@ def fit_stage(
         )
     judges = np.random.default_rng(seed).permutation(testable)
     judges = np.sort(judges[: min(int(len(judges) * _JUDGES), _MOST_JUDGES)])
-    catalog = catalog_neighbours(log, threads)
+    catalog = catalog_neighbours(log, threads) if log.columns else None
     exam, lessons = _prepare(log, scheme, judges, catalog, seed, threads)
     if len(lessons.sizes) < FEWEST_USERS // 4:
         return None, _declined("too few hidden items were among the candidates to learn from")
 
-    ranker = _ranker(kind, len(lessons.sizes), seed, threads).fit(*lessons)
-    ranker.set_params(threads=1)  # slabs of people are what runs side by side
+    rankers = [_learn(kind, lessons, seed, threads) for kind in dict.fromkeys(kinds)]
     del lessons
-    facts = _verdict(ranker, exam, scheme)
+    facts = _verdict(rankers, exam, scheme)
     if not facts["kept"]:
         return None, facts
     tables = Tables.of(log, first_neighbours(log, threads), catalog, seed, threads)
-    return Stage(Describer(tables, scheme is Scheme.PERIODS), ranker, seed), facts
+    return Stage(Describer(tables, _uses(log, scheme)), rankers, seed), facts
+
+
+def _uses(log: Log, scheme: Scheme) -> Uses:
+    has_values = log.histories.values is not None
+    return Uses(
+        times=scheme is not Scheme.RANDOM, trends=scheme is Scheme.PERIODS, values=has_values
+    )
 
 
 def _prepare(
@@ -86,7 +93,7 @@ def _prepare(
                 break
             first = first_neighbours(known, threads)
             tables = Tables.of(known, first, catalog, seed, threads)
-            describer = Describer(tables, scheme is Scheme.PERIODS)
+            describer = Describer(tables, _uses(log, scheme))
             exam = exam or _exam(describer, first, hidden, judges, threads)
             users = np.sort(np.random.default_rng([seed, number]).permutation(users)[:room])
             parts += _lessons(describer, hidden, users, [seed, number], threads)
@@ -102,12 +109,12 @@ def _lessons(
 
     def work(rows: Integers) -> Lessons:
         some = users[rows]
-        found, described = describer(describer.tables.taken.take(some), some, None)
+        found, X, _ = describer(describer.tables.taken.take(some), some, None)
         hits = metrics.grades_of(found, hidden.take(some)) > 0
         luck = np.random.default_rng([*seed, rows[0]]).random(len(hits))
         has_hit = found.where(hits).sizes() > 0
         kept = (hits | (luck < _MISSES_KEPT)) & has_hit.repeat(found.sizes())
-        return Lessons(matrix_of(described)[kept], hits[kept], found.where(kept).sizes()[has_hit])
+        return Lessons(X[kept], hits[kept], found.where(kept).sizes()[has_hit])
 
     return pool.each(work, slabs(len(users)), threads)
 
@@ -122,31 +129,33 @@ def _exam(describer: Describer, first: Rows, hidden: Rows, judges: Integers, thr
     factors = (first.take(judges), weights) if by_users else (weights.take(judges), first)
     popularity = log.histories.column_sizes()
     return Exam(
-        stacked([found for found, _ in parts]),
-        np.concatenate([matrix_of(described) for _, described in parts]),
-        [group for group, *_ in parts[0][1]],
+        Rows.stacked([part.candidates for part in parts]),
+        np.concatenate([part.X for part in parts]),
+        parts[0].groups,
         top_products(*factors, CUT, exclude=own, popularity=popularity, threads=threads),
         hidden.take(judges),
     )
 
 
-def _ranker(kind: type[Ranker], lists: int, seed: int, threads: int) -> Ranker:
+def _learn(kind: type[Ranker], lessons: Lessons, seed: int, threads: int) -> Ranker:
     ranker: Ranker = kind().set_params(seed=seed, threads=threads)
     if kind is SimListMKL:
-        leaves = int(np.clip(np.sqrt(lists) / 6, 4, 24))
-        ranker.set_params(trees=200, leaves=leaves, rate=0.06, min_leaf=100, l2=10.0)
+        leaves = int(np.clip(np.sqrt(len(lessons.sizes)) / 6, 4, 24))
+        ranker.set_params(trees=150, leaves=leaves, rate=0.08, min_leaf=100, l2=10.0)
+    ranker.fit(*lessons).set_params(threads=1)  # from now on, slabs of people run side by side
     return ranker
 
 
-def _verdict(ranker: Ranker, exam: Exam, scheme: Scheme) -> dict[str, Any]:
+def _verdict(rankers: list[Ranker], exam: Exam, scheme: Scheme) -> dict[str, Any]:
     """It must lead on both metrics, and on one of them by more than chance would."""
-    lists = best_first(exam.candidates, ranker.predict(exam.X))
+    lists = best_first(exam.candidates, margins_of(rankers, exam.X))
     first, second = (metrics.of_lists(each, exam.hidden, CUT) for each in (exam.first, lists))
     gains = {name: paired(second[name], first[name]) for name in ("recall", "ndcg")}
     kept = min(g.mean for g in gains.values()) > 0 and min(g.p for g in gains.values()) < 0.1
     shares = defaultdict[str, float](float)
-    for group, share in zip(exam.groups, ranker.signal_shares_.tolist(), strict=True):
-        shares[group] += share
+    for ranker in rankers:
+        for group, share in zip(exam.groups, ranker.signal_shares_.tolist(), strict=True):
+            shares[group] += share / len(rankers)
     by_share = dict(sorted(shares.items(), key=lambda each: -each[1]))
     recall, ndcg = ([float(each[name].mean()) for each in (first, second)] for name in gains)
     notes = [
@@ -159,7 +168,7 @@ def _verdict(ranker: Ranker, exam: Exam, scheme: Scheme) -> dict[str, Any]:
         notes.append(f"Its ranking rests on: {listed}.")
     return {
         "kept": kept,
-        "learner": type(ranker).__name__,
+        "learners": [type(ranker).__name__ for ranker in rankers],
         "hidden": str(scheme),
         "users": len(lists),
         "first": {"recall": recall[0], "ndcg": ndcg[0]},

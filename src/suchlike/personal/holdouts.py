@@ -6,7 +6,7 @@ from enum import StrEnum
 import numpy as np
 
 from suchlike.evaluation import splits
-from suchlike.personal.log import Log
+from suchlike.personal.log import Log, share_later
 from suchlike.rows import Rows
 
 SHARE = 0.1
@@ -35,8 +35,7 @@ def holdouts(log: Log, scheme: Scheme, seed: int) -> Iterator[tuple[Log, Rows]]:
     if log.times is None or scheme is Scheme.RANDOM:
         parts = splits.folds(users, histories.indices, count, seed)
     elif scheme is Scheme.PERIODS:
-        later = len(users) - np.sort(log.times).searchsorted(log.times, "right")
-        parts = later * count // len(users)
+        parts = (share_later(log.times) * count).astype(np.int64)
     else:
         later = np.empty(len(users), np.int64)
         later[np.lexsort((rng.random(len(users)), -log.times, users))] = (

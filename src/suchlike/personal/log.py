@@ -26,3 +26,9 @@ class Log:
     def where(self, keep: NDArray[np.bool_]) -> Self:
         times = None if self.times is None else self.times[keep]
         return replace(self, histories=self.histories.where(keep), times=times)
+
+
+def share_later(times: NDArray[np.int64]) -> NDArray[np.float64]:
+    """For each event, the share of all events that came after it."""
+    _, moment, counts = np.unique(times, return_inverse=True, return_counts=True)
+    return np.asarray((len(times) - counts.cumsum())[moment] / len(times))

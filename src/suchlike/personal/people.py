@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from suchlike.blending.evidence import union
 from suchlike.personal.loops.sums import Vector, best_sums
@@ -17,6 +18,7 @@ _MOST_ITEMS = 1000  # of a longer history, only the newest speak for the person
 @dataclass(frozen=True, eq=False)
 class People:
     users: Integers  # -1 for an anonymous basket
+    is_on_record: NDArray[np.bool_]  # a user who brings no item beyond their history
     has: Rows
     own: Rows  # the items that speak for them, newest first, with the first stage's weights
     values: Vector  # of each of those: its rating or quantity, against the person's mean
@@ -53,7 +55,8 @@ class People:
         values = np.sign(values) * np.log1p(np.abs(values))
         means = np.bincount(rows, values, len(has)) / np.bincount(rows, known, len(has)).clip(min=1)
         values = np.where(known, values - means[rows], 0).astype(np.float32)[order]
-        return cls(users, has, own, values, newer, _neighbours(tables, own, users))
+        is_on_record = (users >= 0) & (has.where(~known).sizes() == 0)
+        return cls(users, is_on_record, has, own, values, newer, _neighbours(tables, own, users))
 
 
 def _entries(histories: Rows, has: Rows, users: Integers) -> Integers:

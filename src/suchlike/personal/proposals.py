@@ -3,7 +3,6 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from suchlike.blending.evidence import stacked
 from suchlike.personal.loops.products import band_products
 from suchlike.personal.loops.ranks import ranks
 from suchlike.personal.loops.sums import Vector, best_sums, sums_at
@@ -22,7 +21,7 @@ def propose(tables: Tables, people: People, allowed: NDArray[np.bool_] | None) -
     scale = np.ones(width, np.float32) if allowed is None else allowed[:width].astype(np.float32)
     neighbours = people.neighbours.with_values(people.neighbours.values_or_ones() ** 2)
     sources = [first_stage(tables, people), (neighbours, tables.taken)]
-    sources += [(own, table) for name, table in tables.nearest.items() if name != "first"]
+    sources += [(own, table) for table in tables.of_items.values()]
     lists = [best_sums(*source, scale, _DEPTH, people.has) for source in sources]
 
     keys = [each.row_of_entries() * np.int64(width) + each.indices for each in lists]
@@ -35,21 +34,23 @@ def propose(tables: Tables, people: People, allowed: NDArray[np.bool_] | None) -
         is_shared = sums_at(own, [], tables.nearest["mutual"], pool).count > 0
         pool = pool.where(is_shared | (people.users >= 0).repeat(pool.sizes()))
 
-    fused = pool.values_or_ones() + 1 / (_DAMPING + ranks(pool, low_rank(tables, own, pool)[-1]))
-    return pool.with_values(fused).where(ranks(pool, fused) <= CANDIDATES)
+    # Scoring every item by the low-rank model would take longer than all the rest together.
+    filtered = low_rank(tables, own, pool)[-1]
+    fused = pool.values_or_ones() + 1 / (_DAMPING + ranks(pool, [filtered])[0])
+    return pool.with_values(fused).where(ranks(pool, [fused])[0] <= CANDIDATES)
 
 
 def first_stage(tables: Tables, people: People) -> tuple[Rows, Rows]:
-    """The two factors of its scores. By users, those found anew stand in for a stranger's."""
+    """The two factors of its scores. By users, a basket needs neighbours found anew."""
     stored, users = tables.nearest["first"], people.users
     if tables.log.first_stage.by == "items":
         return people.own, stored
-    both = stacked([stored.take(users.clip(min=0)), people.neighbours])
-    return both.take(np.arange(len(users)) + len(users) * (users < 0)), tables.weights
+    both = Rows.stacked([stored.take(users.clip(min=0)), people.neighbours])
+    return both.take(np.arange(len(users)) + len(users) * ~people.is_on_record), tables.weights
 
 
 def low_rank(tables: Tables, own: Rows, pairs: Rows, counts: Vector | None = None) -> Vector:
-    """The history after a low-pass filter, from the first quarter of the rank up to all of it."""
+    """The history after a low-pass filter, at half the rank and at all of it."""
     degrees = tables.item_degrees
     weights = degrees[own.indices] ** -0.5 * (1 if counts is None else counts)
     bands = band_products(own.with_values(weights), tables.vectors, pairs)

@@ -12,8 +12,8 @@ from suchlike.rows import Rows
 
 Matrix = NDArray[np.float32]
 
-MOST_RANK = 512
-_MOST_CELLS = 1 << 26  # 270 MB of vectors
+MOST_RANK = 256
+_MOST_CELLS = 1 << 25  # 134 MB of vectors
 _OBJECTS_PER_DIMENSION = 64
 _ROUNDS, _DEGREE = 3, 3
 _BLOCK = 4096

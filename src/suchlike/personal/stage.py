@@ -8,9 +8,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from suchlike.blending.evidence import stacked
 from suchlike.compiled import pool
-from suchlike.personal.features import Feature, features
+from suchlike.personal.features import Described, Pairs, Uses
 from suchlike.personal.log import Log
 from suchlike.personal.people import People
 from suchlike.personal.proposals import propose
@@ -32,26 +31,24 @@ class Describer:
     """Finds people's candidates, and what there is to say about each."""
 
     tables: Tables
-    follows_trends: bool
+    uses: Uses
 
-    def __call__(
-        self, own: Rows, users: Integers, allowed: Mask | None
-    ) -> tuple[Rows, list[Feature]]:
+    def __call__(self, own: Rows, users: Integers, allowed: Mask | None) -> Described:
         people = People.of(self.tables, own, users)
         found = propose(self.tables, people, allowed)
-        return found, features(self.tables, self._trends, people, found)
+        return Pairs(self.tables, people, found, self.uses).described(self._trends)
 
     @cached_property
-    def _trends(self) -> Trends | None:
-        return trends_of(self.tables.log) if self.follows_trends else None
+    def _trends(self) -> Trends:
+        return trends_of(self.tables.log) if self.uses.trends else {}
 
 
 def slabs(count: int) -> list[Integers]:
     return np.split(np.arange(count), range(_SLAB, count, _SLAB))
 
 
-def matrix_of(found: list[Feature]) -> Matrix:
-    return np.ascontiguousarray(np.array([values for *_, values in found], np.float32).T)
+def margins_of(rankers: list[Ranker], X: Matrix) -> Vector:
+    return np.asarray(sum(ranker.predict(X) for ranker in rankers) / len(rankers))
 
 
 def best_first(found: Rows, margins: Vector) -> Rows:
@@ -64,7 +61,7 @@ def best_first(found: Rows, margins: Vector) -> Rows:
 @dataclass(frozen=True, eq=False)
 class Stage:
     describer: Describer
-    ranker: Ranker
+    rankers: list[Ranker]  # their mean decides
     seed: int
 
     def candidates(
@@ -76,10 +73,10 @@ class Stage:
         """
 
         def rank(rows: Integers) -> Rows:
-            found, described = self.describer(own.take(rows), users[rows], allowed)
-            return best_first(found, self.ranker.predict(matrix_of(described)))
+            found, X, _ = self.describer(own.take(rows), users[rows], allowed)
+            return best_first(found, margins_of(self.rankers, X))
 
-        return stacked([*pool.each(rank, slabs(len(own)), pool.thread_count(threads))])
+        return Rows.stacked([*pool.each(rank, slabs(len(own)), pool.thread_count(threads))])
 
     def shares(
         self, own: Rows, user: int, items: Integers, allowed: Mask | None = None
@@ -88,28 +85,32 @@ class Stage:
 
         `own` has one row. An item's shares add up to 1, or are 0 if it is not a candidate.
         """
-        found, described = self.describer(own, np.array([user]), allowed)
-        parts = self.ranker.contributions(matrix_of(described))
-        groups = np.array([group for group, *_ in described])
-        names = list(dict.fromkeys(groups.tolist()))
-        lifts = np.stack([parts[:, groups == name].sum(axis=1) for name in names])
+        found, X, groups = self.describer(own, np.array([user]), allowed)
+        parts = np.sum([ranker.contributions(X) for ranker in self.rankers], axis=0)
+        names = list(dict.fromkeys(groups))
+        lifts = np.stack([parts[:, np.array(groups) == name].sum(axis=1) for name in names])
         lifts = (lifts - lifts.sum(axis=1, keepdims=True) / max(len(parts), 1)).clip(min=0)
         lifts = lifts @ (found.indices[:, None] == np.asarray(items))
         return dict(zip(names, lifts / lifts.sum(axis=0).clip(min=1e-30), strict=True))
 
     def refitted(self, log: Log, threads: int | None = None) -> Self:
-        """With tables from a newer log, and the same ranker."""
+        """With tables from a newer log, and the same rankers."""
         threads, before = pool.thread_count(threads), self.describer.tables
         catalog = catalog_neighbours(log, threads) if "catalog" in before.nearest else None
         tables = Tables.of(log, first_neighbours(log, threads), catalog, self.seed, threads)
         return replace(self, describer=replace(self.describer, tables=tables))
 
     def pack(self) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
-        facts = {"seed": self.seed, "follows_trends": self.describer.follows_trends}
-        return facts, self.describer.tables.pack() | pack_estimator("ranker", self.ranker)
+        facts = {"seed": self.seed, "uses": self.describer.uses._asdict()}
+        arrays = self.describer.tables.pack()
+        for number, ranker in enumerate(self.rankers):
+            arrays |= pack_estimator(f"ranker{number}", ranker)
+        return facts | {"rankers": len(self.rankers)}, arrays
 
 
 def unpack(facts: Mapping[str, Any], arrays: Mapping[str, Array], log: Log) -> Stage:
     """From `Stage.pack()` and the log that it was fitted on, whose catalogue is not needed."""
-    describer = Describer(Tables.unpack(arrays, log), facts["follows_trends"])
-    return Stage(describer, unpack_estimator(arrays, "ranker", LEARNERS.values()), facts["seed"])
+    describer = Describer(Tables.unpack(arrays, log), Uses(**facts["uses"]))
+    names = [f"ranker{number}" for number in range(facts["rankers"])]
+    rankers = [unpack_estimator(arrays, name, LEARNERS.values()) for name in names]
+    return Stage(describer, rankers, facts["seed"])

@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 from suchlike.blending.evidence import union
 from suchlike.engine.lists import rerank
 from suchlike.engine.postings import transpose
-from suchlike.measures import Objects, Recipe, Similarity
+from suchlike.measures import Objects, Similarity
 from suchlike.personal.log import Log
+from suchlike.personal.loops.products import BANDS
 from suchlike.personal.spectrum import Matrix, item_vectors
 from suchlike.rows import Rows
 from suchlike.storage import Array
@@ -62,6 +63,10 @@ class Tables:
         nearest = {name: table(name) for name in _DEPTHS if f"{name}.indptr" in arrays}
         return cls(log, nearest, arrays["vectors"][:].reshape(log.histories.width, -1))
 
+    @property
+    def of_items(self) -> dict[str, Rows]:
+        return {name: table for name, table in self.nearest.items() if name != "first"}
+
     @cached_property
     def taken(self) -> Rows:
         """The histories without values."""
@@ -104,10 +109,10 @@ class Tables:
         return (totals / self.item_degrees).astype(np.float32)
 
     @cached_property
-    def inverse_norms(self) -> dict[int, Vector]:
-        """By the number of leading dimensions that count."""
-        parts = self.vectors[:, : self.vectors.shape[1] // 4], self.vectors
-        return {v.shape[1]: (np.einsum("ij,ij->i", v, v) + 1e-20) ** -0.5 for v in parts}
+    def inverse_norms(self) -> Vector:
+        """Of the vectors' first band."""
+        band = self.vectors[:, : self.vectors.shape[1] // BANDS]
+        return np.asarray((np.einsum("ij,ij->i", band, band) + 1e-8) ** -0.5)
 
 
 def first_weights(log: Log) -> Rows:
@@ -115,7 +120,7 @@ def first_weights(log: Log) -> Rows:
 
 
 def first_neighbours(log: Log, threads: int) -> Rows:
-    recipe: Recipe = log.first_stage
+    recipe = log.first_stage
     if recipe.by == "users":
         objects = Objects(log.histories, are_users=True)
     else:
@@ -123,11 +128,12 @@ def first_neighbours(log: Log, threads: int) -> Rows:
     return recipe.similarity.among(objects).top_k(recipe.k or _DEPTHS["first"], threads=threads)
 
 
-def catalog_neighbours(log: Log, threads: int) -> Rows | None:
+def catalog_neighbours(log: Log, threads: int) -> Rows:
     """Among the items with events, the nearest by the catalogue's own blend of its columns."""
-    if not log.columns or log.catalog_row is None:
-        return None
-    signals, weights, size = log.columns, log.columns.prior_weights(), log.histories.width
+    size = log.histories.width
+    if not log.columns or log.catalog_row is None or log.catalog_row[:size].max() < 0:
+        return Rows.blank(size, size).with_values(np.empty(0))
+    signals, weights = log.columns, log.columns.prior_weights()
     row_of, depth = log.catalog_row[:size], _depth("catalog", size)
     items = np.flatnonzero(row_of >= 0)
     item_of = np.full(next(iter(signals.values())).size, -1, np.int32)

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from suchlike.personal.log import Log
+from suchlike.personal.log import Log, share_later
 
 Trends = dict[str, NDArray[np.float32]]
 
@@ -12,9 +12,8 @@ _HALF_LIVES = 0.01, 0.04, 0.15
 
 
 def trends_of(log: Log) -> Trends:
-    assert log.times is not None
     items, width = log.histories.indices, log.histories.width
-    ages = 1 - np.sort(log.times).searchsorted(log.times, "right") / len(items)
+    ages = np.zeros(len(items)) if log.times is None else share_later(log.times)
     overall, trends = np.bincount(items, minlength=width) + 1.0, {}
     for half_life in _HALF_LIVES:
         recent = np.bincount(items, 0.5 ** (ages / half_life), width) + half_life

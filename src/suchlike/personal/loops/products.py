@@ -12,7 +12,7 @@ from suchlike.rows import Rows
 Matrix = NDArray[np.float32]
 
 LANES = 32
-BANDS = 4  # a vector is this many equal bands, each a multiple of LANES long
+BANDS = 2  # a vector is this many equal bands, each a multiple of LANES long
 
 
 def band_products(weights: Rows, vectors: Matrix, pairs: Rows) -> Matrix:
@@ -23,14 +23,12 @@ def band_products(weights: Rows, vectors: Matrix, pairs: Rows) -> Matrix:
     return found.T
 
 
-def closeness(
-    own: Rows, vectors: Matrix, length: int, inverse_norms: Matrix, pairs: Rows
-) -> Matrix:
-    """How near each pair's column lies to its row's items, by the first `length` dimensions.
+def closeness(own: Rows, vectors: Matrix, inverse_norms: Matrix, pairs: Rows) -> Matrix:
+    """How near each pair's column lies to its row's items, by the first band.
 
     With c the cosines, or 0 where they are negative: the largest c, Σ c² and Σ c⁸.
     """
-    found = np.zeros((len(pairs.indices), 3), np.float32)
+    found, length = np.zeros((len(pairs.indices), 3), np.float32), vectors.shape[1] // BANDS
     scratch = aligned_zeros((length + 1) * LANES, np.float32)
     _closeness(Sparse.of(own), vectors, length, inverse_norms, Sparse.of(pairs), scratch, found)
     return found.T
