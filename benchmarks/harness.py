@@ -1,6 +1,8 @@
 """What the benchmarks share: timing in a fresh process, and Markdown tables."""
 
 import multiprocessing
+import subprocess
+import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
@@ -28,6 +30,12 @@ def best_time(work, budget=3.0, most=7):
         result = work()
         times.append(time.perf_counter() - start)
     return min(times), result
+
+
+def command_seconds(*arguments, most=7):
+    """The time of a whole `suchlike` command."""
+    command = [Path(sys.executable).with_name("suchlike"), *arguments]
+    return best_time(lambda: subprocess.run(command, check=True, capture_output=True), most=most)[0]
 
 
 def print_header(*names):

@@ -6,14 +6,12 @@ Each side is timed as a whole process, imports included.
 """
 
 import argparse
-import subprocess
-import sys
 import tempfile
 import time
 import timeit
 from pathlib import Path
 
-from harness import best_time, in_fresh_process, print_header, print_row
+from harness import command_seconds, in_fresh_process, print_header, print_row
 
 
 def write_log(shape, scale, path):
@@ -62,11 +60,6 @@ def whole_process(function, *arguments):
     start = time.perf_counter()
     _, peak = in_fresh_process(function, *arguments)
     return time.perf_counter() - start, peak
-
-
-def command_seconds(*arguments):
-    command = [Path(sys.executable).with_name("suchlike"), *arguments]
-    return best_time(lambda: subprocess.run(command, check=True, capture_output=True))[0]
 
 
 def main():

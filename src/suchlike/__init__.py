@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from suchlike.errors import InputError
     from suchlike.factorization import FFM, FM, DeepFM
     from suchlike.fitting import fit
-    from suchlike.measures import neighbors, score_pairs
+    from suchlike.measures.matrices import neighbors, score_pairs
     from suchlike.model import Match, Model, load
     from suchlike.ranking import (
         OASIS,
@@ -53,7 +53,7 @@ _PACKAGES = {
     "fitting": ["fit"],
     "updating": ["update"],
     "assessing": ["evaluate", "compare"],
-    "measures": ["neighbors", "score_pairs"],
+    "measures.matrices": ["neighbors", "score_pairs"],
     "ranking": [
         "BilinearOASIS",
         "OASIS",

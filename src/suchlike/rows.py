@@ -50,6 +50,12 @@ class Rows:
         return cls.from_sizes(np.diff(matrix.indptr), matrix.indices, matrix.data, matrix.shape[1])
 
     @classmethod
+    def blank(cls, height: int, width: int) -> Self:
+        return cls(
+            np.zeros(height + 1, np.int64), np.empty(0, np.int32), np.empty(0, np.float32), width
+        )
+
+    @classmethod
     def stacked(cls, parts: Sequence[Self]) -> Self:
         """The rows of each part, one part after another."""
         columns = [(part.sizes(), part.indices, part.values_or_ones()) for part in parts]

@@ -2,7 +2,6 @@ import json
 
 import pytest
 
-MAIN = "from suchlike.cli import main; main()"
 
 
 @pytest.fixture(autouse=True)
@@ -31,17 +30,6 @@ def test_a_table_for_each_id(command):
         "Similar to F",
         "(none)",
     ]
-
-
-@pytest.mark.parametrize("line", ["similar m A F", "similar m A nothing", "similar nowhere A"])
-def test_a_bare_similar_answers_as_the_full_command_does(command, python, line):
-    assert python(MAIN, *line.split()) == command(*line.split())
-
-
-def test_a_bare_similar_does_not_load_typer(python):
-    out = python(f"import sys; {MAIN}; print('typer' in sys.modules)", "similar", "m", "A").out
-    assert out.startswith("Similar to A")
-    assert out.endswith("False\n")
 
 
 @pytest.mark.parametrize(

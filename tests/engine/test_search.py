@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from scipy import sparse
 
+from suchlike import neighbors
 from suchlike.engine import Combine, Op, PerCandidate, Score, Search, Sum, apply, plan, top_products
 from suchlike.engine.pairs import score_pairs
 from suchlike.engine.postings import transpose
-from suchlike.measures import neighbors
 from suchlike.rows import Rows
 from tests.brute_force import (
     STRATEGIES,

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from suchlike.measures import MEASURES, neighbors, score_pairs
+from suchlike import neighbors, score_pairs
+from suchlike.measures import MEASURES
 from suchlike.measures.custom import ranks_disjoint_pairs
 from tests.brute_force import (
     STRATEGIES,

@@ -2,8 +2,9 @@ import math
 
 import pytest
 
+from suchlike import neighbors
 from suchlike.errors import InputError
-from suchlike.measures import Similarity, neighbors
+from suchlike.measures import Similarity
 from suchlike.measures.formula import Scope
 
 

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from suchlike.measures import mutual, neighbors, score_pairs
+from suchlike import neighbors, score_pairs
+from suchlike.measures import mutual
 from tests.brute_force import as_lists, random_matrix, ranked
 
 

@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 from scipy import sparse
 
+from suchlike import neighbors, score_pairs
 from suchlike.errors import InputError
-from suchlike.measures import MEASURES, Objects, Similarity, neighbors, score_pairs
+from suchlike.measures import MEASURES, Objects, Similarity
 from suchlike.rows import Rows
 from tests.brute_force import STRATEGIES, as_lists, assert_best, force, presence, random_matrix
 

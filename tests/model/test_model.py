@@ -92,9 +92,9 @@ def test_shelves_only_keeps_no_trace_of_users(write_log, ratings, model, tmp_pat
     public = suchlike.load(tmp_path / "model")
     assert public.similar("A", 2) == public.recommend(items=["A"]) == model.similar("A", 2)
     assert public.similar("F", 10) == []
+    assert public.similar("A", 2, exclude=["B"]) == model.similar("A", 2)[1:]  # it cannot refill
     for question in [
         lambda: public.similar("A", 3),
-        lambda: public.similar("A", 2, exclude=["B"]),
         lambda: public.to_frame(n=3),
         lambda: public.to_frame("recommendations"),
         lambda: public.recommend("person-1"),

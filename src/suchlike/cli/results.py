@@ -24,16 +24,12 @@ def show_answers(
     model: "Model", what: "What", answers: Answers, format: Format, *, explain: bool = False
 ) -> None:
     if format == "table":
-        show(tables(model, what, answers))
+        show("\n\n".join(_table(model, what, *answer) for answer in answers.items()))
     elif format == "json":
         records = [json.dumps(record, ensure_ascii=False) for record in _records(what, answers)]
         show("[" + ",\n ".join(records) + "]")
     else:
         show(_csv(what, answers, explain))
-
-
-def tables(model: "Model", what: "What", answers: Answers) -> str:
-    return "\n\n".join(_table(model, what, *answer) for answer in answers.items())
 
 
 def _table(model: "Model", what: "What", query: str | None, matches: list["Match"]) -> str:

@@ -182,6 +182,16 @@ def run(program: Program, score: int, cells: Pointer, count: int, scores: Pointe
                 store(cell, 0, x)
             elif op == Op.SQRT:
                 x = simd.sqrt(x)
+            elif op == Op.MAX:
+                x = where(x == x, simd.larger(x, load(cell, 0, LANES)), x)
+            elif op == Op.MIN:
+                x = where(x == x, simd.smaller(x, load(cell, 0, LANES)), x)
+            elif op == Op.KEEP:
+                x = where(load(cell, 0, LANES) == 0, load(cell, 0, LANES), x)
+            elif op == Op.LESS:
+                x = where(x < load(cell, 0, LANES), simd.filled(1, np.float64, LANES), 0)
+            elif op == Op.ABS:
+                x = simd.absolute(x)
             else:
                 spare = at(cells, program.size - LANES)
                 store(spare, 0, x)
@@ -200,19 +210,5 @@ def _rare_step(op: int, result: Pointer, operand: Pointer) -> None:
             result[i] = result[i] ** operand[i] if op == Op.POWER else math.exp(result[i])
         return
     for start in range(0, LANES, 8):
-        x, y = load(result, start, 8), load(operand, start, 8)
-        if op == Op.LOG:
-            x = log(x)
-        elif op == Op.KEEP:
-            x = where(y == 0, y, x)
-        elif op == Op.LESS:
-            x = simd.convert(x < y, np.float64)
-        elif op == Op.MIN:
-            x = where(x == x, simd.smaller(x, y), x)
-        elif op == Op.MAX:
-            x = where(x == x, simd.larger(x, y), x)
-        elif op == Op.ABS:
-            x = simd.absolute(x)
-        else:
-            x = cos(x)
-        store(result, start, x)
+        x = load(result, start, 8)
+        store(result, start, log(x) if op == Op.LOG else cos(x))

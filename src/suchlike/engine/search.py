@@ -94,7 +94,7 @@ class Search:
         job = self._job(rows)
         how = plan.choose(job)
         if exclude is None:
-            exclude = Rows.from_sizes(np.zeros(len(job.queries), int), np.empty(0, int), None, 0)
+            exclude = Rows.blank(len(job.queries), 0)
         queries = Queries(
             order=self._order if how.mirrored else np.arange(len(job.queries), dtype=np.int32),
             numbers=np.arange(len(job.queries)) if rows is None else rows.astype(np.int64),

@@ -56,17 +56,18 @@ def select(
     bar = np.float32(floor)
     if count > k + _SORTED:
         bar = _find_bar(scores, count, bar, k, at(scratch.maxima, 0), len(scratch.maxima))
-    kept = 0
+    kept, worst = 0, 0.0
     for start in range(0, count, LANES):
         reached = simd.mask_bits(load(scores, start, LANES) >= bar)
         while reached:
             i = start + simd.lowest_bit(reached)
             reached &= reached - 1
-            keys[kept] = _pack(scores[i], numbers[i])
-            kept += 1
+            keys[kept] = key = _pack(scores[i], numbers[i])
+            kept += key > worst
         if kept > room:  # many ties at the bar
             _sort(keys, kept)
-            kept = k
+            kept, worst = k, keys[k - 1]
+            bar = _unpack(worst)[0]
     _sort(keys, kept)
     kept = min(kept, k)
     for rank in range(kept):
@@ -117,7 +118,7 @@ def _pack(score: np.float32, number: int) -> float:
 
 
 @inner
-def _unpack(key: float) -> tuple[float, int]:
+def _unpack(key: float) -> tuple[np.float32, int]:
     packed = reinterpret(key, np.int64)
     ordered = (packed >> NUMBER_BITS) - 0x80000000
     score = reinterpret(np.int32(ordered ^ ((ordered >> 31) & 0x7FFFFFFF)), np.float32)

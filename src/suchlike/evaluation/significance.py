@@ -3,8 +3,6 @@
 import math
 from typing import NamedTuple
 
-from scipy.special import stdtr, stdtrit
-
 from suchlike.rows import Floats
 
 
@@ -19,6 +17,8 @@ class Estimate(NamedTuple):
 
 def estimate(samples: Floats) -> Estimate:
     """With fewer than two samples nothing can be said of the spread, and those parts are NaN."""
+    from scipy.special import stdtr, stdtrit  # a plain fit loads this module, but not SciPy
+
     count = len(samples)
     mean = float(samples.mean()) if count else math.nan
     if count < 2:

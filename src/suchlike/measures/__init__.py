@@ -1,9 +1,8 @@
 """Similarity measures, each declared once, as data."""
 
-from suchlike.measures.matrices import neighbors, score_pairs
 from suchlike.measures.objects import Objects
 from suchlike.measures.recipe import Recipe
 from suchlike.measures.registry import MEASURES
 from suchlike.measures.similarity import Similarity
 
-__all__ = ["MEASURES", "Objects", "Recipe", "Similarity", "neighbors", "score_pairs"]
+__all__ = ["MEASURES", "Objects", "Recipe", "Similarity"]

@@ -15,7 +15,6 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 
 from suchlike import progress
 from suchlike.compiled import pool
@@ -311,8 +310,7 @@ class Ordinal(Lin):
             return replace(best, indices=near[best.indices], width=len(self))
 
         parts = pool.each(lists_of, range(0, len(levels), _LEVELS_AT_ONCE), threads)
-        nothing = sparse.csr_array((0, len(self)), dtype=np.float32)
-        return Rows.from_scipy(sparse.vstack([nothing, *map(Rows.to_scipy, parts)], "csr"))
+        return Rows.stacked([Rows.blank(0, len(self)), *parts])
 
 
 def _listed(values: Iterable[Any]) -> list[Any]:

@@ -16,6 +16,7 @@ from suchlike.model.planning import Planner
 from suchlike.rows import Floats, Integers
 from suchlike.rules.plan import Listed, Plan
 from suchlike.storage import Archive, check_writable, is_archive
+from suchlike.storage.estimators import refuse_estimator
 from suchlike.storage.ids import Id, Ids, SomeIds
 
 if TYPE_CHECKING:
@@ -182,12 +183,14 @@ class Model:
 
 def load(path: str | PathLike[str]) -> Model:
     """Open a saved model. The file is mapped, so its size does not matter."""
+    refuse_estimator(Path(path))
     return Model(Archive.open(Path(path)))
 
 
 def check_destination(path: Path) -> None:
     """Raise if `Model.save` would refuse this path."""
     check_writable(path)
+    refuse_estimator(path)
     if path.exists() and path.stat().st_size and not is_archive(path):
         raise InputError(f"{path} exists and is not a model, so it stays. Choose another name.")
 

@@ -90,7 +90,7 @@ def for_person(
         ]
         words = [
             _name(contents, own[at])
-            + f" ({people[place, at]:,} people took both)" * (people[place, at] >= 2)
+            + f" ({people[place, at]:,} people took both)" * bool(people[place, at] >= 2)
             for at in leading
         ]
         text = f"{'goes with' if source == 'events' else 'is like'} {', '.join(words)}"

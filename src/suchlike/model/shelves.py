@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from suchlike import progress
 from suchlike.model.contents import Contents
 from suchlike.rows import Floats, Integers, Rows
 from suchlike.rules.plan import Listed, Mask, Plan
@@ -23,8 +24,10 @@ def for_items(
         may_go_on = len(stored[0]) == contents.k < contents.size - 1
         if may_go_on and not plan.is_final(lists[-1], n, stored[1][-1]):
             unfinished[plan.group_of([item])].append(place)
-    if contents.shelves_only and n <= contents.k:
-        return lists  # it has nothing to score with, so a filtered shelf may be short
+    if contents.shelves_only and n <= contents.k and unfinished:
+        # An error here would take a page down whenever stock ran low.
+        progress.note("With --shelves-only there are no events to refill a filtered shelf from.")
+        return lists
     for places in unfinished.values():
         queries = np.array([items[place] for place in places])
 

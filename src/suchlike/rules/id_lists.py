@@ -21,7 +21,10 @@ def listed_in(path: Path, items: pl.Series, *, allows: bool) -> NDArray[np.bool_
     if len(start) < 4096 and not start.decode("utf-8-sig", "replace").strip():
         ids = pl.Series(dtype=pl.String)
     else:
-        ids = read_catalog(path).items
+        try:
+            ids = read_catalog(path).items
+        except InputError:  # a first line that may be a header does no harm as an id
+            ids = read_catalog(path, header=False).items
     found = items.is_in(ids.implode()).to_numpy()
     if allows and not found.any():
         theirs, ours = (listed(some.head(3).to_list()) for some in (ids, items))

@@ -23,7 +23,7 @@ MEASURES = [
     Measure("pmi", "ln(n*a/(p*q))", "Lift on a log scale.", ranks_like="gilbert_wells"),
     Measure(
         "npmi",
-        "if(a < n, ln(n*a/(p*q)) / ln(n/a), 1)",
+        "if(a < n, (ln(n/p) + ln(n/q)) / (ln(n) - ln(a)) - 1, 1)",
         "PMI between −1 and 1, less taken with rarities (Bouma 2009).",
     ),
     Measure(
