@@ -199,10 +199,12 @@ def _pairs_ffm(view: _View, count: int) -> Any:
     for entry in range(count):
         feature, x = view.features[entry], view.values[entry & view.value_mask]
         field = view.field_of[feature]
+        coming = at(view.vectors, view.features[min(entry + 2, count - 1)] * size)
         for lane in range(0, width, LANES):
             vectors = at(view.vectors, feature * size + lane)
             seen, shown = at(view.sums, field * size + lane), at(view.sums, field * width + lane)
             for facet in range(view.facets):
+                prefetch(at(coming, facet * width + lane))
                 term = load(vectors, facet * width, LANES) * x
                 pairs = pairs + term * load(seen, facet * width, LANES)
                 store(shown, facet * size, load(shown, facet * size, LANES) + term)
