@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from suchlike.blending.evidence import (
     NOT_COLUMNS,
@@ -76,7 +77,7 @@ class Columns:
         return found
 
     @cached_property
-    def _item_of(self) -> Integers:
+    def _item_of(self) -> NDArray[np.int32]:
         items = np.flatnonzero(self.listed).astype(np.int32)
         return items[np.argsort(self._row_of[items])]
 

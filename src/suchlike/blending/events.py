@@ -117,4 +117,4 @@ class Events:
 
 
 def _closeness(reciprocal_ranks: Scores) -> Scores:
-    return 1 + np.log(reciprocal_ranks) / np.float32(np.log(DEPTH + 1))
+    return np.asarray(1 + np.log(reciprocal_ranks) / np.float32(np.log(DEPTH + 1)))

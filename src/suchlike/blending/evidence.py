@@ -91,9 +91,8 @@ def union(parts: Sequence[Rows]) -> Rows:
     )
     keys.sort()
     keys = keys[np.diff(keys, prepend=-1) > 0]
-    return Rows(
-        keys.searchsorted(np.arange(count + 1) * width), np.int32(keys % width), None, width
-    )
+    sizes = np.diff(keys.searchsorted(np.arange(count + 1) * width))
+    return Rows.from_sizes(sizes, keys % width, None, width)
 
 
 def stacked(parts: Sequence[Rows]) -> Rows:

@@ -22,8 +22,8 @@ from suchlike.rows import Integers, Rows
 
 _MOST_QUERIES = 3000
 _WARM_FOLDS, _COLD_FOLDS = 6, 3
-_PARTS = 5  # of the queries, of which one is held out
-_FEW_QUERIES = 400  # with no more, no pair is left out of training
+_PARTS = 5  # of the queries, of which one at a time is held out
+_ENOUGH_HELD_OUT = 90
 _UNJUDGED_KEPT = 0.4
 _OWN = LABELS, "own"
 
@@ -43,30 +43,29 @@ def from_labels(
         why = f"learning needs the lists of {FEWEST_QUERIES} items, and there are {len(askers)}"
         return plain, unjudged(plain, trial.pool, trial.features, why)
 
-    is_few = len(askers) <= _FEW_QUERIES
     folds = random.integers(_WARM_FOLDS * _COLD_FOLDS, size=len(pool))
 
     def lessons(items: Integers, links: Rows) -> Iterator[Trial]:
-        listers, draw = links.row_of_entries(), None if is_few else random
+        listers = links.row_of_entries()
         # Whole folds lose their lists. If each query lost only its own, a count of one less than
         # usual would give away the items on it.
         for fold in range(_WARM_FOLDS):
             out = folds % _WARM_FOLDS == fold
-            yield _trial(signals, links.where(~out[listers]), pool, items[out[items]], draw)
+            yield _trial(signals, links.where(~out[listers]), pool, items[out[items]], random)
         for fold in range(_COLD_FOLDS):
             out = folds // _WARM_FOLDS == fold
             seen = links.where(~out[listers] & ~out[links.indices])
             # An item that no label names is no wrong answer here: perhaps no editor has met it.
-            yield _trial(signals, seen, pool, items[out[items]], draw, graph.named())
+            yield _trial(signals, seen, pool, items[out[items]], random, graph.named())
 
     def taught(items: Integers, links: Rows) -> Scorer:
         trials = list(lessons(items, links))
         inputs = [key for key in trials[0].features if key != _OWN]
         return learn(trials, inputs, learner, seed) or plain
 
-    # With few queries each part is held out in turn, and the blend then learns from them all.
+    # With few queries several parts are held out in turn, and the blend then learns from them all.
     tests, scores = [], []
-    for held in np.array_split(askers, _PARTS)[: _PARTS if is_few else 1]:
+    for held in np.array_split(askers, _PARTS)[: -(-_ENOUGH_HELD_OUT * _PARTS // len(askers))]:
         known = graph.links.where(~np.isin(graph.links.row_of_entries(), held))
         learned = taught(askers[~np.isin(askers, held)], known)
         tests.append(_trial(signals, known, pool, held))
@@ -75,7 +74,9 @@ def from_labels(
     by_learning, by_rule = test.judge(np.concatenate(scores)), test.of(plain)
     if by_rule["ndcg"].mean() >= by_learning["ndcg"].mean():
         return verdict(plain, test, by_rule, LABELS)
-    return verdict(taught(askers, graph.links) if is_few else learned, test, by_learning, LABELS)
+    return verdict(
+        taught(askers, graph.links) if len(tests) > 1 else learned, test, by_learning, LABELS
+    )
 
 
 def _trial(

@@ -95,7 +95,7 @@ class Scorer:
 
     @classmethod
     def unpack(cls, facts: Mapping[str, Any], arrays: Mapping[str, Array]) -> Self:
-        parts = dict(facts) | {
+        parts: dict[str, Any] = dict(facts) | {
             "weights": {(signal, aspect): weight for signal, aspect, weight in facts["weights"]},
             "inputs": [tuple(key) for key in facts["inputs"]],
             "lead": facts["lead"] and tuple(facts["lead"]),

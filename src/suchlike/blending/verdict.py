@@ -93,8 +93,9 @@ def verdict(
 def unjudged(scorer: Scorer, pool: Rows, features: Features, why: str) -> dict[str, Any]:
     """The facts of a rule that nothing could test."""
     parts = shares(scorer, pool, features)
-    facts = {"learned_from": None, "learner": None, "kept": True, "queries": 0, "shares": parts}
-    facts |= {"blend": None, "singles": {}, "best_single": None, "gain": None, "repeats_labels": []}
+    facts: dict[str, Any] = {"learned_from": None, "learner": None, "kept": True, "shares": parts}
+    facts |= {"queries": 0, "blend": None, "singles": {}, "best_single": None, "gain": None}
+    facts["repeats_labels"] = []
     return facts | {"notes": [f"Shelves follow the general rule: {why}.", *_share_notes(parts)]}
 
 
