@@ -14,6 +14,7 @@ from suchlike.cli.fit import fit
 from suchlike.cli.info import info
 from suchlike.cli.measures import measures
 from suchlike.cli.queries import TakesNegativeIds, recommend, similar
+from suchlike.cli.serve import serve
 from suchlike.cli.terminal import TerminalReporter, say, show
 from suchlike.cli.update import update
 from suchlike.errors import InputError
@@ -31,6 +32,7 @@ app.command(cls=TakesNegativeIds)(similar)
 app.command(cls=TakesNegativeIds)(recommend)
 app.command()(export)
 app.command()(update)
+app.command()(serve)
 app.command()(info)
 app.command()(evaluate)
 app.command()(compare)

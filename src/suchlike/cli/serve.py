@@ -1,0 +1,49 @@
+"""`suchlike serve`."""
+
+from collections.abc import Callable
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from suchlike.cli.options import ModelFile, takes
+from suchlike.errors import InputError
+
+
+def serve(
+    path: ModelFile,
+    host: Annotated[
+        str, takes("H", "The address to listen on. Beyond loopback, all queries need the token.")
+    ] = "127.0.0.1",
+    port: Annotated[int, takes("P", "The port to listen on; 0 takes any free one.")] = 8000,
+    workers: Annotated[int, takes("N", "Processes, which share the model.")] = 1,
+    token: Annotated[
+        str | None,
+        Option(
+            metavar="TEXT", envvar="SUCHLIKE_TOKEN", help="By default, one is made and printed."
+        ),
+    ] = None,
+    allow_host: Annotated[
+        list[str] | None, takes("NAME", "Also accept this Host header, from a proxy. Repeatable.")
+    ] = None,
+    config: Annotated[Path | None, takes("FILE", "TOML with rules for every query.")] = None,
+) -> None:
+    """Answer over HTTP, with a page to see the shelves on."""
+    server()(
+        path,
+        host=host,
+        port=port,
+        workers=workers,
+        token=token,
+        allowed_hosts=allow_host or (),
+        config=config,
+    )
+
+
+def server() -> Callable[..., None]:
+    if not all(map(find_spec, ("granian", "msgspec", "prometheus_client"))):
+        raise InputError('Serving needs the serve extra: pip install ".[serve]".')
+    from suchlike.server.running import serve
+
+    return serve

@@ -1,0 +1,151 @@
+"""Every route, declared once, for the app to dispatch by and the OpenAPI document to list."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from importlib.resources import files
+from typing import Any
+
+from suchlike.server import answers, metrics, schemas
+from suchlike.server.schemas import Query
+from suchlike.server.served import Served
+
+JSON = "application/json"
+
+
+@dataclass(frozen=True)
+class Route:
+    summary: str | None  # None for a file of the page
+    takes: type[Query]
+    answer: Callable[[Served, Any], Any]
+    gives: Any = dict[str, Any]  # the type of what is sent as JSON, or else None
+    media_type: str = JSON
+    is_open: bool = False  # it holds no data, so it never needs the token
+
+
+def _readiness(served: Served, _: Query) -> schemas.Readiness:
+    answers.check_own_rules(served)
+    return {
+        "status": "ready",
+        "since": served.since,
+        "warm": served.is_warm,
+        "refused_newer_file": served.settings.refusal.exists(),
+    }
+
+
+def _document(served: Served, _: Query) -> dict[str, Any]:
+    from suchlike.server.openapi import document
+
+    return document(ROUTES)
+
+
+def _file(name: str, media_type: str) -> Route:
+    def read(served: Served, _: Query) -> bytes:
+        return (files("suchlike.server") / "page" / name).read_bytes()
+
+    return Route(None, Query, read, None, f"{media_type}; charset=utf-8", is_open=True)
+
+
+_recommend = Route(
+    "What to offer a user, the holder of a basket, or both. Naming a user needs the token.",
+    schemas.Recommend,
+    answers.recommend,
+    schemas.Answer,
+)
+
+ROUTES: dict[str, dict[str, Route]] = {
+    "/v1/similar": {
+        "GET": Route("An item's shelf.", schemas.Shelf, answers.similar, schemas.Answer),
+        "POST": Route(
+            "The shelf of an item, or of a new record. A record's images are not read.",
+            schemas.Similar,
+            answers.similar,
+            schemas.Answer,
+        ),
+    },
+    "/v1/similar-users": {
+        "GET": Route(
+            "The users most like one. It needs the token.",
+            schemas.SimilarUsers,
+            answers.similar_users,
+            schemas.Answer,
+        )
+    },
+    "/v1/recommend": {"GET": _recommend, "POST": _recommend},
+    "/v1/batch": {
+        "POST": Route(
+            "Many queries of one model. Each gets its route's answer, or its fault.",
+            schemas.Batch,
+            answers.batch,
+            schemas.Answers,
+        )
+    },
+    "/v1/search": {
+        "GET": Route(
+            "Items by title or id, the most popular first.",
+            schemas.Search,
+            lambda served, query: {"results": served.browsing.search(query.q, query.n)},
+            schemas.Cards,
+        )
+    },
+    "/v1/items": {
+        "GET": Route(
+            "What the catalogue says of some items.",
+            schemas.SomeItems,
+            lambda served, query: {"results": served.browsing.cards(query.item)},
+            schemas.Cards,
+        )
+    },
+    "/v1/image": {
+        "GET": Route(
+            "An item's picture.",
+            schemas.OneItem,
+            lambda served, query: served.browsing.picture(query.item),
+            None,
+            "image/webp",
+        )
+    },
+    "/v1/signal": {
+        "GET": Route(
+            "An item's shelf by one signal of the blend alone.",
+            schemas.BySignal,
+            answers.by_signal,
+            schemas.Answer,
+        )
+    },
+    "/v1/info": {
+        "GET": Route(
+            "The model's counts, settings, signals and columns.",
+            Query,
+            lambda served, _: served.browsing.info(),
+        )
+    },
+    "/v1/report": {
+        "GET": Route(
+            "The fit's report.",
+            Query,
+            lambda served, _: served.browsing.report.encode(),
+            None,
+            "text/html; charset=utf-8",
+        )
+    },
+    "/metrics": {
+        "GET": Route(
+            "For Prometheus, over all workers.",
+            Query,
+            lambda served, _: metrics.exposition(served),
+            None,
+            "text/plain; version=0.0.4; charset=utf-8",
+        )
+    },
+    "/health": {
+        "GET": Route("Whether it is alive.", Query, lambda *_: {"status": "alive"}, is_open=True)
+    },
+    "/ready": {
+        "GET": Route("Whether it can answer.", Query, _readiness, schemas.Readiness, is_open=True)
+    },
+    "/openapi.json": {"GET": Route("This document.", Query, _document, is_open=True)},
+    "/": {"GET": _file("index.html", "text/html")},
+    "/page.css": {"GET": _file("page.css", "text/css")},
+    "/page.js": {"GET": _file("page.js", "text/javascript")},
+    "/marks.js": {"GET": _file("marks.js", "text/javascript")},
+}

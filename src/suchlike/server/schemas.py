@@ -1,0 +1,156 @@
+"""What a request may say and what an answer holds. Checks and the OpenAPI document read these."""
+
+from typing import Annotated, Any, Literal, NotRequired, TypedDict
+
+from msgspec import Meta, Struct
+
+from suchlike.model.match import Reason
+
+MOST_RESULTS = 1000
+MOST_QUERIES = 1000
+MOST_BATCH_RESULTS = 100_000
+MOST_VALUES = 10_000  # in one list of ids
+MOST_BODY_BYTES = 1 << 20
+
+
+def _about(text: str) -> Meta:
+    return Meta(description=text)
+
+
+Text = Annotated[str, Meta(max_length=2000)]
+Id = Text | int
+Ids = Annotated[list[Id], Meta(max_length=MOST_VALUES)]
+Texts = Annotated[list[Text], Meta(max_length=100)]
+Count = Annotated[int, Meta(ge=1, le=MOST_RESULTS), _about("The most results in the list.")]
+Explain = Annotated[bool, _about("Say why each result is there.")]
+Value = str | int | float | bool | None
+Cell = Value | list[Value] | dict[str, Value]
+_FEW = Meta(max_length=100)
+
+
+class Query(Struct, kw_only=True, forbid_unknown_fields=True, gc=False):
+    pass
+
+
+class Ruled(Query, kw_only=True):
+    """The rules that a caller may set: all but those that name a file or are for other items."""
+
+    exclude: Annotated[Ids | None, _about("Leave these out.")] = None
+    allow: Annotated[Ids | None, _about("List only these.")] = None
+    sold_within: Annotated[float | None, _about("Only what sold in the log's last days.")] = None
+    only: Annotated[
+        Texts | Annotated[dict[str, Value | list[Value]], _FEW] | None,
+        _about("Conditions: brand=Acme, colour=red|blue, price<20 or price=10..20."),
+    ] = None
+    same: Annotated[Texts | None, _about("Columns in which a result matches the query.")] = None
+    different: Annotated[Texts | None, _about("Columns in which it differs.")] = None
+    boost: Annotated[
+        Texts | Annotated[dict[str, float], _FEW] | None,
+        _about("An id or a condition, and a factor for its score: brand=Acme=1.5."),
+    ] = None
+    pin: Annotated[Ids | None, _about("Put these first.")] = None
+    at_most: Annotated[
+        Texts | Annotated[dict[str, int], _FEW] | None,
+        _about("The most results with one value of a column: brand=2."),
+    ] = None
+    collapse: Annotated[Texts | None, _about("Columns that name a product with variants.")] = None
+    bought_again: Annotated[bool | None, _about("Also recommend what the user has.")] = None
+
+    def rules(self) -> dict[str, Any]:
+        return {name: value for name in _RULES if (value := getattr(self, name)) is not None}
+
+
+_RULES = Ruled.__struct_fields__
+
+
+class Shelf(Ruled, kw_only=True):
+    item: Id
+    n: Count = 10
+    explain: Explain = False
+
+
+class Similar(Ruled, kw_only=True, tag_field="route", tag="similar"):
+    """Give an item or a record."""
+
+    item: Id | None = None
+    record: Annotated[dict[str, Cell] | None, _about("A new item, by catalogue column.")] = None
+    n: Count = 10
+    explain: Explain = False
+
+
+class SimilarUsers(Query, kw_only=True, tag_field="route", tag="similar-users"):
+    user: Id
+    n: Count = 10
+    exclude: Annotated[Ids, _about("Leave these users out.")] = []
+
+
+class Recommend(Ruled, kw_only=True, tag_field="route", tag="recommend"):
+    """Give a user, a basket of items, or both."""
+
+    user: Id | None = None
+    items: Annotated[Ids, _about("The basket.")] = []
+    n: Count = 10
+    explain: Explain = False
+
+
+class Batch(Query):
+    queries: Annotated[list[Similar | SimilarUsers | Recommend], Meta(max_length=MOST_QUERIES)]
+
+
+class BySignal(Ruled, kw_only=True):
+    item: Id
+    signal: Annotated[Text, _about("One of those that /v1/info lists.")]
+    n: Count = 10
+
+
+class Search(Query):
+    q: Annotated[str, Meta(max_length=200), _about("Words of a title, or an id.")] = ""
+    n: Count = 10
+
+
+class OneItem(Query):
+    item: Id
+
+
+class SomeItems(Query):
+    item: Annotated[list[Id], Meta(max_length=MOST_RESULTS)]
+
+
+class Result(TypedDict):
+    id: str
+    score: float
+    fallback: NotRequired[bool]
+    reason: NotRequired[Reason]
+
+
+class Answer(TypedDict):
+    item: NotRequired[str | None]
+    user: NotRequired[str | None]
+    results: list[Result]
+
+
+class Fault(TypedDict):
+    error: str
+    status: int
+
+
+class Answers(TypedDict):
+    answers: list[dict[str, Any]]
+
+
+class Card(TypedDict):
+    id: str
+    title: str | None
+    has_image: bool
+    fields: dict[str, list[str]]
+
+
+class Cards(TypedDict):
+    results: list[Card]
+
+
+class Readiness(TypedDict):
+    status: Literal["ready"]
+    since: float
+    warm: bool
+    refused_newer_file: bool
