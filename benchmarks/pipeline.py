@@ -6,6 +6,7 @@ Each side is timed as a whole process, imports included.
 """
 
 import argparse
+import sys
 import tempfile
 import time
 import timeit

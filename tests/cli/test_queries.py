@@ -3,7 +3,6 @@ import json
 import pytest
 
 
-
 @pytest.fixture(autouse=True)
 def saved(model, tmp_path):
     model.save(tmp_path / "m")

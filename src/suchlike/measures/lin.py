@@ -8,7 +8,7 @@ import hashlib
 import json
 import unicodedata
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self
@@ -370,7 +370,11 @@ def _totals(rows: Rows, information: Floats) -> NDArray[np.float64]:
     return row_products(rows, information[rows.indices].astype(np.float32))
 
 
-BY_NAME = {"lin_ordinal": Ordinal.of, "lin_strings": Strings.of, "lin_taxonomy": Taxonomy.of}
+BY_NAME: dict[str, Callable[..., Lin]] = {
+    "lin_ordinal": Ordinal.of,
+    "lin_strings": Strings.of,
+    "lin_taxonomy": Taxonomy.of,
+}
 
 MEASURES = [
     Measure(

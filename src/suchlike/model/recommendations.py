@@ -48,6 +48,8 @@ def sources(contents: Contents, user: int | None, basket: list[int]) -> Sources:
 def for_one(contents: Contents, user: int | None, basket: list[int], n: int, plan: Plan) -> Listed:
     """The best items for a user's history, a basket, or both."""
     found = sources(contents, user, basket)
+    items: Integers
+    scores: Floats
     if "stage" in contents.facts and not plan.bought_again:
         ranked = _second_stage(
             contents, _one_row(found.own, contents), [-1 if user is None else user], plan, 1
@@ -115,39 +117,33 @@ def _summed(
 ) -> tuple[Integers, Floats]:
     """Candidates, best first; with n, it may stop soon after that many."""
     rows = found.table.take(found.rows)
-    amounts = found.weights.astype(np.float64).repeat(rows.sizes())
-    if rows.values is not None:
-        amounts *= rows.values
-    candidates, places = None, rows.indices
-    if contents.size > 20 * len(places):
-        candidates, places = np.unique(places, return_inverse=True)
-    scores = np.bincount(places, amounts, contents.size if candidates is None else 0).astype(
-        np.float32
-    )
-    if candidates is None:
-        candidates = np.flatnonzero(scores > 0)
-        scores = scores[candidates]
+    listed: Integers = rows.indices
+    amounts: Floats = found.weights.astype(np.float64).repeat(rows.sizes()) * rows.values_or_ones()
     if again and found.table is not contents.weights:
-        candidates, scores = _with_own(candidates, scores, rows, found)
+        # An item is no neighbour of itself, so to be bought again it counts as its own nearest.
+        filled = rows.sizes() > 0
+        listed = np.append(listed, found.rows[filled])
+        amounts = np.append(amounts, amounts[rows.indptr[:-1][filled]])
+    items, scores = _totals(listed, amounts, contents.size)
+    if not again and len(items):
+        places = items.searchsorted(found.own).clip(max=len(items) - 1)
+        scores[places[items[places] == found.own]] = 0
     keep = scores > 0
-    if not again and len(found.own):
-        keep &= found.own.take(found.own.searchsorted(candidates), mode="clip") != candidates
-    candidates, scores = candidates[keep], scores[keep]
     if n is not None and n < len(scores):
-        keep = scores >= np.partition(scores, -n)[-n]
-        candidates, scores = candidates[keep], scores[keep]
-    best = np.lexsort((-contents.popularity[candidates], -scores))
-    return candidates[best], scores[best]
+        keep &= scores >= np.partition(scores, -n)[-n]
+    items, scores = items[keep], scores[keep]
+    best = np.lexsort((-contents.popularity[items], -scores))
+    return items[best], scores[best]
 
 
-def _with_own(
-    items: Integers, scores: Floats, rows: Rows, found: Sources
-) -> tuple[Integers, Floats]:
-    """An item is no neighbour of itself, so to be bought again it counts as its own nearest."""
-    filled = rows.sizes() > 0
-    own = rows.values_or_ones()[rows.indptr[:-1][filled]] * found.weights[filled]
-    items, places = np.unique(np.append(items, found.rows[filled]), return_inverse=True)
-    return items, np.bincount(places, np.append(scores, own)).astype(np.float32)
+def _totals(items: Integers, amounts: Floats, size: int) -> tuple[Integers, Floats]:
+    """The distinct items in ascending order, and the total for each."""
+    if size > 30 * len(items):  # sorting a few is quicker than a pass over the catalogue
+        distinct, places = np.unique(items, return_inverse=True)
+        return distinct, np.bincount(places, amounts).astype(np.float32)
+    totals = np.bincount(items, amounts)
+    distinct = np.flatnonzero(totals > 0)
+    return distinct, totals[distinct].astype(np.float32)
 
 
 def _second_stage(
@@ -173,12 +169,11 @@ def _finished(
     if len(listed.items) == n or mask is None or contents.shelves_only or not len(known):
         return listed
     nearest = contents.scorers.baskets.top_k(max(contents.k, n), known, mask[: contents.width], 1)
-    more, places = np.unique(nearest.indices, return_inverse=True)
-    sums = np.bincount(places, nearest.values_or_ones(), len(more))
+    more, sums = _totals(nearest.indices, nearest.values_or_ones(), contents.size)
     is_new = (sums > 0) & ~np.isin(more, np.append(items, own))
     more, sums = more[is_new], sums[is_new]
     if len(scores) and len(sums):  # they rank below all that the stored neighbours gave
         sums *= min(1, 0.5 * scores[-1] / sums.max())
     order = np.lexsort((-contents.popularity[more], -sums))
-    scores = np.append(scores, sums[order].astype(np.float32))
+    scores = np.append(scores, sums[order])
     return plan.arrange(np.append(items, more[order]), scores, about, n, shelf=False)

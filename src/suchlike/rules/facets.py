@@ -131,7 +131,7 @@ class Facets:
             facet, symbol = self[found[1]], found[2]
             key = facet.name if symbol in ("=", "==") else (condition,)
             masks[key] = facet.where(symbol, found[3].strip()) | masks.get(key, False)
-        return np.all(list(masks.values()), axis=0)
+        return np.asarray(np.all(list(masks.values()), axis=0))
 
 
 def _folded(text: str) -> str:

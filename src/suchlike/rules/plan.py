@@ -70,7 +70,7 @@ class Plan:
         if self.allowed is None and not (self.same and about):
             return None
         masks = [facet.having(list(_codes(facet, about))) for facet in self.same if about]
-        return np.all(masks if self.allowed is None else [*masks, self.allowed], axis=0)
+        return np.asarray(np.all(masks if self.allowed is None else [*masks, self.allowed], axis=0))
 
     def keeps(self, items: Integers, about: list[int]) -> Mask:
         keep = np.ones(len(items), np.bool_) if self.allowed is None else self.allowed[items]

@@ -34,7 +34,7 @@ class Rules:
     def of(cls, given: Mapping[str, Any], folder: Path | None = None) -> Self:
         """Checks the names and types. A file's path is taken from `folder`."""
         known = [field.name for field in fields(cls)]
-        settings = {}
+        settings: dict[str, Any] = {}
         for written, value in given.items():
             if (name := written.replace("-", "_")) not in known:
                 raise InputError(
@@ -110,7 +110,7 @@ def _switch(value: Any) -> bool:
     return value
 
 
-_READERS: dict[str, Callable[[Any], Any]] = {
+_READERS: dict[str, Any] = {
     "sold_within": _days,
     "only": _conditions,
     "boost": _pairs("boost", "ID=FACTOR or COL=VALUE=FACTOR, with a factor above 0", _positive),

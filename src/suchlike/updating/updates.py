@@ -46,7 +46,12 @@ def update(
     if not isinstance(model, Model):
         load(model)  # says so if it is no model
         with exclusively(Path(model)):
-            given = {"catalog": catalog, "labels": labels, "config": config, "threads": threads}
+            given: dict[str, Any] = {
+                "catalog": catalog,
+                "labels": labels,
+                "config": config,
+                "threads": threads,
+            }
             updated = update(
                 load(model),
                 *events,
