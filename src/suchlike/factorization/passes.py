@@ -91,11 +91,27 @@ def _learn(
             slopes = learn_id_pairs(weights, examples, first, end, steps, view.spare)
         else:
             slopes = _learn_rows(view, examples, first, end, bias[0], steps)
-        # Once a batch, so that a row need not wait for the one before it.
-        bias[1] += slopes * slopes
-        bias[0] -= steps.rate * slopes / math.sqrt(bias[1])
+        _step_bias(bias, slopes, steps)
         if plus.weight > 0:
             push_apart(weights, examples, first, end, steps.rate, plus)
+
+
+@kernel
+def learn_only_id_pairs(
+    weights: Weights, examples: Examples, batches: NDArray[np.int64], steps: Steps, spare: Singles
+) -> None:
+    """`learn` for such rows alone, which spares a first `fit` most of the compiling."""
+    for batch in range(len(batches)):
+        first, end = batches[batch, 0], batches[batch, 1]
+        slopes = learn_id_pairs(weights, examples, first, end, steps, at(spare, 0))
+        _step_bias(at(weights.bias, 0), slopes, steps)
+
+
+@inlined
+def _step_bias(bias: Pointer, slopes: Any, steps: Steps) -> None:
+    """Once a batch, so that a row need not wait for the one before it."""
+    bias[1] += slopes * slopes
+    bias[0] -= steps.rate * slopes / math.sqrt(bias[1])
 
 
 @inlined

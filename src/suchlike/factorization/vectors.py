@@ -5,11 +5,11 @@ from numpy.typing import NDArray
 
 from suchlike import progress
 from suchlike.compiled import pool
+from suchlike.compiled.kernel import aligned_zeros
 from suchlike.errors import whole_number
 from suchlike.factorization import passes
 from suchlike.factorization.examples import ONES, Examples
-from suchlike.factorization.plus import Reading
-from suchlike.factorization.plus_kernel import Plus
+from suchlike.factorization.id_pairs import SPARE
 from suchlike.factorization.steps import Steps
 from suchlike.factorization.weights import Singles, Weights
 from suchlike.rows import Rows
@@ -40,14 +40,14 @@ def embed(histories: Rows, *, seed: int = 0, threads: int | None = None) -> tupl
     weights = Weights.random(features, 1, factors, SPREAD, rng)
     weights.bias[0] = -np.log(NEGATIVES)
     steps = Steps(np.float32(RATE), np.float32(L2), True)
-    plus = Plus.of(Reading(weight=0), weights, factors, 1, 0)
+    spare = aligned_zeros(SPARE, np.float32)
     is_met = np.zeros(features, bool)
     if draws:
         sampler = _Sampler(histories, min(draws, _DRAWS_PER_CALL), rng)
         with progress.task("Learning vectors", draws) as advance:
             for _ in range(0, draws, _DRAWS_PER_CALL):
                 is_met[sampler.draw()] = True
-                passes.learn(weights, sampler.examples, sampler.batches, steps, plus)
+                passes.learn_only_id_pairs(weights, sampler.examples, sampler.batches, steps, spare)
                 advance(_DRAWS_PER_CALL)
     vectors = weights.vectors[:, 0]
     return _directions(vectors[:users], is_met[:users]), _directions(
