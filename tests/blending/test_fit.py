@@ -1,0 +1,176 @@
+import json
+
+import numpy as np
+import pytest
+
+from suchlike.blending import Evidence, fit_blend
+from suchlike.errors import InputError
+from suchlike.measures import Similarity
+from suchlike.ranking import LEARNERS
+from suchlike.rows import Rows
+
+ORDER = np.random.default_rng(1).permutation(330)
+TAUGHT, UNSEEN = ORDER[:230], ORDER[230:]
+
+
+def lists(rows):
+    return [part.tolist() for part in np.split(rows.indices, rows.indptr[1:-1])]
+
+
+@pytest.fixture(scope="module")
+def cold(shop):
+    # Half of the pairs are left out, or the graph alone would be perfect.
+    labels = shop.lists_of(TAUGHT, cold=True) & (np.random.default_rng(0).random((360, 360)) < 0.5)
+    return fit_blend(shop.evidence(events=True, catalog=True, labels=labels), k=10)
+
+
+def test_labels_teach_what_no_single_signal_knows(shop, cold):
+    assert shop.precision(cold.shelves, UNSEEN) > 0.85
+    facts = cold.facts
+    assert facts["kept"]
+    assert facts["gain"]["ndcg"]["low"] > 0
+    assert facts["singles"]["text"]["precision"] < 0.3
+    assert sum(facts["shares"].values()) == pytest.approx(1)
+    assert facts["shares"]["noise"] < 0.05
+    json.dumps(facts, allow_nan=False)
+
+
+def test_items_that_no_label_names_reach_shelves(shop, cold):
+    top = cold.shelves.take(UNSEEN).head(8)
+    found = shop.alike[UNSEEN[top.row_of_entries()], top.indices] & np.isin(top.indices, UNSEEN)
+    assert found.sum() > 0.7 * shop.alike[np.ix_(UNSEEN, UNSEEN)].sum()
+
+
+def test_labels_alone_give_shelves_to_the_items_that_they_name(shop):
+    blend = fit_blend(shop.evidence(labels=shop.lists_of(TAUGHT)), k=10)
+    assert shop.precision(blend.shelves, UNSEEN) > 0.9
+
+
+def test_random_labels_show_no_skill(shop):
+    """Favourites that are listed at random: a leak of the query's own list would show here."""
+    rng = np.random.default_rng(0)
+    labels = np.zeros((shop.size, shop.size))
+    labels[:, :20] = rng.random((shop.size, 20)) < 0.4
+    facts = fit_blend(shop.evidence(catalog=True, labels=labels), k=10).facts
+    assert facts["blend"]["precision"] == pytest.approx(0.4, abs=0.04)
+
+
+def test_held_out_people_teach_a_blend_that_serves_items_without_events(shop):
+    blend = fit_blend(shop.evidence(events=True, catalog=True), k=10)
+    assert blend.facts["learned_from"] == "held-out people"
+    evidence = blend.ranker.signals.evidence
+    by_events = Similarity(min_overlap=2, mutual=True).on_columns(evidence.rows).top_k(10)
+    assert shop.precision(blend.shelves, ORDER) > shop.precision(by_events, ORDER) + 0.05
+    new = np.arange(shop.with_events, shop.size)
+    top = blend.shelves.take(new)
+    assert top.sizes().min() == 10
+    assert (shop.topic[top.indices] == shop.topic[new].repeat(10)).mean() > 0.95
+
+
+def test_a_catalogue_alone_follows_its_own_rule(shop):
+    evidence = shop.evidence(catalog=True)
+    blend, columns = fit_blend(evidence, k=5), evidence.columns
+    pairs = np.indices((shop.size, shop.size)).reshape(2, -1)
+    scores = sum(w * columns[name].score(*pairs) for name, w in columns.prior_weights().items())
+    scores = np.where(pairs[0] == pairs[1], 0, scores).reshape(shop.size, -1)
+    assert blend.shelves.values == pytest.approx(-np.sort(-scores)[:, :5].ravel(), abs=1e-5)
+    assert "general rule" in blend.facts["notes"][0]
+
+
+def test_a_column_that_repeats_the_labels_is_flagged_and_ranks(shop):
+    groups = [f"g{group}" for group in shop.topic * 4 + shop.style]
+    blend = fit_blend(shop.evidence(catalog=True, labels=shop.lists_of(TAUGHT), group=groups), k=8)
+    assert "group" in blend.facts["repeats_labels"]
+    assert "text" not in blend.facts["repeats_labels"]
+    assert not blend.facts["kept"]
+    assert shop.precision(blend.shelves, UNSEEN) == 1
+
+
+@pytest.mark.parametrize("name", LEARNERS)
+def test_any_learner_can_be_the_blend(shop, name):
+    # The dearer item of a topic is the one to list, which only a learner can find.
+    price = np.random.default_rng(0).random(shop.size)
+    labels = (shop.topic == shop.topic[:, None]) & (price > 0.5)
+    labels &= np.random.default_rng(1).random(labels.shape) < 0.25  # too few for the graph
+    labels[45:] = False
+    blend = fit_blend(shop.evidence(catalog=True, labels=labels, price=price), k=3, learner=name)
+    assert blend.facts["learner"] == name
+    assert (price[blend.shelves.indices] > 0.5).mean() > 0.8
+
+
+def test_a_wrong_learner_is_refused(shop):
+    with pytest.raises(InputError, match="Did you mean 'OASIS'"):
+        fit_blend(shop.evidence(catalog=True), k=3, learner="oasys")
+
+
+def test_threads_change_nothing(shop, cold):
+    again = fit_blend(cold.ranker.signals.evidence, k=10, threads=3)
+    assert lists(again.shelves) == lists(cold.shelves)
+    assert again.shelves.values.tolist() == cold.shelves.values.tolist()
+    assert again.facts == cold.facts
+
+
+@pytest.mark.parametrize("labelled", [False, True])
+def test_one_persons_history_reaches_no_shelf(shop, labelled):
+    """Two items that are otherwise unknown, in many baskets of one person."""
+    first, second, people = shop.with_events, shop.with_events + 1, len(shop.taken)
+    taken = np.pad(shop.taken, [(0, 20), (0, 2)])
+    taken[people:, [first, second]] = True
+    evidence = Evidence(
+        size=shop.size,
+        rows=shop.rows(taken),
+        owners=np.minimum(np.arange(len(taken)), people).astype(np.int32),
+        labels=shop.rows(shop.lists_of(TAUGHT, cold=True)) if labelled else None,
+        columns=shop.columns(shop.table),
+        catalog_row=np.arange(shop.size, dtype=np.int32),
+    )
+    blend = fit_blend(evidence, k=10)
+    assert second not in lists(blend.shelves)[first]
+    asked = evidence.queries(np.array([first])), shop.rows([np.arange(shop.size) == second])
+    _, features = blend.ranker.signals.features(*asked, aspects=True)
+    told = [key for key in features if key[0] in ("events", "factor vectors")]
+    assert [key[1] for key in told if not np.isnan(features[key][0])] == ["scarcity"]
+
+
+def test_events_alone_are_blended_only_for_a_gain(shop):
+    few = Evidence(size=3, rows=shop.rows([[1, 1, 0], [1, 1, 1]]))
+    assert fit_blend(few, k=2) is None
+    blend = fit_blend(shop.evidence(events=True), k=10)
+    assert blend is None or blend.facts["gain"]["ndcg"]["mean"] > 0
+
+
+@pytest.mark.parametrize("events", [False, True])
+@pytest.mark.parametrize("labels", [None, [[0, 1], [0, 0]]])
+def test_two_items(shop, events, labels):
+    evidence = Evidence(
+        size=2,
+        rows=shop.rows([[1, 1], [1, 0]]) if events else None,
+        columns=shop.columns({"title": ["red wool hat", "red wool scarf"]}),
+        catalog_row=np.arange(2, dtype=np.int32),
+        labels=labels and shop.rows(labels),
+    )
+    blend = fit_blend(evidence, k=100)
+    assert lists(blend.shelves) == [[1], [0]]
+    assert "general rule" in blend.facts["notes"][0]
+
+
+def test_a_handful_of_labels_lead_their_shelves(shop):
+    # Item 0 is like 1, of another topic, and was judged to be unlike 2.
+    labels = Rows.from_sizes(np.bincount([0, 0], minlength=shop.size), [1, 2], [1, 0], shop.size)
+    evidence = Evidence(**vars(shop.evidence(catalog=True)) | {"labels": labels})
+    blend = fit_blend(evidence, k=5)
+    assert lists(blend.shelves)[0][0] == 1
+    assert 2 not in lists(blend.shelves)[0]
+    assert "there are 1" in blend.facts["notes"][0]
+
+
+def test_a_catalogue_may_lack_items_and_have_its_own_order(shop):
+    titles = ["blue silk tie", "red wool hat", "red wool scarf"]
+    evidence = Evidence(
+        size=4,
+        rows=shop.rows([[1, 1], [1, 1]]),
+        columns=shop.columns({"title": titles}),
+        catalog_row=np.array([-1, 2, 0, 1], np.int32),
+    )
+    shelves = lists(fit_blend(evidence, k=3).shelves)
+    assert (shelves[0], set(shelves[1][:2]), shelves[3][0]) == ([1], {0, 3}, 1)
