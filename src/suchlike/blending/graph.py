@@ -79,7 +79,7 @@ class Graph:
             VALUE: (found["lists it"] + beside + upstream / 2 + found["far"] / 2) / 3,
             "own": own,  # only for the rule that ranks when there are too few labels to learn from
             "beside, relative": beside,
-            "borrowed, relative": found["borrowed"] / np.sqrt(mentions + 1, dtype=np.float32),
+            "borrowed, relative": np.divide(found["borrowed"], np.sqrt(mentions + 1)),
             "mentions": np.log1p(mentions),
             "length": np.log1p(length),
             "query's mentions": np.log1p(asked),
