@@ -91,7 +91,11 @@ class Pairs:
     def _item_neighbours(self) -> Iterator[Feature]:
         own = self.people.own
         degrees = self.tables.item_degrees[own.indices]
-        ways = {"all": np.ones_like(degrees), "rare": degrees**-0.3, "common": degrees**0.3}
+        ways: dict[str, Floats] = {
+            "all": np.ones_like(degrees),
+            "rare": degrees**-0.3,
+            "common": degrees**0.3,
+        }
         ways |= self._leanings
         for name, table in self.tables.of_items.items():
             group = CATALOG if name == "catalog" else ITEMS
@@ -157,9 +161,9 @@ class Pairs:
         yield Feature(POPULARITY, "history", np.log(count).repeat(sizes))
 
     @cached_property
-    def _leanings(self) -> dict[str, Vector]:
+    def _leanings(self) -> dict[str, Floats]:
         """Further ways to weigh a person's items, where the log has times or values."""
-        newer, ways = self.people.newer, dict[str, Vector]()
+        newer, ways = self.people.newer, dict[str, Floats]()
         if self.uses.times:
             ways |= {"newest": (1 + newer / 3) ** -2, "newer": (1 + newer / 30) ** -2}
         if self.uses.values:

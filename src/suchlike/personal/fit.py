@@ -25,6 +25,7 @@ FEWEST_USERS = 200
 _JUDGES, _MOST_JUDGES = 0.3, 4000
 _MOST_LISTS = 50_000
 _MISSES_KEPT = 0.3
+_BASKETS = 0.25
 
 
 class Lessons(NamedTuple):
@@ -51,7 +52,9 @@ def fit_stage(
     """The stage, or None if it does not win; and facts for JSON, with `notes` for the summary."""
     threads, scheme = pool.thread_count(threads), scheme_for(log)
     # Trees and a weighted sum err differently, so their mean beats either.
-    kinds = [learner_named(learner)] if learner else [default_learner(), OnlineSimListMKL]
+    kinds: list[type[Ranker]] = (
+        [learner_named(learner)] if learner else [default_learner(), OnlineSimListMKL]
+    )
     known, hidden = next(holdouts(log, scheme, seed))
     testable = np.flatnonzero(known.histories.sizes() * hidden.sizes())
     if len(testable) < FEWEST_USERS:
@@ -109,14 +112,28 @@ def _lessons(
 
     def work(rows: Integers) -> Lessons:
         some = users[rows]
-        found, X, _ = describer(describer.tables.taken.take(some), some, None)
-        hits = metrics.grades_of(found, hidden.take(some)) > 0
-        luck = np.random.default_rng([*seed, rows[0]]).random(len(hits))
+        rng = np.random.default_rng([*seed, rows[0]])
+        known, wanted = describer.tables.taken.take(some), hidden.take(some)
+        found, X, _ = describer(*_some_as_baskets(known, wanted, some, rng), None)
+        hits = metrics.grades_of(found, wanted) > 0
+        misses = (rng.random(len(hits)) < _MISSES_KEPT) & (metrics.grades_of(found, known) == 0)
         has_hit = found.where(hits).sizes() > 0
-        kept = (hits | (luck < _MISSES_KEPT)) & has_hit.repeat(found.sizes())
+        kept = (hits | misses) & has_hit.repeat(found.sizes())
         return Lessons(X[kept], hits[kept], found.where(kept).sizes()[has_hit])
 
     return pool.each(work, slabs(len(users)), threads)
+
+
+def _some_as_baskets(
+    known: Rows, hidden: Rows, users: Integers, rng: np.random.Generator
+) -> tuple[Rows, Integers]:
+    """A few ask anonymously, with some of their hidden items, so the ranker serves baskets too."""
+    count, rows = len(users), hidden.row_of_entries()
+    sizes = np.minimum(rng.geometric(0.4, count), hidden.sizes() - 1)
+    is_basket = (rng.random(count) < _BASKETS) & (sizes > 0)
+    places = hidden.position_of_entries()[np.lexsort((rng.random(len(rows)), rows))]
+    both = Rows.stacked([known, hidden.where(places < sizes[rows])])
+    return both.take(np.arange(count) + count * is_basket), np.where(is_basket, -1, users)
 
 
 def _exam(describer: Describer, first: Rows, hidden: Rows, judges: Integers, threads: int) -> Exam:

@@ -47,7 +47,7 @@ class People:
         is_later = (places == 0) | (np.diff(ages, prepend=0) != 0)
         newer = places[np.maximum.accumulate(np.arange(len(ages)) * is_later)]
         kept = places < _MOST_ITEMS
-        order, newer = order[kept], newer[kept].astype(np.float32)
+        order = order[kept]
         weights = recorded(tables.weights.values, 1)[order]
         own = Rows.from_sizes(has.sizes().clip(max=_MOST_ITEMS), has.indices[order], weights, width)
 
@@ -55,8 +55,9 @@ class People:
         values = np.sign(values) * np.log1p(np.abs(values))
         means = np.bincount(rows, values, len(has)) / np.bincount(rows, known, len(has)).clip(min=1)
         values = np.where(known, values - means[rows], 0).astype(np.float32)[order]
+        later = newer[kept].astype(np.float32)
         is_on_record = (users >= 0) & (has.where(~known).sizes() == 0)
-        return cls(users, is_on_record, has, own, values, newer, _neighbours(tables, own, users))
+        return cls(users, is_on_record, has, own, values, later, _neighbours(tables, own, users))
 
 
 def _entries(histories: Rows, has: Rows, users: Integers) -> Integers:
@@ -73,5 +74,5 @@ def _entries(histories: Rows, has: Rows, users: Integers) -> Integers:
 def _neighbours(tables: Tables, own: Rows, users: Integers) -> Rows:
     """By a cosine in which rare items count more. They are sought anew, so a basket has some."""
     weights = (tables.item_degrees[own.indices] * own.sizes().repeat(own.sizes())) ** -0.5
-    selves = Rows.from_sizes(users >= 0, users[users >= 0], None, len(tables.taken))
+    selves = Rows.from_sizes(1 * (users >= 0), users[users >= 0], None, len(tables.taken))
     return best_sums(own.with_values(weights), tables.takers, tables.user_scale, NEIGHBOURS, selves)

@@ -8,7 +8,7 @@ from suchlike.personal.loops.ranks import ranks
 from suchlike.personal.loops.sums import Vector, best_sums, sums_at
 from suchlike.personal.people import People
 from suchlike.personal.tables import Tables
-from suchlike.rows import Rows
+from suchlike.rows import Floats, Rows
 
 CANDIDATES = 150
 _DEPTH = 150  # of each model's list
@@ -28,10 +28,11 @@ def propose(tables: Tables, people: People, allowed: NDArray[np.bool_] | None) -
     distinct, places = np.unique(np.concatenate(keys), return_inverse=True)
     votes = np.concatenate([1 / (_DAMPING + 1 + each.position_of_entries()) for each in lists])
     sizes = np.bincount(distinct // width, minlength=len(own))
-    pool = Rows.from_sizes(sizes, distinct % width, np.bincount(places, votes), width)
+    totals = np.bincount(places, votes).astype(np.float32)
+    pool = Rows.from_sizes(sizes, distinct % width, totals, width)
     if (people.users < 0).any():
         # One person's history must not show through: the mutual table's pairs rest on two.
-        is_shared = sums_at(own, [], tables.nearest["mutual"], pool).count > 0
+        is_shared = sums_at(own, [], tables.nearest["mutual"], pool).counts > 0
         pool = pool.where(is_shared | (people.users >= 0).repeat(pool.sizes()))
 
     # Scoring every item by the low-rank model would take longer than all the rest together.
@@ -49,7 +50,7 @@ def first_stage(tables: Tables, people: People) -> tuple[Rows, Rows]:
     return both.take(np.arange(len(users)) + len(users) * ~people.is_on_record), tables.weights
 
 
-def low_rank(tables: Tables, own: Rows, pairs: Rows, counts: Vector | None = None) -> Vector:
+def low_rank(tables: Tables, own: Rows, pairs: Rows, counts: Floats | None = None) -> Vector:
     """The history after a low-pass filter, at half the rank and at all of it."""
     degrees = tables.item_degrees
     weights = degrees[own.indices] ** -0.5 * (1 if counts is None else counts)

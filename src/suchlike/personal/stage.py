@@ -55,7 +55,7 @@ def best_first(found: Rows, margins: Vector) -> Rows:
     """With scores between 0 and 1. A logistic curve would round large margins to a tie."""
     order = np.lexsort((-found.values_or_ones(), -margins, found.row_of_entries()))
     scores = np.arctan2(np.float32(1), -margins[order]) / np.float32(np.pi)
-    return Rows(found.indptr, found.indices[order], scores, found.width)
+    return Rows.from_sizes(found.sizes(), found.indices[order], scores, found.width)
 
 
 @dataclass(frozen=True, eq=False)

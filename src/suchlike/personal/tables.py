@@ -99,7 +99,7 @@ class Tables:
     @cached_property
     def popularity(self) -> Vector:
         """In logarithms, against the mean, so that it is the same for a part of the log."""
-        return np.log(self.item_degrees / self.item_degrees.mean())
+        return np.asarray(np.log(self.item_degrees / self.item_degrees.mean()))
 
     @cached_property
     def activity(self) -> Vector:

@@ -37,17 +37,18 @@ class Terms(NamedTuple):
 
     sums: Vector  # a row for each way of weighing
     largest: Vector  # of the table's values, unweighted
-    count: Vector
+    counts: Vector
 
 
 def best_sums(weights: Rows, table: Rows, scale: Vector, k: int, exclude: Rows) -> Rows:
     """The k largest positive entries in each row of `weights @ table * scale`, best first."""
     k, room = min(k, table.width), table.width + LANES
     lists = Lists.of(np.full(len(weights), k), 1)
-    dense = np.zeros(room, np.float32), np.zeros(room, np.uint8)
-    found = np.empty(room, np.int32), np.empty(room, np.int32), np.empty(room, np.float32)
-    given = map(Sparse.of, (weights, table, exclude))
-    _best_sums(*given, scale, k, *dense, *found, Scratch.for_lists_of(k), lists)
+    totals, seen = np.zeros(room, np.float32), np.zeros(room, np.uint8)
+    (columns, numbers), scores = np.empty((2, room), np.int32), np.empty(room, np.float32)
+    scratch = Scratch.for_lists_of(k)
+    given = Sparse.of(weights), Sparse.of(table), Sparse.of(exclude)
+    _best_sums(*given, scale, k, totals, seen, columns, numbers, scores, scratch, lists)
     return lists.packed(0, table.width)
 
 
@@ -58,7 +59,7 @@ def sums_at(members: Rows, ways: list[Floats], table: Rows, pairs: Rows) -> Term
         weights[:, lane] = way
     sums = np.zeros((len(pairs.indices), _WAYS), np.float32)
     largest, count = np.zeros((2, len(sums)), np.float32)
-    given = map(Sparse.of, (members, table, pairs))
+    given = Sparse.of(members), Sparse.of(table), Sparse.of(pairs)
     _sums_at(*given, weights, np.zeros(table.width, np.int32), sums, largest, count)
     return Terms(sums.T[: len(ways)], largest, count)
 
@@ -66,7 +67,7 @@ def sums_at(members: Rows, ways: list[Floats], table: Rows, pairs: Rows) -> Term
 def neighbour_means(marks: Rows, table: Rows, depth: int, pairs: Rows) -> Vector:
     """For each pair, the row's mean mark over the column's first neighbours, by similarity."""
     means = np.empty(len(pairs.indices), np.float32)
-    given = map(Sparse.of, (marks, table, pairs))
+    given = Sparse.of(marks), Sparse.of(table), Sparse.of(pairs)
     _neighbour_means(*given, depth, np.zeros(table.width, np.float32), means)
     return means
 
