@@ -93,7 +93,7 @@ def shop(store, tmp_path_factory):
     names = ["../private.png", str(outside / "private.png"), "link.png", "script.png", "none.png"]
     for row, name in zip(rows[100:], names, strict=False):
         row["image"] = name
-    rows[1] |= {"title": HOSTILE, "description": HOSTILE, "developer": HOSTILE}
+    rows[1] |= {"title": HOSTILE, "description": HOSTILE, "developer": f"{HOSTILE} Ltd"}
     rows += [rows[2] | {"item": "=1+1", "title": "Formula"}, rows[3] | {"item": 'a "b", &c#'}]
     with (folder / "catalog.csv").open("w", newline="", encoding="utf-8") as file:
         writer = csv.DictWriter(file, list(rows[0]))

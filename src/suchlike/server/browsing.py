@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from suchlike.blending.evidence import EVENTS, FACTORS, LABELS
 from suchlike.content import values
 from suchlike.content.fit import _choices
 from suchlike.content.kinds import Kind
@@ -97,21 +98,24 @@ class Browsing:
                 allowed = None if mask is None else mask[item_in_row]
                 found, scores = scorers.columns[signal].top_k(k, rows[[item]], allowed, 1).row(0)
                 return item_in_row[found], scores
-        elif signal == "labels" and grades is not None:
-            found, scores = alike(grades).row(item)
-            order = np.argsort(-scores, kind="stable")
-            return found[order], scores[order]
+        elif signal == LABELS and grades is not None:
+            return _best_first(*alike(grades).row(item))
         elif item < contents.width:
             events = scorers.recipe("shelves").similarity.among(scorers.matrices.shelved)
             allowed = None if mask is None else mask[: contents.width]
-            return events.top_k(k, np.array([item]), allowed, 1).row(0)
+            found, scores = events.top_k(k, np.array([item]), allowed, 1).row(0)
+            if signal != FACTORS or not len(found):
+                return found, scores
+            # As in the blend, vectors only judge the pairs that the events list.
+            return _best_first(found, scorers.blend.shares(item, found)[FACTORS][0])
         return np.empty(0, np.int32), np.empty(0, np.float32)
 
     @cached_property
     def _signals(self) -> list[str]:
         if "blend" not in self._facts:
             return []
-        given = [name for name in ("events", "labels") if self._facts["counts"][name]]
+        given = [name for name in (EVENTS, LABELS) if self._facts["counts"][name]]
+        given += [FACTORS] * bool(self._facts["blend"]["factors"])
         return list(dict.fromkeys(given + [each["name"] for each in self._described]))
 
     @property
@@ -171,6 +175,11 @@ class Browsing:
         return [name for column in columns for name in pictures.names(self._table[column], item)]
 
 
+def _best_first(items: Integers, scores: Floats) -> tuple[Integers, Floats]:
+    order = np.argsort(-scores, kind="stable")[: np.count_nonzero(scores > 0)]
+    return items[order], scores[order]
+
+
 def _plain(texts: pl.Series) -> pl.Series:
     """Without case, accents or punctuation."""
     unmarked = texts.str.normalize("NFKD").str.to_lowercase().str.replace_all(r"[\pM'’]", "")
@@ -178,4 +187,6 @@ def _plain(texts: pl.Series) -> pl.Series:
 
 
 def _shortened(text: str) -> str:
-    return text if len(text) <= _MOST_CHARACTERS else f"{text[:_MOST_CHARACTERS]}…"
+    return (
+        text if len(text) <= _MOST_CHARACTERS else f"{text[:_MOST_CHARACTERS].rsplit(' ', 1)[0]}…"
+    )

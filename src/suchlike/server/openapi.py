@@ -44,7 +44,11 @@ def document(routes: Mapping[str, Mapping[str, "Route"]]) -> dict[str, Any]:
             "operationId": "_".join([method.lower(), *path.removeprefix("/v1").split("/")[1:]]),
             "summary": route.summary,
             "security": [] if route.is_open else [{"token": []}, {}],
-            "responses": {"200": {"description": "The answer.", "content": content}}
+            "responses": {
+                "200": {"description": "The answer.", "content": content},
+                "414": {"description": "The URL is over 64 KB."},
+                "431": {"description": "The URL and the headers are far longer still."},
+            }
             | {str(code): {"description": why, "content": fault} for code, why in _FAULTS.items()},
         }
         if method == "POST":

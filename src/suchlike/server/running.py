@@ -81,7 +81,7 @@ def serve(
                 keeper.take()
                 keeper.watch(stop)
             finally:  # a first file that is damaged leaves nothing to serve
-                server.signal_handler_interrupt()
+                server.signal_handler_interrupt()  # type: ignore[no-untyped-call]
 
         jobs = [threads.submit(copy_context().run, job) for job in (announce, keep)]
         try:

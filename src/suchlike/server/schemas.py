@@ -9,7 +9,6 @@ from suchlike.model.match import Reason
 MOST_RESULTS = 1000
 MOST_QUERIES = 1000
 MOST_BATCH_RESULTS = 100_000
-MOST_VALUES = 10_000  # in one list of ids
 MOST_BODY_BYTES = 1 << 20
 
 
@@ -19,7 +18,7 @@ def _about(text: str) -> Meta:
 
 Text = Annotated[str, Meta(max_length=2000)]
 Id = Text | int
-Ids = Annotated[list[Id], Meta(max_length=MOST_VALUES)]
+Ids = list[Id]
 Texts = Annotated[list[Text], Meta(max_length=100)]
 Count = Annotated[int, Meta(ge=1, le=MOST_RESULTS), _about("The most results in the list.")]
 Explain = Annotated[bool, _about("Say why each result is there.")]

@@ -87,11 +87,13 @@ function card(item, info, ...more) {
 function why({ reason, score }) {
   const shares = Object.entries(reason?.shares ?? {}).map(([signal, share]) =>
     el("li", {}, el("span", {}, signal), el("meter", { value: share, "aria-label": signal }), `${Math.round(100 * share)}%`));
-  return el("details", {},
+  const reveal = ({ target }) => target.open && target.lastChild.scrollIntoView({ block: "nearest" });
+  return el("details", { name: "why", toggle: reveal },
     el("summary", {}, reason ? "Why?" : "Score"),
-    reason && el("p", {}, reason.text),
-    el("ul", { class: "shares" }, shares),
-    el("p", { class: "soft" }, `score ${score.toPrecision(3)}`));
+    el("div", { class: "reason" },
+      reason && el("p", {}, reason.text),
+      el("ul", { class: "shares" }, shares),
+      el("p", { class: "soft" }, `score ${score.toPrecision(3)}`)));
 }
 
 function verdicts(about, item) {
@@ -231,6 +233,7 @@ search.addEventListener("submit", async (event) => {
   location.hash = linkTo(first.id);
 });
 addEventListener("keydown", (event) => {
+  if (event.key === "Escape") $("details[open]")?.removeAttribute("open");
   if (event.key !== "/" || event.target.matches("input, select")) return;
   event.preventDefault();
   search.q.focus();
