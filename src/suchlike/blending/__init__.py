@@ -1,7 +1,7 @@
 """Signals propose candidates, every signal scores them, and a blend ranks them (docs/blend.md)."""
 
 from suchlike.blending.evidence import Evidence
-from suchlike.blending.fit import Blend, fit_blend
+from suchlike.blending.fit import Blend, Earlier, fit_blend
 from suchlike.blending.ranker import Ranker, unpack
 
-__all__ = ["Blend", "Evidence", "Ranker", "fit_blend", "unpack"]
+__all__ = ["Blend", "Earlier", "Evidence", "Ranker", "fit_blend", "unpack"]

@@ -47,7 +47,7 @@ class Events:
     def without(self, new: Mask) -> "Events":
         """As if these items had no events yet."""
         rows = self._items.rows
-        items = Objects(rows.where(~new[rows.row_of_entries()]), owners=self._items._owners)
+        items = Objects(rows.where(~new[rows.row_of_entries()]), owners=self._items.owners)
         older = Events(items, self._similarity, self._size, self._threads)
         older.vectors = self.vectors
         return older

@@ -66,10 +66,6 @@ class Queries:
         return replace(self, items=self.items[places], rows=self.rows[places], near=near)
 
 
-def no_lists(count: int, width: int) -> Rows:
-    return Rows.from_sizes(np.zeros(count, int), np.zeros(0, int), np.zeros(0), width)
-
-
 def spaced(lists: Rows, present: Mask, width: int) -> Rows:
     """The lists, with an empty one wherever `present` is false."""
     sizes = np.zeros(len(present), np.int64)
@@ -93,17 +89,6 @@ def union(parts: Sequence[Rows]) -> Rows:
     keys = keys[np.diff(keys, prepend=-1) > 0]
     sizes = np.diff(keys.searchsorted(np.arange(count + 1) * width))
     return Rows.from_sizes(sizes, keys % width, None, width)
-
-
-def stacked(parts: Sequence[Rows]) -> Rows:
-    """The rows of each part, one part after another."""
-    values = [part.values for part in parts if part.values is not None]
-    return Rows.from_sizes(
-        np.concatenate([part.sizes() for part in parts]),
-        np.concatenate([part.indices for part in parts]),
-        np.concatenate(values) if values else None,
-        parts[0].width,
-    )
 
 
 def among(lists: Rows, allowed: Mask | None) -> Rows:

@@ -12,7 +12,7 @@ from suchlike.blending.scorer import Scorer
 from suchlike.blending.signals import DEPTH, NEAR, Signals
 from suchlike.blending.verdict import unjudged
 from suchlike.compiled.pool import thread_count
-from suchlike.rows import Rows
+from suchlike.rows import Integers, Rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +26,24 @@ class Blend:
         return self.ranker.pack()
 
 
+@dataclass(frozen=True, eq=False)
+class Earlier:
+    """A blend from before an update, and the items whose labels have changed since."""
+
+    ranker: Ranker
+    facts: dict[str, Any]
+    relabelled: Integers
+
+    def suits(self, evidence: Evidence) -> bool:
+        """Whether it has the same signals, and can take in the new labels if there are any."""
+
+        def sources(given: Evidence) -> tuple[object, ...]:
+            return [*(given.columns or ())], given.rows is None, given.labels is None
+
+        can_learn = hasattr(self.ranker.scorer.learner, "partial_fit") or not len(self.relabelled)
+        return can_learn and sources(evidence) == sources(self.ranker.signals.evidence)
+
+
 def fit_blend(
     evidence: Evidence,
     *,
@@ -33,6 +51,7 @@ def fit_blend(
     learner: str | None = None,
     seed: int = 0,
     threads: int | None = None,
+    earlier: Earlier | None = None,
 ) -> Blend | None:
     """None if there are only events, and their own measure is best.
 
@@ -47,7 +66,9 @@ def fit_blend(
     labels, depth, learned = evidence.labels, max(k, DEPTH), None
     has_labels = labels is not None and bool((labels.values_or_ones() > 0).any())
     pool = signals.by_columns(everyone, depth)
-    if signals.events and not has_labels:
+    if earlier is not None and earlier.suits(evidence):
+        learned = earlier.ranker.scorer, earlier.facts
+    elif signals.events and not has_labels:
         from suchlike.blending.from_behaviour import from_behaviour  # loads scikit-learn
 
         learned = from_behaviour(signals, pool, learner, seed)
@@ -58,11 +79,14 @@ def fit_blend(
         signals.events.learn_vectors(seed)
     pool = signals.and_by_events(everyone, pool, depth)
     if has_labels:
-        from suchlike.blending.from_labels import from_labels
+        from suchlike.blending.from_labels import continued, from_labels
 
         rule = general_rule(signals, pool, seed)
         signals = signals.with_labels(rule, signals.ranked(rule, everyone, pool, NEAR))
-        learned = from_labels(signals, pool, learner, seed)
+        if learned is None:
+            learned = from_labels(signals, pool, learner, seed)
+        elif earlier is not None and len(earlier.relabelled):
+            learned = continued(learned[0], signals, pool, earlier.relabelled, seed), learned[1]
     scorer, facts = learned or _by_rule(signals, pool, seed)
     shelves = signals.ranked(scorer, everyone, pool, k)
     return Blend(shelves, facts, Ranker(signals, scorer, shelves, seed))

@@ -54,7 +54,7 @@ def from_behaviour(
         # An item with no events is never a right answer here, however alike it is.
         pairs = among(pool.take(queries.items), evidence.popularity > 0)
         pairs = known.and_by_events(queries, pairs, DEPTH)
-        relevant = task._relevant.take(places)
+        relevant = task.relevant.take(places)
         return Trial(known, *known.features(queries, pairs, aspects=False), relevant)
 
     events = Events(task.items, measure_of(evidence), evidence.size, threads)

@@ -5,6 +5,7 @@ Once a third of the items are hidden from it, the query among them: that teaches
 do with items that no label names, as queries and as candidates.
 """
 
+import copy
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
@@ -13,7 +14,7 @@ import numpy as np
 
 from suchlike.blending.evidence import LABELS, VALUE, Mask, among, union
 from suchlike.blending.graph import Graph
-from suchlike.blending.learning import learn
+from suchlike.blending.learning import examples, learn
 from suchlike.blending.scorer import Scorer
 from suchlike.blending.signals import Signals
 from suchlike.blending.verdict import FEWEST_QUERIES, Trial, unjudged, verdict
@@ -45,21 +46,8 @@ def from_labels(
 
     folds = random.integers(_WARM_FOLDS * _COLD_FOLDS, size=len(pool))
 
-    def lessons(items: Integers, links: Rows) -> Iterator[Trial]:
-        listers = links.row_of_entries()
-        # Whole folds lose their lists. If each query lost only its own, a count of one less than
-        # usual would give away the items on it.
-        for fold in range(_WARM_FOLDS):
-            out = folds % _WARM_FOLDS == fold
-            yield _trial(signals, links.where(~out[listers]), pool, items[out[items]], random)
-        for fold in range(_COLD_FOLDS):
-            out = folds // _WARM_FOLDS == fold
-            seen = links.where(~out[listers] & ~out[links.indices])
-            # An item that no label names is no wrong answer here: perhaps no editor has met it.
-            yield _trial(signals, seen, pool, items[out[items]], random, graph.named())
-
     def taught(items: Integers, links: Rows) -> Scorer:
-        trials = list(lessons(items, links))
+        trials = list(_lessons(signals, pool, items, links, folds, random))
         inputs = [key for key in trials[0].features if key != _OWN]
         return learn(trials, inputs, learner, seed) or plain
 
@@ -77,6 +65,39 @@ def from_labels(
     return verdict(
         taught(askers, graph.links) if len(tests) > 1 else learned, test, by_learning, LABELS
     )
+
+
+def continued(scorer: Scorer, signals: Signals, pool: Rows, items: Integers, seed: int) -> Scorer:
+    """After an online learner's pass over the lists of these items."""
+    assert signals.labelled is not None
+    random, links = np.random.default_rng(seed), signals.labelled.graph.links
+    folds = random.integers(_WARM_FOLDS * _COLD_FOLDS, size=len(pool))
+    trials = list(_lessons(signals, pool, items, links, folds, random))
+    learner: Any = copy.deepcopy(scorer.learner)
+    return replace(scorer, learner=learner.partial_fit(*examples(trials, scorer.inputs)))
+
+
+def _lessons(
+    signals: Signals,
+    pool: Rows,
+    items: Integers,
+    links: Rows,
+    folds: Integers,
+    random: np.random.Generator,
+) -> Iterator[Trial]:
+    assert signals.labelled is not None
+    graph = signals.labelled.graph
+    listers = links.row_of_entries()
+    # Whole folds lose their lists. If each query lost only its own, a count of one less than
+    # usual would give away the items on it.
+    for fold in range(_WARM_FOLDS):
+        out = folds % _WARM_FOLDS == fold
+        yield _trial(signals, links.where(~out[listers]), pool, items[out[items]], random)
+    for fold in range(_COLD_FOLDS):
+        out = folds // _WARM_FOLDS == fold
+        seen = links.where(~out[listers] & ~out[links.indices])
+        # An item that no label names is no wrong answer here: perhaps no editor has met it.
+        yield _trial(signals, seen, pool, items[out[items]], random, graph.named())
 
 
 def _trial(

@@ -1,6 +1,7 @@
 """Trains any learner on queries with known right answers."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -21,11 +22,7 @@ def learn(
 
     If `rising`, a learner that can promise it never lets a higher input lower the score.
     """
-    grades = np.concatenate([grades_of(trial.pool, trial.relevant) for trial in trials])
-    sizes = np.concatenate([trial.pool.sizes() for trial in trials])
-    # Two grades of likeness are enough, and each further one would cost as much again.
-    alike = grades[grades > 0]
-    grades = 1 * (grades > 0) + (grades > (alike.min() + alike.max()) / 2 if len(alike) else 0)
+    X, grades, sizes = examples(trials, inputs)
     owners = np.arange(len(sizes)).repeat(sizes)
     useful = len(np.unique(owners[1:][(np.diff(grades) != 0) & (np.diff(owners) == 0)]))
     if not useful:
@@ -39,5 +36,15 @@ def learn(
     if isinstance(learner, SimListMKL):  # as large as the number of lists can support
         leaves = int(np.clip(np.sqrt(useful) / 2, 4, _MOST_LEAVES))
         learner.set_params(trees=min(50 + useful // 10, _MOST_TREES), leaves=leaves, min_leaf=50)
-    X = np.concatenate([matrix_of(trial.features, inputs) for trial in trials])
     return Scorer(learner=learner.fit(X, grades, sizes), inputs=inputs)
+
+
+def examples(trials: Sequence[Trial], inputs: list[Key]) -> tuple[Any, Any, Any]:
+    """Features, grades and the lists' sizes, as a learner takes them."""
+    grades = np.concatenate([grades_of(trial.pool, trial.relevant) for trial in trials])
+    sizes = np.concatenate([trial.pool.sizes() for trial in trials])
+    # Two grades of likeness are enough, and each further one would cost as much again.
+    alike = grades[grades > 0]
+    grades = 1 * (grades > 0) + (grades > (alike.min() + alike.max()) / 2 if len(alike) else 0)
+    X = np.concatenate([matrix_of(trial.features, inputs) for trial in trials])
+    return X, grades, sizes

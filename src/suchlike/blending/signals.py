@@ -18,10 +18,8 @@ from suchlike.blending.evidence import (
     Queries,
     Scores,
     among,
-    no_lists,
     rows_of,
     spaced,
-    stacked,
     union,
 )
 from suchlike.blending.graph import Graph
@@ -71,7 +69,7 @@ class Signals:
 
     def by_columns(self, queries: Queries, depth: int, allowed: Mask | None = None) -> Rows:
         asking, size = (depth, allowed, self.threads), self.evidence.size
-        parts = [no_lists(len(queries), size)]
+        parts = [Rows.blank(len(queries), size)]
         if self.columns is None:
             return parts[0]
         if allowed is not None and np.count_nonzero(allowed) <= _NARROW * depth:
@@ -147,7 +145,7 @@ class Signals:
                 scores = scorer(features, self.threads) if features else np.zeros(0)
                 lists.append(self.best(pairs.with_values(scores), k))
                 advance(len(slab))
-        return stacked(lists)
+        return Rows.stacked(lists)
 
     def best(self, lists: Rows, k: int) -> Rows:
         return rerank(lists, k, self.evidence.popularity, self.threads)
@@ -165,7 +163,7 @@ def _slabs(sizes: Integers) -> Iterator[Integers]:
 
 def _merged(parts: list[Rows]) -> Rows:
     slabs = _slabs(np.sum([part.sizes() for part in parts], axis=0))
-    return stacked([union([part.take(slab) for part in parts]) for slab in slabs])
+    return Rows.stacked([union([part.take(slab) for part in parts]) for slab in slabs])
 
 
 def _without_queries(pool: Rows, queries: Queries) -> Rows:

@@ -14,7 +14,6 @@ from suchlike.blending.evidence import (
     Features,
     Key,
     Scores,
-    stacked,
 )
 from suchlike.blending.rule import spread
 from suchlike.blending.scorer import Scorer
@@ -44,7 +43,10 @@ class Trial:
         features = {
             key: np.concatenate([t.features[key] for t in trials]) for key in first.features
         }
-        pool, relevant = stacked([t.pool for t in trials]), stacked([t.relevant for t in trials])
+        pool, relevant = (
+            Rows.stacked([t.pool for t in trials]),
+            Rows.stacked([t.relevant for t in trials]),
+        )
         return cls(first.signals, pool, features, relevant)
 
     def judge(self, scores: Scores) -> PerQuery:

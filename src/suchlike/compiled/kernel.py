@@ -29,6 +29,13 @@ def inner(function: Function) -> Function:
     return cast(Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
 
 
+def inlined(function: Function) -> Function:
+    """An inner function that is never a call, which would cost as much as a short row does."""
+    compiled = inner(function)
+    cast(Any, compiled).targetoptions["forceinline"] = True
+    return compiled
+
+
 def kernel(function: Function) -> Function:
     """A compiled function that Python calls. It releases the GIL and is cached on disk."""
     # Numba watches only the function's own file, but names the cache after the function. With

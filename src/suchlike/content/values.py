@@ -9,8 +9,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from suchlike.data.cells import _SPELLINGS
-from suchlike.data.times import _CLEAR_DATES, _COMPACT, _DAY_FIRST, _MONTH_FIRST, _YEAR_1000
+from suchlike.data.cells import SPELLINGS
+from suchlike.data.times import CLEAR_DATES, COMPACT, DAY_FIRST, MONTH_FIRST, YEAR_1000
 
 _NO_VALUE = frozenset(
     ["", "-", "--", "?", "n/a", "#n/a", "nan", "null", "none", "unknown", "\\n", "[]", "{}"]
@@ -98,7 +98,7 @@ def amounts_and_units(text: pl.Series) -> tuple[pl.Series, pl.Series]:
 
 def decimal_mark(text: pl.Series) -> str:
     digits, _ = amounts_and_units(text)
-    return max(".,", key=lambda mark: digits.str.contains(_SPELLINGS[mark]).sum())
+    return max(".,", key=lambda mark: digits.str.contains(SPELLINGS[mark]).sum())
 
 
 def as_numbers(cells: pl.Series, decimal: str) -> NDArray[np.float64]:
@@ -109,7 +109,7 @@ def as_numbers(cells: pl.Series, decimal: str) -> NDArray[np.float64]:
         read = pl.Series(dtype=pl.Float64).clear(len(cells))
         for mark in (decimal, _other(decimal)):
             plain = digits.str.replace_all(_other(mark), "", literal=True).str.replace(",", ".")
-            fits = digits.str.contains(_SPELLINGS[mark]).fill_null(False)
+            fits = digits.str.contains(SPELLINGS[mark]).fill_null(False)
             read = read.fill_null(plain.cast(pl.Float64, strict=False).set(~fits, None))
         numbers = read.to_numpy() * np.array([_UNITS.get(unit, 1) for unit in units.to_list()])
     return np.where(np.abs(numbers) < 1e100, numbers, np.nan)
@@ -122,7 +122,7 @@ def _other(mark: str) -> str:
 def date_formats(text: pl.Series) -> list[str]:
     """The formats that a column uses, the most used first, so that it settles 01/02/2024."""
     dates = text.str.replace(_CLOCK, "").unique()
-    formats = [*_CLEAR_DATES, *_DAY_FIRST, *_MONTH_FIRST, _COMPACT[0], "%Y-%m", "%B %Y"]
+    formats = [*CLEAR_DATES, *DAY_FIRST, *MONTH_FIRST, COMPACT[0], "%Y-%m", "%B %Y"]
     counts = {format: np.isfinite(_days(dates, format)).sum() for format in formats}
     return sorted((format for format in formats if counts[format]), key=lambda f: -counts[f])
 
@@ -137,7 +137,7 @@ def as_days(cells: pl.Series, formats: Sequence[str]) -> NDArray[np.float64]:
 
 def _days(dates: pl.Series, format: str) -> NDArray[np.float64]:
     times = dates.str.to_date(format, strict=False).dt.epoch("us").cast(pl.Float64).to_numpy()
-    return np.where(times < _YEAR_1000, np.nan, times / _MICROSECONDS_A_DAY)
+    return np.where(times < YEAR_1000, np.nan, times / _MICROSECONDS_A_DAY)
 
 
 def number_lists(cells: pl.Series) -> pl.Series:

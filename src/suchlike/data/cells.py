@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from suchlike.data.table import Batch, listed
 
 _EITHER_MARK = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"  # 1,500 is 1500 in London and 1.5 in Paris
-_SPELLINGS = {
+SPELLINGS = {
     ".": r"^[-+]?(\d*|[1-9]\d{0,2}(,\d{3})+)(\.\d*)?([eE][-+]?\d+)?$",
     ",": r"^[-+]?(\d*|[1-9]\d{0,2}(\.\d{3})+)(,\d*)?([eE][-+]?\d+)?$",
 }
@@ -84,7 +84,7 @@ def _typed_numbers(batch: Batch, column: str, text: pl.Series, decimal: str | No
     """Numbers as people type them: 4,5 or 1,234.5 or 1 234,5."""
     text = text.str.normalize("NFKC").str.strip_chars().str.replace("\N{MINUS SIGN}", "-")
     text = text.str.replace_all(r"[ '](\d{3})\b", "$1")
-    fits = {mark: text.str.contains(pattern) for mark, pattern in _SPELLINGS.items()}
+    fits = {mark: text.str.contains(pattern) for mark, pattern in SPELLINGS.items()}
     if decimal is None:
         votes = {mark: fit.sum() for mark, fit in fits.items()}
         if votes["."] == votes[","]:

@@ -20,16 +20,16 @@ _CLOCKS = (
     *(" %H:%M:%S%.f UTC", " %H:%M:%S GMT"),
     *(" %I:%M:%S %p", " %I:%M %p", ", %H:%M:%S", ", %I:%M:%S %p"),
 )
-_CLEAR_DATES = (
+CLEAR_DATES = (
     *("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d.%m.%Y", "%d.%m.%y"),
     *("%d %B %Y", "%d-%b-%Y", "%d-%b-%y", "%B %d, %Y", "%B %d %Y", "%a, %d %b %Y"),
 )
-_DAY_FIRST = ("%d/%m/%Y", "%d-%m-%Y", "%d/%m/%y")
-_MONTH_FIRST = ("%m/%d/%Y", "%m-%d-%Y", "%m/%d/%y")
-_COMPACT = ("%Y%m%d", "%Y%m%d%H%M%S")
+DAY_FIRST = ("%d/%m/%Y", "%d-%m-%Y", "%d/%m/%y")
+MONTH_FIRST = ("%m/%d/%Y", "%m-%d-%Y", "%m/%d/%y")
+COMPACT = ("%Y%m%d", "%Y%m%d%H%M%S")
 _COMPACT_DATE = r"^(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d(\d{6})?$"
 _NO_TIME = ("NA", "N/A", "n/a", "NaN", "nan", "NaT", "NULL", "null", "None", "\\N")
-_YEAR_1000 = -30_610_224_000 * 10**6  # %Y would take the 24 of 1/2/24 for a year
+YEAR_1000 = -30_610_224_000 * 10**6  # %Y would take the 24 of 1/2/24 for a year
 _SECOND, _DAY = 10**6, 86_400 * 10**6
 _SPREADSHEET_1970 = 25_569
 _NOT_A_TIME = "is not a time. Correct it, or pass --time-format, or --time none."
@@ -45,7 +45,7 @@ class TimeReader:
     def __init__(self, time_format: str | None) -> None:
         self._format = time_format
         self._readings: dict[Sequence[str], Growing] = dict.fromkeys(
-            (_DAY_FIRST, _MONTH_FIRST),
+            (DAY_FIRST, MONTH_FIRST),
             Growing(np.int64),  # one and the same, until they differ
         )
         self._first_doubt: str | None = None
@@ -80,10 +80,10 @@ class TimeReader:
 
     def _add_text(self, batch: Batch, column: str, text: pl.Series) -> None:
         if self._format is None and text.str.contains(r"^\d\d?[-/]\d").any():
-            parsed = {order: _parse(text, [*order, *_CLEAR_DATES]) for order in self._readings}
+            parsed = {order: _parse(text, [*order, *CLEAR_DATES]) for order in self._readings}
         else:
             is_compact = text.str.contains(_COMPACT_DATE).all()
-            dates = [self._format] if self._format else _COMPACT if is_compact else _CLEAR_DATES
+            dates = [self._format] if self._format else COMPACT if is_compact else CLEAR_DATES
             parsed = dict.fromkeys(self._readings, _parse(text, dates))
 
         unread = {order: times.is_null() & text.is_not_null() for order, times in parsed.items()}
@@ -91,9 +91,9 @@ class TimeReader:
             batch.fail(column, max(rows.arg_true()[0] for rows in unread.values()), _NOT_A_TIME)
         self._readings = {o: r for o, r in self._readings.items() if not unread[o].any()}
         if len(self._readings) > 1 and self._first_doubt is None:
-            for row in (parsed[_DAY_FIRST] != parsed[_MONTH_FIRST]).arg_true().head(1):
+            for row in (parsed[DAY_FIRST] != parsed[MONTH_FIRST]).arg_true().head(1):
                 self._first_doubt = batch.quote(column, row)
-                self._readings[_MONTH_FIRST] = self._readings[_DAY_FIRST].copy()
+                self._readings[MONTH_FIRST] = self._readings[DAY_FIRST].copy()
         for reading, order in {r: o for o, r in self._readings.items()}.items():
             reading.extend(parsed[order].fill_null(MISSING).to_numpy())
 
@@ -169,4 +169,4 @@ def _strptime(text: pl.Series, pattern: str) -> pl.Series:
         times = text.str.to_datetime(pattern, time_unit="us", strict=False).dt.epoch("us")
     except pl.exceptions.PolarsError:  # a pattern that contradicts itself
         return pl.Series(dtype=pl.Int64).clear(len(text))
-    return times.set(times < _YEAR_1000, None)
+    return times.set(times < YEAR_1000, None)

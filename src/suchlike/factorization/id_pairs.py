@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from suchlike.compiled.kernel import inner
+from suchlike.compiled.kernel import inlined, inner
 from suchlike.compiled.simd import Pointer, at, load, prefetch, store
 from suchlike.factorization.examples import Examples
-from suchlike.factorization.lanes import inlined, total_in_each_lane, zeros
+from suchlike.factorization.lanes import total_in_each_lane, zeros
 from suchlike.factorization.steps import Steps, loss_slope, step_linear, step_vector
 from suchlike.factorization.weights import LANES, Weights
 

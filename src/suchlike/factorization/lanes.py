@@ -1,19 +1,10 @@
 """Small pieces that the kernels of this package share."""
 
-from typing import Any, cast
-
 import numpy as np
 
-from suchlike.compiled.kernel import Function, inner
+from suchlike.compiled.kernel import inlined
 from suchlike.compiled.simd import Lanes, Pointer, filled, store, swap_lanes
 from suchlike.factorization.weights import LANES
-
-
-def inlined(function: Function) -> Function:
-    """An inner function that is never a call, which would cost as much as a short row does."""
-    compiled = inner(function)
-    cast(Any, compiled).targetoptions["forceinline"] = True
-    return compiled
 
 
 @inlined

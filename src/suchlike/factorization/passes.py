@@ -12,11 +12,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from suchlike.compiled import pool
-from suchlike.compiled.kernel import aligned_zeros, kernel
+from suchlike.compiled.kernel import aligned_zeros, inlined, kernel
 from suchlike.compiled.simd import Pointer, at, load, prefetch, sqrt, store
 from suchlike.factorization.examples import Examples
 from suchlike.factorization.id_pairs import SPARE, are_id_pairs, learn_id_pairs
-from suchlike.factorization.lanes import inlined, total, zeros
+from suchlike.factorization.lanes import total, zeros
 from suchlike.factorization.plus_kernel import Plus, push_apart
 from suchlike.factorization.steps import Steps, loss_slope, step_linear, step_vector
 from suchlike.factorization.weights import LANES, Singles, Weights

@@ -5,10 +5,10 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from suchlike.compiled.kernel import aligned_zeros, inner
+from suchlike.compiled.kernel import aligned_zeros, inlined, inner
 from suchlike.compiled.simd import Pointer, at, load, sqrt, store, where
 from suchlike.factorization.examples import Examples
-from suchlike.factorization.lanes import inlined, total_in_each_lane, zeros
+from suchlike.factorization.lanes import total_in_each_lane, zeros
 from suchlike.factorization.plus import CENTRES, EPSILON, Reading
 from suchlike.factorization.steps import step_vector
 from suchlike.factorization.weights import LANES, Singles, Weights

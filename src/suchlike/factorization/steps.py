@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from suchlike.compiled.kernel import inlined
 from suchlike.compiled.simd import Lanes, Pointer, load, sqrt, store
-from suchlike.factorization.lanes import inlined
 from suchlike.factorization.weights import LANES
 
 _ONE = np.float32(1)

@@ -1,5 +1,6 @@
 """SimListMKL: LambdaMART on exact changes in average precision. LightGBM grows the trees."""
 
+import os
 from typing import Any
 
 from suchlike import progress
@@ -13,6 +14,8 @@ from suchlike.rows import Floats
 
 
 def import_lightgbm() -> Any:
+    # OpenMP's threads otherwise spin while they wait, which all but halts them on a busy machine.
+    os.environ.setdefault("OMP_WAIT_POLICY", "passive")
     try:
         import lightgbm
     except OSError as error:
