@@ -76,3 +76,18 @@ def test_two_updates_at_once_lose_nothing(model, write_log, tmp_path):
     running = [subprocess.Popen([*line, log], stderr=subprocess.DEVNULL) for log in logs]
     assert [process.wait() for process in running] == [0, 0]
     assert suchlike.load(tmp_path / "m").info()["users"] == 8
+
+
+def test_a_blend_keeps_what_it_learned_and_an_online_learner_goes_on(store, log):
+    labels = pl.read_csv(store / "labels.csv", infer_schema=False)
+    first = suchlike.fit(log, catalog=store / "catalog.csv", labels=labels[:450], learner="OASIS")
+    new_app = first.catalog().table.filter(item="0042").with_columns(item=pl.lit("9999"))
+    with_app, with_labels = (
+        suchlike.update(first, catalog=new_app),
+        suchlike.update(first, labels=labels),
+    )
+    before, kept, taught = (
+        m.contents.scorers.blend.scorer.learner for m in (first, with_app, with_labels)
+    )
+    assert (kept.rounds_, taught.rounds_) == (before.rounds_, before.rounds_ + 1)
+    assert "0042" in [match.id for match in with_app.similar("9999")]

@@ -32,7 +32,7 @@ class Task(ABC):
         self.items, self.method, self.threads = items, method, threads
         answerable = np.flatnonzero(relevant.sizes())
         self.queries = np.random.default_rng(seed).permutation(answerable)[:MOST_QUERIES]
-        self._relevant = relevant.take(self.queries)
+        self.relevant = relevant.take(self.queries)
         self._lists: dict[Recipe, Rows] = {}
         self._kept_signal = lru_cache(4)(Similarity.among)
 
@@ -47,7 +47,7 @@ class Task(ABC):
         return [self._lists[recipe].take(np.arange(count)) for recipe in recipes]
 
     def judge(self, lists: Rows) -> PerQuery:
-        return metrics.of_lists(lists, self._relevant.take(np.arange(len(lists))), self.cut)
+        return metrics.of_lists(lists, self.relevant.take(np.arange(len(lists))), self.cut)
 
     def bestsellers(self) -> Rows:
         return most_popular(self.items.rows.sizes(), self._excluded(), self.cut, self.threads)

@@ -36,11 +36,12 @@ def score_pairs(
 
     def work(chunk: tuple[int, int]) -> None:
         entry_of = np.full(query_rows.width, -1, np.int64)
+        x_of = np.zeros(query_rows.width, np.float32)
         for total, results in sums.items():
             xs, ys = total.query_values, total.candidate_values
             left = query_rows.indptr, query_rows.indices, NO_VALUES if xs is None else xs
             right = candidate_rows.indptr, candidate_rows.indices, NO_VALUES if ys is None else ys
-            _add_up(*left, *right, total.combine.value, pairs, *chunk, entry_of, results)
+            _add_up(*left, *right, total.combine.value, pairs, *chunk, entry_of, x_of, results)
 
     pool.run(work, chunks, threads)
     in_order = evaluate(score.term, sums.__getitem__, *pairs).clip(-LARGEST, LARGEST)
@@ -64,29 +65,32 @@ def _add_up(
     start: int,
     stop: int,
     entries: NDArray[Any],
+    spread: NDArray[Any],
     results: NDArray[Any],
 ) -> None:
-    """`entries` maps a column to the query's entry there; one outside its range is stale."""
-    entry_of, columns = at(entries, 0), at(indices, 0)
+    """`spread` holds the query's value in each column, and `entries` its entry there."""
+    entry_of, x_of, columns, y_of = at(entries, 0), at(spread, 0), at(indices, 0), at(ys, 0)
     for pair in range(start, stop):
         query, candidate = pairs[0, pair], pairs[1, pair]
         first, last = query_indptr[query], query_indptr[query + 1]
         if pair == start or query != pairs[0, pair - 1]:
             for entry in range(first, last):
                 entry_of[query_indices[entry]] = entry
+                x_of[query_indices[entry]] = xs[entry] if len(xs) else 1
         total, walked = 0.0, first - 1
         for other in range(indptr[candidate], indptr[candidate + 1]):
-            entry = entry_of[columns[other]]
-            if first <= entry < last:
-                x = np.float64(xs[entry]) if len(xs) else 1.0
-                y = np.float64(ys[other]) if len(ys) else 1.0
-                if combine == Combine.PRODUCT:
-                    total += x * y
-                elif combine == Combine.MINIMUM:
-                    total += smaller_magnitude(x, y)
-                else:  # did a group begin since the last shared column?
-                    began = 0.0
-                    for passed in range(walked + 1, entry + 1):
-                        began = max(began, xs[passed])
-                    total, walked = total + began, entry
+            x = np.float64(x_of[columns[other]])
+            y = np.float64(y_of[other]) if len(ys) else 1.0
+            if combine == Combine.PRODUCT:
+                total += x * y
+            elif combine == Combine.MINIMUM:
+                total += smaller_magnitude(x, y)
+            elif first <= entry_of[columns[other]] < last:
+                entry, began = entry_of[columns[other]], 0.0  # a group, since the last shared one
+                for passed in range(walked + 1, entry + 1):
+                    began = max(began, xs[passed])
+                total, walked = total + began, entry
         at(results, 0)[pair] = total
+        if pair + 1 == stop or query != pairs[0, pair + 1]:
+            for entry in range(first, last):
+                x_of[query_indices[entry]] = 0

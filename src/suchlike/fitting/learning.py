@@ -1,6 +1,9 @@
 """The learned parts of a fit: the blend for shelves, and the second stage for users."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import polars as pl
 
 from suchlike import progress
 from suchlike.choosing.choice import Choice
@@ -9,9 +12,10 @@ from suchlike.errors import InputError
 from suchlike.model import Model
 from suchlike.model.assembly import Results, Settings
 from suchlike.model.evidence import evidence_of, log_of
-from suchlike.model.inputs import Inputs
+from suchlike.model.inputs import UNKNOWN, Inputs, labels_frame, positions
 
 if TYPE_CHECKING:
+    from suchlike.blending import Earlier
     from suchlike.content import CatalogSignals
 
 _OF_COLUMNS = "kinds", "fetch_images", "text_model", "image_model"
@@ -48,13 +52,16 @@ def learn(
 ) -> None:
     """Adds to the results what the inputs allow."""
     request, columns = settings.request, None
-    if request.measure is None and (inputs.catalog is not None or inputs.labels is not None):
+    # With events alone there are only factor vectors to add, which gain too little for their time.
+    has_more = inputs.catalog is not None or inputs.labels is not None or request.thorough
+    if request.measure is None and has_more:
         from suchlike.blending import fit_blend
 
         columns = _columns(inputs, settings, threads, earlier)
         evidence = evidence_of(inputs, matrices, choice.shelves, columns)
+        options: dict[str, Any] = {"k": request.k, "learner": request.learner, "seed": request.seed}
         blend = fit_blend(
-            evidence, k=request.k, learner=request.learner, seed=request.seed, threads=threads
+            evidence, threads=threads, earlier=_earlier_blend(inputs, earlier), **options
         )
         if blend is not None:
             results.shelves = blend.shelves
@@ -96,3 +103,17 @@ def _columns(
     columns = fit_signals(inputs.catalog, threads=threads, **options)
     progress.note("\n".join(columns.notes))
     return columns
+
+
+def _earlier_blend(inputs: Inputs, earlier: Model | None) -> "Earlier | None":
+    from suchlike.blending import Earlier
+
+    if earlier is None or "blend" not in earlier.contents.facts:
+        return None
+    was, changed = earlier.contents, pl.Series(dtype=pl.String)
+    if inputs.labels is not None and was.inputs.labels is not None:
+        now, before = labels_frame(inputs.labels), labels_frame(was.inputs.labels)
+        same = [name for name in now.columns if name in before.columns]
+        changed = now.join(before, on=same, how="anti", nulls_equal=True)["item"]
+    items = np.unique(positions(changed, inputs.items["item"]))
+    return Earlier(was.scorers.blend, was.facts["verdicts"]["blend"], items[items != UNKNOWN])

@@ -38,7 +38,7 @@ class Objects:
             initial=1
         )
         self.rows = rows.with_values(None) if all_ones else rows
-        self.are_users, self._owners, self.lists_empty = are_users, owners, lists_empty
+        self.are_users, self.owners, self.lists_empty = are_users, owners, lists_empty
         self.count = Sum()
         self._scopes: dict[object, Scope] = {}
 
@@ -58,9 +58,9 @@ class Objects:
     @cached_property
     def people(self) -> Sum:
         """How many people a pair shares. Two baskets of one person count once."""
-        if self._owners is None:
+        if self.owners is None:
             return self.count
-        owners = self._owners[self.rows.indices]
+        owners = self.owners[self.rows.indices]
         begins = self.rows.position_of_entries() == 0
         begins[1:] |= owners[1:] != owners[:-1]
         return Sum(begins.astype(np.float32), None, Combine.GROUPS)

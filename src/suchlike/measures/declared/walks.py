@@ -1,6 +1,6 @@
 """Measures on the graph of users and items."""
 
-from suchlike.measures.graph import ease, pagerank, simrank, swing
+from suchlike.measures.graph import ease, factors, pagerank, simrank, swing
 from suchlike.measures.measure import Measure, Parameter
 
 _EXPONENT = {"least": -4, "most": 4}
@@ -109,5 +109,15 @@ MEASURES = [
         disjoint=True,
         positive=True,
         build=ease.EASE,
+    ),
+    Measure(
+        "factors",
+        "the cosine of the vectors of a factorisation machine, trained with sampled negatives",
+        "Links objects of like taste even with nobody in common. Alone it is usually a little "
+        "weaker than cosine; the blend uses it beside that. Time is quadratic in the objects.",
+        {"seed": Parameter(0, 0, 2**32)},
+        disjoint=True,
+        positive=True,
+        build=factors.FACTORS,
     ),
 ]
