@@ -28,7 +28,6 @@ Headers = list[tuple[bytes, bytes]]
 Send = Callable[[dict[str, Any]], Awaitable[None]]
 
 _THREADS = 4  # for scoring on demand; more would only take the interpreter from the event loop
-_CHECKS = ("/health", "/ready")  # never queued behind that scoring
 _NO_SNIFFING = (b"x-content-type-options", b"nosniff")
 _FOR_BROWSERS = [
     (
@@ -92,7 +91,11 @@ class App:
             reply.append((b"cache-control", b"no-store"))
 
         served = self._follower.served
-        if is_stored(served, query) or (scope["path"] in _CHECKS and not served.has_rules):
+        # A check must not queue behind the scoring, but readiness may have to read the rules.
+        is_check = scope["path"] == "/health" or (
+            scope["path"] == "/ready" and not served.has_rules
+        )
+        if is_check or is_stored(served, query):
             return route, answered(route.answer, served, query)
         loop = asyncio.get_running_loop()
         answer = await loop.run_in_executor(self._threads, answered, route.answer, served, query)
