@@ -23,9 +23,9 @@ from suchlike.rows import Integers, Rows
 CUT = 20
 FEWEST_USERS = 200
 _JUDGES, _MOST_JUDGES = 0.3, 4000
-_MOST_LISTS = 50_000
+_MOST_LISTS = 80_000
 _MISSES_KEPT = 0.3
-_BASKETS = 0.25
+_BASKETS = 0.15
 
 
 class Lessons(NamedTuple):
@@ -157,8 +157,9 @@ def _exam(describer: Describer, first: Rows, hidden: Rows, judges: Integers, thr
 def _learn(kind: type[Ranker], lessons: Lessons, seed: int, threads: int) -> Ranker:
     ranker: Ranker = kind().set_params(seed=seed, threads=threads)
     if kind is SimListMKL:
-        leaves = int(np.clip(np.sqrt(len(lessons.sizes)) / 6, 4, 24))
-        ranker.set_params(trees=150, leaves=leaves, rate=0.08, min_leaf=100, l2=10.0)
+        size = np.sqrt(len(lessons.sizes))
+        trees, leaves = int(np.clip(1.5 * size, 150, 300)), int(np.clip(size / 6, 4, 32))
+        ranker.set_params(trees=trees, leaves=leaves, rate=0.06, min_leaf=100, l2=10.0)
     ranker.fit(*lessons).set_params(threads=1)  # from now on, slabs of people run side by side
     return ranker
 

@@ -45,23 +45,25 @@ class Tables:
             nearest[name] = similarity.among(items).top_k(_depth(name, len(items)), threads=threads)
         if catalog is not None:
             nearest["catalog"] = catalog
-        return cls(log, nearest, item_vectors(log.histories, seed, threads))
+        exact = cls(log, nearest, item_vectors(log.histories, seed, threads))
+        return cls.unpack(exact.pack(), log)  # so that a saved model answers just as this one does
 
     def pack(self) -> dict[str, NDArray[Any]]:
-        return {"vectors": self.vectors.ravel()} | {
-            f"{name}.{part}": getattr(rows, part)
-            for name, rows in self.nearest.items()
-            for part in _PARTS
-        }
+        arrays = {"vectors": _halved(self.vectors.ravel())}
+        for name, rows in self.nearest.items():
+            arrays[f"{name}.indptr"] = rows.indptr
+            arrays[f"{name}.indices"] = rows.indices.astype(np.min_scalar_type(rows.width))
+            arrays[f"{name}.values"] = _halved(rows.values_or_ones())
+        return arrays
 
     @classmethod
     def unpack(cls, arrays: Mapping[str, Array], log: Log) -> Self:
         def table(name: str) -> Rows:
             indptr, indices, values = (arrays[f"{name}.{part}"][:] for part in _PARTS)
-            return Rows(indptr, indices, values, len(indptr) - 1)
+            return Rows(indptr, indices.astype(np.int32), _restored(values), len(indptr) - 1)
 
         nearest = {name: table(name) for name in _DEPTHS if f"{name}.indptr" in arrays}
-        return cls(log, nearest, arrays["vectors"][:].reshape(log.histories.width, -1))
+        return cls(log, nearest, _restored(arrays["vectors"][:]).reshape(log.histories.width, -1))
 
     @property
     def of_items(self) -> dict[str, Rows]:
@@ -154,3 +156,12 @@ def catalog_neighbours(log: Log, threads: int) -> Rows:
 
 def _depth(name: str, objects: int) -> int:
     return min(_DEPTHS[name], max(_MOST_ENTRIES // max(objects, 1), 20))
+
+
+def _halved(values: Vector) -> NDArray[np.uint16]:
+    """As bfloat16, which unlike float16 holds a score of any size."""
+    return (values.view(np.uint32) >> 16).astype(np.uint16)
+
+
+def _restored(halves: NDArray[np.uint16]) -> Vector:
+    return (halves.astype(np.uint32) << 16).view(np.float32)
