@@ -3,10 +3,13 @@ import re
 import shutil
 import signal
 import socket
+import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from threading import Event
 
 import httpx
+import psutil
 import pytest
 
 import suchlike
@@ -59,6 +62,14 @@ def test_it_follows_the_file_and_keeps_the_last_sound_model(start, small, rating
         finally:
             stop.set()
     assert scores.result() == {0.5981, 0.75}
+
+    def mapped_models():
+        parent = psutil.Process(server.process.pid)
+        maps = [part for each in (parent, *parent.children()) for part in each.memory_maps(False)]
+        return [Path(part.path).name for part in maps if ".model" in part.path]
+
+    if sys.platform == "linux":  # one for each worker, and no old one left anywhere
+        wait(lambda: mapped_models() == ["current.model"] * 2, mapped_models, seconds=30)
 
 
 def test_metrics_add_up_over_workers_and_a_stop_leaves_nothing(start, small, tmp_path):

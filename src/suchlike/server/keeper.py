@@ -4,6 +4,7 @@ They map a private copy. Were it the user's own file, a `cp` onto it would chang
 under them, and a worker that restarts would have no good model to go back to.
 """
 
+import gc
 import shutil
 from pathlib import Path
 from threading import Event
@@ -39,10 +40,12 @@ class Keeper:
 
     def watch(self, stop: Event) -> None:
         before = self._seen
+        gc.collect()  # a model's parts refer to each other, and hold its file open
         while not stop.wait(POLL_SECONDS):
             now = version(self._path)
             if now != self._seen and now == before:  # changed, and no longer being written
                 self._take_or_refuse()
+                gc.collect()
             before = now
 
     def _take_or_refuse(self) -> None:
