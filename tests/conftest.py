@@ -86,3 +86,9 @@ def store(tmp_path_factory):
     folder = tmp_path_factory.mktemp("store")
     write_store(folder)
     return folder
+
+
+@pytest.fixture(scope="session")
+def store_model(store):
+    """The model that the demo fits."""
+    return suchlike.fit(**{name: store / f"{name}.csv" for name in ("events", "catalog", "labels")})

@@ -7,8 +7,6 @@ from pathlib import Path
 
 import pytest
 
-import suchlike
-
 ROOT = Path(__file__).parents[1]
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 COMMAND = re.compile(r"^(?:\$ )?(?:uv run )?suchlike (.*)", re.MULTILINE)
@@ -26,9 +24,8 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if any(examples(page))], ids=lambda p: p.name
 )
-def test_examples_run(page, store, command):
-    demo = Path(shutil.copytree(store, "suchlike-demo"))
-    suchlike.fit(demo / "events.csv", catalog=demo / "catalog.csv").save(demo / "store.model")
+def test_examples_run(page, store, store_model, command):
+    store_model.save(Path(shutil.copytree(store, "suchlike-demo"), "store.model"))
     namespace = {}
     for language, text in examples(page):
         if language == "python":
