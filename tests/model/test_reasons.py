@@ -1,15 +1,8 @@
 import json
 
 import polars as pl
-import pytest
 
 import suchlike
-
-
-@pytest.fixture(scope="module")
-def blended(store):
-    files = {name: store / f"{name}.csv" for name in ("events", "catalog", "labels")}
-    return suchlike.fit(**files, k=12)
 
 
 def test_people_are_counted_only_from_two_up(model):
@@ -43,16 +36,16 @@ def test_rules_and_fallbacks_say_so(model):
     )
 
 
-def test_a_blend_gives_each_signals_share(blended):
-    explained = blended.similar("0042", explain=True)
-    assert explained == blended.similar("0042")
+def test_a_blend_gives_each_signals_share(store_model):
+    explained = store_model.similar("0042", explain=True)
+    assert explained == store_model.similar("0042")
     assert all(0.6 < sum(match.reason.shares.values()) < 1.01 for match in explained)
 
 
-def test_a_saved_blend_scores_on_demand_as_it_did_when_fitted(blended, tmp_path):
-    blended.save(tmp_path / "m")
+def test_a_saved_blend_scores_on_demand_as_it_did_when_fitted(store_model, tmp_path):
+    store_model.save(tmp_path / "m")
     loaded = suchlike.load(tmp_path / "m")
-    assert loaded.similar("0042", 40)[:12] == blended.similar("0042", 12)
+    assert loaded.similar("0042", 140)[:100] == store_model.similar("0042", 100)
     assert len(loaded.similar("0042", 8, different="category")) == 8
     row = loaded.catalog().table.filter(item="0042").drop("item").row(0, named=True)
     assert "0042" in [match.id for match in loaded.similar(row)]

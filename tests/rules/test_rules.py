@@ -8,6 +8,7 @@ import pytest
 
 import suchlike
 from suchlike.measures import mutual
+from suchlike.rules.config import read_config
 
 CATALOG = pl.DataFrame(
     {
@@ -178,3 +179,12 @@ def test_bad_settings_files(ratings, write_log, tmp_path, text, message):
     (tmp_path / "shop.toml").write_text(text)
     with pytest.raises(suchlike.InputError, match=message):
         suchlike.fit(write_log(ratings), config=tmp_path / "shop.toml")
+
+
+def test_a_settings_file_is_utf_8(tmp_path):
+    path, text = tmp_path / "shop.toml", '[rules]\r\nexclude = ["Thé", "🫖"]\r\n'
+    path.write_bytes(text.encode("utf-8-sig"))
+    assert read_config(path)[1].exclude == ("Thé", "🫖")
+    path.write_bytes(text.encode("utf-16"))
+    with pytest.raises(suchlike.InputError, match="Save it as UTF-8"):
+        read_config(path)

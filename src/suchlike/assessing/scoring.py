@@ -40,7 +40,7 @@ def against_events(model: Model, test: Events, k: int, threads: int, *, given: b
     if given:
         _refuse_known_events(model, test, wanted, own)
     if not model.plan({}).bought_again:
-        wanted = _without(wanted, own, "test pair", "that the user had, and so is never offered")
+        wanted = _without(wanted, own, "test pair", "that the user had already")
 
     lists = _rows_of(
         recommendations.for_everyone(contents, k, model.plan({}), threads), user, wanted.width

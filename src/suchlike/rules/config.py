@@ -14,8 +14,6 @@ def read_config(path: Path) -> tuple[dict[str, Any], Rules]:
     """The settings, by their names in Python, and the rules. Paths start at its folder."""
     import tomllib
 
-    from charset_normalizer import from_bytes
-
     if not path.is_file():
         raise InputError(f"There is no settings file {path}.")
     if path.stat().st_size > _LARGEST:
@@ -23,7 +21,9 @@ def read_config(path: Path) -> tuple[dict[str, Any], Rules]:
             f"{path} is over 16 MB. Put long lists of ids in an allow_file or exclude_file."
         )
     try:
-        table = tomllib.loads(str(from_bytes(path.read_bytes()).best()))
+        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except UnicodeError:
+        raise InputError(f"{path} is not UTF-8, which TOML must be. Save it as UTF-8.") from None
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise InputError(f"{path} is not valid TOML: {error}.") from None
     rules = table.pop("rules", {})
