@@ -49,7 +49,7 @@ class Tables:
         return cls.unpack(exact.pack(), log)  # so that a saved model answers just as this one does
 
     def pack(self) -> dict[str, NDArray[Any]]:
-        arrays = {"vectors": _halved(self.vectors.ravel())}
+        arrays: dict[str, NDArray[Any]] = {"vectors": _halved(self.vectors.ravel())}
         for name, rows in self.nearest.items():
             arrays[f"{name}.indptr"] = rows.indptr
             arrays[f"{name}.indices"] = rows.indices.astype(np.min_scalar_type(rows.width))
