@@ -41,6 +41,10 @@ class Evidence:
         taken = np.zeros(0, np.int32) if self.rows is None else self.rows.indices
         return np.bincount(taken, minlength=self.size)
 
+    @property
+    def has_labels(self) -> bool:
+        return self.labels is not None and bool((self.labels.values_or_ones() > 0).any())
+
     def queries(self, items: Integers | None = None) -> "Queries":
         items = np.arange(self.size) if items is None else np.asarray(items)
         if len(items) and not 0 <= items.min() <= items.max() < self.size:

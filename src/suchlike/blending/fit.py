@@ -38,7 +38,7 @@ class Earlier:
         """Whether it has the same signals, and can take in the new labels if there are any."""
 
         def sources(given: Evidence) -> tuple[object, ...]:
-            return [*(given.columns or ())], given.rows is None, given.labels is None
+            return [*(given.columns or ())], given.rows is None, given.has_labels
 
         can_learn = hasattr(self.ranker.scorer.learner, "partial_fit") or not len(self.relabelled)
         return can_learn and sources(evidence) == sources(self.ranker.signals.evidence)
@@ -63,8 +63,7 @@ def fit_blend(
 
         learner_named(learner)  # a wrong name is refused before the long work
     signals, everyone = Signals.of(evidence, seed, thread_count(threads)), evidence.queries()
-    labels, depth, learned = evidence.labels, max(k, DEPTH), None
-    has_labels = labels is not None and bool((labels.values_or_ones() > 0).any())
+    has_labels, depth, learned = evidence.has_labels, max(k, DEPTH), None
     pool = signals.by_columns(everyone, depth)
     if earlier is not None and earlier.suits(evidence):
         learned = earlier.ranker.scorer, earlier.facts

@@ -23,7 +23,7 @@ from suchlike.data.sources import open_tables, own_names
 from suchlike.data.spans import Spans
 from suchlike.data.table import LINE, Batch, Table, counted, without_blanks
 from suchlike.data.times import MISSING, TimeReader
-from suchlike.errors import InputError
+from suchlike.errors import InputError, NoEvents
 
 MAX_EVENTS = 2**31 - 1
 _WORDS = {"title", "event_type"}
@@ -138,7 +138,8 @@ class _Log:
 
     def check_not_empty(self, tables: list[Table]) -> None:
         if not self._kept:
-            raise InputError(" ".join([f"{tables[0].name} holds no events.", *self._skips()]))
+            error = InputError if self._skips() else NoEvents
+            raise error(" ".join([f"{tables[0].name} holds no events.", *self._skips()]))
 
     def times(self) -> NDArray[np.int64] | None:
         if "time" not in self.columns:

@@ -43,10 +43,7 @@ class Ids:
         return self.number(id) if number is None and self.twins(id) else number
 
     def numbers(self, ids: SomeIds) -> list[int]:
-        # A lone id stands for a list of one; it is never taken apart into characters.
-        if isinstance(ids, str) or not hasattr(ids, "__iter__"):
-            return [self.number(ids)]
-        return list(map(self.number, ids))
+        return list(map(self.number, as_texts(ids)))
 
     def twins(self, id: Id) -> list[str]:
         """The known ids that differ from this one only by `.0`, leading zeros, case or spaces.
@@ -79,6 +76,13 @@ def as_text(id: object) -> str:
     if isinstance(id, Real) and not isinstance(id, bool) and id % 1 == 0:
         return str(math.floor(id))
     raise InputError(f"An id is text or a whole number, not {id!r}.")
+
+
+def as_texts(ids: SomeIds) -> tuple[str, ...]:
+    """A lone id stands for a list of one; it is never taken apart into characters."""
+    if isinstance(ids, (str, bytes)) or not hasattr(ids, "__iter__"):
+        return (as_text(ids),)
+    return tuple(map(as_text, ids))
 
 
 def _unpadded(text: str) -> str:
