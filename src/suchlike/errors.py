@@ -13,6 +13,10 @@ class UnknownId(InputError):
     """A query names an item or a user that the model does not have."""
 
 
+class NoEvents(InputError):
+    """A log has its columns, but no rows."""
+
+
 def suggestion(name: str, known: Iterable[str]) -> str:
     """' Did you mean …?' with the nearest of the known names, or nothing if none is near."""
     by_folded = {other.casefold(): other for other in known}

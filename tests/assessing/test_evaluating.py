@@ -89,3 +89,10 @@ def test_the_command(store, command):
     recall = record["metrics"]["recall"]
     assert recall["low"] < recall["mean"] < recall["high"]
     assert f"{recall['mean']:.4f} ±" in command(*arguments).out
+
+
+def test_a_models_settings_carry_over_beside_another_measure(store, tmp_path):
+    settings = {"half_life": 30, "rules": {"exclude": ["0001"]}}
+    model = suchlike.fit(store / "events.csv", measure="bm25", params={"b": 1}, **settings)
+    direct = suchlike.evaluate(store / "events.csv", measure="cosine", **settings)
+    assert suchlike.evaluate(model, measure="cosine").per_query.equals(direct.per_query)

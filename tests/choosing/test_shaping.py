@@ -62,3 +62,12 @@ def test_crawlers_do_not_put_unrelated_items_together(store):
     assert len(model.to_frame().filter(pl.col("item").str.starts_with("page"))) < 20
     assert len(model.similar("0042")) == 10
     assert not model.recommend("bot0", allow=["page7"])  # its whole history is still known
+
+
+def test_a_return_cancels_even_with_no_weight(write_log):
+    rows = ["ann,tea,buy,1", "ann,jam,buy,1", "ann,egg,buy,1", "ann,jam,return,-1"]
+    log = write_log(rows, "user,item,event,quantity")
+    model = suchlike.fit(log, measure="cosine", weights={"buy": 1, "return": 0})
+    assert model.similar("tea") == [("egg", 1)]
+    with pytest.raises(suchlike.InputError, match="No event counts"):
+        suchlike.fit(log, weights={"buy": 0, "return": 0})

@@ -126,3 +126,16 @@ def test_recommending_from_similar_users(ratings, write_log, monkeypatch, normal
                     expected[item] += score * count(int(rating))
         assert dict(model.recommend(user)) == pytest.approx(expected)
         assert model.recommend(user) == everyone.filter(user=user).select("item", "score").rows()
+
+
+def test_a_known_users_basket_cannot_probe_one_persons_history(ratings, write_log, monkeypatch):
+    private, public = Similarity(), Similarity(min_overlap=2)
+    choice = Choice(
+        shelves=public,
+        recommendations=Recipe(private, 9),
+        baskets=Recipe(public, 9),
+        similar_users=private,
+    )
+    monkeypatch.setattr("suchlike.fitting.pipeline.choose", lambda _: choice)
+    model = suchlike.fit(write_log([*ratings, "u6,secret,5"]))
+    assert "secret" not in dict(model.recommend("u5", items=["F"]))

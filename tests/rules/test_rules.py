@@ -188,3 +188,25 @@ def test_a_settings_file_is_utf_8(tmp_path):
     path.write_bytes(text.encode("utf-16"))
     with pytest.raises(suchlike.InputError, match="Save it as UTF-8"):
         read_config(path)
+
+
+def test_every_line_of_a_list_is_an_id(write_log, tmp_path):
+    model = suchlike.fit(
+        write_log(["u,POST", "u,1", "u,red tea", "u,red"], "user,item"), measure="dice"
+    )
+    (tmp_path / "out.txt").write_text("POST\nDOT\n red tea\n")
+    assert ids(model.similar("1", exclude_file=tmp_path / "out.txt")) == "red"
+
+
+def test_a_mistyped_id_in_recorded_rules_stops_the_fit(ratings, write_log):
+    with pytest.raises(suchlike.InputError, match="Did you mean 'B'"):
+        suchlike.fit(write_log(ratings), rules={"exclude": ["b"]})
+
+
+def test_recommendations_fill_under_rules_with_no_mask_and_from_the_catalogue(store, store_model):
+    short = suchlike.fit(store / "events.csv", catalog=store / "catalog.csv", measure="cosine", k=5)
+    assert len(short.recommend(items=["0042"], different="category")) == 10
+    new_app = store_model.catalog().table.filter(item="0250").with_columns(item=pl.lit("new"))
+    model = suchlike.update(store_model, catalog=new_app)
+    assert ids(model.recommend("u7", allow=["new"])) == "new"
+    assert "0250" in [match.id for match in model.recommend(items=["0042", "new"])]

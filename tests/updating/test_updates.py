@@ -91,3 +91,45 @@ def test_a_blend_keeps_what_it_learned_and_an_online_learner_goes_on(store, log)
     )
     assert (kept.rounds_, taught.rounds_) == (before.rounds_, before.rounds_ + 1)
     assert "0042" in [match.id for match in with_app.similar("9999")]
+
+
+def test_removals_in_any_form_again_and_from_the_rules():
+    log = pl.DataFrame({"user": [0, 0, 1, 1, 2], "item": list("ababc")})
+    model = suchlike.fit(log, measure="cosine", rules={"exclude": ["a", "c"], "boost": {"c": 2}})
+    newcomer = pl.DataFrame({"user": [3], "item": ["a"]})
+    model = suchlike.update(model, newcomer, remove_users=pl.Series([3]), remove_items="c")
+    model = suchlike.update(model, remove_users=0, remove_items="c")
+    assert (model.events().users.to_list(), model.info()["rules"]) == (["1"], {"exclude": ("a",)})
+    with pytest.raises(suchlike.InputError, match="no user '9'"):
+        suchlike.update(model, remove_users=9)
+
+
+def test_removing_the_last_label(ratings, write_log):
+    labels = pl.DataFrame({"item": ["A"], "similar_item": ["E"]})
+    model = suchlike.update(suchlike.fit(write_log(ratings), labels=labels), remove_items="E")
+    assert {match.id for match in model.similar("A")} == set("BCD")
+
+
+def test_a_quiet_day_and_a_new_type_of_event(write_log):
+    header = "user,item,event"
+    model = suchlike.fit(
+        write_log(["u,a,view"], header), weights={"view": 1}, measure="dot_product"
+    )
+    assert suchlike.update(model, write_log([], header)).info() == model.info()
+    model = suchlike.update(model, write_log(["u,b,cart"], header), weights={"cart": 3})
+    assert model.similar("a") == [("b", 3)]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("exclude = ['B']", r"below a line \[rules\]"),
+        ("k = 2", "takes a new `suchlike fit`"),
+        ("bogus = 1", "no setting named"),
+        ("[rules]\nexclude = ['b']", "Did you mean 'B'"),
+    ],
+)
+def test_a_settings_file_is_never_ignored(model, tmp_path, text, message):
+    (tmp_path / "shop.toml").write_text(text)
+    with pytest.raises(suchlike.InputError, match=message):
+        suchlike.update(model, config=tmp_path / "shop.toml")

@@ -70,16 +70,11 @@ def evaluate(
     model = _model(source)
     if model is not None and (catalog is not None or (splitting and labels is not None)):
         raise InputError("A model is tested with the catalogue and labels that it holds.")
-    asked = [name for name in options if name not in LAYOUT]
+    if model is not None:
+        options = _with_recorded(options, model, splitting)
     of_events, _, of_labels = split_layout(
-        {name: options[name] for name in options if name in LAYOUT}
+        {name: options[name] for name in LAYOUT if name in options}
     )
-    if model is not None and asked and not splitting:
-        raise InputError(f"{asked[0]} is a setting of a fit, and this model is fitted already.")
-    if model is not None and "measure" not in options:
-        options = (
-            model.contents.facts["request"] | {"rules": model.contents.facts["rules"]} | options
-        )
     if not splitting:  # those flags describe the labels to test on
         options = {name: options[name] for name in options if not name.startswith("labels_")}
     settings, catalog, own_labels = gather_options(options, catalog, labels if splitting else None)
@@ -103,6 +98,21 @@ def evaluate(
     return _summed(
         [against_events(model, events, n, threads, given=True)], "the test events", "user", n
     )
+
+
+def _with_recorded(options: dict[str, Any], model: Model, splitting: bool) -> dict[str, Any]:
+    """The model's own settings, under those that are given."""
+    facts = model.contents.facts
+    for name in options:
+        if name in LAYOUT and splitting:
+            raise InputError(f"{name} describes a file, and a model holds its events already.")
+        if name not in LAYOUT and not splitting:
+            raise InputError(f"{name} is a setting of a fit, and this model is fitted already.")
+    recorded = facts["request"] | facts["layout"] | {"rules": facts["rules"]}
+    of_measure = ("params", "binary", "normalize", "shrink", "min_overlap", "mutual", "column")
+    of_blend = ("kinds", "fetch_images", "text_model", "image_model")
+    gone = (*of_measure, *of_blend) if "measure" in options else ()
+    return {name: recorded[name] for name in recorded if name not in gone} | options
 
 
 def _model(source: Model | Source) -> Model | None:

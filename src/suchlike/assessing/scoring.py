@@ -7,6 +7,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from suchlike import progress
+from suchlike.choosing import shaping
 from suchlike.data import Events, Labels
 from suchlike.data.table import counted
 from suchlike.errors import InputError
@@ -28,6 +29,8 @@ class Scored:
 def against_events(model: Model, test: Events, k: int, threads: int, *, given: bool) -> Scored:
     """`given` says that the user made the split, so that it may leak."""
     contents = model.contents
+    if (weights := contents.facts["request"]["weights"]) and test.type is not None:
+        test = test.take(shaping.counts(test, shaping.type_weights(test, weights)))
     users, items = contents.users.texts.to_series(), contents.items.texts.to_series()
     wanted = _renumbered(test.by_user().with_values(None), test.items, items)
     user = positions(test.users, users)

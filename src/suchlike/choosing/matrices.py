@@ -20,7 +20,10 @@ class Matrices:
         if request.visit_gap is not None:
             events = shaping.in_visits(events, request.visit_gap)
         self._strength = shaping.strengths(events, request)
-        if self._strength is not None and not (counts := self._strength > 0).all():
+        if (
+            self._strength is not None
+            and not (counts := shaping.counts(events, self._strength)).all()
+        ):
             events, self._strength = events.take(counts), self._strength[counts]
         self._events, self._request, self._threads = events, request, threads
         self.are_ratings = events.kind == "rating" and self._strength is None

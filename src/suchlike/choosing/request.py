@@ -126,7 +126,7 @@ def _text(name: str, value: Any) -> str:
     return str(value)
 
 
-def _switch(name: str, value: Any) -> bool:
+def switch(name: str, value: Any) -> bool:
     if value not in (True, False):
         raise _refuse(name, "true or false", value)
     return bool(value)
@@ -135,7 +135,7 @@ def _switch(name: str, value: Any) -> bool:
 _READERS: dict[str, Any] = {
     **dict.fromkeys(["half_life", "visit_gap"], _above_0),
     **dict.fromkeys(["column", "text_model", "image_model", "learner"], _text),
-    **dict.fromkeys(["fetch_images", "thorough"], _switch),
+    **dict.fromkeys(["fetch_images", "thorough"], switch),
     "image_folder": lambda name, value: str(Path(_text(name, value)).absolute()),
     "max_history": lambda name, value: whole_number(value, name=name, least=2),
     "kinds": lambda name, value: {c: _text(name, kind) for c, kind in _table(name, value).items()},

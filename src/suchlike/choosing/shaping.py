@@ -12,7 +12,7 @@ from suchlike.data import Events
 from suchlike.data.events import GUEST
 from suchlike.data.table import listed
 from suchlike.errors import InputError, suggestion
-from suchlike.rows import Rows
+from suchlike.rows import Floats, Rows
 
 DAY = 86_400_000_000  # microseconds
 _SHORTEST_LIMIT = 100
@@ -30,6 +30,13 @@ def strengths(events: Events, request: Request) -> NDArray[np.float32] | None:
         halvings = (time.max() - time) / (request.half_life * DAY)
         strength *= 0.5 ** halvings.clip(max=30)  # an old event fades, but is still an event
     return strength.astype(np.float32)
+
+
+def counts(events: Events, strength: Floats) -> NDArray[np.bool_]:
+    """Which events matter. A return cancels a purchase whatever its own weight."""
+    if events.kind == "quantity" and events.value is not None:
+        return np.asarray((strength > 0) | (events.value < 0))
+    return strength > 0
 
 
 def type_weights(events: Events, weights: Mapping[str, float]) -> NDArray[np.float64]:

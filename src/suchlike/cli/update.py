@@ -11,7 +11,7 @@ from suchlike.cli.options import ModelFile, Threads, as_keywords, takes, with_op
 from suchlike.cli.terminal import say
 
 
-@with_options(shared.LAYOUT)
+@with_options({"weight": shared.SETTINGS["weight"]}, shared.LAYOUT)
 def update(
     path: ModelFile,
     events: Annotated[

@@ -5,7 +5,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from suchlike.choosing.request import Request
+from suchlike.choosing.request import Request, switch
 from suchlike.data import Source
 from suchlike.data.layout import CatalogLayout, LabelsLayout, Layout
 from suchlike.errors import InputError, suggestion
@@ -34,9 +34,7 @@ def gather_options(
         given = {_SINGULAR.get(name, name): value for name, value in from_file.items()} | given
         rules = more.as_table() | rules
     for name in given.keys() - _KNOWN:
-        hint = (
-            " Rules go in a [rules] table." if name in vars(Rules()) else suggestion(name, _KNOWN)
-        )
+        hint = " Give it in rules={...}." if name in vars(Rules()) else suggestion(name, _KNOWN)
         raise InputError(f"There is no setting named {name!r}.{hint}")
     catalog = given.get("catalog") if catalog is None else catalog
     if isinstance(catalog, (str, PathLike)) and catalog != "-":
@@ -47,6 +45,6 @@ def gather_options(
         request=Request.taken_from(given),
         layout={name: given[name] for name in LAYOUT if name in given},
         rules=rules,
-        shelves_only=bool(given.get("shelves_only")),
+        shelves_only=switch("shelves_only", given.get("shelves_only", False)),
     )
     return settings, catalog, given.get("labels") if labels is None else labels

@@ -11,6 +11,7 @@ from suchlike.choosing.matrices import Matrices
 from suchlike.choosing.request import Request
 from suchlike.compiled.pool import thread_count
 from suchlike.data import Source
+from suchlike.errors import InputError
 from suchlike.fitting import learning, summary
 from suchlike.fitting.options import gather_options
 from suchlike.fitting.reading import read_inputs
@@ -49,6 +50,7 @@ def fit(
     settings, catalog, labels = gather_options(options, catalog, labels)
     inputs = read_inputs(events, catalog, labels, settings.layout)
     model = fit_inputs(inputs, settings, threads)
+    model.plan(settings.rules)  # as a query's, in which an unknown id is an error
     if report is not None:
         facts = model.contents.facts
         write_report(
@@ -69,6 +71,11 @@ def fit_inputs(
     request = settings.request
     learning.check(inputs, settings)
     matrices = Matrices(inputs.events, request, threads)
+    if len(inputs.events) and not len(matrices.groups[0].indices):
+        raise InputError(
+            "No event counts: each was returned, or has a quantity or a weight of 0 or less. "
+            "Check --value, --value-kind and --weight."
+        )
     if earlier is None:
         choice = choose(trials_of(inputs, matrices, request, threads))
     else:

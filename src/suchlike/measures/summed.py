@@ -18,6 +18,7 @@ _ENTRIES_AT_ONCE = 20_000_000  # in the lists of one pass
 class Summed:
     def __init__(self, rows: Rows, formula: Score) -> None:
         self.rows, self.formula = rows, formula
+        self._masked: tuple[NDArray[np.bool_], Search] | None = None
 
     @cached_property
     def _search(self) -> Search:
@@ -30,9 +31,17 @@ class Summed:
         allowed: NDArray[np.bool_] | None = None,
         threads: int | None = None,
     ) -> Rows:
-        search = self._search
-        if allowed is not None:
-            search = Search(self.rows, self.rows, [self.formula], allowed=allowed)
+        if allowed is None:
+            search = self._search
+        else:
+            # A shop's stock is the same from one query to the next.
+            masked = self._masked
+            if masked is None or not np.array_equal(masked[0], allowed):
+                masked = (
+                    allowed.copy(),
+                    Search(self.rows, self.rows, [self.formula], allowed=allowed),
+                )
+            self._masked, search = masked, masked[1]
         return search.top_k(k, queries, exclude=_themselves(self.rows, queries), threads=threads)[0]
 
     def score(

@@ -29,6 +29,7 @@ class Contents:
         self.width: int = self.facts["counts"]["items_with_events"]
         self.has_histories = "histories.indptr" in self.arrays
         self.shelves_only: bool = self.facts["shelves_only"]
+        self.has_blend = "blend" in self.facts["verdicts"]
         self.recommends_by_users = self.facts["recommendations"]["by"] == "users"
 
     @cached_property
@@ -117,8 +118,8 @@ class Contents:
 
         if self.shelves_only:
             raise InputError(
-                f"This model keeps {self.k} items a shelf, and with --shelves-only it has no "
-                "events to find more. Ask for fewer, or fit it again with a larger -k."
+                f"With --shelves-only, this model can only look up the {self.k} items that it "
+                "keeps for each shelf. Fit it again without that flag, or with a larger -k."
             )
         return Scorers(self)
 

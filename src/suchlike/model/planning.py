@@ -54,7 +54,7 @@ class Planner:
         parts |= dict.fromkeys(["same", "different", "variants", "caps"], ())
         pins_of: dict[int, list[int]] = {}
         for rules in layers:
-            # An update can remove an item that the recorded rules name.
+            # A fit on part of the events may lack an item that the recorded rules name.
             numbers = partial(self._numbers, lenient=rules is self.recorded)
             if rules.allow is not None:
                 masks.append(np.isin(np.arange(size), numbers(rules.allow)))

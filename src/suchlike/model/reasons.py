@@ -10,7 +10,7 @@ import numpy as np
 
 from suchlike.model.contents import Contents
 from suchlike.model.match import Reason
-from suchlike.model.recommendations import sources
+from suchlike.model.recommendations import sources, stage_user
 from suchlike.rows import Integers, Rows
 from suchlike.rules.plan import Listed, Plan
 
@@ -26,7 +26,10 @@ _WORDS = {
     "all text": "similar wording",
     "general rule": None,
     "blend": None,
+    "factor vectors": "people of like taste take both",
 }
+_KINDS = {name: name for name in ("events", "popularity", "labels", "blend")}
+_KINDS["factor vectors"] = "events"
 _PINNED = Reason("pinned by a rule", "rule")
 
 
@@ -39,7 +42,9 @@ def for_shelf(contents: Contents, item: int, listed: Listed, plan: Plan) -> list
     for place, other in enumerate(listed.items.tolist()):
         shares = {name: float(share[place]) for name, (_, share) in signals.items()}
         shares = _notable(shares) if signals else {_only_signal(contents): 1.0}
-        words = [f"{people[place]:,} people {_both(contents)}"] if people[place] >= 2 else []
+        words = (
+            [f"{people[place]:,} {_who(contents)} {_both(contents)}"] if people[place] >= 2 else []
+        )
         words += filter(None, (_likeness(contents, name, item, other) for name in shares))
         text = "; ".join(list(dict.fromkeys(words))[: _MOST_CAUSES + 1]) or "similar overall"
         reasons.append(
@@ -56,7 +61,7 @@ def for_record(listed: Listed, plan: Plan) -> list[Reason]:
 def for_stranger(contents: Contents, listed: Listed, plan: Plan) -> list[Reason]:
     counts = contents.popularity[listed.items].tolist()
     reasons = [
-        Reason(f"popular: {n:,} people took it", "popularity", {"popularity": 1.0}, (), n)
+        Reason(f"popular: {n:,} {_who(contents)} took it", "popularity", {"popularity": 1.0}, (), n)
         for n in counts
     ]
     return _under_rules(reasons, listed, plan)
@@ -73,24 +78,30 @@ def for_person(
     pulls = people / np.sqrt(np.maximum(contents.popularity[own], 1)) * 1e-30
     if found.rows is own:
         pulls += _table_scores(found.table.take(own), listed.items) * found.weights
-    alike = _table_scores(contents.shelves.take(own), listed.items) * ("blend" in contents.facts)
+    if not contents.width:  # with no events, that table is the shelves
+        pulls[:] = 0
+    alike = _table_scores(contents.shelves.take(own), listed.items)
+    alike *= contents.has_blend or not contents.width
+    # Without the events there are no counts, but the table may hold only shared pairs.
+    is_shared = (people >= 2) | (
+        contents.facts["baskets"]["similarity"]["min_overlap"] >= 2 and contents.shelves_only
+    )
     parts = {"events": np.ones(len(listed.items))}
     if "stage" in contents.facts and not plan.bought_again and len(listed.items):
-        parts = _stage_shares(contents, own, user, listed.items)
+        parts = _stage_shares(contents, own, stage_user(user, basket), listed.items)
 
     reasons = []
     for place, item in enumerate(listed.items.tolist()):
         shares = _notable({name: float(share[place]) for name, share in parts.items()})
-        # Without the events there are no counts, but then the table has only shared pairs.
-        pull = pulls[place] * (contents.shelves_only | (people[place] >= 2)) * (own != item)
-        source = "events" if pull.any() or not alike[place].any() else "catalogue"
+        pull = pulls[place] * is_shared[place] * (own != item)
+        source = "events" if pull.any() or not alike[place].any() else _beside_events(contents)
         pull = pull if source == "events" else alike[place]
         leading = [
             at for at in np.argsort(-pull, kind="stable")[:_MOST_CAUSES].tolist() if pull[at] > 0
         ]
         words = [
             _name(contents, own[at])
-            + f" ({people[place, at]:,} people took both)" * bool(people[place, at] >= 2)
+            + f" ({people[place, at]:,} {_who(contents)} took both)" * bool(people[place, at] >= 2)
             for at in leading
         ]
         text = f"{'goes with' if source == 'events' else 'is like'} {', '.join(words)}"
@@ -104,12 +115,12 @@ def for_person(
 
 
 def _stage_shares(
-    contents: Contents, own: Integers, user: int | None, items: Integers
+    contents: Contents, own: Integers, user: int, items: Integers
 ) -> dict[str, np.ndarray]:
     has_events = items < contents.width
     known = own[own < contents.width]
     row = Rows.from_sizes(np.array([len(known)]), known, None, contents.width)
-    found = contents.scorers.stage.shares(row, -1 if user is None else user, items[has_events])
+    found = contents.scorers.stage.shares(row, user, items[has_events])
     parts = {name: np.zeros(len(items)) for name in found}
     for name, share in found.items():
         parts[name][has_events] = share
@@ -158,18 +169,20 @@ def _notable(shares: dict[str, float]) -> dict[str, float]:
 
 
 def _only_signal(contents: Contents) -> str:
-    return contents.facts["request"]["column"] or (
-        "blend" if "blend" in contents.facts else "events"
-    )
+    return contents.facts["request"]["column"] or ("blend" if contents.has_blend else "events")
 
 
 def _source(contents: Contents, shares: dict[str, float]) -> str:
     """The kind of signal with the largest share."""
     totals: dict[str, float] = {}
     for name, share in shares.items():
-        kind = name if name in ("events", "popularity", "labels", "blend") else "catalogue"
+        kind = _KINDS.get(name) or _beside_events(contents)
         totals[kind] = totals.get(kind, 0) + share
-    return max(totals, key=lambda kind: totals[kind], default="catalogue")
+    return max(totals, key=lambda kind: totals[kind], default=_beside_events(contents))
+
+
+def _beside_events(contents: Contents) -> str:
+    return "catalogue" if "catalog" in contents.arrays else "labels"
 
 
 def _under_rules(reasons: list[Reason], listed: Listed, plan: Plan) -> list[Reason]:
@@ -181,7 +194,13 @@ def _under_rules(reasons: list[Reason], listed: Listed, plan: Plan) -> list[Reas
     return [_PINNED] * listed.pinned + boosted[listed.pinned :]
 
 
+def _who(contents: Contents) -> str:
+    return "people" if contents.facts["counts"]["users"] else "orders"
+
+
 def _both(contents: Contents) -> str:
+    if "events.type" in contents.arrays:  # some only looked
+        return "took both"
     if contents.facts["shelves"]["by_basket"]:
         return "took both together"
     return {"rating": "rated both", "quantity": "bought both"}.get(

@@ -5,17 +5,20 @@ the rows are the histories of their neighbours, weighted by similarity. A second
 model has one, takes the place of both.
 """
 
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from suchlike.model.contents import Contents
-from suchlike.model.shelves import as_rows
+from suchlike.model.shelves import as_rows, for_items
 from suchlike.model.stored_rows import StoredRows
 from suchlike.rows import Floats, Integers, Rows
 from suchlike.rules.plan import Listed, Plan
 
 _USERS_AT_ONCE = 2000
+_MOST_SHELVES = 5  # of a person's items, that the blend ranks anew to fill a list
 _ROOM = 4  # under rules, so many times n candidates usually suffice
 
 
@@ -30,19 +33,18 @@ class Sources(NamedTuple):
 
 def sources(contents: Contents, user: int | None, basket: list[int]) -> Sources:
     own, weights = np.empty(0, np.int32), np.empty(0, np.float32)
-    table = contents.baskets
     if user is not None:
         own, weights = contents.weights.row(user)
-        if not contents.recommends_by_users:
-            table = contents.recommendations
-        elif basket:  # their stored neighbours know nothing of it
-            weights = np.ones_like(weights)
-        else:
+    if user is not None and not basket:
+        if contents.recommends_by_users:
             return Sources(contents.weights, *contents.recommendations.row(user), own)
-    if basket:
-        own, first = np.unique(np.append(own, basket).astype(np.int32), return_index=True)
-        weights = np.append(weights, np.ones(len(basket), np.float32))[first]
-    return Sources(table, own, weights, own)
+        return Sources(contents.recommendations, own, weights, own)
+    # Anyone can put anything in a basket, so it gets only the table that is safe to publish.
+    if contents.recommendations is not contents.baskets:
+        weights = np.ones_like(weights)
+    own, first = np.unique(np.append(own, basket).astype(np.int32), return_index=True)
+    weights = np.append(weights, np.ones(len(basket), np.float32))[first]
+    return Sources(contents.baskets, own, weights, own)
 
 
 def for_one(contents: Contents, user: int | None, basket: list[int], n: int, plan: Plan) -> Listed:
@@ -51,18 +53,24 @@ def for_one(contents: Contents, user: int | None, basket: list[int], n: int, pla
     items: Integers
     scores: Floats
     if "stage" in contents.facts and not plan.bought_again:
-        ranked = _second_stage(
-            contents, _one_row(found.own, contents), [-1 if user is None else user], plan, 1
-        )
-        items, scores = ranked.indices, ranked.values_or_ones()
+        own = Rows.from_sizes(np.array([len(found.own)]), found.own, None, contents.size)
+        ranked = _second_stage(contents, own, [stage_user(user, basket)], plan, 1)
+        items, scores = ranked.row(0)
     else:
-        items, scores = _summed(contents, found, plan.bought_again, n if plan.is_empty else None)
-    if not len(items) and "blend" in contents.facts:  # these items are too new to have events
-        new = found._replace(
-            table=contents.shelves, rows=found.own, weights=np.ones(len(found.own))
-        )
-        items, scores = _summed(contents, new, False, None)
-    return _finished(contents, items, scores, found.own, n, plan)
+        enough = n if plan.is_empty and not (basket and contents.has_blend) else None
+        items, scores = _summed(contents, found, plan.bought_again, enough)
+    if contents.has_blend:
+        new = [item for item in basket if not len(contents.baskets.row(item)[0])]
+        if new := new if len(items) else found.own.tolist():
+            items, scores = _with_shelves_of(contents, np.array(new), items, scores, found.own)
+    if plan.is_empty:
+        return Listed(items[:n], scores[:n])
+    return _filled(contents, items, scores, found.own, n, plan)
+
+
+def stage_user(user: int | None, basket: list[int]) -> int:
+    """With a basket, even a known user gets only what an anonymous one may see."""
+    return -1 if user is None or basket else user
 
 
 def for_everyone(contents: Contents, n: int, plan: Plan, threads: int | None) -> Rows:
@@ -94,7 +102,7 @@ def for_everyone(contents: Contents, n: int, plan: Plan, threads: int | None) ->
         ranked = top_products(
             *factors, depth, exclude=own, popularity=contents.popularity, threads=threads
         )
-    if plan.is_empty and ("blend" not in contents.facts or ranked.sizes().all()):
+    if plan.is_empty and (not contents.has_blend or ranked.sizes().all()):
         return ranked.head(n)
 
     def listed(user: int) -> Listed:
@@ -154,26 +162,58 @@ def _second_stage(
     return contents.scorers.stage.candidates(own, np.array(users), allowed, threads)
 
 
-def _one_row(items: Integers, contents: Contents) -> Rows:
-    return Rows.from_sizes(np.array([len(items)]), items, None, contents.size)
+def _with_shelves_of(
+    contents: Contents, new: Integers, items: Integers, scores: Floats, own: Integers
+) -> tuple[Integers, Floats]:
+    """Items too new for the events bring their shelves, each with an equal share of the say."""
+    shelves = contents.shelves.take(new)
+    amounts = shelves.values_or_ones().astype(np.float64)
+    if len(scores) and len(amounts):
+        amounts *= scores[0] / max(len(own) - len(new), 1) / amounts.max()
+    totals = _totals(np.append(items, shelves.indices), np.append(scores, amounts), contents.size)
+    return _best_first(contents, *totals, own)
 
 
-def _finished(
+def _best_first(
+    contents: Contents, items: Integers, scores: Floats, barred: Integers
+) -> tuple[Integers, Floats]:
+    keep = (scores > 0) & ~np.isin(items, barred)
+    order = np.lexsort((-contents.popularity[items[keep]], -scores[keep]))
+    return items[keep][order], scores[keep][order]
+
+
+def _filled(
     contents: Contents, items: Integers, scores: Floats, own: Integers, n: int, plan: Plan
 ) -> Listed:
-    """Under the plan. If it leaves too few, the allowed items are scored on demand to follow."""
-    if plan.is_empty:
-        return Listed(items[:n], scores[:n])
-    about, known = own.tolist(), own[own < contents.width]
-    listed, mask = plan.arrange(items, scores, about, n, shelf=False), plan.mask(about)
-    if len(listed.items) == n or mask is None or contents.shelves_only or not len(known):
-        return listed
-    nearest = contents.scorers.baskets.top_k(max(contents.k, n), known, mask[: contents.width], 1)
-    more, sums = _totals(nearest.indices, nearest.values_or_ones(), contents.size)
-    is_new = (sums > 0) & ~np.isin(more, np.append(items, own))
-    more, sums = more[is_new], sums[is_new]
-    if len(scores) and len(sums):  # they rank below all that the stored neighbours gave
-        sums *= min(1, 0.5 * scores[-1] / sums.max())
-    order = np.lexsort((-contents.popularity[more], -sums))
-    scores = np.append(scores, sums[order])
-    return plan.arrange(np.append(items, more[order]), scores, about, n, shelf=False)
+    """Under the plan. While that leaves too few, more are found on demand to follow."""
+    about = own.tolist()
+    listed = plan.arrange(items, scores, about, n, shelf=False)
+    further = _further(contents, own, n, plan)
+    while len(listed.items) < n and plan.narrows and (rows := next(further, None)) is not None:
+        totals = _totals(rows.indices, rows.values_or_ones(), contents.size)
+        more, sums = _best_first(contents, *totals, np.append(items, own))
+        if len(scores) and len(sums):  # they rank below all that came before
+            sums *= min(1, 0.5 * scores[-1] / sums[0])
+        items, scores = np.append(items, more), np.append(scores, sums)
+        listed = plan.arrange(items, scores, about, n, shelf=False)
+    return listed
+
+
+def _further(contents: Contents, own: Integers, n: int, plan: Plan) -> Iterator[Rows]:
+    """Ever longer lists of the allowed neighbours of their items, and at last the blend's."""
+    if contents.shelves_only or not len(own):
+        return
+    depth, mask = contents.facts["baskets"]["k"], plan.mask(own.tolist())
+    cut = own[contents.baskets.take(own).sizes() >= depth] if contents.width else own[:0]
+    depth = max(depth * (1 if mask is not None else 4), n)
+    while len(cut):
+        allowed = None if mask is None else mask[: contents.width]
+        found = contents.scorers.baskets.top_k(depth, cut, allowed, 1)
+        yield found
+        cut, depth = cut[found.sizes() == depth], 8 * depth
+    if contents.has_blend:
+        for_them = replace(
+            plan, excluded=plan.excluded + own.tolist(), boosts=None, pins=[], pins_of={}
+        )
+        lists = for_items(contents, own[:_MOST_SHELVES].tolist(), 2 * n, for_them)
+        yield as_rows(lists, contents.size)

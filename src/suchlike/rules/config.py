@@ -30,6 +30,8 @@ def read_config(path: Path) -> tuple[dict[str, Any], Rules]:
     if not isinstance(rules, dict):
         raise InputError(f"In {path}, rules must be a table: begin it with [rules].")
     settings = {name.replace("-", "_"): value for name, value in table.items()}
+    for name in settings.keys() & vars(Rules()):
+        raise InputError(f"In {path}, {name} is a rule. Put it below a line [rules].")
     settings |= {
         name: str(path.parent / str(settings[name])) for name in _PATHS if name in settings
     }

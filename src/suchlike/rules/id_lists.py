@@ -16,14 +16,13 @@ def listed_in(path: Path, items: pl.Series, *, allows: bool) -> NDArray[np.bool_
 
     Ids that the model does not know are passed over, since stock is newer than a fit.
     """
-    with path.open("rb") as file:
-        start = file.read(4096)
-    if len(start) < 4096 and not start.decode("utf-8-sig", "replace").strip():
-        ids = pl.Series(dtype=pl.String)
-    else:
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        ids = pl.Series([line.strip() for line in file if line.strip()], dtype=pl.String)
+    if len(ids) and not ids.is_in(items.implode()).any():
         try:
-            ids = read_catalog(path).items
-        except InputError:  # a first line that may be a header does no harm as an id
+            table = read_catalog(path)
+            ids = table.items.append(pl.Series(table.table.columns[:1]))  # the header may be an id
+        except InputError:
             ids = read_catalog(path, header=False).items
     found = items.is_in(ids.implode()).to_numpy()
     if allows and not found.any():

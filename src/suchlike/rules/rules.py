@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from numbers import Real
 from pathlib import Path
 from typing import Any, Self
 
 from suchlike.errors import InputError, suggestion, whole_number
-from suchlike.storage.ids import as_text
+from suchlike.storage.ids import as_text, as_texts
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,8 +45,23 @@ class Rules:
                 files = _each(value, lambda file: file if isinstance(file, Path) else as_text(file))
                 settings[name] = tuple(str(Path(folder or "", file).absolute()) for file in files)
             elif value is not None:
-                settings[name] = _READERS.get(name, _texts)(value)
+                settings[name] = _READERS.get(name, as_texts)(value)
         return cls(**settings)
+
+    def without(self, ids: set[str]) -> Self:
+        """With no mention of these items."""
+
+        def others(named: tuple[str, ...]) -> tuple[str, ...]:
+            return tuple(id for id in named if id not in ids)
+
+        return replace(
+            self,
+            allow=self.allow and others(self.allow),
+            exclude=others(self.exclude),
+            pin=others(self.pin),
+            pins=tuple((item, others(pins)) for item, pins in self.pins if item not in ids),
+            boost=tuple(boost for boost in self.boost if boost[0] not in ids),
+        )
 
     def as_table(self) -> dict[str, Any]:
         """What `of` reads back as the same rules."""
@@ -62,13 +77,9 @@ def _each(value: Any, read: Callable[[Any], Any]) -> tuple[Any, ...]:
     return tuple(map(read, value if many else [value]))
 
 
-def _texts(value: Any) -> tuple[str, ...]:
-    return _each(value, as_text)
-
-
 def _conditions(value: Any) -> tuple[str, ...]:
     if not isinstance(value, Mapping):
-        return _texts(value)
+        return as_texts(value)
     return tuple(f"{name}={'|'.join(_each(wanted, str))}" for name, wanted in value.items())
 
 
@@ -114,7 +125,7 @@ _READERS: dict[str, Any] = {
     "sold_within": _days,
     "only": _conditions,
     "boost": _pairs("boost", "ID=FACTOR or COL=VALUE=FACTOR, with a factor above 0", _positive),
-    "pins": _pairs("pins", "a table of items, each with the ids to pin on its shelf", _texts),
+    "pins": _pairs("pins", "a table of items, each with the ids to pin on its shelf", as_texts),
     "at_most": _pairs(
         "at_most",
         "COL=N, like brand=2",

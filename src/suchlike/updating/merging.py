@@ -9,7 +9,7 @@ import polars as pl
 from suchlike.data import Catalog, Events, Labels
 from suchlike.data.events import COLUMNS, GUEST, NUMBERED
 from suchlike.errors import InputError
-from suchlike.model.inputs import Inputs, labels_frame, positions, some_events
+from suchlike.model.inputs import labels_frame, positions
 
 
 def merge_events(old: Events, new: Events) -> Events:
@@ -41,7 +41,7 @@ def merge_events(old: Events, new: Events) -> Events:
         if e.titles is not None
     ]
     if titled:
-        titles = pl.concat(titled).drop_nulls().unique("item", keep="first", maintain_order=True)
+        titles = pl.concat(titled).drop_nulls().unique("item", keep="last", maintain_order=True)
         changed["titles"] = (
             changed["items"]
             .to_frame("item")
@@ -77,7 +77,7 @@ def merge_catalogs(old: Catalog | None, new: Catalog) -> Catalog:
             f"Only one of the two catalogues has the column {min(differing)!r}. New rows need "
             "the model's columns; to change those, run `suchlike fit` again."
         )
-    kept = _some_of_catalog(old, ~old.items.is_in(new.items.implode()))
+    kept = some_of_catalog(old, ~old.items.is_in(new.items.implode()))
     items = pl.concat([kept.items, new.items])
     try:
         table = pl.concat([kept.table, new.table.select(old.table.columns)], how="vertical_relaxed")
@@ -105,21 +105,6 @@ def merge_labels(old: Labels | None, new: Labels) -> Labels:
     return Labels(**columns)
 
 
-def without(inputs: Inputs, users: pl.Series, items: pl.Series) -> Inputs:
-    events, catalog, labels = inputs.events, inputs.catalog, inputs.labels
-    if users.is_empty() and items.is_empty():
-        return inputs
-    gone = np.isin(events.user, positions(users, events.users))
-    gone |= np.isin(events.item, positions(items, events.items))
-    if catalog is not None and (listed := catalog.items.is_in(items.implode())).any():
-        catalog = _some_of_catalog(catalog, ~listed)
-    if labels is not None:
-        names_one = pl.any_horizontal(pl.col("^.*item$").is_in(items.implode()).fill_null(False))
-        columns: dict[str, Any] = labels_frame(labels).filter(~names_one).to_dict()
-        labels = Labels(**columns)
-    return Inputs(some_events(events, ~gone), catalog, labels)
-
-
-def _some_of_catalog(catalog: Catalog, keep: pl.Series) -> Catalog:
+def some_of_catalog(catalog: Catalog, keep: pl.Series) -> Catalog:
     titles = None if catalog.titles is None else catalog.titles.filter(keep)
     return Catalog(catalog.items.filter(keep), catalog.table.filter(keep), titles)

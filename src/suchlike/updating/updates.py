@@ -1,92 +1,91 @@
 """Merges new data into a model's own, and fits again with the choices that it records."""
 
-import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import polars as pl
-
 from suchlike import progress
+from suchlike.choosing.request import Request
 from suchlike.compiled.pool import thread_count
 from suchlike.data import Source, read_catalog, read_events, read_labels
 from suchlike.data.table import counted
-from suchlike.errors import InputError, suggestion
-from suchlike.fitting.options import LAYOUT
+from suchlike.errors import InputError, NoEvents, suggestion
+from suchlike.fitting.options import LAYOUT, gather_options
 from suchlike.fitting.pipeline import fit_inputs
 from suchlike.fitting.reading import labels_join, split_layout
 from suchlike.model import Model, load
 from suchlike.model.assembly import Settings
 from suchlike.model.inputs import Inputs
-from suchlike.rules.config import read_config
 from suchlike.storage.atomic import exclusively
 from suchlike.storage.ids import SomeIds
 from suchlike.updating import merging
+from suchlike.updating.removal import remove
 
 
-def update(
-    model: Model | str | PathLike[str],
-    *events: Source,
+def update(model: Model | str | PathLike[str], *events: Source, **options: Any) -> Model:
+    """The model with new data. Given a model's path, it also replaces that file.
+
+    Args:
+        *events: Exports. A row that an earlier export had counts once.
+        **options: `catalog` rows replace those with the same id, and `labels` add to the rest.
+            `remove_users` and `remove_items` stay out even if their rows come again. `weights`
+            add types of event. The rules of `config` replace the recorded ones. `threads` and
+            the overrides of guesses about files are as for `fit`.
+    """
+    if isinstance(model, Model):
+        return _updated(model, events, **{k: v for k, v in options.items() if v is not None})
+    load(model)  # says so if it is no model
+    with exclusively(Path(model)):
+        updated = update(load(model), *events, **options)
+        updated.save(model)
+    return updated
+
+
+def _updated(
+    model: Model,
+    events: Iterable[Source],
     catalog: Source | None = None,
     labels: Source | None = None,
     remove_users: SomeIds = (),
     remove_items: SomeIds = (),
+    weights: Mapping[str, float] | None = None,
     config: str | PathLike[str] | None = None,
     threads: int | None = None,
     **layout: Any,
 ) -> Model:
-    """The model with the new data. Given a model's path, it also replaces that file.
-
-    Each of `events` is one export; a row that an earlier export had counts once. Catalogue rows
-    replace those with the same id. Removed users and items stay out even if their rows come
-    again. The rules of `config` replace the recorded ones.
-    """
-    if not isinstance(model, Model):
-        load(model)  # says so if it is no model
-        with exclusively(Path(model)):
-            given: dict[str, Any] = {
-                "catalog": catalog,
-                "labels": labels,
-                "config": config,
-                "threads": threads,
-            }
-            updated = update(
-                load(model),
-                *events,
-                remove_users=remove_users,
-                remove_items=remove_items,
-                **given | layout,
-            )
-            updated.save(model)
-        return updated
-
     for name in layout.keys() - LAYOUT:
         raise InputError(f"An update has no setting named {name!r}.{suggestion(name, LAYOUT)}")
-    contents, threads = model.contents, thread_count(threads)
-    inputs, settings = contents.inputs, Settings.recorded(contents.facts)
+    inputs, settings = model.contents.inputs, Settings.recorded(model.contents.facts)
     if config is not None:
-        settings = replace(settings, rules=read_config(Path(config))[1].as_table())
-    users = contents.users.texts.take(contents.users.numbers(remove_users)) if remove_users else []
-    items = contents.items.texts.take(contents.items.numbers(remove_items))
-    removed = {
-        noun: sorted({*settings.removed.get(noun, ()), *map(_digest, ids)})
-        for noun, ids in (("users", users), ("items", items))
-    }
-    overrides = settings.layout | {
-        name: value for name, value in layout.items() if value is not None
-    }
-    merged = _without(_with_new(inputs, events, catalog, labels, overrides), removed)
+        settings = _reconfigured(settings, config)
+    if weights is not None:
+        all_weights = {**(settings.request.weights or {}), **weights}
+        settings = replace(settings, request=replace(settings.request, weights=all_weights))
+    if not len(inputs.events):  # the first log sets the layout, and gives something to choose from
+        settings = replace(settings, layout=settings.layout | layout)
+    merged = _with_new(inputs, events, catalog, labels, settings.layout | layout)
+    merged, settings = remove(merged, settings, remove_users, remove_items)
     if not len(merged.events) and (len(inputs.events) or merged.catalog is None):
         raise InputError("That would remove every event, so the model stays as it is.")
-    if users or items:
-        progress.note(
-            f"Removed {counted(len(users), 'user')} and {counted(len(items), 'item')} for good."
-        )
-    # A first log gives something to choose from.
     earlier = model if len(inputs.events) or not len(merged.events) else None
-    return fit_inputs(merged, replace(settings, removed=removed), threads, earlier)
+    updated = fit_inputs(merged, settings, thread_count(threads), earlier)
+    if config is not None:
+        updated.plan(settings.rules)  # as a query's, in which an unknown id is an error
+    return updated
+
+
+def _reconfigured(settings: Settings, config: str | PathLike[str]) -> Settings:
+    """With the file's rules and weights. Its other settings must be the recorded ones."""
+    new, *_ = gather_options({"config": config}, None, None)
+    for name in Request.names():
+        value = getattr(new.request, name)
+        unchanged = getattr(Request, name), getattr(settings.request, name)
+        if name not in ("weights", "image_folder") and value not in unchanged:
+            raise InputError(f"{config} changes {name}, which takes a new `suchlike fit`.")
+    request = replace(settings.request, weights=new.request.weights or settings.request.weights)
+    return replace(settings, request=request, rules=new.rules, layout=settings.layout | new.layout)
 
 
 def _with_new(
@@ -98,7 +97,11 @@ def _with_new(
 ) -> Inputs:
     of_events, of_catalog, of_labels = split_layout(layout)
     for export in exports:
-        new = read_events(export, **of_events)
+        try:
+            new = read_events(export, **of_events)
+        except NoEvents as quiet_day:
+            progress.note(str(quiet_day))
+            continue
         merged = merging.merge_events(inputs.events, new)
         fresh = len(merged) - len(inputs.events)
         progress.note(
@@ -120,25 +123,3 @@ def _with_new(
         progress.note("\n".join([*judged.notes, *unknown]))
         inputs = replace(inputs, labels=merging.merge_labels(inputs.labels, judged))
     return inputs
-
-
-def _without(inputs: Inputs, removed: dict[str, list[str]]) -> Inputs:
-    def among(ids: pl.Series, noun: str) -> pl.Series:
-        gone = set(removed[noun])
-        return (
-            ids.filter(pl.Series([_digest(id) in gone for id in ids], dtype=pl.Boolean))
-            if gone
-            else ids.clear()
-        )
-
-    items = [inputs.items["item"]]
-    if inputs.labels is not None:
-        items += [inputs.labels.item, inputs.labels.similar_item]
-    return merging.without(
-        inputs, among(inputs.events.users, "users"), among(pl.concat(items).unique(), "items")
-    )
-
-
-def _digest(id: str) -> str:
-    """Enough to know an id if it comes again, without keeping it."""
-    return hashlib.sha256(id.encode()).hexdigest()[:32]
