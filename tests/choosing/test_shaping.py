@@ -2,6 +2,9 @@ import polars as pl
 import pytest
 
 import suchlike
+from suchlike.choosing.matrices import Matrices
+from suchlike.choosing.request import Request
+from suchlike.data import read_events
 
 TYPED = [
     "ann,tea,View,2026-01-01",
@@ -71,3 +74,9 @@ def test_a_return_cancels_even_with_no_weight(write_log):
     assert model.similar("tea") == [("egg", 1)]
     with pytest.raises(suchlike.InputError, match="No event counts"):
         suchlike.fit(log, weights={"buy": 0, "return": 0})
+
+
+def test_first_times_are_exact():
+    time = pl.Series([5, 3, 10**15, 10**15 + 1]).cast(pl.Datetime("us"))
+    events = read_events(pl.DataFrame({"user": "u", "item": list("aabc"), "time": time}))
+    assert Matrices(events, Request(), 1).times().tolist() == [3, 10**15, 10**15 + 1]

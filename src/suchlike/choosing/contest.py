@@ -45,7 +45,7 @@ class Contest:
                 if self._lead(best, start).low <= _HOPELESS * self.tried[start].mean():
                     best = self.ranked([best, self._climb(start)], len(self.task))[0]
                 advance(1)
-        return best
+            return self._climb(best)  # once more, since its settings bear on one another
 
     def ranked(self, recipes: Sequence[Recipe], count: int) -> list[Recipe]:
         """The recipes, best first, by the first `count` queries."""

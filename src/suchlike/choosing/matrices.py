@@ -62,9 +62,13 @@ class Matrices:
         """When each entry of `users` first happened."""
         if (time := self._events.time) is None:
             return None
-        # The greatest age passes through the merge as a strength, in float32.
-        oldest = self._events.by_user(self._threads, (time.max() - time).astype(np.float32))
-        return np.asarray(time.max() - look_up(oldest, self.users.rows, 0).astype(np.int64))
+        # A merge keeps the greatest strength, in float32. Those order as their bits do, so the
+        # bits can carry the rank of a time exactly.
+        moments, ranks = np.unique(time, return_inverse=True)
+        oldest = self._events.by_user(
+            self._threads, (_ONE - ranks).astype(np.int32).view(np.float32)
+        )
+        return np.asarray(moments[_ONE - look_up(oldest, self.users.rows, 0).view(np.int32)])
 
     def last_sold(self) -> NDArray[np.int64] | None:
         """When each item last had an event of the heaviest type that was no return."""
@@ -91,4 +95,5 @@ class Matrices:
         return shaping.thinned(rows, limit)
 
 
+_ONE = 0x3F800000  # the bits of 1.0
 NEVER = np.int64(-(2**62))

@@ -15,7 +15,7 @@ _MOST_PAIRS = 2e10  # postings that comparing every user would meet
 _MOST_SECONDS, _MOST_BYTES = 2.0, 300e6  # of a costly measure, as it estimates them
 
 _SIZES = (10, 20, 50, 100, 300, 1000)
-_SHRINKS = (0, 3, 10, 30, 100)
+_SHRINKS = (0, 1, 3, 10, 30, 100)
 _GRIDS: dict[str, dict[str, Sequence[float]]] = {
     "asymmetric_cosine": {"alpha": (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)},
     "bm25": {"b": (0.25, 0.5, 0.75, 0.9, 1), "k1": (0.5, 1.2, 4, 20, 100)},

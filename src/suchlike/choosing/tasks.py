@@ -15,9 +15,9 @@ from suchlike.measures import Objects, Recipe, Similarity
 from suchlike.measures.summed import top_k_of_each
 from suchlike.rows import Integers, Rows
 
-MOST_QUERIES = 5000
 MOST_ENTRIES = 3_000_000  # a larger log is tried on a sample of its people
-PEOPLE_HELD_OUT, EVENTS_HELD_OUT = 0.4, 0.2
+PEOPLE_HELD_OUT = 0.4
+_MANY_USERS = 12_000
 
 
 class Task(ABC):
@@ -25,13 +25,14 @@ class Task(ABC):
 
     cut: int  # the length of the lists that are judged
     noun: str  # what a query is
+    most: int  # queries
 
     def __init__(
         self, items: Objects, relevant: Rows, method: str, seed: int, threads: int
     ) -> None:
         self.items, self.method, self.threads = items, method, threads
         answerable = np.flatnonzero(relevant.sizes())
-        self.queries = np.random.default_rng(seed).permutation(answerable)[:MOST_QUERIES]
+        self.queries = np.random.default_rng(seed).permutation(answerable)[: self.most]
         self.relevant = relevant.take(self.queries)
         self._lists: dict[Recipe, Rows] = {}
         self._kept_signal = lru_cache(4)(Similarity.among)
@@ -67,7 +68,7 @@ class Task(ABC):
 
 
 class Shelves(Task):
-    cut, noun = 10, "items"
+    cut, noun, most = 10, "items", 5000
 
     @classmethod
     def from_labels(cls, items: Objects, labels: Rows, seed: int, threads: int) -> "Shelves":
@@ -112,15 +113,17 @@ class Shelves(Task):
 
 
 class Recommendations(Task):
-    cut, noun = 20, "users"
+    cut, noun, most = 20, "users", _MANY_USERS
 
     def __init__(self, rows: Rows, owners: NDArray[np.int32] | None, seed: int, threads: int):
         """Holds out a share of each row, be it a user's history or a basket."""
         rows = rows.take(np.sort(np.concatenate(split_people(rows, owners, seed))))
-        held = splits.per_user(rows.row_of_entries(), rows.indices, EVENTS_HELD_OUT, seed)
+        # The less is held out, the more the rest is like the whole, but the more users it takes.
+        share = 0.1 if len(rows) >= _MANY_USERS else 0.2
+        held = splits.per_user(rows.row_of_entries(), rows.indices, share, seed)
         self.users = Objects(rows.where(~held), are_users=True)
         items = Objects.from_columns(self.users.rows, threads=threads)
-        method = f"a held-out {EVENTS_HELD_OUT:.0%} of each history"
+        method = f"a held-out {share:.0%} of each history"
         super().__init__(items, rows.where(held).with_values(None), method, seed, threads)
         self._last_table: tuple[object, int, Rows] | None = None
 

@@ -88,7 +88,7 @@ def for_person(
     )
     parts = {"events": np.ones(len(listed.items))}
     if "stage" in contents.facts and not plan.bought_again and len(listed.items):
-        parts = _stage_shares(contents, own, stage_user(user, basket), listed.items)
+        parts = _stage_shares(contents, own, stage_user(user, basket), listed.items, plan)
 
     reasons = []
     for place, item in enumerate(listed.items.tolist()):
@@ -115,12 +115,13 @@ def for_person(
 
 
 def _stage_shares(
-    contents: Contents, own: Integers, user: int, items: Integers
+    contents: Contents, own: Integers, user: int, items: Integers, plan: Plan
 ) -> dict[str, np.ndarray]:
     has_events = items < contents.width
     known = own[own < contents.width]
     row = Rows.from_sizes(np.array([len(known)]), known, None, contents.width)
-    found = contents.scorers.stage.shares(row, user, items[has_events])
+    allowed = None if plan.allowed is None else plan.allowed[: contents.width]
+    found = contents.scorers.stage.shares(row, user, items[has_events], allowed)
     parts = {name: np.zeros(len(items)) for name in found}
     for name, share in found.items():
         parts[name][has_events] = share
