@@ -117,3 +117,17 @@ def test_own_formulas(formula, kind, strategy, monkeypatch):
     force(monkeypatch, strategy)
     expected = ranked(expected_scores(formula, kind), np.diff(MATRIX.indptr), 12)
     assert as_lists(neighbors(MATRIX, 12, formula)) == expected
+
+
+@pytest.mark.parametrize("strategy", ["track", "scan"])
+def test_the_log_likelihood_ratio_equals_its_definition(strategy, monkeypatch):
+    force(monkeypatch, strategy)
+    a, b, c, d = CELLS
+    margins = [(a + b, a + c), (a + b, b + d), (c + d, a + c), (c + d, b + d)]
+    with np.errstate(all="ignore"):
+        terms = [
+            o * np.log(o * 30 / (row * col)) for o, (row, col) in zip(CELLS, margins, strict=True)
+        ]
+    scores = 2 * np.nansum(terms, axis=0)
+    np.fill_diagonal(scores, np.nan)
+    assert_best(neighbors(MATRIX, 12, "llr"), scores, 12)

@@ -72,3 +72,10 @@ def test_lin_on_a_column_of_the_catalogue(scores):
     catalog = pl.DataFrame({"item": list("ABCD"), "code": ["abcd", "abce", "bcde", "xyz"]})
     model = suchlike.fit(catalog=catalog, measure="lin_strings", column="code", k=1)
     assert model.similar("A") == scores(B=0.4, C=0.4)
+
+
+def test_a_cell_of_endless_brackets_is_missing(store_model):
+    record = {"description": "A timer for sleep"}
+    assert store_model.similar(record | {"title": "[" * 900 + "]" * 900}) == store_model.similar(
+        record
+    )

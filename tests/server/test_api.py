@@ -143,7 +143,6 @@ def test_a_bad_query_is_told_why(server, path, status, words):
         ("similar", '{"item": "0001", "config": "a.toml"}', "`config`"),
         ("similar", '{"record": {"colour": "red"}}', "no column 'colour'"),
         ("similar", '{"record": {"title": ' + "[" * 9999, "record"),
-        ("similar", '{"record": {"title": "' + "[" * 900 + "]" * 900 + '"}}', "nested too deeply"),
         ("similar?n=3", '{"item": "0001"}', "no parameter 'n'"),
         ("batch", '{"queries": [{"item": "0001"}]}', "`route`"),
     ],

@@ -3,8 +3,8 @@ import polars as pl
 import pytest
 
 from suchlike import InputError
-from suchlike.storage.ids import Ids
 from suchlike.storage import Texts, pack_texts
+from suchlike.storage.ids import Ids
 
 FIRST_RUN = [" sku 9", "0", "007", "50", "7.0", "7.05", "70", "Café"]
 SECOND_RUN = ["1", "CAFÉ ", "ab"]

@@ -18,7 +18,7 @@ Key = tuple[str, str]  # a signal, and one aspect of it
 Features = dict[Key, Scores]  # one value for each pair; NaN is missing
 
 EVENTS, FACTORS, POPULARITY = "events", "factor vectors", "popularity"
-LABELS, RULE = "labels", "general rule"
+LABELS, RULE = "labels", "overall likeness"
 NOT_COLUMNS = EVENTS, FACTORS, POPULARITY, LABELS, RULE
 VALUE = "value"  # the aspect that stands for the whole signal
 

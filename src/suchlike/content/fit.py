@@ -54,7 +54,7 @@ def fit_signals(
     below `image_folder`, and URLs only with `fetch_images`.
     """
     table, seed = catalog.table, whole_number(seed, name="seed", least=0)
-    choices = _choices(catalog, kinds or {})
+    choices = kinds_of(catalog, kinds or {})
     context = Context(pool.thread_count(threads), ImageSource.of(image_folder, fetch_images), seed)
     signals: dict[str, ColumnSignal] = {}
 
@@ -102,7 +102,7 @@ def fit_signals(
     return CatalogSignals(signals, tuple(table.columns), notes, weights)
 
 
-def _choices(catalog: Catalog, kinds: Mapping[str, str]) -> dict[str, Choice]:
+def kinds_of(catalog: Catalog, kinds: Mapping[str, str]) -> dict[str, Choice]:
     names, asked = tuple(catalog.table.columns), {}
     by_position = {str(position): name for position, name in enumerate(names, 1)}
     for column, kind in kinds.items():

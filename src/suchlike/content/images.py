@@ -9,9 +9,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
+from suchlike.content import values
 from suchlike.errors import InputError
 
 MOST_BYTES = 50_000_000
@@ -20,7 +22,8 @@ MOST_PER_ITEM = 10
 FETCH_SECONDS = 20
 SIDE = 24  # of the thumbnail that colour and layout are taken from
 
-_FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF")
+_BETWEEN = r"(?i)(\.(?:jpe?g|png|webp|gif|bmp|tiff?|avif))\s*[,;\s]\s*|[,;\s]\s*(https?://)"
+FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF")
 _URL = re.compile(r"(?i)https?://")
 
 
@@ -41,12 +44,12 @@ class ImageSource:
 
     def open(self, name: str, side: int) -> NDArray[np.uint8]:
         """The image as side × side RGB, upright and on white."""
-        data = self._download(name) if _URL.match(name) else self._read(name)
+        data = self._download(name) if _URL.match(name) else self.read(name)
         if len(data) > MOST_BYTES:
             raise UnusableImageError(f"over {MOST_BYTES // 10**6} MB")
         too_large = UnusableImageError(f"over {MOST_PIXELS // 10**6} megapixels")
         try:
-            image: Image.Image = Image.open(io.BytesIO(data), formats=_FORMATS)
+            image: Image.Image = Image.open(io.BytesIO(data), formats=FORMATS)
             if image.width * image.height <= MOST_PIXELS:
                 return _thumbnail(image, side)
         except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
@@ -55,7 +58,7 @@ class ImageSource:
             raise UnusableImageError("broken") from error
         raise too_large
 
-    def _read(self, name: str) -> bytes:
+    def read(self, name: str) -> bytes:
         if self.folder is None:
             raise UnusableImageError("not read without --image-folder")
         try:
@@ -106,3 +109,10 @@ def colour_and_layout(thumbnails: Sequence[NDArray[np.uint8]]) -> NDArray[np.flo
     edges = slopes.reshape(count, 2, SIDE // 2, 2, SIDE // 2, 4).mean(axis=(2, 4))
     parts = [np.sqrt(colours), layout.reshape(count, -1) / 3, np.sqrt(edges.reshape(count, -1))]
     return np.hstack(parts).astype(np.float32)
+
+
+def names_in(cells: pl.Series) -> list[list[str]]:
+    """The files or links that each cell names."""
+    joined = pl.Series(["|".join(names) for names in values.as_lists(cells)], dtype=pl.String)
+    lists = values.as_lists(joined.str.replace_all(_BETWEEN, "${1}|${2}"), "|")
+    return [names[:MOST_PER_ITEM] for names in lists]

@@ -15,6 +15,7 @@ from suchlike.data.times import CLEAR_DATES, COMPACT, DAY_FIRST, MONTH_FIRST, YE
 _NO_VALUE = frozenset(
     ["", "-", "--", "?", "n/a", "#n/a", "nan", "null", "none", "unknown", "\\n", "[]", "{}"]
 )
+_DEEPEST = 32  # lists within lists; anything deeper counts as missing
 _NONE_LISTED = re.compile(r"\(no \w+( \w+)?\)")
 _QUOTED = re.compile(r"""'((?:[^'\\]|\\.)*)'|"((?:[^"\\]|\\.)*)"|([^\s,'"][^,]*)""")
 _CURRENCY = r"\p{Sc}|(?:US|CA|AU|NZ|HK|[ACR])\$|(?:EUR|USD|GBP|CHF|SEK|NOK|DKK|PLN|JPY|CNY|kr\.?)"
@@ -54,24 +55,30 @@ def as_lists(cells: pl.Series, separator: str | None = None) -> list[list[str]]:
     return [_values(cell, separator) for cell in cells.cast(pl.String).to_list()]
 
 
-def _values(cell: Any, separator: str | None) -> list[str]:
+def _values(cell: Any, separator: str | None, depth: int = 0) -> list[str]:
+    if depth > _DEEPEST:
+        return []
     if isinstance(cell, str):
         cell = cell.strip()
         if cell[:1] + cell[-1:] in ("[]", "{}") and (listed := _written_list(cell)) is not None:
-            return _values(listed, None)
+            return _values(listed, None, depth + 1)
         if separator and separator in cell:
-            return _values(cell.split(separator), None)
+            return _values(cell.split(separator), None, depth + 1)
         is_blank = len(cell) < 30 and (cell.lower() in _NO_VALUE or _NONE_LISTED.fullmatch(cell))
         return [] if is_blank else [cell]
     if isinstance(cell, dict):
-        return [f"{key}: {value}" for key, part in cell.items() for value in _values(part, None)]
+        return [
+            f"{key}: {value}"
+            for key, part in cell.items()
+            for value in _values(part, None, depth + 1)
+        ]
     if isinstance(cell, (list, tuple, set, np.ndarray)):
-        return [value for part in cell for value in _values(part, None)]
+        return [value for part in cell for value in _values(part, None, depth + 1)]
     if isinstance(cell, float):
-        return _values(str(int(cell) if cell.is_integer() else cell), None)
+        return _values(str(int(cell) if cell.is_integer() else cell), None, depth + 1)
     if isinstance(cell, bool):
         return [str(cell).lower()]
-    return [] if cell is None else _values(str(cell), None)
+    return [] if cell is None else _values(str(cell), None, depth + 1)
 
 
 def _written_list(text: str) -> Any:

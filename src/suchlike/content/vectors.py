@@ -25,7 +25,6 @@ MOST_EXACT = 10**12  # multiplications in an exact search of the whole catalogue
 FEW_QUERIES = 64  # are searched exactly, sooner than build an index
 _PROBES = 32
 _LANES = 8
-_BETWEEN_IMAGES = r"(?i)(\.(?:jpe?g|png|webp|gif|bmp|tiff?|avif))\s*[,;\s]\s*|[,;\s]\s*(https?://)"
 
 
 class Vectors(Space[Matrix]):
@@ -145,10 +144,7 @@ class Pictures(Meanings):
 
     def _read(self, cells: pl.Series, context: Context) -> Matrix:
         model = pretrained.image_model(self.facts["model"]) if self.facts["model"] else None
-        lists = values.as_lists(cells)
-        joined = pl.Series(["|".join(names) for names in lists], dtype=pl.String)
-        lists = values.as_lists(joined.str.replace_all(_BETWEEN_IMAGES, "${1}|${2}"), "|")
-        lists = [names[: images.MOST_PER_ITEM] for names in lists]
+        lists = images.names_in(cells)
         names = list(dict.fromkeys(name for names in lists for name in names))
         faults: dict[str, str] = {}
 

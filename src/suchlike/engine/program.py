@@ -29,6 +29,7 @@ from suchlike.engine.terms import (
     Score,
     Step,
     Sum,
+    Table,
     Term,
     apply,
     leaves,
@@ -49,6 +50,7 @@ class Program(NamedTuple):
     per_candidate: NDArray[np.float64]  # statistic × candidate
     per_query: NDArray[np.float64]  # statistic × query
     constants: NDArray[np.float64]
+    tables: NDArray[np.float64]  # all of one length
     size: int  # of cells
 
     def new_cells(self, sums: int) -> NDArray[np.float64]:
@@ -67,9 +69,9 @@ def assemble(
     """The program for the scores, over the candidates in the given order."""
     terms = [_without_last_divisions(score.term) for score in scores]
     per_candidate, per_query = leaves(PerCandidate, *terms), leaves(PerQuery, *terms)
-    constants = leaves(float, *terms)
+    constants, tables = leaves(float, *terms), leaves(Table, *terms)
     stride = (len(order) // BLOCK + 1) * BLOCK + LANES  # whole blocks, and room for padding
-    assembler = _Assembler([*sums, *per_candidate], stride, [*per_query, *constants])
+    assembler = _Assembler([*sums, *per_candidate], stride, [*per_query, *constants], tables)
     starts = [0]
     for term in terms:
         assembler.begin(term)
@@ -85,6 +87,7 @@ def assemble(
         _table([statistic.values[order] for statistic in per_candidate], len(order)),
         _table([statistic.values for statistic in per_query], queries),
         np.array(constants, np.float64),
+        _table([table.values for table in tables], len(tables[0].values) if tables else 0),
         assembler.size + LANES,  # the last lanes are the interpreter's own
     )
 
@@ -105,11 +108,14 @@ def _without_last_divisions(term: Term) -> Term:
 
 
 class _Assembler:
-    def __init__(self, rows: list[Term], stride: int, scalars: list[Term]) -> None:
+    def __init__(
+        self, rows: list[Term], stride: int, scalars: list[Term], tables: list[Table]
+    ) -> None:
         self.instructions: list[tuple[int, int, int]] = []
         self.size = len(rows) * stride
         self._inputs = {term: (row * stride, -1) for row, term in enumerate(rows)}
         self._inputs |= {term: self._allocate() for term in scalars}
+        self._inputs |= {table: (row, 0) for row, table in enumerate(tables)}
 
     def begin(self, term: Term) -> None:
         self._cells = dict(self._inputs)
@@ -195,11 +201,23 @@ def run(program: Program, score: int, cells: Pointer, count: int, scores: Pointe
             else:
                 spare = at(cells, program.size - LANES)
                 store(spare, 0, x)
-                _rare_step(op, spare, cell)
+                if op == Op.LOOK_UP:
+                    _look_up(program.tables, instructions[step + 1], spare)
+                else:
+                    _rare_step(op, spare, cell)
                 x = load(spare, 0, LANES)
         listed = simd.absolute(load(overlap, start, LANES)) >= least
         store(scores, start, simd.convert(where(listed, x, np.nan), np.float32))
     store(scores, count, simd.filled(np.nan, np.float32, LANES))
+
+
+@inner
+def _look_up(tables: NDArray[np.float64], row: int, result: Pointer) -> None:
+    table, last = at(tables, row * tables.shape[1]), tables.shape[1] - 1
+    # Lanes that are excluded or unused hold anything, NaN too.
+    store(result, 0, simd.smaller(simd.larger(load(result, 0, LANES), 0), last))
+    for i in range(LANES):
+        result[i] = table[np.int32(result[i])]
 
 
 @inner

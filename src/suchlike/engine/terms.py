@@ -51,6 +51,11 @@ class PerCandidate:
     values: Values
 
 
+@dataclass(frozen=True, eq=False)
+class Table:
+    values: Values
+
+
 class Op(IntEnum):
     ADD = 0
     SUBTRACT = 1
@@ -66,6 +71,7 @@ class Op(IntEnum):
     LOG = 11
     EXP = 12
     COS = 13
+    LOOK_UP = 14  # the entry of a `Table` at a whole number
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +80,7 @@ class Step:
     operands: tuple["Term", ...]
 
 
-Term = float | Sum | PerQuery | PerCandidate | Step
+Term = float | Sum | PerQuery | PerCandidate | Table | Step
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -107,6 +113,7 @@ _IN_NUMPY: dict[Op, Callable[..., Any]] = {
     Op.LOG: np.log,
     Op.EXP: np.exp,
     Op.COS: np.cos,
+    Op.LOOK_UP: lambda at, table: table.take(np.asarray(at, np.int64), mode="clip"),
 }
 
 
@@ -160,6 +167,8 @@ def evaluate(
                     known[part] = values[queries]
                 case PerCandidate(values):
                     known[part] = values[candidates]
+                case Table(values):
+                    known[part] = values
                 case Sum():
                     known[part] = sums(part)
                 case _:

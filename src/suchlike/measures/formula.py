@@ -6,7 +6,10 @@ import re
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
-from suchlike.engine import Op, Term, apply
+import numpy as np
+
+from suchlike.engine import Op, PerQuery, Term, apply
+from suchlike.engine.terms import Table
 from suchlike.errors import InputError, suggestion
 
 LONGEST = 500  # characters
@@ -36,6 +39,8 @@ _DERIVED = {
     "sign": "(x > 0) - (x < 0)",
     "xlnx": "x * ln(max(x, 1e-300))",
 }
+_TABULATED = {"ln", "log", "xlnx"}
+_LONGEST_TABLE = 1 << 22
 FUNCTIONS = sorted([*_PRIMITIVE, *_DERIVED, "if"])
 
 
@@ -46,11 +51,23 @@ class Scope:
         self.meanings = meanings
         self.apply: Callable[..., Term] = functools.cache(apply)
         self._terms: dict[str, Term] = {"pi": math.pi}
+        self._tables: dict[str, Table] = {}
 
     def read(self, text: str, parameters: Mapping[str, Term] | None = None) -> Term:
         if len(text) > LONGEST:
             raise InputError(f"A formula may have {LONGEST} characters; this has {len(text):,}.")
         return _Parser(text, self, parameters or {}).whole()
+
+    def tabulated(self, function: str, argument: Term) -> Term | None:
+        """A slow function of a count, as a table that has its value for every count."""
+        n, counts = self.look_up("n"), [self._terms.get(name) for name in "abcd"]
+        if not isinstance(n, float) or n > _LONGEST_TABLE or argument not in counts:
+            return None
+        if function not in self._tables:
+            every = self.read(f"{function}(x)", {"x": PerQuery(np.arange(n + 1))})
+            assert isinstance(every, PerQuery)
+            self._tables[function] = Table(every.values)
+        return self.apply(Op.LOOK_UP, argument, self._tables[function])
 
     def look_up(self, name: str) -> Term | None:
         if name not in self._terms and name in self.meanings:
@@ -151,6 +168,10 @@ class _Parser:
             raise self.fault(
                 function, f"{function.text} takes {wanted}, not {len(arguments)} arguments."
             )
+        if function.text in _TABULATED and (
+            known := self.scope.tabulated(function.text, *arguments)
+        ):
+            return known
         if op is not None:
             return self.apply(op, *arguments)
         if function.text in _DERIVED:

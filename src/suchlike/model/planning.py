@@ -43,7 +43,7 @@ class Planner:
         config: str | PathLike[str] | None = given.pop("config", None)
         layers = [self.recorded, Rules.of(given)]
         if config is not None:
-            layers.append(read_config(Path(config))[1])
+            layers.append(_rules_in(str(config), _version(str(config))))
         return tuple(layers)
 
     def _compile(self, layers: tuple[Rules, ...], _versions: object) -> Plan:
@@ -111,6 +111,11 @@ class Planner:
         return listed_in(Path(file), self._contents.items.texts.to_series(), allows=allows)
 
 
+@lru_cache(8)
+def _rules_in(file: str, _version: object) -> Rules:
+    return read_config(Path(file))[1]
+
+
 def _files(layers: tuple[Rules, ...]) -> list[str]:
     return [file for rules in layers for file in rules.allow_file + rules.exclude_file]
 
@@ -119,5 +124,7 @@ def _version(file: str) -> tuple[int, int, int]:
     try:
         status = Path(file).stat()
     except OSError as error:
-        raise InputError(f"A rule names {file}, which cannot be read: {error.strerror}.") from error
+        raise InputError(
+            f"The rules need {file}, which cannot be read: {error.strerror}."
+        ) from error
     return status.st_mtime_ns, status.st_size, status.st_ino

@@ -24,7 +24,7 @@ _WORDS = {
     "popularity": "popular",
     "labels": "close in the editors' lists",
     "all text": "similar wording",
-    "general rule": None,
+    "overall likeness": None,
     "blend": None,
     "factor vectors": "people of like taste take both",
 }

@@ -115,8 +115,6 @@ def answered(answer: Callable[[Served, Any], Any], served: Served, query: Query)
     """The answer, or else a refusal that says whose fault it is."""
     try:
         return answer(served, query)
-    except RecursionError as error:  # a cell's text may spell a list
-        raise RefusedError(400, "A value holds lists that are nested too deeply.") from error
     except InputError as error:
         check_own_rules(served)
         message = str(error)

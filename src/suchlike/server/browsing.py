@@ -8,7 +8,7 @@ import polars as pl
 
 from suchlike.blending.evidence import EVENTS, FACTORS, LABELS
 from suchlike.content import values
-from suchlike.content.fit import _choices
+from suchlike.content.fit import kinds_of
 from suchlike.content.kinds import Kind
 from suchlike.errors import InputError, UnknownId, suggestion
 from suchlike.model import Match, Model
@@ -135,7 +135,7 @@ class Browsing:
             return {each["name"]: each["kind"] for each in single}
         if (catalog := self._model.catalog()) is None:
             return {}
-        chosen = _choices(catalog, self._facts["request"]["kinds"] or {})
+        chosen = kinds_of(catalog, self._facts["request"]["kinds"] or {})
         return {name: each.kind.value for name, each in chosen.items() if each.kind != Kind.IGNORE}
 
     @cached_property

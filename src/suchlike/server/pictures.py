@@ -5,24 +5,21 @@ import io
 import polars as pl
 from PIL import Image, ImageOps
 
-from suchlike.content import images, values
-from suchlike.content.vectors import _BETWEEN_IMAGES
+from suchlike.content import images
 
 _SIDE = 480
 
 
 def names(column: pl.Series, row: int) -> list[str]:
     """The files that a cell names. Links are left out, as the server fetches nothing."""
-    joined = pl.Series(["|".join(values.as_lists(column.slice(row, 1))[0])])
-    (listed,) = values.as_lists(joined.str.replace_all(_BETWEEN_IMAGES, "${1}|${2}"), "|")
-    return [name for name in listed[: images.MOST_PER_ITEM] if "://" not in name]
+    return [name for name in images.names_in(column.slice(row, 1))[0] if "://" not in name]
 
 
 def thumbnail(folder: str | None, name: str) -> bytes | None:
     """As WebP, or None if the file is outside the folder, missing, huge or no image."""
     try:
-        data = images.ImageSource.of(folder, fetch=False)._read(name)
-        image = Image.open(io.BytesIO(data), formats=images._FORMATS)
+        data = images.ImageSource.of(folder, fetch=False).read(name)
+        image = Image.open(io.BytesIO(data), formats=images.FORMATS)
         if len(data) > images.MOST_BYTES or image.width * image.height > images.MOST_PIXELS:
             return None
         image.thumbnail((_SIDE, _SIDE))

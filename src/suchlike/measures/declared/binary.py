@@ -97,8 +97,8 @@ MEASURES = [
         ("gilbert_wells", "ln(n*a/(p*q))"),
         ("forbes_1", "n*a/p/q"),
         ("tarwid", "(n*a-p*q)/(n*a+p*q)"),
-        ("tarantula", "a*(c+d)/(c*p)"),
-        ("ample", "abs(a*(c+d)/(c*p))"),
+        ("tarantula", "(n-p)/p*a/c"),
+        ("ample", "abs((n-p)/p*a/c)"),
     ),
     *_alike(
         "The mean of the two conditional probabilities: lists both hits and rarities.",
@@ -139,7 +139,7 @@ MEASURES = [
     Measure("mountford", "a/(a*(b+c)/2+b*c)", f"From ecology, for unequal samples. {_RARE}"),
     Measure(
         "cole",
-        "t/if(t>=0, p*(b+d), if(a<=d, p*q, (b+d)*(c+d)))",
+        "t/if(t<0, min(p*q, (n-p)*(n-q)), p*(n-q))",
         "Association as a share of the most that the sizes allow.",
     ),
     _disjoint("fossum", "n*(a-0.5)^2/p/q", "Cosine that discounts very small overlaps."),
