@@ -6,9 +6,6 @@
 The peers live in an environment of their own; docs/factorization.md says how to make it. A speed
 is rows per second in the epochs alone: the difference between a long run and a short one, so that
 nobody is charged for reading or compiling. Nobody stops early in a timed run.
-
-With BUSY=1 in the environment, time is CPU time, for a machine that has other work. Two threads
-of a peer are then taken to overlap perfectly, which gives an upper bound on its speed.
 """
 
 import argparse
@@ -17,16 +14,13 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
-from harness import in_fresh_process, print_header, print_row
+from harness import best_time, in_fresh_process, print_header, print_row
 
 FACTORS, HIDDEN = 8, (16, 8)
 CLICK_FIELDS = 39
-IS_BUSY = bool(os.environ.get("BUSY"))
-CLOCK = time.process_time if IS_BUSY else time.perf_counter
 
 
 def ratings_split(path):
@@ -54,14 +48,8 @@ def clicks_split(rows=150_000, seed=0):
     return ids, clicked, np.arange(rows) >= 0.8 * rows
 
 
-def shortest(work, threads=1, budget=2.0):
-    """The least time that the work took in a few runs."""
-    times = []
-    while len(times) < 5 and sum(times) < budget:
-        start = CLOCK()
-        work()
-        times.append(CLOCK() - start)
-    return min(times) / (threads if IS_BUSY else 1)
+def shortest(work):
+    return best_time(work, budget=2.0, most=5)[0]
 
 
 def rate(seconds_for, rows, short, long):
@@ -204,7 +192,7 @@ def xlearn_peer(folder, kind, long):
 
     def speed(threads):
         def seconds_for(epochs):
-            return shortest(lambda: fit("all", epoch=epochs, nthread=threads), threads)
+            return shortest(lambda: fit("all", epoch=epochs, nthread=threads))
 
         return rate(seconds_for, rows, 1, long)
 
@@ -249,7 +237,7 @@ def torch_peer(folder, batch):
 
     def speed(threads):
         torch.set_num_threads(threads)
-        return len(steps) * batch / shortest(epoch, threads)
+        return len(steps) * batch / shortest(epoch)
 
     return max(speed(threads + 1) for threads in range(len(os.sched_getaffinity(0))))
 

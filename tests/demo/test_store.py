@@ -27,4 +27,5 @@ def test_the_demo_shows_shelves_and_its_next_steps_work(command):
     assert "synthetic" in err
     assert out.count("Similar to") == 3
     steps = [shlex.split(line)[1:] for line in err.splitlines() if line.startswith("  suchlike ")]
+    steps.remove(["serve", "my store/store.model"])  # it would never return
     assert [command(*step).status for step in steps] == [0] * 4
