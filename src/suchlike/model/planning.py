@@ -43,7 +43,8 @@ class Planner:
         config: str | PathLike[str] | None = given.pop("config", None)
         layers = [self.recorded, Rules.of(given)]
         if config is not None:
-            layers.append(_rules_in(str(config), _version(str(config))))
+            version = _version(str(config)) if Path(config).is_file() else None
+            layers.append(_rules_in(str(config), version))
         return tuple(layers)
 
     def _compile(self, layers: tuple[Rules, ...], _versions: object) -> Plan:
