@@ -62,7 +62,7 @@ def test_crawlers_do_not_put_unrelated_items_together(store):
         for n in range(2)
     ]
     model = suchlike.fit(pl.concat([log, *crawled]))
-    assert len(model.to_frame().filter(pl.col("item").str.starts_with("page"))) < 20
+    assert len(model.to_frame().filter(pl.col("item").str.starts_with("page"))) == 0
     assert len(model.similar("0042")) == 10
     assert not model.recommend("bot0", allow=["page7"])  # its whole history is still known
 
@@ -80,3 +80,10 @@ def test_first_times_are_exact():
     time = pl.Series([5, 3, 10**15, 10**15 + 1]).cast(pl.Datetime("us"))
     events = read_events(pl.DataFrame({"user": "u", "item": list("aabc"), "time": time}))
     assert Matrices(events, Request(), 1).times().tolist() == [3, 10**15, 10**15 + 1]
+
+
+def test_a_crawler_is_not_the_second_person_of_a_pair(ratings, write_log):
+    crawled = [f"bot,{item},1" for item in [*"ABCDEF", *range(200)]]
+    alone, beside = suchlike.fit(write_log(ratings)), suchlike.fit(write_log(ratings + crawled))
+    assert beside.to_frame().equals(alone.to_frame())
+    assert beside.recommend(items=["A"]) == alone.recommend(items=["A"])

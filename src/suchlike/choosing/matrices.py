@@ -28,35 +28,51 @@ class Matrices:
         self._events, self._request, self._threads = events, request, threads
         self.are_ratings = events.kind == "rating" and self._strength is None
         self.has_users, self.has_baskets = not events.users.is_empty(), events.basket is not None
-        self.thinned: dict[str, tuple[int, int]] = {}  # by noun: how many, and to what size
+        self.outsized: dict[str, tuple[int, int]] = {}  # by noun: how many, and above what size
 
     @cached_property
     def histories(self) -> Rows:
-        """Whole, unlike all that follow, in which a crawler keeps a sample of its items."""
+        """Whole, unlike all that follow, which guard against crawlers and wholesalers."""
         return self._events.by_user(self._threads, self._strength)
 
     @cached_property
     def users(self) -> Objects:
-        return Objects(self._thinned(self.histories, "user", 4), are_users=True)
+        """An outsized user keeps a sample of their items, and so still has neighbours."""
+        limit = self._limit(self.histories, "user", 4)
+        return Objects(shaping.thinned(self.histories, limit), are_users=True)
 
     @cached_property
     def groups(self) -> tuple[Rows, NDArray[np.int32] | None]:
-        """What puts items together on a shelf: baskets with their owners, or else histories."""
+        """What puts items together on a shelf: baskets with their owners, or else histories.
+
+        An outsized one is empty. Even a sample of it would be the second person of many a pair.
+        """
         if not self.has_baskets:
-            return self.users.rows, None
+            return self._usual_histories, None
         baskets, owners = self._events.by_basket(self._threads, self._strength)
-        return self._thinned(baskets, "basket", 2), owners
+        return shaping.emptied(baskets, self._limit(baskets, "basket", 2)), owners
 
     @cached_property
     def shelved(self) -> Objects:
         return Objects.from_columns(*self.groups, self._threads)
 
     @cached_property
-    def items(self) -> Objects:
-        """For recommendations."""
+    def public(self) -> Objects:
+        """The items, for recommendations that anyone may ask for."""
         if self.has_baskets and self.has_users:
-            return Objects.from_columns(self.users.rows, threads=self._threads)
+            return Objects.from_columns(self._usual_histories, threads=self._threads)
         return self.shelved
+
+    @cached_property
+    def items(self) -> Objects:
+        """The items, for a known user's recommendations."""
+        if self.has_users and self._usual_histories is not self.histories:
+            return Objects.from_columns(self.users.rows, threads=self._threads)
+        return self.public
+
+    @cached_property
+    def _usual_histories(self) -> Rows:
+        return shaping.emptied(self.histories, self._limit(self.histories, "user", 4))
 
     def times(self) -> NDArray[np.int64] | None:
         """When each entry of `users` first happened."""
@@ -85,14 +101,14 @@ class Matrices:
         np.maximum.at(last, events.item, time)
         return last
 
-    def _thinned(self, rows: Rows, noun: str, times: int) -> Rows:
+    def _limit(self, rows: Rows, noun: str, times: int) -> int:
         limit = self._request.max_history
         if limit is None and self._request.names_measure:
-            return rows
+            return rows.width
         limit = limit or shaping.usual_limit(rows, times)
         if count := int((rows.sizes() > limit).sum()):
-            self.thinned[noun] = count, limit
-        return shaping.thinned(rows, limit)
+            self.outsized[noun] = count, limit
+        return limit
 
 
 _ONE = 0x3F800000  # the bits of 1.0

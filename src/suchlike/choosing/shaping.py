@@ -79,15 +79,23 @@ def usual_limit(rows: Rows, times: int) -> int:
     return max(_SHORTEST_LIMIT, times * int(np.percentile(sizes, 99, method="lower")))
 
 
+def emptied(rows: Rows, limit: int) -> Rows:
+    """Each row that is longer loses all its entries."""
+    is_usual = rows.sizes() <= limit
+    return rows if is_usual.all() else rows.where(is_usual.repeat(rows.sizes()))
+
+
 def thinned(rows: Rows, limit: int) -> Rows:
     """Each row that is longer keeps that many entries, drawn by a fixed hash."""
+    if not (outsized := np.flatnonzero(rows.sizes() > limit).tolist()):
+        return rows
     keep = np.ones(len(rows.indices), np.bool_)
-    for row in np.flatnonzero(rows.sizes() > limit).tolist():
+    for row in outsized:
         start, stop = rows.indptr[row : row + 2]
         # Seeded by the row's own contents, so that other rows and their order play no part.
         rng = np.random.default_rng(int(rows.indices[start:stop].sum()))
         keep[start + rng.permutation(stop - start)[limit:]] = False
-    return rows if keep.all() else rows.where(keep)
+    return rows.where(keep)
 
 
 def _times(events: Events, flag: str) -> NDArray[np.int64]:

@@ -49,7 +49,7 @@ SETTINGS = {
     "visit_gap": Annotated[
         float | None, takes("MINUTES", "Make baskets of visits: a longer pause ends one.")
     ],
-    "max_history": Annotated[int | None, takes("N", "Use at most N items of one user or basket.")],
+    "max_history": Annotated[int | None, takes("N", "Shelves ignore a user or basket with more.")],
     "config": Annotated[Path | None, takes("FILE", "Settings and rules, in TOML.")],
     "k": Annotated[int | None, takes("N", "The length of a stored shelf: 100.", "-k")],
     "seed": Annotated[int | None, takes("N", "The same seed gives the same result.")],

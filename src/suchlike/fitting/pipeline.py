@@ -15,7 +15,7 @@ from suchlike.errors import InputError
 from suchlike.fitting import learning, summary
 from suchlike.fitting.options import gather_options
 from suchlike.fitting.reading import read_inputs
-from suchlike.measures import Objects, Recipe, Similarity
+from suchlike.measures import Objects, Similarity
 from suchlike.model import Model
 from suchlike.model.assembly import Results, Settings, assemble
 from suchlike.model.evidence import signal_of_column
@@ -74,7 +74,7 @@ def fit_inputs(
     if len(inputs.events) and not len(matrices.groups[0].indices):
         raise InputError(
             "No event counts: each was returned, or has a quantity or a weight of 0 or less. "
-            "Check --value, --value-kind and --weight."
+            "Check --value, --value-kind, --weight and --max-history."
         )
     if earlier is None:
         choice = choose(trials_of(inputs, matrices, request, threads))
@@ -102,12 +102,11 @@ def _rank(matrices: Matrices, choice: Choice, settings: Settings, threads: int) 
     def nearest(similarity: Similarity, among: Objects, k: int | None) -> Rows:
         return similarity.among(among).top_k(k or settings.request.k, threads=threads)
 
-    def table(recipe: Recipe) -> Rows:
-        among = matrices.users if recipe.by == "users" else matrices.items
-        return nearest(recipe.similarity, among, recipe.k)
-
+    baskets, own = choice.baskets, choice.recommendations
+    among = matrices.users if own.by == "users" else matrices.items
+    public = nearest(baskets.similarity, matrices.public, baskets.k)
     return Results(
         shelves=nearest(choice.shelves, matrices.shelved, settings.request.k),
-        baskets=table(choice.baskets),
-        recommendations=table(choice.baskets if settings.shelves_only else choice.recommendations),
+        baskets=public,
+        recommendations=public if settings.shelves_only else nearest(own.similarity, among, own.k),
     )

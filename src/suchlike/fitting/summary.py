@@ -24,9 +24,9 @@ def of_fit(model: Model, inputs: Inputs, matrices: Matrices, *, is_update: bool)
     lines = [f"Fitted {counts}."]
     if len(inputs.events):
         lines[0] += f" Most popular: {_leaders(model, contents.popularity)}."
-    for noun, (count, limit) in matrices.thinned.items():
+    for noun, (count, limit) in matrices.outsized.items():
         lines.append(
-            f"Cut {counted(count, f'outsized {noun}')} to {limit:,} items (--max-history)."
+            f"Shelves ignore {counted(count, noun)} with over {limit:,} items (--max-history)."
         )
     if inputs.events.types is not None and contents.facts["request"]["weights"] is None:
         lines.append(

@@ -52,7 +52,7 @@ class Scorers:
 
     @cached_property
     def baskets(self) -> Signal:
-        return self.recipe("baskets").similarity.among(self.matrices.items)
+        return self.recipe("baskets").similarity.among(self.matrices.public)
 
     @cached_property
     def users(self) -> Signal:
