@@ -135,3 +135,16 @@ class Rows:
     def _entries(self, sizes: Integers, entries: Integers) -> Self:
         values = None if self.values is None else self.values[entries]
         return self.from_sizes(sizes, self.indices[entries], values, self.width)
+
+
+def spaced(lists: Rows, present: NDArray[np.bool_], width: int) -> Rows:
+    """The lists, with an empty one wherever `present` is false."""
+    sizes = np.zeros(len(present), np.int64)
+    sizes[present] = lists.sizes()
+    return Rows.from_sizes(sizes, lists.indices, lists.values, width)
+
+
+def rows_of(table: Rows, items: Integers, width: int | None = None) -> Rows:
+    """The items' rows; an empty one for an item that the table lacks."""
+    present = (items >= 0) & (items < len(table))
+    return spaced(table.take(items[present]), present, width or table.width)

@@ -5,7 +5,7 @@ import pytest
 
 from suchlike.blending import Evidence, fit_blend
 from suchlike.errors import InputError
-from suchlike.measures import Similarity
+from suchlike.measures import Objects, Similarity
 from suchlike.ranking import LEARNERS
 from suchlike.rows import Rows
 
@@ -59,7 +59,9 @@ def test_held_out_people_teach_a_blend_that_serves_items_without_events(shop):
     blend = fit_blend(shop.evidence(events=True, catalog=True), k=10)
     assert blend.facts["learned_from"] == "held-out people"
     evidence = blend.ranker.signals.evidence
-    by_events = Similarity(min_overlap=2, mutual=True).on_columns(evidence.rows).top_k(10)
+    by_events = (
+        Similarity(min_overlap=2, mutual=True).among(Objects.from_columns(evidence.rows)).top_k(10)
+    )
     assert shop.precision(blend.shelves, ORDER) > shop.precision(by_events, ORDER) + 0.05
     new = np.arange(shop.with_events, shop.size)
     top = blend.shelves.take(new)

@@ -15,7 +15,7 @@ from suchlike.evaluation import metrics
 from suchlike.fitting.reading import labels_join
 from suchlike.model import Model, recommendations, shelves
 from suchlike.model.inputs import UNKNOWN, alike, grades_of, positions, unpack_labels
-from suchlike.rows import Integers, Rows
+from suchlike.rows import Rows, rows_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,18 +39,18 @@ def against_events(model: Model, test: Events, k: int, threads: int, *, given: b
             f"The test events name no user or item of the model. They have items such as "
             f"{test.items[0]!r}, and the model such as {items[0]!r}. Check --user and --item."
         )
-    own = _rows_of(contents.histories.whole().with_values(None), user, wanted.width)
+    own = rows_of(contents.histories.whole().with_values(None), user, wanted.width)
     if given:
         _refuse_known_events(model, test, wanted, own)
     if not model.plan({}).bought_again:
         wanted = _without(wanted, own, "test pair", "that the user had already")
 
-    lists = _rows_of(
+    lists = rows_of(
         recommendations.for_everyone(contents, k, model.plan({}), threads), user, wanted.width
     )
     is_new = own.sizes() == 0
     popular = shelves.as_rows([recommendations.for_a_stranger(contents, k, model.plan({}))], 0)
-    fallback = _rows_of(popular, is_new - 1, wanted.width)
+    fallback = rows_of(popular, is_new - 1, wanted.width)
     known = _scored(model, test.users, lists, wanted, ~is_new, k, history=True)
     new = _scored(model, test.users, fallback, wanted, is_new, k, history=False)
     return Scored(pl.concat([known.queries, new.queries]), known.coverage)
@@ -120,11 +120,3 @@ def _renumbered(rows: Rows, ids: pl.Series, known: pl.Series) -> Rows:
     numbers = positions(ids, known)
     numbers = np.where(numbers == UNKNOWN, len(known) + np.arange(len(ids)), numbers)
     return Rows.from_sizes(rows.sizes(), numbers[rows.indices], rows.values, len(known) + len(ids))
-
-
-def _rows_of(table: Rows, numbers: Integers, width: int) -> Rows:
-    """The given rows, with an empty one for UNKNOWN."""
-    known = numbers != UNKNOWN
-    taken, sizes = table.take(numbers[known]), np.zeros(len(numbers), np.int64)
-    sizes[known] = taken.sizes()
-    return Rows.from_sizes(sizes, taken.indices, taken.values, width)

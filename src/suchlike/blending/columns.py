@@ -15,10 +15,9 @@ from suchlike.blending.evidence import (
     Mask,
     Queries,
     Scores,
-    spaced,
 )
 from suchlike.content import ColumnSignal, Kind
-from suchlike.rows import Integers, Rows
+from suchlike.rows import Integers, Rows, spaced
 
 _STRANGERS = 96  # random items, against which a query's scores are standardised
 _LEAST_SPREAD = 0.02

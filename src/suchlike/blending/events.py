@@ -15,14 +15,12 @@ from suchlike.blending.evidence import (
     Mask,
     Queries,
     Scores,
-    rows_of,
-    spaced,
 )
 from suchlike.content.space import in_pieces
 from suchlike.engine.lists import look_up
 from suchlike.measures import Objects, Similarity
 from suchlike.measures.mutual import DEPTH, mutual_ranks
-from suchlike.rows import Integers, Rows
+from suchlike.rows import Integers, Rows, rows_of, spaced
 
 SCARCITY = EVENTS, "scarcity"
 _FEW = 3  # people, at which an item's events tell half of what they could

@@ -70,19 +70,6 @@ class Queries:
         return replace(self, items=self.items[places], rows=self.rows[places], near=near)
 
 
-def spaced(lists: Rows, present: Mask, width: int) -> Rows:
-    """The lists, with an empty one wherever `present` is false."""
-    sizes = np.zeros(len(present), np.int64)
-    sizes[present] = lists.sizes()
-    return Rows.from_sizes(sizes, lists.indices, lists.values, width)
-
-
-def rows_of(table: Rows, items: Integers, width: int | None = None) -> Rows:
-    """The items' rows; an empty one for an item that the table lacks."""
-    present = (items >= 0) & (items < len(table))
-    return spaced(table.take(items[present]), present, width or table.width)
-
-
 def union(parts: Sequence[Rows]) -> Rows:
     """Row by row, the columns that any part names, in ascending order."""
     count, width = len(parts[0]), max(part.width for part in parts)

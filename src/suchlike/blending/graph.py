@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from suchlike.blending.evidence import LABELS, VALUE, Features, Mask, Queries, among, rows_of
+from suchlike.blending.evidence import LABELS, VALUE, Features, Mask, Queries, among
 from suchlike.engine import top_products
 from suchlike.engine.lists import look_up, rerank
-from suchlike.rows import Integers, Rows
+from suchlike.rows import Integers, Rows, rows_of
 
 _WIDEST = 100  # links followed from one item, so that a hub costs no more than the rest
 _REACH = 200  # items that a kind of path can score for one query

@@ -7,7 +7,6 @@ from functools import partial
 from numbers import Real
 
 import numpy as np
-from numpy.typing import NDArray
 
 from suchlike.engine import PerCandidate, Score, Signal, Sum
 from suchlike.engine.terms import leaves
@@ -81,14 +80,6 @@ class Similarity:
         extras += [f"overlap of {self.min_overlap} or more"] * (self.min_overlap > 1)
         extras += ["by mutual rank"] * self.mutual
         return ", ".join([f"{name} on {values}", *extras])
-
-    def on(self, histories: Rows) -> Signal:
-        """Compare users."""
-        return self.among(Objects(histories, are_users=True))
-
-    def on_columns(self, histories: Rows, owners: NDArray[np.int32] | None = None) -> Signal:
-        """Compare the items of users' histories, or of baskets with the given owners."""
-        return self.among(Objects.from_columns(histories, owners))
 
     def values_of(self, objects: Objects) -> Rows:
         """The objects' rows, with the values as these settings count them."""
