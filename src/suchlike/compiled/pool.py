@@ -5,7 +5,6 @@ under fork and when called from several threads.
 """
 
 import contextvars
-import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -15,6 +14,7 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from suchlike import allowance
 from suchlike.errors import whole_number
 
 Task = TypeVar("Task")
@@ -24,11 +24,7 @@ Memory = TypeVar("Memory")
 
 def thread_count(threads: int | None) -> int:
     """The threads asked for, or one for each core that this process may use."""
-    if threads is not None:
-        return whole_number(threads, name="threads")
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    return allowance.cores() if threads is None else whole_number(threads, name="threads")
 
 
 def each(work: Callable[[Task], Result], tasks: Iterable[Task], threads: int) -> Iterator[Result]:
