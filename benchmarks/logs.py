@@ -1,0 +1,64 @@
+"""Seeded event logs of any size, written as Parquet parts in little memory."""
+
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+SHAPES = "movielens", "shop"
+_PART = 1_000_000  # events
+_SLOTS = 1 << 23  # of the table that items are drawn from
+_START, _SPAN = 1_600_000_000, 10**8  # seconds
+
+
+def write_log(folder, events, shape="movielens", seed=0, *, text_ids=True):
+    """Writes that many events, in the order of time and with no pair twice, and returns the folder.
+
+    "movielens" has 10,677 items at any size, a user for every 143 events, and half-star ratings.
+    "shop" has an item for every 50 events, a user for every 10, Zipf sales and small quantities.
+    """
+    rng, parts = np.random.default_rng(seed), -(-events // _PART)
+    # Every part draws from the same few models of users. Each model stands for `parts` people, and
+    # which of them took an item depends on the part, so no pair can occur in two parts.
+    if shape == "movielens":
+        activity = np.minimum(20 + rng.lognormal(4.0, 1.5, events // parts // 143 + 1), 20_000)
+        popularity, tastes = np.minimum(rng.lognormal(0, 2.2, 10_677), 700), 20
+    else:
+        activity = np.minimum(rng.lognormal(0, 1.1, events // parts // 10 + 1), 300)
+        popularity, tastes = rng.permutation((np.arange(events // 50 + 100) + 20.0) ** -0.8), 200
+    items = len(popularity)
+    slots = rng.permutation(items).repeat(rng.multinomial(_SLOTS, popularity / popularity.sum()))
+    taste, quality = rng.integers(tastes, size=len(activity)), rng.normal(3.5, 0.45, items)
+
+    Path(folder).mkdir(parents=True, exist_ok=True)
+    for part in range(parts):
+        size = (events + part) // parts
+        model, item = np.divmod(_pairs(rng, size, activity, taste, tastes, slots, items), items)
+        if shape == "movielens":
+            value = {"rating": np.round(2 * rng.normal(quality[item], 0.9).clip(0.5, 5)) / 2}
+        else:
+            value = {"quantity": rng.geometric(0.7, size)}
+        seconds = _START + (part * _SPAN + np.sort(rng.integers(_SPAN, size=size))) // parts
+        frame = pl.DataFrame(
+            {"user_id": model * parts + (part + item) % parts, "item_id": item, **value}
+        ).with_columns(timestamp=pl.Series(seconds * 10**6).cast(pl.Datetime("us")))
+        if text_ids:
+            frame = frame.with_columns(
+                user_id=pl.format("customer-{}", "user_id"), item_id=pl.format("SKU-{}", "item_id")
+            )
+        frame.write_parquet(Path(folder) / f"part-{part:05}.parquet", compression="snappy")
+    return Path(folder)
+
+
+def _pairs(rng, size, activity, taste, tastes, slots, items):
+    """Distinct pairs as numbers, shuffled. Half are from the items of the user's own taste."""
+    pairs = np.empty(0, np.int64)
+    while len(pairs) < size:
+        wanted = round(1.5 * (size - len(pairs))) + 1000
+        user = np.arange(len(activity)).repeat(rng.multinomial(wanted, activity / activity.sum()))
+        spot = rng.random(wanted)
+        spot = np.where(rng.random(wanted) < 0.5, (taste[user] + spot) / tastes, spot)
+        item = slots.take((spot * _SLOTS).astype(np.int64), mode="clip")
+        pairs = np.sort(np.concatenate([pairs, user * items + item]))
+        pairs = pairs[np.diff(pairs, prepend=-1) > 0]
+    return rng.permutation(pairs)[:size]
