@@ -34,6 +34,7 @@ class Trials:
     labels: Rows | None  # items × items: grades above 0
     request: Request
     threads: int
+    on_spark: bool = False  # so only a formula on items may win
 
     @cached_property
     def shelves(self) -> Contest:
@@ -57,8 +58,11 @@ class Trials:
         given = self.matrices
         rows, owners = (given.users.rows, None) if given.has_users else given.groups
         task = Recommendations(rows, owners, self.request.seed, self.threads)
-        users = given.users if given.has_users else None
-        return Contest(task, Space(given.items, users, True, given.are_ratings, self.request.fixed))
+        users = given.users if given.has_users and not self.on_spark else None
+        fixed = self.request.fixed
+        return Contest(
+            task, Space(given.items, users, True, given.are_ratings, fixed, self.on_spark)
+        )
 
 
 def choose(trials: Trials) -> Choice:

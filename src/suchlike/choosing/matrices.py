@@ -1,6 +1,8 @@
 """The matrices of an event log, each built on first need."""
 
+from collections.abc import Mapping
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,16 +12,28 @@ from suchlike.choosing.request import Request
 from suchlike.data import Events
 from suchlike.engine.lists import look_up
 from suchlike.measures import Objects
-from suchlike.rows import Rows
+from suchlike.rows import Integers, Rows
+
+_TIMES_THE_USUAL = {"user": 4, "basket": 2}  # above which a size is outsized
+
+
+class WholeLog(NamedTuple):
+    """What the events of only some of a log's people cannot tell."""
+
+    has_users: bool
+    last_time: int | None
+    census: Mapping[str, Integers]  # how many users, and baskets, have each size
 
 
 class Matrices:
     """Shelves come from baskets where there are any, and recommendations from people."""
 
-    def __init__(self, events: Events, request: Request, threads: int) -> None:
+    def __init__(
+        self, events: Events, request: Request, threads: int, whole: WholeLog | None = None
+    ) -> None:
         if request.visit_gap is not None:
             events = shaping.in_visits(events, request.visit_gap)
-        self._strength = shaping.strengths(events, request)
+        self._strength = shaping.strengths(events, request, whole.last_time if whole else None)
         if (
             self._strength is not None
             and not (counts := shaping.counts(events, self._strength)).all()
@@ -27,7 +41,9 @@ class Matrices:
             events, self._strength = events.take(counts), self._strength[counts]
         self._events, self._request, self._threads = events, request, threads
         self.are_ratings = events.kind == "rating" and self._strength is None
-        self.has_users, self.has_baskets = not events.users.is_empty(), events.basket is not None
+        self.has_users = whole.has_users if whole else not events.users.is_empty()
+        self.has_baskets = events.basket is not None
+        self._census = whole.census if whole else {}
         self.outsized: dict[str, tuple[int, int]] = {}  # by noun: how many, and above what size
 
     @cached_property
@@ -35,10 +51,14 @@ class Matrices:
         """Whole, unlike all that follow, which guard against crawlers and wholesalers."""
         return self._events.by_user(self._threads, self._strength)
 
+    def baskets(self) -> tuple[Rows, NDArray[np.int32]]:
+        """Whole too, with their owners."""
+        return self._events.by_basket(self._threads, self._strength)
+
     @cached_property
     def users(self) -> Objects:
         """An outsized user keeps a sample of their items, and so still has neighbours."""
-        limit = self._limit(self.histories, "user", 4)
+        limit = self._limit(self.histories, "user")
         return Objects(shaping.thinned(self.histories, limit), are_users=True)
 
     @cached_property
@@ -49,8 +69,8 @@ class Matrices:
         """
         if not self.has_baskets:
             return self._usual_histories, None
-        baskets, owners = self._events.by_basket(self._threads, self._strength)
-        return shaping.emptied(baskets, self._limit(baskets, "basket", 2)), owners
+        baskets, owners = self.baskets()
+        return shaping.emptied(baskets, self._limit(baskets, "basket")), owners
 
     @cached_property
     def shelved(self) -> Objects:
@@ -72,7 +92,7 @@ class Matrices:
 
     @cached_property
     def _usual_histories(self) -> Rows:
-        return shaping.emptied(self.histories, self._limit(self.histories, "user", 4))
+        return shaping.emptied(self.histories, self._limit(self.histories, "user"))
 
     def times(self) -> NDArray[np.int64] | None:
         """When each entry of `users` first happened."""
@@ -95,20 +115,31 @@ class Matrices:
         if events.kind == "quantity" and events.value is not None:
             time = np.where(events.value > 0, time, NEVER)
         if weights := self._request.weights:
-            weight = shaping.type_weights(events, weights)
-            time = np.where(weight == weight.max(initial=0), time, NEVER)
+            weight = shaping.weight_of_types(events, weights)
+            time = np.where((weight == weight.max())[events.type], time, NEVER)
         last = np.full(len(events.items), NEVER)
         np.maximum.at(last, events.item, time)
         return last
 
-    def _limit(self, rows: Rows, noun: str, times: int) -> int:
-        limit = self._request.max_history
-        if limit is None and self._request.names_measure:
+    def _limit(self, rows: Rows, noun: str) -> int:
+        if not guards_sizes(self._request):
             return rows.width
-        limit = limit or shaping.usual_limit(rows, times)
-        if count := int((rows.sizes() > limit).sum()):
+        census = self._census[noun] if self._census else np.bincount(rows.sizes())
+        count, limit = outsized(census, noun, self._request)
+        if count:
             self.outsized[noun] = count, limit
         return limit
+
+
+def guards_sizes(request: Request) -> bool:
+    """A named measure takes the events as they are, unless asked."""
+    return request.max_history is not None or not request.names_measure
+
+
+def outsized(census: Integers, noun: str, request: Request) -> tuple[int, int]:
+    """How many users or baskets are too large, and above what size."""
+    limit = request.max_history or shaping.usual_limit(census, _TIMES_THE_USUAL[noun])
+    return int(census[limit + 1 :].sum()), limit
 
 
 _ONE = 0x3F800000  # the bits of 1.0

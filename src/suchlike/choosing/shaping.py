@@ -12,14 +12,17 @@ from suchlike.data import Events
 from suchlike.data.events import GUEST
 from suchlike.data.table import listed
 from suchlike.errors import InputError, suggestion
-from suchlike.rows import Floats, Rows
+from suchlike.rows import Floats, Integers, Rows
 
 DAY = 86_400_000_000  # microseconds
 _SHORTEST_LIMIT = 100
 
 
-def strengths(events: Events, request: Request) -> NDArray[np.float32] | None:
-    """What each event counts for: its type's weight, halved for each half-life of its age."""
+def strengths(events: Events, request: Request, now: int | None) -> NDArray[np.float32] | None:
+    """What each event counts for: its type's weight, halved for each half-life before `now`.
+
+    By default, that is the time of the last event.
+    """
     if not request.weighs_events:
         return None
     strength = np.ones(len(events))
@@ -27,7 +30,7 @@ def strengths(events: Events, request: Request) -> NDArray[np.float32] | None:
         strength *= type_weights(events, request.weights)
     if request.half_life is not None:
         time = _times(events, "--half-life")
-        halvings = (time.max() - time) / (request.half_life * DAY)
+        halvings = ((time.max() if now is None else now) - time) / (request.half_life * DAY)
         strength *= 0.5 ** halvings.clip(max=30)  # an old event fades, but is still an event
     return strength.astype(np.float32)
 
@@ -40,7 +43,11 @@ def counts(events: Events, strength: Floats) -> NDArray[np.bool_]:
 
 
 def type_weights(events: Events, weights: Mapping[str, float]) -> NDArray[np.float64]:
-    if events.type is None or events.types is None:
+    return np.asarray(weight_of_types(events, weights)[events.type])
+
+
+def weight_of_types(events: Events, weights: Mapping[str, float]) -> NDArray[np.float64]:
+    if events.types is None:
         raise InputError(
             "--weight needs the type of each event. Name its column with --event-type."
         )
@@ -55,7 +62,7 @@ def type_weights(events: Events, weights: Mapping[str, float]) -> NDArray[np.flo
             f"Events of type {listed(missing)} have no weight. Give each one, such as "
             f"--weight {missing[0]}=1, or 0 to ignore them."
         )
-    return np.array([given[name] for name in types])[events.type]
+    return np.array([given[name] for name in types])
 
 
 def in_visits(events: Events, gap_minutes: float) -> Events:
@@ -71,12 +78,16 @@ def in_visits(events: Events, gap_minutes: float) -> Events:
     return replace(events, basket=basket, baskets=pl.Series(dtype=pl.String))
 
 
-def usual_limit(rows: Rows, times: int) -> int:
-    """A size that only a crawler or a wholesaler passes: some times the 99th percentile."""
-    sizes = rows.sizes()
-    if not (sizes := sizes[sizes > 0]).size:
+def usual_limit(census: Integers, times: int) -> int:
+    """A size that only a crawler or a wholesaler passes: some times the 99th percentile.
+
+    `census` says how many rows have each size, from 0.
+    """
+    up_to = census[1:].cumsum()
+    if not up_to.any():
         return _SHORTEST_LIMIT
-    return max(_SHORTEST_LIMIT, times * int(np.percentile(sizes, 99, method="lower")))
+    percentile = 1 + up_to.searchsorted(99 * (up_to[-1] - 1) // 100, "right")
+    return max(_SHORTEST_LIMIT, times * int(percentile))
 
 
 def emptied(rows: Rows, limit: int) -> Rows:

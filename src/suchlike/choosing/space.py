@@ -51,6 +51,7 @@ class Space:
     recommends: bool
     are_ratings: bool
     fixed: Mapping[str, Any]  # the settings of `Similarity` that the user gave
+    only_formulas: bool = False
 
     def default(self) -> Recipe:
         return self.recipe("cosine", {})
@@ -64,7 +65,7 @@ class Space:
             named = [(m.name, {}) for m in classes if not m.ranks_like and m.name not in _UNSUITED]
             named += [("asymmetric_cosine", {"alpha": 0.4}), ("tversky", {"beta": 0.3}), *_WEIGHTED]
         starts = [cosine, *(self.recipe(*each) for each in named)]
-        if self.recommends and _is_cheap(Similarity("ease"), self.items):
+        if self.recommends and not self.only_formulas and _is_cheap(Similarity("ease"), self.items):
             starts.append(self.recipe("ease", {}))
         plain = [cosine]
         if self.users is not None and _pairs_met(self.users) <= _MOST_PAIRS:

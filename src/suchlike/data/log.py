@@ -33,7 +33,11 @@ T = TypeVar("T")
 def read_events(source: Source, **overrides: Any) -> Events:
     """Reads files, a folder, "-", a frame or a SciPy matrix. `overrides` are Layout's fields."""
     layout = Layout.of(**overrides)
-    tables = open_tables(source, layout)
+    return read_tables(open_tables(source, layout), layout)
+
+
+def read_tables(tables: list[Table], layout: Layout, oldest: int | None = None) -> Events:
+    """A row with no time counts as the `oldest`, by default the oldest of these."""
     log = _Log(event_roles(tables[0], layout), layout)
     texts = {role: Numbering() for role in ("user", "item", "basket", "title", "event_type")}
     # Parsing, checking and numbering each have a thread, and work on successive batches.
@@ -44,7 +48,7 @@ def read_events(source: Source, **overrides: Any) -> Events:
             advance(len(batch["item"].starts))
         log.check_not_empty(tables)
         finished = pool.map(Numbering.finish, [texts.pop(role) for role in list(texts)])
-        time = log.times()
+        time = log.times(oldest)
         (users, user), (items, item), (baskets, basket), (titles, title), (types, type) = finished
 
     return Events(
@@ -141,7 +145,7 @@ class _Log:
             error = InputError if self._skips() else NoEvents
             raise error(" ".join([f"{tables[0].name} holds no events.", *self._skips()]))
 
-    def times(self) -> NDArray[np.int64] | None:
+    def times(self, oldest: int | None) -> NDArray[np.int64] | None:
         if "time" not in self.columns:
             return None
         time = self._times.finish()
@@ -150,7 +154,7 @@ class _Log:
         if self._untimed == len(time):
             return None
         if self._untimed:
-            time[is_missing] = time[~is_missing].min()
+            time[is_missing] = time[~is_missing].min() if oldest is None else oldest
         return time
 
     def kind(self) -> Kind:

@@ -88,7 +88,7 @@ def fit_inputs(
         results.baskets = results.shelves
     model = assemble(inputs, matrices, settings, choice, results)
     model.plan({})  # a rule that names no column fails now, not at the first query
-    progress.note(summary.of_fit(model, inputs, matrices, is_update=earlier is not None))
+    progress.note(summary.of_fit(model, inputs, matrices.outsized, is_update=earlier is not None))
     return model
 
 

@@ -1,12 +1,11 @@
 """What a fit tells its user: enough that a wrong guess about the files shows at once."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
 from suchlike.choosing.contest import FEWEST_QUERIES
 from suchlike.choosing.leaderboard import BESTSELLERS, Leaderboard
-from suchlike.choosing.matrices import Matrices
 from suchlike.choosing.shaping import DAY
 from suchlike.data.table import counted, listed
 from suchlike.model import Model
@@ -18,13 +17,15 @@ _SHOWN = 10  # places of a shelf that a page usually shows
 _LONG_UNSOLD = 90  # days
 
 
-def of_fit(model: Model, inputs: Inputs, matrices: Matrices, *, is_update: bool) -> str:
+def of_fit(
+    model: Model, inputs: Inputs, outsized: Mapping[str, tuple[int, int]], *, is_update: bool
+) -> str:
     contents, info = model.contents, model.info()
     counts = ", ".join(counted(info[f"{noun}s"], noun) for noun in ("event", "user", "item"))
     lines = [f"Fitted {counts}."]
-    if len(inputs.events):
+    if info["events"]:
         lines[0] += f" Most popular: {_leaders(model, contents.popularity)}."
-    for noun, (count, limit) in matrices.outsized.items():
+    for noun, (count, limit) in outsized.items():
         lines.append(
             f"Shelves ignore {counted(count, noun)} with over {limit:,} items (--max-history)."
         )
@@ -35,7 +36,7 @@ def of_fit(model: Model, inputs: Inputs, matrices: Matrices, *, is_update: bool)
     lines.append(f"Shelves for {counted(info['items_with_shelves'], 'item')}: {info['shelves']}.")
     lines += [] if is_update else _reasons(contents, "shelves", "blend")
     lines += _on_the_shelves(model)
-    if len(inputs.events):
+    if info["events"]:
         lines.append(f"Recommendations: {info['recommendations']}.")
         lines += [] if is_update else _reasons(contents, "recommendations", "stage")
     return "\n".join(lines)

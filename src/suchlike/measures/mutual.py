@@ -15,12 +15,32 @@ from suchlike.rows import Integers, Rows
 DEPTH = 300  # of the lists that are re-scored; any lower rank counts as DEPTH + 1
 
 
-def mutual_ranks(lists: Rows, threads: int | None) -> Rows:
-    """Every object's list, with mutual-rank scores but in its old order."""
-    ranks = lists.with_values(np.add(lists.position_of_entries(), 1, dtype=np.float32))
-    scores = look_up(transpose(ranks, threads), ranks, DEPTH + 1, threads)
+def ranks_in(lists: Rows) -> Rows:
+    return lists.with_values(np.add(lists.position_of_entries(), 1, dtype=np.float32))
+
+
+def mutual_ranks(lists: Rows, threads: int | None, returned: Rows | None = None) -> Rows:
+    """Each list, with mutual-rank scores but in its old order.
+
+    If these are not every object's lists, `returned` has each one's rank on the others' lists.
+    """
+    ranks = ranks_in(lists)
+    returned = transpose(ranks, threads) if returned is None else returned
+    scores = look_up(returned, ranks, DEPTH + 1, threads)
     scores *= ranks.values_or_ones()
     return lists.with_values(np.reciprocal(np.sqrt(scores, out=scores), out=scores))
+
+
+def filled(best: Rows, short: Integers, plain: Rows) -> Rows:
+    """In the `short` rows, what lies past DEPTH follows in its old order, below all others."""
+    past = plain.where(plain.position_of_entries() >= best.sizes()[short].repeat(plain.sizes()))
+    rows = np.append(best.row_of_entries(), short[past.row_of_entries()])
+    order = np.argsort(rows, kind="stable")
+    scores = np.append(best.values_or_ones(), np.full(len(past.indices), 1 / (DEPTH + 2)))
+    sizes = np.bincount(rows, minlength=len(best))
+    return Rows.from_sizes(
+        sizes, np.append(best.indices, past.indices)[order], scores[order], best.width
+    )
 
 
 class MutualRank:
@@ -41,22 +61,9 @@ class MutualRank:
         best = rerank(lists, k, self._popularity, threads)
         asked = np.arange(len(table)) if queries is None else queries
         short = np.flatnonzero((best.sizes() < k) & (table.sizes()[asked] == DEPTH))
-        return (
-            self._filled(best, short, self._signal.top_k(k, asked[short], allowed, threads))
-            if len(short)
-            else best
-        )
-
-    def _filled(self, best: Rows, short: Integers, plain: Rows) -> Rows:
-        """What lies past DEPTH follows in its old order, with one score below all others."""
-        past = plain.where(plain.position_of_entries() >= best.sizes()[short].repeat(plain.sizes()))
-        rows = np.append(best.row_of_entries(), short[past.row_of_entries()])
-        order = np.argsort(rows, kind="stable")
-        scores = np.append(best.values_or_ones(), np.full(len(past.indices), 1 / (DEPTH + 2)))
-        sizes = np.bincount(rows, minlength=len(best))
-        return Rows.from_sizes(
-            sizes, np.append(best.indices, past.indices)[order], scores[order], best.width
-        )
+        if not len(short):
+            return best
+        return filled(best, short, self._signal.top_k(k, asked[short], allowed, threads))
 
     def score(
         self, queries: Integers, candidates: Integers, threads: int | None = None

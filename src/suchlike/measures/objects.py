@@ -9,11 +9,10 @@ from numpy.typing import NDArray
 from suchlike.engine import Combine, Score, Sum
 from suchlike.engine.pairs import score_pairs
 from suchlike.engine.postings import transpose
-from suchlike.errors import InputError
 from suchlike.measures.formula import Scope
 from suchlike.measures.measure import Measure
-from suchlike.measures.vocabulary import scope_of
-from suchlike.measures.weights import NORMALIZATIONS, weigh
+from suchlike.measures.vocabulary import scope_of, span_of
+from suchlike.measures.weights import normalized, weighed
 from suchlike.rows import Integers, Rows
 
 _SCOPES_KEPT = 4  # each may hold a weight for every entry
@@ -34,9 +33,8 @@ class Objects:
 
         A distance can rank a row with no entries, but lists one only with `lists_empty`.
         """
-        all_ones = rows.values is not None and rows.values.min(initial=1) == 1 == rows.values.max(
-            initial=1
-        )
+        values = rows.values
+        all_ones = values is not None and values.min(initial=1) == 1 == values.max(initial=1)
         self.rows = rows.with_values(None) if all_ones else rows
         self.are_users, self.owners, self.lists_empty = are_users, owners, lists_empty
         self.count = Sum()
@@ -58,12 +56,7 @@ class Objects:
     @cached_property
     def people(self) -> Sum:
         """How many people a pair shares. Two baskets of one person count once."""
-        if self.owners is None:
-            return self.count
-        owners = self.owners[self.rows.indices]
-        begins = self.rows.position_of_entries() == 0
-        begins[1:] |= owners[1:] != owners[:-1]
-        return Sum(begins.astype(np.float32), None, Combine.GROUPS)
+        return self.count if self.owners is None else shared_owners(self.rows, self.owners)
 
     def people_sharing(self, first: Integers, second: Integers) -> Integers:
         counted = Score(term=self.people, overlap=self.people)
@@ -72,7 +65,7 @@ class Objects:
     def with_values_as(self, normalize: str | None, *, present: bool) -> Rows:
         if present:
             return self.rows.with_values(None)
-        return weigh(self.rows, NORMALIZATIONS.get(normalize or "", "r"), {}, self.are_users)[0]
+        return normalized(self.rows, normalize, self.are_users)
 
     def scope(
         self, measure: Measure, settings: Mapping[str, float], normalize: str | None, present: bool
@@ -81,19 +74,26 @@ class Objects:
         used = {name: value for name, value in settings.items() if name in measure.weight}
         key = (present or normalize, measure.weight, *used.items(), measure.precise)
         if key not in self._scopes or measure.needs_nonnegative:
-            rows = self.with_values_as(normalize, present=present)
-            if measure.needs_nonnegative and rows.values_or_ones().min(initial=0) < 0:
-                raise InputError(
-                    f"{measure.name} needs values of 0 or more, and some are negative. "
-                    "Use --binary, or a measure such as cosine."
-                )
-            rows, by_column = weigh(rows, measure.weight, used, self.are_users)
-            if rows.values is not self.rows.values and not np.isfinite(rows.values_or_ones()).all():
-                raise InputError(
-                    f"{measure.name}'s weight, {measure.weight}, is undefined or too large for "
-                    "some of these values. Use --binary, or other parameters."
-                )
+            given = self.with_values_as(normalize, present=present)
+            rows, by_column = weighed(given, measure, used, self.are_users)
             if len(self._scopes) >= _SCOPES_KEPT:
                 del self._scopes[next(iter(self._scopes))]
-            self._scopes.setdefault(key, scope_of(rows, self.count, measure.precise, by_column))
+            scope = scope_of(
+                rows,
+                rows,
+                self.count,
+                n=rows.width,
+                span=lambda: span_of(rows.values_or_ones()),
+                precise=measure.precise,
+                by_column=by_column,
+            )
+            self._scopes.setdefault(key, scope)
         return self._scopes[key]
+
+
+def shared_owners(rows: Rows, owners: Integers) -> Sum:
+    """Counts the distinct owners of the shared columns, which lie in their owners' order."""
+    owner_of_entry = owners[rows.indices]
+    begins = rows.position_of_entries() == 0
+    begins[1:] |= owner_of_entry[1:] != owner_of_entry[:-1]
+    return Sum(begins.astype(np.float32), None, Combine.GROUPS)

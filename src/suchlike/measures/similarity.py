@@ -1,7 +1,7 @@
 """A measure with all its settings: what a user asks for and a model records."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from numbers import Real
@@ -11,6 +11,7 @@ import numpy as np
 from suchlike.engine import PerCandidate, Score, Signal, Sum
 from suchlike.engine.terms import leaves
 from suchlike.errors import InputError, suggestion, whole_number
+from suchlike.measures.formula import Scope
 from suchlike.measures.measure import Measure
 from suchlike.measures.mutual import MutualRank
 from suchlike.measures.objects import Objects
@@ -94,12 +95,19 @@ class Similarity:
                 built = built.adjusted(partial(_multiply, factor.among(objects)))
             signal = built
         else:
-            signal = Summed(objects.rows, self._score(objects))
+            scope = objects.scope(
+                self.declaration, self.params, self.normalize, self.counts_presence
+            )
+            hides_empty = not objects.lists_empty and not objects.rows.sizes().all()
+            score = self.score(scope, objects.count, lambda: objects.people, hides_empty)
+            signal = Summed(objects.rows, score)
         return MutualRank(signal, objects.rows.sizes()) if self.mutual else signal
 
-    def _score(self, objects: Objects) -> Score:
+    def score(
+        self, scope: Scope, count: Sum, people: Callable[[], Sum], hides_empty: bool
+    ) -> Score:
+        """For the engine, given the sums that count shared columns and shared people."""
         measure = self.declaration
-        scope = objects.scope(measure, self.params, self.normalize, self.counts_presence)
         term = scope.read(measure.formula, self.params)
         if measure.distance:
             term = scope.read("1/(1+x)", {"x": term})
@@ -107,17 +115,17 @@ class Similarity:
             term = scope.read("x * (a/(a+shrink))", {"x": term, "shrink": float(self.shrink)})
         sums = leaves(Sum, term)
         # A signed sum can cancel to 0, which is as good as disjoint where 0 is never listed.
-        overlap = sums[0] if sums and objects.count not in sums else objects.count
+        overlap = sums[0] if sums and count not in sums else count
         score = Score(term=term, overlap=overlap, positive=measure.positive)
         if self.min_overlap:
-            overlap = objects.people if self.min_overlap > 1 else objects.count
+            overlap = people() if self.min_overlap > 1 else count
             return replace(score, overlap=overlap, least=float(self.min_overlap))
         if not measure.disjoint or self.shrink:
             return score
         trend = None
-        if measure.trend and not self.counts_presence and objects.rows.values is not None:
+        if measure.trend and scope.read("dot") is not count:
             trend = scope.read(measure.trend)
-        if not objects.lists_empty and not objects.rows.sizes().all():
+        if hides_empty:
             # Undefined for an item whose every sale was returned, or it would be near to all.
             term = scope.read("x * (p/p) * (q/q)", {"x": term})
             trend = trend and scope.read("x * (q/q)", {"x": trend})
@@ -135,7 +143,6 @@ def _multiply(factor: Signal, queries: Integers, scores: Floats) -> None:
 
 def _check_number(name: str, value: object, least: float, most: float) -> None:
     if not isinstance(value, Real) or not math.isfinite(value) or not least <= float(value) <= most:
-        limits = [f" from {least:g}"] * math.isfinite(least) + [f" up to {most:g}"] * math.isfinite(
-            most
-        )
+        limits = [f" from {least:g}"] * math.isfinite(least)
+        limits += [f" up to {most:g}"] * math.isfinite(most)
         raise InputError(f"{name} must be a number{''.join(limits)}, not {value!r}.")

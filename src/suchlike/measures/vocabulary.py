@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 
 from suchlike.engine import Combine, Op, PerCandidate, PerQuery, Sum, Term, apply
 from suchlike.engine.statistics import row_products
+from suchlike.engine.terms import Values
 from suchlike.measures.formula import Meaning, Scope
-from suchlike.rows import Rows
+from suchlike.rows import Floats, Rows
 
 GLOSSARY = {
     "a": "dimensions that both have",
@@ -37,23 +38,31 @@ def of_counts(a: Term, p: Term, q: Term, n: float) -> dict[str, Meaning]:
     return {"a": a, **_CELLS, "n": n, "p": p, "q": q, **SHORTHAND}
 
 
-def scope_of(rows: Rows, count: Sum, precise: bool, by_column: bool) -> Scope:
-    """Every name, for comparing the rows with one another. Each is worked out on first need."""
-    sizes, values = rows.sizes().astype(np.float64), rows.values
-    meanings = of_counts(count, PerQuery(sizes), PerCandidate(sizes), float(rows.width))
-    if values is None:
+def scope_of(
+    queries: Rows,
+    candidates: Rows,
+    count: Sum,
+    *,
+    n: int,
+    span: Callable[[], float],
+    precise: bool,
+    by_column: bool,
+) -> Scope:
+    """Every name, each worked out on first need. The two sides are often the very same rows."""
+    p, q = (rows.sizes().astype(np.float64) for rows in (queries, candidates))
+    meanings = of_counts(count, PerQuery(p), PerCandidate(q), float(n))
+    x, y = queries.values, candidates.values
+    if x is None or y is None:
         meanings |= dict.fromkeys(["dot", "sum_min", "co_x", "co_y", "co_xx", "co_yy"], "a")
         meanings |= dict.fromkeys(["xx", "sum_x", "abs_x"], "p")
         return Scope(meanings | dict.fromkeys(["yy", "sum_y", "abs_y"], "q") | {"span": 1.0})
 
-    def both_sides(query: str, candidate: str, find: Callable[[], NDArray[np.float64]]) -> None:
+    def both_sides(query: str, candidate: str, find: Callable[[Rows], Values]) -> None:
         once = cache(find)
-        meanings[query], meanings[candidate] = (
-            lambda: PerQuery(once()),
-            lambda: PerCandidate(once()),
-        )
+        meanings[query] = lambda: PerQuery(once(queries))
+        meanings[candidate] = lambda: PerCandidate(once(candidates))
 
-    def shared_squares(side: str) -> Term:
+    def shared_squares(values: NDArray[np.float32], side: str) -> Term:
         # A square needs twice the digits of its root, so it may take two float32 parts.
         exact = values.astype(np.float64) ** 2
         high = exact.astype(np.float32)
@@ -64,19 +73,23 @@ def scope_of(rows: Rows, count: Sum, precise: bool, by_column: bool) -> Scope:
         ]
         return apply(Op.ADD, *sums) if low.any() else sums[0]
 
-    both_sides("xx", "yy", lambda: row_products(rows, values, values))
-    both_sides("sum_x", "sum_y", lambda: row_products(rows, values))
-    both_sides("abs_x", "abs_y", lambda: row_products(rows, np.abs(values)))
+    both_sides("xx", "yy", lambda rows: row_products(rows, rows.values, rows.values))
+    both_sides("sum_x", "sum_y", lambda rows: row_products(rows, rows.values))
+    both_sides("abs_x", "abs_y", lambda rows: row_products(rows, np.abs(rows.values_or_ones())))
     meanings |= {
-        "dot": Sum(values, values, precise=precise),
-        "sum_min": Sum(values, values, Combine.MINIMUM),
-        "co_x": Sum(values, None, precise=precise),
-        "co_y": Sum(None, values, precise=precise),
-        "co_xx": lambda: shared_squares("x"),
-        "co_yy": lambda: shared_squares("y"),
-        "span": lambda: float(values.max(initial=0)) - float(values.min(initial=0)),
+        "dot": Sum(x, y, precise=precise),
+        "sum_min": Sum(x, y, Combine.MINIMUM),
+        "co_x": Sum(x, None, precise=precise),
+        "co_y": Sum(None, y, precise=precise),
+        "co_xx": lambda: shared_squares(x, "x"),
+        "co_yy": lambda: shared_squares(y, "y"),
+        "span": span,
     }
     if by_column:  # x equals y, so the candidates' values need not be read
-        meanings["co_x"] = Sum(values, precise=precise, by_column=True)
-        meanings["dot"] = lambda: Sum(values * values, precise=precise, by_column=True)
+        meanings["co_x"] = Sum(x, precise=precise, by_column=True)
+        meanings["dot"] = lambda: Sum(x * x, precise=precise, by_column=True)
     return Scope(meanings)
+
+
+def span_of(values: Floats) -> float:
+    return float(values.max(initial=0)) - float(values.min(initial=0))

@@ -2,14 +2,17 @@
 
 from collections.abc import Callable, Mapping
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from suchlike.engine import PerCandidate, PerQuery, Sum, Term
 from suchlike.engine.statistics import column_sizes, row_products
-from suchlike.engine.terms import evaluate
+from suchlike.engine.terms import Values, evaluate
+from suchlike.errors import InputError
 from suchlike.measures.formula import Meaning, Scope
+from suchlike.measures.measure import Measure
+from suchlike.measures.totals import Grouped, Statistics, Totals
 from suchlike.rows import Rows
 
 GLOSSARY = {
@@ -33,29 +36,70 @@ NORMALIZATIONS = {"log": "sign(r) * ln(1 + abs(r))", "centered": "r - user_mean"
 _SLAB = 1 << 16  # entries worked out at once, so that intermediate results stay in the cache
 
 
-def weigh(
-    rows: Rows, formula: str, parameters: Mapping[str, float], rows_are_users: bool
+class Whole(NamedTuple):
+    """What rows that hold only some of a log's people cannot tell."""
+
+    objects: int
+    by_item: Totals
+
+
+def normalized(rows: Rows, how: str | None, are_users: bool, whole: Whole | None = None) -> Rows:
+    return rows if how is None else _replaced(rows, NORMALIZATIONS[how], {}, are_users, whole)[0]
+
+
+def weighed(
+    rows: Rows,
+    measure: Measure,
+    parameters: Mapping[str, float],
+    are_users: bool,
+    whole: Whole | None = None,
 ) -> tuple[Rows, bool]:
-    """The rows with each value replaced by the formula's, and whether the column alone sets it."""
-    if formula == "r":
+    """The rows with the measure's weights as values, and whether the column alone sets those."""
+    if measure.needs_nonnegative and rows.values is not None and rows.values.min(initial=0) < 0:
+        raise InputError(
+            f"{measure.name} needs values of 0 or more, and some are negative. "
+            "Use --binary, or a measure such as cosine."
+        )
+    if measure.weight == "r":
         return rows, False
+    rows, by_column = _replaced(rows, measure.weight, parameters, are_users, whole)
+    if not np.isfinite(rows.values_or_ones()).all():
+        raise InputError(
+            f"{measure.name}'s weight, {measure.weight}, is undefined or too large for "
+            "some of these values. Use --binary, or other parameters."
+        )
+    return rows, by_column
+
+
+def _replaced(
+    rows: Rows, formula: str, parameters: Mapping[str, float], are_users: bool, whole: Whole | None
+) -> tuple[Rows, bool]:
     # To the formula's evaluator a row is a query, a column a candidate, and a value their sum.
     row_of, values = rows.row_of_entries(), rows.values_or_ones()
+    by_row: Statistics = Grouped(values, row_of, len(rows))
+    by_column: Statistics = Grouped(values, rows.indices, rows.width)
+    overall: Statistics = Grouped(values, np.broadcast_to(0, len(values)), 1)
+    objects = len(rows) if whole is None else whole.objects
     meanings: dict[str, Meaning] = {
         "r": 1.0 if rows.values is None else Sum(),
-        "N": float(len(rows)),
+        "N": float(objects),
         "df": lambda: PerCandidate(column_sizes(rows).astype(np.float64)),
         "L": lambda: PerQuery(row_products(rows, rows.values)),
-        "mean_L": lambda: float(values.sum(dtype=np.float64) / max(len(rows), 1)),
+        "mean_L": lambda: float(values.sum(dtype=np.float64) / max(objects, 1)),
     }
-    row_prefix, column_prefix = ("user_", "item_") if rows_are_users else ("item_", "user_")
+    if whole is not None:
+        overall = whole.by_item.overall()
+        meanings["mean_L"] = float(overall.total[0] / max(objects, 1))
+        if are_users:
+            by_column, meanings["df"] = whole.by_item, PerCandidate(whole.by_item.count * 1.0)
+        else:
+            by_row, meanings["L"] = whole.by_item, PerQuery(whole.by_item.total)
+    row_noun, column_noun = ("user", "item") if are_users else ("item", "user")
     for name in "mean", "sd", "min", "max":
-        of = partial(_statistic, name, values)
-        meanings[row_prefix + name] = partial(of, row_of, len(rows), PerQuery)
-        meanings[column_prefix + name] = partial(of, rows.indices, rows.width, PerCandidate)
-        meanings["overall_" + name] = partial(
-            of, np.broadcast_to(0, len(values)), 1, lambda x: float(x[0])
-        )
+        meanings[f"{row_noun}_{name}"] = partial(_term, PerQuery, by_row, name)
+        meanings[f"{column_noun}_{name}"] = partial(_term, PerCandidate, by_column, name)
+        meanings[f"overall_{name}"] = partial(_term, lambda one: float(one[0]), overall, name)
+
     term = Scope(meanings).read(formula, parameters)
     if isinstance(term, PerCandidate):
         with np.errstate(over="ignore"):
@@ -68,19 +112,5 @@ def weigh(
     return rows.with_values(weights), False
 
 
-def _statistic(
-    name: str,
-    values: NDArray[np.float32],
-    groups: NDArray[np.int32],
-    size: int,
-    as_term: Callable[[NDArray[np.float64]], Term],
-) -> Term:
-    if name in ("min", "max"):
-        extremes = np.full(size, np.inf if name == "min" else -np.inf, np.float32)
-        (np.minimum if name == "min" else np.maximum).at(extremes, groups, values)
-        return as_term(extremes.astype(np.float64))
-    counts = np.maximum(np.bincount(groups, minlength=size), 1)
-    means = np.bincount(groups, values, size) / counts
-    if name == "mean":
-        return as_term(means)
-    return as_term(np.sqrt(np.bincount(groups, (values - means[groups]) ** 2, size) / counts))
+def _term(kind: Callable[[Values], Term], statistics: Statistics, name: str) -> Term:
+    return kind(getattr(statistics, name))

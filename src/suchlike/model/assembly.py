@@ -14,7 +14,7 @@ from suchlike.model.inputs import Inputs, pack_labels
 from suchlike.model.model import Model
 from suchlike.model.sources import pack_catalog, pack_events
 from suchlike.model.stored_rows import pack_rows
-from suchlike.rows import Rows
+from suchlike.rows import Integers, Rows
 from suchlike.storage import Archive, pack_texts
 
 Section = tuple[dict[str, Any], dict[str, NDArray[Any]]]  # facts and arrays
@@ -47,24 +47,29 @@ class Results:
     verdicts: dict[str, dict[str, Any]] = field(default_factory=dict)  # how each did on validation
 
 
+@dataclass(frozen=True, kw_only=True)
+class Outline:
+    """All that a model with no histories says of its log."""
+
+    events: int
+    users: int
+    popularity: Integers
+    last_sold: NDArray[np.int64] | None
+    has_baskets: bool
+
+
 def assemble(
     inputs: Inputs, matrices: Matrices, settings: Settings, choice: Choice, results: Results
 ) -> Model:
-    events, items = inputs.events, inputs.items
-    without_events = (0, len(items) - len(events.items))
-    arrays = pack_texts("items", items["item"])
-    if items["title"].count():
-        arrays |= pack_texts("titles", items["title"])
-    arrays["popularity"] = np.pad(matrices.items.rows.sizes(), without_events)
-    if (last_sold := matrices.last_sold()) is not None:
-        arrays["last_sold"] = np.pad(last_sold, without_events, constant_values=NEVER)
-    arrays |= pack_rows("shelves", results.shelves)
-    if results.baskets is not results.shelves:
-        arrays |= pack_rows("baskets", results.baskets)
-    if inputs.catalog is not None:
-        arrays |= pack_catalog(inputs.catalog)
-    if inputs.labels is not None:
-        arrays |= pack_labels(inputs.labels)
+    events = inputs.events
+    outline = Outline(
+        events=len(events),
+        users=len(events.users),
+        popularity=matrices.items.rows.sizes(),
+        last_sold=matrices.last_sold(),
+        has_baskets=matrices.has_baskets,
+    )
+    facts, arrays = public_sections(inputs, outline, settings, choice, results)
     if len(events) and not settings.shelves_only:
         arrays |= pack_rows("histories", matrices.histories) | pack_events(events)
         if results.recommendations is not results.baskets:
@@ -72,11 +77,38 @@ def assemble(
         if (similarity := choice.recommendations.similarity).normalize:
             everyone = Objects(matrices.histories, are_users=True)
             arrays["weights"] = similarity.values_of(everyone).values_or_ones()
+    for name, (own_facts, own_arrays) in (
+        results.sections.items() if not settings.shelves_only else ()
+    ):
+        facts[name] = own_facts
+        arrays |= {f"{name}.{part}": array for part, array in own_arrays.items()}
+    return Model(Archive(facts, {**arrays}))
+
+
+def public_sections(
+    inputs: Inputs, outline: Outline, settings: Settings, choice: Choice, results: Results
+) -> Section:
+    """The whole of a --shelves-only model. Of the events, it reads only the items and titles."""
+    events, items = inputs.events, inputs.items
+    without_events = (0, len(items) - len(events.items))
+    arrays = pack_texts("items", items["item"])
+    if items["title"].count():
+        arrays |= pack_texts("titles", items["title"])
+    arrays["popularity"] = np.pad(outline.popularity, without_events)
+    if outline.last_sold is not None:
+        arrays["last_sold"] = np.pad(outline.last_sold, without_events, constant_values=NEVER)
+    arrays |= pack_rows("shelves", results.shelves)
+    if results.baskets is not results.shelves:
+        arrays |= pack_rows("baskets", results.baskets)
+    if inputs.catalog is not None:
+        arrays |= pack_catalog(inputs.catalog)
+    if inputs.labels is not None:
+        arrays |= pack_labels(inputs.labels)
 
     facts: dict[str, Any] = asdict(settings) | {
         "counts": {
-            "events": len(events),
-            "users": len(events.users),
+            "events": outline.events,
+            "users": outline.users,
             "items": len(items),
             "items_with_events": len(events.items),
             "items_with_shelves": int(np.count_nonzero(results.shelves.sizes())),
@@ -85,20 +117,15 @@ def assemble(
         },
         "values": events.kind,
         "k": settings.request.k,
-        "shelves": _record(Recipe(choice.shelves), by_basket=matrices.has_baskets),
-        "recommendations": _record(choice.recommendations, by_basket=not matrices.has_users),
-        "baskets": _record(choice.baskets, by_basket=not matrices.has_users),
+        "shelves": _record(Recipe(choice.shelves), by_basket=outline.has_baskets),
+        "recommendations": _record(choice.recommendations, by_basket=not outline.users),
+        "baskets": _record(choice.baskets, by_basket=not outline.users),
         "similar_users": _record(Recipe(choice.similar_users, by="users"), by_basket=False),
         "leaderboards": choice.leaderboards,
         "verdicts": results.verdicts,
     }
     _describe_what_was_learned(facts, settings.request, results)
-    for name, (own_facts, own_arrays) in (
-        results.sections.items() if not settings.shelves_only else ()
-    ):
-        facts[name] = own_facts
-        arrays |= {f"{name}.{part}": array for part, array in own_arrays.items()}
-    return Model(Archive(facts, {**arrays}))
+    return facts, arrays
 
 
 def _record(recipe: Recipe, *, by_basket: bool) -> dict[str, Any]:
