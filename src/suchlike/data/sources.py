@@ -33,18 +33,22 @@ def open_tables(source: Source, layout: FileLayout) -> list[Table]:
     if all(isinstance(part, (str, os.PathLike)) for part in parts):
         if "" in parts:
             raise InputError("A file name is empty.")
-        tables = [_file_table(file, layout) for file in find_files([Path(p) for p in parts])]
+        tables = [file_table(file, layout) for file in find_files([Path(p) for p in parts])]
     else:
         tables = [frame_table(part) for part in parts]
     for table in tables:
-        if not table.columns:
-            raise InputError(f"{table.name} is empty.")
-        if _column_set(table) != _column_set(tables[0]):
-            raise InputError(
-                f"Files read together must have the same columns, but {tables[0].name} has "
-                f"{listed(tables[0].columns)} and {table.name} has {listed(table.columns)}."
-            )
+        check_columns(table, tables[0])
     return tables
+
+
+def check_columns(table: Table, first: Table) -> None:
+    if not table.columns:
+        raise InputError(f"{table.name} is empty.")
+    if _column_set(table) != _column_set(first):
+        raise InputError(
+            f"Files read together must have the same columns, but {first.name} has "
+            f"{listed(first.columns)} and {table.name} has {listed(table.columns)}."
+        )
 
 
 def own_names(table: Table, names: Iterable[str]) -> list[str]:
@@ -58,7 +62,7 @@ def _column_set(table: Table) -> set[str]:
     return {plain(c) for c in table.columns if not (table.has_header and c.isdigit())}
 
 
-def _file_table(file: File, layout: FileLayout) -> Table:
+def file_table(file: File, layout: FileLayout) -> Table:
     start = file.start()
     if start.startswith(b"PAR1\x15"):
         return lazy_table(file.name, pl.scan_parquet(file.path or file.whole(), glob=False))
