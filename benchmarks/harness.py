@@ -32,10 +32,15 @@ def best_time(work, budget=3.0, most=7):
     return min(times), result
 
 
-def command_seconds(*arguments, most=7):
+def command_seconds(*arguments, **limits):
     """The time of a whole `suchlike` command."""
     command = [Path(sys.executable).with_name("suchlike"), *arguments]
-    return best_time(lambda: subprocess.run(command, check=True, capture_output=True), most=most)[0]
+
+    def run():
+        done = subprocess.run(command, capture_output=True, text=True)
+        assert not done.returncode, done.stderr
+
+    return best_time(run, **limits)[0]
 
 
 def print_header(*names):

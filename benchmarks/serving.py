@@ -19,10 +19,10 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
+import peers
 import psutil
 import seeded
 from harness import print_header, print_row
-from scipy import sparse
 
 import suchlike
 
@@ -32,7 +32,10 @@ SMALL = 0.1  # of the shop's size: 50,000 items
 WRK_SCRIPT = """
 local paths = {}
 for line in io.lines(os.getenv("PATHS")) do paths[#paths + 1] = line end
-function request() return wrk.format(nil, paths[math.random(#paths)]) end
+function request()
+  local path, body = paths[math.random(#paths)]:match("([^\\t]+)\\t?(.*)")
+  return body == "" and wrk.format(nil, path) or wrk.format("POST", path, nil, body)
+end
 function done(summary, latency)
   local e = summary.errors
   print(string.format('{"requests": %d, "seconds": %f, "p99": %f, "failed": %d}',
@@ -42,30 +45,6 @@ end
 """
 
 
-def usual_service():
-    """What people write by hand: implicit behind FastAPI, with either kind of handler."""
-    from fastapi import FastAPI, HTTPException
-    from implicit.nearest_neighbours import CosineRecommender
-
-    model, app = CosineRecommender.load(os.environ["PEER_MODEL"]), FastAPI()
-    ids = [str(number) for number in range(model.similarity.shape[0])]
-    numbers = {id: number for number, id in enumerate(ids)}
-
-    def similar(item: str, n: int = 10):
-        if item not in numbers:
-            raise HTTPException(404)
-        found, scores = model.similar_items(numbers[item], N=n + 1)
-        pairs = zip(found[1:].tolist(), scores[1:].tolist(), strict=True)
-        return {"item": item, "results": [{"id": ids[at], "score": score} for at, score in pairs]}
-
-    async def similar_on_the_loop(item: str, n: int = 10):
-        return similar(item, n)
-
-    app.get("/v1/similar")(similar_on_the_loop if os.environ.get("ASYNC") else similar)
-    app.get("/ready")(lambda: {"warm": True})
-    return app
-
-
 def fitted(folder, scale, measure="cosine"):
     path = folder / f"{measure}-{scale}.model"
     if not path.exists():
@@ -73,19 +52,24 @@ def fitted(folder, scale, measure="cosine"):
     return path
 
 
-def fitted_peer(folder):
-    from implicit.nearest_neighbours import CosineRecommender
+def peer_server(folder, **environment):
+    """The module and environment for `serving`, given a folder that `peers.prepare` filled."""
+    module = ["uvicorn", "--app-dir", Path(__file__).parent, "--factory", "peers:service"]
+    return [*module, "--log-level", "error"], {"PEER_FOLDER": str(folder), **environment}
 
-    if not (path := folder / "implicit.npz").exists():
-        model = CosineRecommender(K=100)
-        model.fit(sparse.csr_matrix(seeded.shop_shaped(SMALL).T, dtype=float), show_progress=False)
-        model.save(path)
-    return path
+
+def fetch(url, request):
+    """A request is a path, and for a POST a tab and the body."""
+    path, _, body = request.partition("\t")
+    headers = {"Authorization": f"Bearer {TOKEN}"}
+    asked = urllib.request.Request(url + path, body.encode() or None, headers)
+    with urllib.request.urlopen(asked) as reply:
+        return json.load(reply)
 
 
 def readiness(url):
-    with suppress(OSError), urllib.request.urlopen(f"{url}/ready") as reply:
-        return json.load(reply)
+    with suppress(OSError):
+        return fetch(url, "/ready")
 
 
 @contextmanager
@@ -139,21 +123,27 @@ def throughput(folder):
         print_row(name, f"`{pattern}`", f"{rate:,.0f}", f"{run['p99']:.1f}", run["failed"])
 
     model, shelf = fitted(folder, SMALL), "/v1/similar?item={item}"
-    peer = ["uvicorn", "--app-dir", Path(__file__).parent, "--factory", "serving:usual_service"]
-    peer += ["--log-level", "error"]
-    peer_model = str(fitted_peer(folder))
+    personal = "/v1/recommend?user={user}"
+    if not (folder / "histories.npz").exists():
+        peers.prepare(seeded.shop_shaped(SMALL), folder)
     print_header("Server", "Request", "Requests/s", "p99, ms", "Failed")
-    for handler, environment in {"def": {}, "async def": {"ASYNC": "1"}}.items():
-        with serving(*peer, PEER_MODEL=peer_model, **environment) as (_, url):
-            measure(f"FastAPI and implicit, `{handler}`", url, shelf)
+    for handler, in_threads, patterns in (
+        ("def", "1", [shelf]),
+        ("async def", "", [shelf, personal]),
+    ):
+        module, environment = peer_server(folder, IN_THREADS=in_threads)
+        with serving(*module, **environment) as (_, url):
+            for pattern in patterns:
+                measure(f"FastAPI and implicit, `{handler}`", url, pattern)
     with serving("suchlike", "serve", model) as (_, url):
-        for pattern in shelf, f"{shelf}&exclude={{other}}", "/v1/recommend?user={user}":
+        for pattern in shelf, f"{shelf}&exclude={{other}}", personal:
             measure("suchlike", url, pattern)
     in_stock = suchlike.load(model).contents.items.texts.to_series("item").sample(45_000, seed=0)
     in_stock.to_frame().write_csv(folder / "stock.csv")
     (folder / "rules.toml").write_text('[rules]\nallow_file = "stock.csv"\n')
     with serving("suchlike", "serve", model, "--config", folder / "rules.toml") as (_, url):
-        measure("suchlike, with a stock file", url, shelf)
+        for pattern in shelf, personal:
+            measure("suchlike, with a stock file", url, pattern)
 
 
 def ready(folder):
@@ -161,7 +151,7 @@ def ready(folder):
     for _ in range(5):
         start = time.perf_counter()
         with serving("suchlike", "serve", model, warm=False) as (_, url):
-            urllib.request.urlopen(f"{url}/v1/similar?item=7").close()
+            fetch(url, "/v1/similar?item=7")
             times.append(time.perf_counter() - start)
     size = f"{suchlike.load(model).info()['items']:,} items, {model.stat().st_size / 1e6:.0f} MB"
     print(f"{size}: first shelf after {statistics.median(times):.2f} s, at worst {max(times):.2f}")

@@ -1,0 +1,222 @@
+"""The cases that everything.py times. A name in braces is a file of the shop, or a random id."""
+
+import shutil
+from dataclasses import dataclass, field
+from functools import partial
+
+import engine
+import peers
+import ranking
+import serving
+from interfaces import as_command, as_script, flags, in_python, over_http, per_question
+from shop import MODELS
+
+import suchlike
+from suchlike.ranking import LEARNERS
+
+PYTHON, COMMAND, HTTP = "Python", "command", "HTTP"
+
+
+@dataclass
+class Case:
+    """For each interface a timer, and those of the peers by name."""
+
+    timers: dict
+    peers: dict = field(default_factory=dict)
+
+    def beside(self, name, peer, *arguments, route=None):
+        """Adds a function of peers.py, with a route if `peers.service` has one for it."""
+
+        def call(shop, question=None):
+            return partial(peer, *(shop.fill(each, question) for each in arguments))
+
+        is_query = HTTP in self.timers
+        timer = per_question(call) if is_query else in_python(lambda shop: call(shop)())
+        self.peers = {PYTHON: {name: timer}, COMMAND: {name: as_script(peer, *arguments)}}
+        if route:
+            timer = over_http(lambda shop: serving.peer_server(shop.folder), *route)
+            self.peers[HTTP] = {f"FastAPI + {name}": timer}
+        return self
+
+
+def job(python, command):
+    return Case({PYTHON: in_python(python), COMMAND: as_command(command)})
+
+
+def fit(model):
+    """From CSV files to a saved model."""
+
+    def command(shop):
+        given = shop.fill(MODELS[model])
+        events = [given.pop("events")] if "events" in given else []
+        return "fit", *events, *flags(given), "-o", shop.folder / "command.model"
+
+    return job(lambda shop: shop.fit(model), command)
+
+
+def query(model, method, **keywords):
+    """One list of ten. The three interfaces name its keywords alike."""
+    subject = {"similar": "item", "similar_users": "user", "recommend": "user"}[method]
+
+    def python(shop, question):
+        given = shop.fill(keywords, question)
+        first = given.pop("record", None) or given.pop(subject, None)
+        return partial(getattr(shop.model(model), method), first, **given)
+
+    def command(shop):
+        given = shop.fill(keywords) | ({"users": True} if method == "similar_users" else {})
+        id = [given.pop(subject)] if subject in given else []
+        return method.removesuffix("_users"), shop.path(model), *id, *flags(given)
+
+    def server(shop):
+        config = flags(shop.fill({name: keywords[name] for name in keywords.keys() & {"config"}}))
+        return ["suchlike", "serve", shop.path(model), *config], {}
+
+    sent = {name: value for name, value in keywords.items() if name != "config"}
+    http = over_http(server, f"/v1/{method.replace('_', '-')}", sent)
+    return Case({PYTHON: per_question(python), COMMAND: as_command(command), HTTP: http})
+
+
+def export(model, name, **keywords):
+    def python(shop):
+        shop.model(model).export(shop.folder / name, **shop.fill(keywords))
+
+    def command(shop):
+        return "export", shop.path(model), "-o", shop.folder / name, *flags(shop.fill(keywords))
+
+    case = job(python, command)
+    if model != "plain" or keywords.keys() - {"what"}:
+        return case
+    what = keywords.get("what", "items")
+    peer = "pandas" if what == "items" else "similaripy + pandas"
+    return case.beside(peer, peers.export, "{folder}", what, name)
+
+
+def update(model):
+    """With 1 % more events. A repeat merges the same rows again, and fits as much."""
+
+    def copy(shop):
+        return shutil.copy(shop.path(model), shop.folder / "updated.model")
+
+    return job(
+        lambda shop: suchlike.update(copy(shop), shop.files["later"]),
+        lambda shop: ("update", copy(shop), shop.files["later"]),
+    )
+
+
+def evaluate(model, **keywords):
+    return job(
+        lambda shop: suchlike.evaluate(shop.path(model), **shop.fill(keywords)),
+        lambda shop: ("evaluate", shop.path(model), *flags(shop.fill(keywords))),
+    )
+
+
+def info(model):
+    """It verifies every checksum."""
+    return job(
+        lambda shop: suchlike.load(shop.path(model)).verify(),
+        lambda shop: ("info", shop.path(model)),
+    )
+
+
+def compare():
+    return job(
+        lambda shop: suchlike.compare(shop.files["events"]),
+        lambda shop: ("compare", shop.files["events"]),
+    )
+
+
+def load(model):
+    timer = in_python(lambda shop: suchlike.load(shop.path(model)))
+    return Case({PYTHON: timer}).beside("implicit", peers.load, "{folder}")
+
+
+def neighbors(k):
+    def timer(contender):
+        return in_python(lambda shop: contender(shop.matrix, k))
+
+    rivals = {name: timer(peer) for name, peer in engine.PEERS.items()}
+    return Case({PYTHON: timer(engine.ours)}, {PYTHON: rivals})
+
+
+def learner(name):
+    """Training. The command reads a LETOR file too, and is timed for the default learner."""
+
+    def timer(make):
+        return in_python(lambda shop: make(threads=2).fit(*shop.lists[:2], group=shop.lists[2]))
+
+    case = Case({PYTHON: timer(LEARNERS[name])})
+    if name == "SimListMKL":
+        case.peers[PYTHON] = {"XGBoost": timer(ranking.xgboost_ranker)}
+        case.timers[COMMAND] = as_command(
+            lambda shop: ("rank", "train", shop.files["letor"], "-o", shop.folder / "learner")
+        )
+    return case
+
+
+def machine(name):
+    """Three epochs over 39 fields. xLearn and PyTorch need an environment: factorization.py."""
+
+    def command(shop):
+        settings = "--param", "epochs=3", "--value", "clicked", "-o", shop.folder / name
+        return "fm", "train", shop.files["clicks"], "--model", name, *settings
+
+    return job(lambda shop: getattr(suchlike, name)(epochs=3).fit(*shop.clicks), command)
+
+
+ITEM, USER = {"item": "{item}"}, {"user": "{user}"}
+REFIT = "pandas + similaripy", peers.fit, "{events}", "{folder}"
+
+FEATURES = {
+    "fit a measure": fit("plain").beside(*REFIT),
+    "fit with the choice": fit("chosen"),
+    "fit a catalogue alone": fit("catalogue").beside("TF-IDF", peers.tfidf, "{catalog}"),
+    "fit events and a catalogue": fit("blend"),
+    "fit with labels too": fit("labelled"),
+    "fit --thorough": fit("thorough"),
+    "load": load("plain"),
+    "info": info("plain"),
+    "similar": query("plain", "similar", **ITEM).beside(
+        "implicit", peers.similar, "{folder}", "{item}", route=("/v1/similar", ITEM)
+    ),
+    "similar, excluding": query("plain", "similar", **ITEM, exclude="{other}").beside(
+        "implicit", peers.similar, "{folder}", "{item}", "{other}"
+    ),
+    "similar, stock file": query("plain", "similar", **ITEM, config="{rules}"),
+    "similar, wide filter": query("blend", "similar", **ITEM, only="stars>1"),
+    "similar, narrow filter": query("blend", "similar", **ITEM, only="brand={brand}"),
+    "similar, same and capped": query(
+        "blend", "similar", **ITEM, same="category", at_most="brand=2"
+    ),
+    "similar, past k": query("plain", "similar", **ITEM, n=150),
+    "similar to a record": query("blend", "similar", record={"title": "{title}"}),
+    "similar, explained": query("plain", "similar", **ITEM, explain=True),
+    "similar, blend explained": query("blend", "similar", **ITEM, explain=True),
+    "similar users": query("plain", "similar_users", **USER).beside(
+        "SciPy", peers.similar_users, "{folder}", "{user}"
+    ),
+    "recommend for a user": query("plain", "recommend", **USER).beside(
+        "implicit", peers.recommend, "{folder}", "{user}", route=("/v1/recommend", USER)
+    ),
+    "recommend for items": query("plain", "recommend", items="{item}"),
+    "recommend, stock file": query("plain", "recommend", **USER, config="{rules}"),
+    "recommend, explained": query("plain", "recommend", **USER, explain=True),
+    "recommend, second stage": query("thorough", "recommend", **USER),
+    "export shelves, CSV": export("plain", "out.csv"),
+    "export shelves, Parquet": export("plain", "out.parquet"),
+    "export shelves, JSON lines": export("plain", "out.jsonl"),
+    "export shelves, SQLite": export("plain", "out.db"),
+    "export shelves under rules": export("blend", "out.csv", only="stars>1", at_most="brand=2"),
+    "export similar users": export("plain", "out.csv", what="users"),
+    "export recommendations": export("plain", "out.csv", what="recommendations"),
+    "export recommendations, stock file": export(
+        "plain", "out.csv", what="recommendations", config="{rules}"
+    ),
+    "update a measure": update("plain").beside(*REFIT),
+    "update a blend": update("blend"),
+    "evaluate": evaluate("plain", split="user").beside("implicit", peers.evaluate, "{folder}"),
+    "compare": compare(),
+    "neighbors": neighbors(k=100),
+    **{f"train {name}": learner(name) for name in LEARNERS},
+    **{f"train {name}": machine(name) for name in ("FM", "FFM", "DeepFM")},
+}
