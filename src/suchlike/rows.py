@@ -17,7 +17,7 @@ Floats = NDArray[np.floating[Any]]
 def running_total(amounts: NDArray[Any]) -> NDArray[Any]:
     """The total before each amount, then the total of them all; in 64 bits."""
     totals = np.zeros(len(amounts) + 1, np.float64 if amounts.dtype.kind == "f" else np.int64)
-    np.cumsum(amounts, out=totals[1:])
+    amounts.cumsum(out=totals[1:])
     return totals
 
 
@@ -70,7 +70,7 @@ class Rows:
         return csr_array((self.values_or_ones(), self.indices, indptr), (len(self), self.width))
 
     def sizes(self) -> NDArray[np.int64]:
-        return np.diff(self.indptr)
+        return self.indptr[1:] - self.indptr[:-1]
 
     def column_sizes(self) -> NDArray[np.int64]:
         return np.bincount(self.indices, minlength=self.width)
@@ -109,8 +109,8 @@ class Rows:
 
     def take(self, rows: Integers) -> Self:
         """The given rows, in the given order."""
-        starts = self.indptr[rows]
-        return self._runs(starts, self.indptr[rows + 1] - starts)
+        starts = self.indptr.take(rows)
+        return self._runs(starts, self.indptr[1:].take(rows) - starts)
 
     def head(self, n: int) -> Self:
         """The first n entries of each row."""
@@ -129,12 +129,14 @@ class Rows:
         return flipped.with_values(None) if self.values is None else flipped
 
     def _runs(self, starts: Integers, sizes: Integers) -> Self:
-        shifts = starts - (np.cumsum(sizes) - sizes)
-        return self._entries(sizes, np.repeat(shifts, sizes) + np.arange(sizes.sum()))
+        shifts = starts - sizes.cumsum() + sizes
+        entries = shifts.repeat(sizes)
+        entries += np.arange(len(entries))
+        return self._entries(sizes, entries)
 
     def _entries(self, sizes: Integers, entries: Integers) -> Self:
-        values = None if self.values is None else self.values[entries]
-        return self.from_sizes(sizes, self.indices[entries], values, self.width)
+        values = None if self.values is None else self.values.take(entries)
+        return self.from_sizes(sizes, self.indices.take(entries), values, self.width)
 
 
 def spaced(lists: Rows, present: NDArray[np.bool_], width: int) -> Rows:

@@ -9,6 +9,7 @@ import pytest
 import suchlike
 from suchlike.measures import mutual
 from suchlike.rules.config import read_config
+from suchlike.rules.facets import Facet
 
 CATALOG = pl.DataFrame(
     {
@@ -106,20 +107,88 @@ def test_a_narrow_filter_fills_mutual_rank_shelves_and_recommendations(store, mo
         assert [m.score for m in found] == sorted((m.score for m in found), reverse=True)
 
 
-def test_exported_recommendations_equal_single_ones(store):
-    model = suchlike.fit(store / "events.csv", catalog=store / "catalog.csv", measure="bm25", k=20)
-    rules = {"at_most": "category=1", "boost": {"0003": 50}, "exclude": "0001"}
-    frame = model.to_frame("recommendations", 5, **rules)
-    for user in "u1", "u7", "u900":
-        assert (
-            model.recommend(user, 5, **rules)
-            == frame.filter(user=user).select("item", "score").rows()
-        )
-    category = dict(zip(model.catalog().items, model.catalog().table["category"], strict=True))
-    assert (
-        max(Counter(zip(frame["user"], map(category.get, frame["item"]), strict=True)).values())
-        == 1
+@pytest.fixture(scope="module")
+def short_lists(store):
+    return suchlike.fit(store / "events.csv", catalog=store / "catalog.csv", measure="bm25", k=20)
+
+
+def test_exported_recommendations_obey_a_cap(short_lists):
+    frame, catalog = (
+        short_lists.to_frame("recommendations", 5, at_most="category=1"),
+        short_lists.catalog(),
     )
+    category = dict(zip(catalog.items, catalog.table["category"], strict=True))
+    counts = Counter(zip(frame["user"], map(category.get, frame["item"]), strict=True))
+    assert max(counts.values()) == 1
+
+
+@pytest.mark.parametrize(
+    "rules",
+    [
+        {"at_most": "category=1", "boost": {"0003": 50}, "exclude": "0001"},
+        {"only": "size_mb<150", "exclude": ["0001", "0042"]},
+        {"bought_again": True},
+        {"bought_again": True, "only": "size_mb<150"},
+    ],
+)
+def test_exported_lists_equal_single_ones(short_lists, rules):
+    for what, ask in ("items", short_lists.similar), ("recommendations", short_lists.recommend):
+        frame = short_lists.to_frame(what, 5, **rules).drop("rank")
+        lists = list(frame.rows_by_key(frame.columns[0]).items())
+        assert len(lists) > 300
+        for query, listed in lists[::7]:
+            assert ask(query, 5, **rules) == listed
+
+
+@pytest.mark.parametrize("again", [False, True])
+def test_recommendations_equal_a_plain_sum(short_lists, again):
+    """Short histories and long ones are added up in different ways."""
+    items = short_lists.catalog().items
+    for size in 1, 3, 40:
+        basket, totals = items.sample(size, seed=size).to_list(), Counter()
+        for item in basket:
+            shelf = short_lists.similar(item, 20)
+            totals.update(dict(shelf) | {item: shelf[0].score})
+        best = [pair for pair in totals.most_common() if again or pair[0] not in basket][:15]
+        found = short_lists.recommend(items=basket, n=15, bought_again=again)
+        assert dict(found) == pytest.approx(dict(best))
+
+
+def test_rules_from_the_model_the_query_and_a_file_all_apply(ratings, write_log, tmp_path):
+    recorded = {"pin": "F", "boost": {"E": 2}, "only": "price<100"}
+    model = suchlike.fit(
+        write_log(ratings), catalog=CATALOG.with_columns(price=1), measure="cosine", rules=recorded
+    )
+    (config := tmp_path / "more.toml").write_text(
+        '[rules]\npin = "C"\nboost = {E = 100}\nallow = ["B", "C", "D", "E", "F"]'
+    )
+    plain = dict(suchlike.fit(write_log(ratings), measure="cosine").similar("A"))
+    found = model.similar("A", pin="D", exclude="B", config=config)
+    assert ids(found) == "FDCE"
+    assert found[-1].score == pytest.approx(200 * plain["E"])
+    assert ids(model.similar("A", pin="D", config=config)) == "FDCEB"
+    config.write_text('[rules]\nsame = "tags"')
+    with pytest.raises(suchlike.InputError, match="No result can"):
+        model.similar("A", different="tags", config=config)
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        pl.Series(["x", None, "X", "y"], dtype=pl.Categorical),
+        pl.Series([[1, 2], [], [2], [3]]),
+        pl.Series([[1.5], None, [1.5], [3]], dtype=pl.Array(pl.Float32, 1)),
+        pl.Series([{"a": 1}, None, {"a": 1}, {"a": 2}]),
+        pl.Series([[{"a": 1}], None, [{"a": 1}], [{"a": 2}]]),
+        pl.Series([7, float("nan"), 7, 8], dtype=pl.Float64),
+        pl.Series(["7", None, "7", "8"]).cast(pl.Decimal(5, 2)),
+    ],
+    ids=lambda cells: str(cells.dtype),
+)
+def test_a_column_of_any_type_can_group_items(cells):
+    facet = Facet(cells)
+    assert facet.having(facet.codes[0]).tolist() == [True, False, True, False]
+    assert not Facet(pl.Series([None, None])).having([]).any()
 
 
 def test_recorded_rules_and_a_stock_file_that_changes(ratings, write_log, command, tmp_path):

@@ -1,7 +1,6 @@
 """The public face of a model. Ids become numbers on the way in, and ids again on the way out."""
 
 from collections.abc import Mapping
-from functools import cached_property
 from itertools import repeat
 from os import PathLike
 from pathlib import Path
@@ -97,11 +96,7 @@ class Model:
 
     def plan(self, rules: Mapping[str, Any]) -> Plan:
         """For the other packages: the model's rules and these, checked against its items."""
-        return self._planner.plan(rules) if rules or self._planner.has_rules else self._no_rules
-
-    @cached_property
-    def _no_rules(self) -> Plan:
-        return Plan(size=self.contents.size)
+        return self._planner.plan(rules)
 
     def _noted(
         self, listed: Listed, why: list[Reason] | None, fallback: bool = False

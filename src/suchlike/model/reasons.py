@@ -10,7 +10,7 @@ import numpy as np
 
 from suchlike.model.contents import Contents
 from suchlike.model.match import Reason
-from suchlike.model.recommendations import sources, stage_user
+from suchlike.model.recommendations import has_stage, sources, stage_user
 from suchlike.rows import Integers, Rows
 from suchlike.rules.plan import Listed, Plan
 
@@ -87,7 +87,7 @@ def for_person(
         contents.facts["baskets"]["similarity"]["min_overlap"] >= 2 and contents.shelves_only
     )
     parts = {"events": np.ones(len(listed.items))}
-    if "stage" in contents.facts and not plan.bought_again and len(listed.items):
+    if has_stage(contents, plan) and len(listed.items):
         parts = _stage_shares(contents, own, stage_user(user, basket), listed.items, plan)
 
     reasons = []

@@ -12,13 +12,15 @@ from typing import NamedTuple
 import numpy as np
 
 from suchlike.model.contents import Contents
-from suchlike.model.shelves import as_rows, for_items
+from suchlike.model.hurry import before_long_work
+from suchlike.model.shelves import as_rows, for_items, with_lists
 from suchlike.model.stored_rows import StoredRows
 from suchlike.rows import Floats, Integers, Rows
 from suchlike.rules.plan import Listed, Plan
 
 _USERS_AT_ONCE = 2000
 _MOST_SHELVES = 5  # of a person's items, that the blend ranks anew to fill a list
+_SMALLEST = np.finfo(np.float32).smallest_subnormal
 _ROOM = 4  # under rules, so many times n candidates usually suffice
 
 
@@ -40,31 +42,32 @@ def sources(contents: Contents, user: int | None, basket: list[int]) -> Sources:
             return Sources(contents.weights, *contents.recommendations.row(user), own)
         return Sources(contents.recommendations, own, weights, own)
     # Anyone can put anything in a basket, so it gets only the table that is safe to publish.
-    if contents.recommendations is not contents.baskets:
-        weights = np.ones_like(weights)
-    own, first = np.unique(np.append(own, basket).astype(np.int32), return_index=True)
-    weights = np.append(weights, np.ones(len(basket), np.float32))[first]
+    weight_of = dict.fromkeys(basket + own.tolist(), 1.0)
+    if contents.recommendations is contents.baskets:
+        weight_of.update(zip(own.tolist(), weights.tolist(), strict=True))
+    items = sorted(weight_of)
+    own, weights = np.array(items, np.int32), np.array([weight_of[i] for i in items], np.float32)
     return Sources(contents.baskets, own, weights, own)
 
 
 def for_one(contents: Contents, user: int | None, basket: list[int], n: int, plan: Plan) -> Listed:
     """The best items for a user's history, a basket, or both."""
     found = sources(contents, user, basket)
+    new = [item for item in basket if contents.has_blend and not len(contents.baskets.row(item)[0])]
     items: Integers
     scores: Floats
-    if "stage" in contents.facts and not plan.bought_again:
+    if has_stage(contents, plan):
         own = Rows.from_sizes(np.array([len(found.own)]), found.own, None, contents.size)
-        ranked = _second_stage(contents, own, [stage_user(user, basket)], plan, 1)
-        items, scores = ranked.row(0)
+        items, scores = _second_stage(contents, own, [stage_user(user, basket)], plan, 1).row(0)
     else:
-        enough = n if plan.is_empty and not (basket and contents.has_blend) else None
-        items, scores = _summed(contents, found, plan.bought_again, enough)
-    if contents.has_blend:
-        new = [item for item in basket if not len(contents.baskets.row(item)[0])]
-        if new := new if len(items) else found.own.tolist():
-            items, scores = _with_shelves_of(contents, np.array(new), items, scores, found.own)
-    if plan.is_empty:
-        return Listed(items[:n], scores[:n])
+        terms, depth = _terms(contents, found, plan.bought_again), _depth(n, plan)
+        items, scores = _best(contents, *terms, None if new else depth)
+        if not new and len(items) >= depth:  # these usually settle it, and the rest stay unsorted
+            if listed := _settled(items, scores, found.own, n, plan):
+                return listed
+            items, scores = _best(contents, *terms)
+    if contents.has_blend and (new := new if len(items) else found.own.tolist()):
+        items, scores = _with_shelves_of(contents, np.array(new), items, scores, found.own)
     return _filled(contents, items, scores, found.own, n, plan)
 
 
@@ -77,86 +80,112 @@ def for_everyone(contents: Contents, n: int, plan: Plan, threads: int | None) ->
     """Each user's list from `for_one`, in one pass of the engine where that gives the same."""
     own, n = contents.weights.whole(), min(n, contents.size)
     users = np.arange(len(own))
-    if plan.bought_again:
-        return as_rows(
-            [for_one(contents, user, [], n, plan) for user in users.tolist()], contents.size
-        )
-    if "stage" in contents.facts:
+    if has_stage(contents, plan):
         slabs = np.array_split(users, len(users) // _USERS_AT_ONCE + 1)
-        ranked = Rows.stacked(
-            [
-                _second_stage(contents, own.take(some), some.tolist(), plan, threads).head(
-                    _ROOM * n
-                )
-                for some in slabs
-            ]
-        )
+        parts = (_second_stage(contents, own.take(s), s.tolist(), plan, threads) for s in slabs)
+        ranked = Rows.stacked([part.head(_depth(n, plan)) for part in parts])
     else:
-        from suchlike.engine import top_products
-
-        nearest = contents.recommendations.whole().padded(
-            0 if contents.recommends_by_users else contents.size
-        )
-        factors = (nearest, own) if contents.recommends_by_users else (own, nearest)
-        depth = n if plan.is_empty else _ROOM * n
-        ranked = top_products(
-            *factors, depth, exclude=own, popularity=contents.popularity, threads=threads
-        )
-    if plan.is_empty and (not contents.has_blend or ranked.sizes().all()):
-        return ranked.head(n)
+        ranked = _products(contents, _depth(n, plan), plan.bought_again, threads)
 
     def listed(user: int) -> Listed:
-        items, scores = ranked.row(user)
-        first = plan.arrange(items, scores, own.row(user)[0].tolist(), n, shelf=False)
-        is_final = len(items) and plan.is_final(first, n, scores[-1])
-        return first if is_final else for_one(contents, user, [], n, plan)
+        first = _settled(*ranked.row(user), own.row(user)[0], n, plan)
+        return first or for_one(contents, user, [], n, plan)
 
-    return as_rows(list(map(listed, users.tolist())), contents.size)
+    if not plan.only_filters:
+        return as_rows(list(map(listed, users.tolist())), contents.size)
+    lists = (ranked.where(plan.keeps(ranked.indices)) if plan.narrows else ranked).head(n)
+    short = np.flatnonzero(lists.sizes() < (n if plan.narrows else int(contents.has_blend)))
+    return with_lists(lists, short, list(map(listed, short.tolist())))
 
 
 def for_a_stranger(contents: Contents, n: int, plan: Plan) -> Listed:
     """The most popular items, each with the number of people who took it."""
-    items = contents.most_popular[:n] if plan.is_empty else contents.most_popular
-    return plan.arrange(items, contents.popularity[items].astype(np.float64), [], n, shelf=False)
+    first = contents.most_popular[: _depth(n, plan)]
+    if listed := _settled(first, contents.popularity[first].astype(float), first[:0], n, plan):
+        return listed
+    before_long_work()
+    items = contents.most_popular
+    return plan.arrange(items, contents.popularity[items].astype(float), [], n, shelf=False)
 
 
-def _summed(
-    contents: Contents, found: Sources, again: bool, n: int | None
-) -> tuple[Integers, Floats]:
-    """Candidates, best first; with n, it may stop soon after that many."""
+def has_stage(contents: Contents, plan: Plan) -> bool:
+    return "stage" in contents.facts and not plan.bought_again
+
+
+def _depth(n: int, plan: Plan) -> int:
+    return n if plan.only_filters and not plan.narrows else _ROOM * n
+
+
+def _settled(items: Integers, scores: Floats, own: Integers, n: int, plan: Plan) -> Listed | None:
+    """The list from the first few candidates, unless later ones could change it."""
+    listed = plan.arrange(items, scores, own.tolist(), n, shelf=False)
+    return listed if len(items) and plan.is_final(listed, n, scores[-1]) else None
+
+
+def _products(contents: Contents, depth: int, again: bool, threads: int | None) -> Rows:
+    from suchlike.engine import top_products
+
+    own, nearest = contents.weights.whole(), contents.recommendations.whole()
+    if contents.recommends_by_users:
+        factors = nearest, own
+    else:
+        nearest = nearest.padded(contents.size)
+        factors = own, _with_themselves(nearest, np.arange(len(nearest))) if again else nearest
+    barred = Rows.blank(len(own), 0) if again else own
+    return top_products(
+        *factors, depth, exclude=barred, popularity=contents.popularity, threads=threads
+    )
+
+
+def _terms(contents: Contents, found: Sources, again: bool) -> tuple[Integers, Floats, Integers]:
+    """Items, what each mention adds to their scores, and those that must not be listed."""
     rows = found.table.take(found.rows)
-    listed: Integers = rows.indices
-    amounts: Floats = found.weights.astype(np.float64).repeat(rows.sizes()) * rows.values_or_ones()
     if again and found.table is not contents.weights:
-        # An item is no neighbour of itself, so to be bought again it counts as its own nearest.
-        filled = rows.sizes() > 0
-        listed = np.append(listed, found.rows[filled])
-        amounts = np.append(amounts, amounts[rows.indptr[:-1][filled]])
-    items, scores = _totals(listed, amounts, contents.size)
-    if not again and len(items):
-        places = items.searchsorted(found.own).clip(max=len(items) - 1)
-        scores[places[items[places] == found.own]] = 0
-    keep = scores > 0
+        rows = _with_themselves(rows, found.rows)
+    amounts = found.weights.astype(np.float64).repeat(rows.sizes())
+    amounts *= rows.values_or_ones()
+    return rows.indices, amounts, found.own[: 0 if again else None]
+
+
+def _with_themselves(lists: Rows, items: Integers) -> Rows:
+    """An item is no neighbour of itself, so to be bought again it counts as its own nearest."""
+    filled, values = lists.sizes() > 0, lists.values_or_ones()
+    starts = lists.indptr[:-1][filled]
+    return Rows.from_sizes(
+        lists.sizes() + filled,
+        np.insert(lists.indices, starts, items[filled]),
+        np.insert(values, starts, values[starts]),
+        lists.width,
+    )
+
+
+def _best(
+    contents: Contents, items: Integers, amounts: Floats, barred: Integers, n: int | None = None
+) -> tuple[Integers, Floats]:
+    """The items with a total above 0, best first; with n, only those that reach the nth best."""
+    if 2 * len(items) > contents.size:
+        totals = np.bincount(items, amounts, contents.size)
+        totals[barred], items = 0, np.arange(contents.size)
+    else:
+        # Each item's total gathers at one of its mentions, with no sort and no pass over them all.
+        items, place_of = items.astype(np.intp), np.empty(contents.size, np.intp)
+        place_of[items] = np.arange(len(items))
+        place_of[barred] = len(items)
+        totals = np.bincount(place_of[items], amounts, len(items))[: len(items)]
+    scores, least = totals.astype(np.float32), _SMALLEST
     if n is not None and n < len(scores):
-        keep &= scores >= np.partition(scores, -n)[-n]
-    items, scores = items[keep], scores[keep]
-    best = np.lexsort((-contents.popularity[items], -scores))
-    return items[best], scores[best]
-
-
-def _totals(items: Integers, amounts: Floats, size: int) -> tuple[Integers, Floats]:
-    """The distinct items in ascending order, and the total for each."""
-    if size > 30 * len(items):  # sorting a few is quicker than a pass over the catalogue
-        distinct, places = np.unique(items, return_inverse=True)
-        return distinct, np.bincount(places, amounts).astype(np.float32)
-    totals = np.bincount(items, amounts)
-    distinct = np.flatnonzero(totals > 0)
-    return distinct, totals[distinct].astype(np.float32)
+        (ordered := scores.copy()).partition(-n)
+        least = max(least, ordered[-n])
+    (kept,) = (scores >= least).nonzero()
+    items, scores = items[kept], scores[kept]
+    order = np.lexsort((-items, contents.popularity[items], scores))[::-1]
+    return items[order], scores[order]
 
 
 def _second_stage(
     contents: Contents, own: Rows, users: list[int], plan: Plan, threads: int | None
 ) -> Rows:
+    before_long_work()
     own = own.where(own.indices < contents.width).with_values(None).with_width(contents.width)
     allowed = None if plan.allowed is None else plan.allowed[: contents.width]
     return contents.scorers.stage.candidates(own, np.array(users), allowed, threads)
@@ -170,16 +199,7 @@ def _with_shelves_of(
     amounts = shelves.values_or_ones().astype(np.float64)
     if len(scores) and len(amounts):
         amounts *= scores[0] / max(len(own) - len(new), 1) / amounts.max()
-    totals = _totals(np.append(items, shelves.indices), np.append(scores, amounts), contents.size)
-    return _best_first(contents, *totals, own)
-
-
-def _best_first(
-    contents: Contents, items: Integers, scores: Floats, barred: Integers
-) -> tuple[Integers, Floats]:
-    keep = (scores > 0) & ~np.isin(items, barred)
-    order = np.lexsort((-contents.popularity[items[keep]], -scores[keep]))
-    return items[keep][order], scores[keep][order]
+    return _best(contents, np.append(items, shelves.indices), np.append(scores, amounts), own)
 
 
 def _filled(
@@ -190,8 +210,7 @@ def _filled(
     listed = plan.arrange(items, scores, about, n, shelf=False)
     further = _further(contents, own, n, plan)
     while len(listed.items) < n and plan.narrows and (rows := next(further, None)) is not None:
-        totals = _totals(rows.indices, rows.values_or_ones(), contents.size)
-        more, sums = _best_first(contents, *totals, np.append(items, own))
+        more, sums = _best(contents, rows.indices, rows.values_or_ones(), np.append(items, own))
         if len(scores) and len(sums):  # they rank below all that came before
             sums *= min(1, 0.5 * scores[-1] / sums[0])
         items, scores = np.append(items, more), np.append(scores, sums)
@@ -203,6 +222,7 @@ def _further(contents: Contents, own: Integers, n: int, plan: Plan) -> Iterator[
     """Ever longer lists of the allowed neighbours of their items, and at last the blend's."""
     if contents.shelves_only or not len(own):
         return
+    before_long_work()
     depth, mask = contents.facts["baskets"]["k"], plan.mask(own.tolist())
     cut = own[contents.baskets.take(own).sizes() >= depth] if contents.width else own[:0]
     depth = max(depth * (1 if mask is not None else 4), n)
@@ -212,8 +232,6 @@ def _further(contents: Contents, own: Integers, n: int, plan: Plan) -> Iterator[
         yield found
         cut, depth = cut[found.sizes() == depth], 8 * depth
     if contents.has_blend:
-        for_them = replace(
-            plan, excluded=plan.excluded + own.tolist(), boosts=None, pins=[], pins_of={}
-        )
+        for_them = replace(plan.without(own.tolist()), boosts=None, pins=[], pins_of={})
         lists = for_items(contents, own[:_MOST_SHELVES].tolist(), 2 * n, for_them)
         yield as_rows(lists, contents.size)

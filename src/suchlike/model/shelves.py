@@ -8,6 +8,7 @@ import numpy as np
 
 from suchlike import progress
 from suchlike.model.contents import Contents
+from suchlike.model.hurry import before_long_work
 from suchlike.rows import Floats, Integers, Rows
 from suchlike.rules.plan import Listed, Mask, Plan
 
@@ -29,6 +30,7 @@ def for_items(
         progress.note("With --shelves-only there are no events to refill a filtered shelf from.")
         return lists
     for places in unfinished.values():
+        before_long_work()
         queries = np.array([items[place] for place in places])
 
         def search(depth: int, among: Integers, mask: Mask | None, queries: Any = queries) -> Rows:
@@ -43,9 +45,15 @@ def for_items(
 
 
 def for_all(contents: Contents, n: int, plan: Plan, threads: int | None) -> Rows:
+    stored = contents.shelves.whole()
     if plan.is_empty and n <= contents.k:
-        return contents.shelves.whole().head(n)
-    return as_rows(for_items(contents, list(range(contents.size)), n, plan, threads), contents.size)
+        return stored.head(n)
+    stored = stored.padded(contents.size)
+    if not plan.only_filters:
+        return as_rows(for_items(contents, list(range(len(stored))), n, plan, threads), plan.size)
+    lists = stored.where(plan.keeps(stored.indices)).head(n)
+    short = np.flatnonzero((lists.sizes() < n) & (stored.sizes() == contents.k))
+    return with_lists(lists, short, for_items(contents, short.tolist(), n, plan, threads))
 
 
 def for_record(contents: Contents, record: dict[str, Any], n: int, plan: Plan) -> Listed:
@@ -62,8 +70,15 @@ def for_record(contents: Contents, record: dict[str, Any], n: int, plan: Plan) -
 def similar_users(contents: Contents, user: int, n: int, excluded: list[int]) -> Listed:
     depth = min(n + len(excluded), len(contents.users.texts))
     found = contents.scorers.users.top_k(depth, np.array([user]), threads=1)
-    keep = ~np.isin(found.indices, excluded)
-    return Listed(found.indices[keep][:n], found.values_or_ones()[keep][:n])
+    plan = Plan(size=len(contents.users.texts), excluded=frozenset(excluded))
+    return plan.arrange(*found.row(0), [], n, shelf=False)
+
+
+def with_lists(rows: Rows, places: Integers, lists: list[Listed]) -> Rows:
+    """The rows, but for those at these places, which the lists replace."""
+    order = np.arange(len(rows))
+    order[places] = len(rows) + np.arange(len(places))
+    return Rows.stacked([rows, as_rows(lists, rows.width)]).take(order) if lists else rows
 
 
 def as_rows(lists: list[Listed], width: int) -> Rows:

@@ -2,8 +2,10 @@
 
 import operator
 import re
+from collections.abc import Iterable
 from datetime import date
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 import polars as pl
@@ -11,9 +13,7 @@ from numpy.typing import NDArray
 
 from suchlike.content import values
 from suchlike.errors import InputError, suggestion
-from suchlike.rows import Integers, Rows
-
-Mask = NDArray[np.bool_]
+from suchlike.rules.plan import Mask
 
 CONDITION = re.compile(r"(.+?)\s*(!=|<=|>=|<|>|==?)\s*(.*)", re.DOTALL)
 _COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
@@ -24,23 +24,23 @@ class Facet:
 
     def __init__(self, cells: pl.Series) -> None:
         self.name, self._cells = cells.name, cells
-        lists = values.as_lists(cells, "|")
         self._code_of: dict[str, int] = {}
         self._spellings: list[str] = []
-        codes = [list(dict.fromkeys(map(self._code, cell))) for cell in lists]
-        flat = np.array([code for cell in codes for code in cell], np.int32)
-        self.values = Rows.from_sizes(
-            np.array(list(map(len, codes)), int), flat, None, len(self._code_of)
-        )
+        # Most columns repeat a few cells, and each of those is read once.
+        rows = cells.to_frame("cell").with_row_index()
+        firsts = rows.select(pl.col("index").first().over("cell")).to_series().to_numpy()
+        firsts, self._cell_of = np.unique(firsts, return_inverse=True)
+        lists = values.as_lists(cells.gather(firsts), "|")
+        distinct = [tuple(dict.fromkeys(map(self._code, cell))) for cell in lists]
+        self.codes = [distinct[cell] for cell in self._cell_of.tolist()]  # of each item's values
+        self._flat_codes = np.fromiter(chain.from_iterable(distinct), np.intp)
+        self._flat_cells = np.arange(len(distinct)).repeat(list(map(len, distinct)))
+        self._cell_count = len(distinct)
 
     def _code(self, text: str) -> int:
         code = self._code_of.setdefault(_folded(text), len(self._code_of))
         self._spellings += [text][: code + 1 - len(self._spellings)]
         return code
-
-    def codes_of(self, item: int) -> list[int]:
-        codes: list[int] = self.values.row(item)[0].tolist()
-        return codes
 
     def codes_in(self, cell: object) -> list[int]:
         """Those of a cell's values that some item has."""
@@ -49,16 +49,14 @@ class Facet:
 
     def shared(self, item: int, other: int) -> list[str]:
         """The values that two items have in common."""
-        return [
-            self._spellings[code] for code in self.codes_of(item) if code in self.codes_of(other)
-        ]
+        return [self._spellings[code] for code in self.codes[item] if code in self.codes[other]]
 
-    def having(self, codes: list[int] | Integers) -> Mask:
+    def having(self, codes: Iterable[int]) -> Mask:
         """The items that have any of the values."""
-        wanted, found = np.zeros(self.values.width, np.bool_), np.zeros(len(self.values), np.bool_)
-        wanted[codes] = True
-        found[self._owners[wanted[self.values.indices]]] = True
-        return found
+        wanted, found = np.zeros(len(self._code_of), np.bool_), np.zeros(self._cell_count, np.bool_)
+        wanted[list(codes)] = True
+        found[self._flat_cells[wanted[self._flat_codes]]] = True
+        return found.take(self._cell_of)
 
     def where(self, symbol: str, wanted: str) -> Mask:
         if symbol in _COMPARISONS:
@@ -87,12 +85,10 @@ class Facet:
         return scale, limit
 
     @cached_property
-    def _owners(self) -> NDArray[np.int32]:
-        return self.values.row_of_entries()
-
-    @cached_property
     def _numbers(self) -> NDArray[np.float64]:
-        return values.as_numbers(self._cells, values.decimal_mark(values.as_text(self._cells)))
+        cells = self._cells
+        mark = "." if cells.dtype.is_numeric() else values.decimal_mark(values.as_text(cells))
+        return values.as_numbers(cells, mark)
 
     @cached_property
     def _days(self) -> NDArray[np.float64]:

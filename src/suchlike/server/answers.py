@@ -20,7 +20,7 @@ from suchlike.server.served import Served
 
 Json = dict[str, Any]
 
-_QUICK_BASKET = 100
+_FEW_IDS = 100
 
 
 class RefusedError(Exception):
@@ -98,17 +98,12 @@ def is_about_users(query: Query) -> bool:
     return getattr(query, "user", None) is not None
 
 
-def is_stored(served: Served, query: Query) -> bool:
-    """Whether the answer is stored, and so is quicker to read than to hand to a thread."""
-    if served.has_rules or not isinstance(query, Shelf | Recommend) or query.explain:
+def may_be_stored(query: Query) -> bool:
+    """Whether to try it at once. A stored answer is quicker to read than to hand to a thread."""
+    if not isinstance(query, Shelf | Recommend) or query.explain:
         return False
-    contents, rules = served.model.contents, query.rules()
-    excluded = len(rules.pop("exclude", ()))
-    if isinstance(query, Shelf):
-        return not rules and query.n + excluded <= contents.k
-    return (
-        not rules and len(query.items) + excluded <= _QUICK_BASKET and "stage" not in contents.facts
-    )
+    lists = query.exclude, query.pin, query.allow, getattr(query, "items", None)
+    return sum(map(len, filter(None, lists))) <= _FEW_IDS
 
 
 def answered(answer: Callable[[Served, Any], Any], served: Served, query: Query) -> Any:

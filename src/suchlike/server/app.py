@@ -8,6 +8,7 @@ import logging
 import re
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import lru_cache
 from hmac import compare_digest
 from time import perf_counter
@@ -16,8 +17,9 @@ from typing import Any
 import msgspec
 
 from suchlike.errors import suggestion
+from suchlike.model.hurry import TakesLongError, in_a_hurry
 from suchlike.server import metrics, parsing
-from suchlike.server.answers import RefusedError, answered, is_about_users, is_stored
+from suchlike.server.answers import RefusedError, answered, is_about_users, may_be_stored
 from suchlike.server.parsing import Receive
 from suchlike.server.routes import JSON, ROUTES, Route
 from suchlike.server.schemas import Query
@@ -91,12 +93,10 @@ class App:
             reply.append((b"cache-control", b"no-store"))
 
         served = self._follower.served
-        # A check must not queue behind the scoring, but readiness may have to read the rules.
-        is_check = scope["path"] == "/health" or (
-            scope["path"] == "/ready" and not served.has_rules
-        )
-        if is_check or is_stored(served, query):
-            return route, answered(route.answer, served, query)
+        # A check must not queue behind the scoring.
+        if may_be_stored(query) or scope["path"] in ("/health", "/ready"):
+            with suppress(TakesLongError):
+                return route, in_a_hurry(answered, route.answer, served, query)
         loop = asyncio.get_running_loop()
         answer = await loop.run_in_executor(self._threads, answered, route.answer, served, query)
         return route, answer

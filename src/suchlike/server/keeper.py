@@ -12,7 +12,8 @@ from threading import Event
 from suchlike import progress
 from suchlike.errors import InputError
 from suchlike.model import load
-from suchlike.server.settings import POLL_SECONDS, Settings, version
+from suchlike.server.settings import POLL_SECONDS, Settings
+from suchlike.storage.versions import version
 
 
 class Keeper:

@@ -8,7 +8,8 @@ from threading import Thread
 from typing import TYPE_CHECKING
 
 from suchlike.model import load
-from suchlike.server.settings import POLL_SECONDS, Settings, version
+from suchlike.server.settings import POLL_SECONDS, Settings
+from suchlike.storage.versions import version
 
 if TYPE_CHECKING:
     from suchlike.server.browsing import Browsing
@@ -27,7 +28,6 @@ class Served:
         self.is_warm = False
         self.complain = lru_cache(1)(_log.warning)  # once, not at every request
         contents = self.model.contents
-        self.has_rules = bool(self.rules or contents.facts["rules"])
         self.has_users = contents.has_histories and not contents.shelves_only
         # The first search of ids builds an index, which no request should wait for.
         contents.items.find("")

@@ -23,12 +23,3 @@ class Settings:
     def refusal(self) -> Path:
         """Exists while the user's file is one that cannot be served."""
         return self.folder / "refused"
-
-
-def version(path: Path) -> tuple[int, int, int] | None:
-    """Changes when the file is replaced or written to."""
-    try:
-        status = path.stat()
-    except OSError:
-        return None
-    return status.st_ino, status.st_size, status.st_mtime_ns
