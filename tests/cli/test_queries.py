@@ -1,6 +1,12 @@
+import csv
 import json
+from importlib.resources import files
 
+import polars as pl
 import pytest
+
+import suchlike
+from suchlike.model.columns import FORMULA
 
 
 @pytest.fixture(autouse=True)
@@ -77,3 +83,25 @@ def test_a_title_is_shown_as_plain_text(command, fit_items):
     lines = command("similar", "m", "A").out.splitlines()
     assert lines[0] == "Similar to A: Apple"
     assert lines[2].endswith(r"[red]Pear\x1b[2J\nTree")
+
+
+@pytest.mark.parametrize("mark", [",", ";", "\t"])
+def test_a_title_in_a_reason_starts_no_formula_under_any_separator(command, fit_items, mark):
+    fit_items('A,"x;=1+1;""@b\t+c\n-d,=e\r=f"', "B,b")
+    status, out, _ = command("recommend", "m", "--items", "A", "--explain", "--format", "csv")
+    cells = [cell for row in csv.reader(out.splitlines(True), delimiter=mark) for cell in row]
+    assert status == 0
+    assert "1+1" in out
+    assert not [cell for cell in cells if cell.lstrip(' "').startswith(tuple("=@+-"))]
+
+
+def test_the_page_refuses_the_same_formulas():
+    script = (files("suchlike.server") / "page" / "marks.js").read_text(encoding="utf-8")
+    assert f"/{FORMULA.removeprefix('(?s)')}/s" in script
+
+
+def test_an_id_with_a_line_break_stays_one_cell(command):
+    ids = ["A", "b\rc", "d\ne"]
+    suchlike.fit(pl.DataFrame({"user": ["u"] * 3, "item": ids}), measure="cosine").save("m")
+    out = command("similar", "m", "A", "--format", "csv").out
+    assert [row["similar_item"] for row in csv.DictReader(out.splitlines(True))] == ids[1:]

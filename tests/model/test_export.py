@@ -59,7 +59,21 @@ def test_ids_stay_exact_in_every_format(tmp_path, suffix):
     assert pairs == {(a, b) for a in AWKWARD_IDS for b in AWKWARD_IDS if a != b}
 
 
-@pytest.mark.parametrize("formula", ["=1+1", "@SUM(A1)", "-1+2", "+cmd|x", "-1\n+A1"])
+@pytest.mark.parametrize(
+    "formula",
+    [
+        "=1+1",
+        "@SUM(A1)",
+        "-1+2",
+        "+cmd|x",
+        "-1\n+A1",
+        "a;=1+1",
+        "a\t@b",
+        "a\r=1",
+        'a;"=1',
+        "\uff1d1",
+    ],
+)
 def test_an_id_that_would_run_stops_a_csv_and_no_other_format(tmp_path, formula):
     model = sharing(["A", formula])
     with pytest.raises(InputError, match=r"formula.*parquet"):

@@ -4,13 +4,10 @@ import json
 
 import suchlike
 from suchlike.cli.options import ModelFile, TableOrJson
-from suchlike.cli.terminal import columns, show
+from suchlike.cli.terminal import columns, printable, show
 
 
-def info(
-    path: ModelFile,
-    format: TableOrJson = "table",
-) -> None:
+def info(path: ModelFile, format: TableOrJson = "table") -> None:
     """Check a model for damage, and show its counts and settings."""
     model = suchlike.load(path)
     model.verify()
@@ -18,7 +15,9 @@ def info(
     if format == "json":
         show(json.dumps(facts, indent=2))
         return
-    show(columns([(name.replace("_", " "), _cell(fact)) for name, fact in facts.items()]))
+    show(
+        columns([(name.replace("_", " "), printable(_cell(fact))) for name, fact in facts.items()])
+    )
 
 
 def _cell(fact: object) -> str:

@@ -1,10 +1,10 @@
 """Answers as a table for people, or as CSV or JSON for programs."""
 
 import csv
-import io
 import json
 import re
 from collections.abc import Iterator
+from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, Literal
 
 from suchlike.cli.terminal import printable, show
@@ -63,26 +63,25 @@ def _rounded(match: "Match") -> str:
 
 
 def _csv(what: "What", answers: Answers, explain: bool) -> str:
-    from suchlike.model.columns import COLUMNS, FORMULA, formula_error
+    from suchlike.model.columns import COLUMNS, FORMULA, as_plain_words, formula_error
 
-    text = io.StringIO()
+    lines: list[str] = []
+    # With its usual line ending, since older Pythons quote only the line breaks that are in it.
     writer = csv.DictWriter(
-        text,
+        SimpleNamespace(write=lines.append),
         COLUMNS[what] + ("source", "reason") * explain,
         extrasaction="ignore",
-        lineterminator="\n",
     )
     writer.writeheader()
     for record in _records(what, answers):
         if reason := record.pop("reason", None):
-            # It can begin with a title or a column's name, which must stay text.
-            escape = "'" * bool(re.match(FORMULA, reason["text"]))
-            record |= {"source": reason["source"], "reason": escape + reason["text"]}
+            # It holds titles and cells of the catalogue, which must stay text.
+            record |= {"source": reason["source"], "reason": as_plain_words(reason["text"])}
         for cell in record.values():
-            if isinstance(cell, str) and re.match(FORMULA, cell):
+            if isinstance(cell, str) and re.search(FORMULA, cell):
                 raise formula_error(cell, instead="--format json")
         writer.writerow(record)
-    return text.getvalue().removesuffix("\n")
+    return "\n".join(line.removesuffix("\r\n") for line in lines)
 
 
 def _records(what: "What", answers: Answers) -> Iterator[dict[str, Any]]:

@@ -126,7 +126,7 @@ def check_own_rules(served: Served) -> None:
     try:
         served.model.plan(served.rules)
     except InputError as error:
-        served.complain(f"Cannot apply the rules. {error}")
+        served.complain(f"Cannot apply the rules: {str(error)!r}")  # a column's name is user text
         raise RefusedError(
             503, "The server's own rules cannot be read. Its log says why."
         ) from error

@@ -54,7 +54,7 @@ class Served:
             if self.has_users:
                 model.similar_users(contents.users.texts[0])
         except Exception as error:  # the request that needs it will report it again
-            _log.warning("Could not load the scorers ahead of time. %s", error)
+            _log.warning("Could not load the scorers ahead of time: %r", error)
         self.is_warm = True
 
 

@@ -2,7 +2,7 @@
 
 const KEY = "suchlike-marks";
 // What a spreadsheet would run. Escaping an id would change it, so such marks go out as JSON.
-const FORMULA = /^[\t\r]|^\s*([=@]|[+-].*[^0-9.])/s;
+const FORMULA = /^[\t\r]|(?:^[\s\x00]*|[;\t\r\n][ "\x00]*)(?:[=@\uff1d\uff20]|[+\-\uff0b\uff0d].*[^0-9.])/s;
 
 // Read afresh each time, or two tabs would overwrite each other's marks.
 const read = () => new Map(JSON.parse(localStorage.getItem(KEY) ?? "[]"));
