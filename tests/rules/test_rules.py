@@ -227,6 +227,11 @@ def test_an_export_never_overwrites_the_stock(model, tmp_path):
         ({"sold_within": "soon"}, "number of days"),
         ({"same": "brand", "collapse": "brand"}, "No result can"),
         ({"allow_file": "nowhere.txt"}, "cannot be read"),
+        ({"allow_file": ""}, "No file can be named"),
+        ({"allow_file": "a\0b"}, "No file can be named"),
+        ({"exclude_file": "\ud800"}, "No file can be named"),
+        ({"boost": {"B": 10**400}}, "above 0"),
+        ({"sold_within": 10**400}, "number of days"),
     ],
 )
 def test_bad_rules(shop, rules, message):
@@ -242,6 +247,10 @@ def test_bad_rules(shop, rules, message):
         ("[rules]\nsame = 'brand'", "need a catalogue"),
         ("half_life = 'long'", "half_life must be"),
         ("k = ", "not valid TOML"),
+        ("normalize = ['log']", "No normalisation"),
+        ("normalize = true", "No normalisation"),
+        ("mutual = 'false'", "true or false"),
+        (f"shrink = {10**400}", "must be a number"),
     ],
 )
 def test_bad_settings_files(ratings, write_log, tmp_path, text, message):

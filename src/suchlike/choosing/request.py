@@ -3,12 +3,11 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
-from numbers import Real
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
-from suchlike.errors import InputError, whole_number
+from suchlike.errors import InputError, finite, whole_number
 from suchlike.measures import Similarity
 from suchlike.measures.registry import OF_VALUES
 
@@ -109,7 +108,7 @@ def _refuse(name: str, wanted: str, value: object) -> InputError:
 
 
 def _above_0(name: str, value: Any, least: float = math.ulp(0)) -> float:
-    if isinstance(value, bool) or not isinstance(value, Real) or not least <= float(value) < 1e12:
+    if not least <= finite(value) < 1e12:
         raise _refuse(name, "a number above 0" if least else "a number, 0 or more", value)
     return float(value)
 

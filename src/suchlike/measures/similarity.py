@@ -4,13 +4,12 @@ import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
-from numbers import Real
 
 import numpy as np
 
 from suchlike.engine import PerCandidate, Score, Signal, Sum
 from suchlike.engine.terms import leaves
-from suchlike.errors import InputError, suggestion, whole_number
+from suchlike.errors import InputError, finite, suggestion, whole_number
 from suchlike.measures.formula import Scope
 from suchlike.measures.measure import Measure
 from suchlike.measures.mutual import MutualRank
@@ -46,7 +45,10 @@ class Similarity:
         _check_number("shrink", self.shrink, 0, math.inf)
         whole_number(self.min_overlap, name="min_overlap", least=0)
         if self.normalize is not None:
-            self._check_normalize(self.normalize)
+            self._check_normalize(str(self.normalize))
+        for name in "binary", "mutual":
+            if (value := getattr(self, name)) not in (True, False, None):  # "no" would count as yes
+                raise InputError(f"{name} must be true or false, not {value!r}.")
         # NumPy's numbers become Python's, which JSON can hold.
         plain = {"binary": bool, "shrink": float, "min_overlap": int, "mutual": bool}
         for name, kind in plain.items():
@@ -142,7 +144,7 @@ def _multiply(factor: Signal, queries: Integers, scores: Floats) -> None:
 
 
 def _check_number(name: str, value: object, least: float, most: float) -> None:
-    if not isinstance(value, Real) or not math.isfinite(value) or not least <= float(value) <= most:
+    if not least <= finite(value) <= most:
         limits = [f" from {least:g}"] * math.isfinite(least)
         limits += [f" up to {most:g}"] * math.isfinite(most)
         raise InputError(f"{name} must be a number{''.join(limits)}, not {value!r}.")

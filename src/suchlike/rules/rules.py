@@ -1,13 +1,13 @@
 """Rules as plain values, from keywords, flags, a query string or a TOML table alike."""
 
-import math
+import os
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, fields, replace
-from numbers import Real
 from pathlib import Path
 from typing import Any, Self
 
-from suchlike.errors import InputError, suggestion, whole_number
+from suchlike.errors import InputError, finite, suggestion, whole_number
 from suchlike.storage.ids import as_text, as_texts
 
 
@@ -42,7 +42,7 @@ class Rules:
                     f"The rules are: {', '.join(known)}."
                 )
             if value is not None and name.endswith("_file"):
-                files = _each(value, lambda file: file if isinstance(file, Path) else as_text(file))
+                files = _each(value, _file_name)
                 settings[name] = tuple(str(Path(folder or "", file).absolute()) for file in files)
             elif value is not None:
                 settings[name] = _READERS.get(name, as_texts)(value)
@@ -77,6 +77,14 @@ def _each(value: Any, read: Callable[[Any], Any]) -> tuple[Any, ...]:
     return tuple(map(read, value if many else [value]))
 
 
+def _file_name(value: Any) -> str:
+    name = str(value) if isinstance(value, Path) else as_text(value)
+    with suppress(UnicodeError):
+        if name and b"\0" not in os.fsencode(name):
+            return name
+    raise InputError(f"No file can be named {name!r}. Give the path of a list of ids.")
+
+
 def _conditions(value: Any) -> tuple[str, ...]:
     if not isinstance(value, Mapping):
         return as_texts(value)
@@ -99,13 +107,9 @@ def _two(entry: Any) -> tuple[Any, Any]:
 
 
 def _positive(value: Any) -> float:
-    if (
-        isinstance(value, bool)
-        or not isinstance(value, (str, Real))
-        or not 0 < float(value) < math.inf
-    ):
-        raise ValueError(value)
-    return float(value)
+    if (number := finite(float(value) if isinstance(value, str) else value)) > 0:
+        return number
+    raise ValueError(value)
 
 
 def _days(value: Any) -> float:
