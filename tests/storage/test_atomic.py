@@ -41,6 +41,23 @@ with suchlike.storage.replacing(pathlib.Path(sys.argv[1]), private=True):
     assert list(path.parent.iterdir()) == [path]
 
 
+def test_a_dead_draft_of_another_name_goes_too(path):
+    others = {
+        ".monday.csv.0123abcd.draft": b"half",
+        ".new.csv.0123abcd.draft": b"",
+        "a.draft": b"a",
+    }
+    for name, content in others.items():
+        path.with_name(name).write_bytes(content)
+    write(path, b"new")
+    assert {file.name for file in path.parent.iterdir()} == {path.name, *list(others)[1:]}
+
+
+def test_the_longest_name_can_be_written(tmp_path):
+    write(tmp_path / ("n" * 255), b"new")
+    assert [file.read_bytes() for file in tmp_path.iterdir()] == [b"new"]
+
+
 def test_a_live_draft_survives_another_writer(path):
     with replacing(path, private=False) as slow:
         slow.write(b"slow")

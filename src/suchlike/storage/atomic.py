@@ -1,6 +1,5 @@
 """Replace a file whole or not at all."""
 
-import glob
 import os
 import sys
 from collections.abc import Iterator
@@ -28,8 +27,9 @@ def replacing(path: Path, *, private: bool) -> Iterator[BinaryIO]:
     """A draft that becomes `path` if the block succeeds. Only its owner reads a private file."""
     check_writable(path)
     target = path.resolve()  # Replace what a link points to, not the link.
-    _remove_abandoned_drafts(target)
-    draft = target.with_name(f".{target.name}.{os.urandom(4).hex()}.draft")
+    stem = f".{target.name[:50]}."  # A name may be as long as the file system allows already.
+    _remove_abandoned_drafts(target.parent, stem)
+    draft = target.with_name(f"{stem}{os.urandom(4).hex()}.draft")
     mode = 0o600 if private else 0o666
     try:
         with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
@@ -47,13 +47,15 @@ def replacing(path: Path, *, private: bool) -> Iterator[BinaryIO]:
         draft.unlink(missing_ok=True)
 
 
-def _remove_abandoned_drafts(target: Path) -> None:
+def _remove_abandoned_drafts(folder: Path, own_stem: str) -> None:
     """A writer locks its draft, and the lock dies with it: a draft with no lock is litter."""
-    for draft in target.parent.glob(f".{glob.escape(target.name)}.{'[0-9a-f]' * 8}.draft"):
+    for draft in folder.glob(f".*.{'[0-9a-f]' * 8}.draft"):  # of any name, which may hold a date
         with suppress(OSError):
-            with draft.open("rb") as file:
-                _lock(file)
-            draft.unlink()
+            # Another's empty draft may be too new to have its lock.
+            if draft.is_file() and (draft.stat().st_size or draft.name.startswith(own_stem)):
+                with draft.open("rb") as file:
+                    _lock(file)
+                draft.unlink()
 
 
 def _lock(file: BinaryIO) -> None:
