@@ -3,6 +3,7 @@
 import functools
 import math
 import os
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -14,6 +15,20 @@ def cores() -> int:
     """The cores that this process may run on, or fewer if a quota would throttle that many."""
     usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     return min([usable or 1, *_cpu_quotas()])
+
+
+def limit_libraries(threads: int | None) -> None:
+    """Size the pools that polars, BLAS and OpenMP make as they load. For the command alone.
+
+    With None, the environment has the last word. polars reads a container's quota by itself.
+    """
+    if "numpy" in sys.modules:  # It is too late, and would only affect other programs.
+        return
+    if threads is None:
+        os.environ.setdefault("OMP_NUM_THREADS", str(cores()))  # OpenBLAS falls back on it
+    elif threads > 0:
+        names = "POLARS_MAX_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"
+        os.environ.update(dict.fromkeys(names, str(min(threads, cores()))))
 
 
 def memory_limits() -> list[int]:

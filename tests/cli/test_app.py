@@ -1,4 +1,7 @@
+import errno
 import json
+import os
+import re
 import subprocess
 import sys
 
@@ -97,6 +100,54 @@ resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))
     assert err.count("\n") == 1
     assert name in err
     assert files(tmp_path) == before
+
+
+def test_a_killed_update_leaves_the_model_whole_and_the_next_tidies_up(python, command, tmp_path):
+    before = files(tmp_path)
+    kill = "import os; os.fsync = lambda file: os.kill(os.getpid(), 9); "
+    assert python(kill + MAIN, "update", "m", "--remove-user", "u1").status == -9
+    assert files(tmp_path).items() > before.items()
+    assert command("update", "m", "--remove-user", "u1").status == 0  # so the lock is gone
+    assert files(tmp_path).keys() == before.keys()
+
+
+@pytest.mark.parametrize(
+    "line", ["fit events.csv -o m", "update m", "fit events.csv -o n --report r.html"]
+)
+def test_a_full_disk_leaves_the_earlier_files(command, tmp_path, monkeypatch, line):
+    def full(file):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    before = files(tmp_path)
+    monkeypatch.setattr(os, "fsync", full)
+    status, _, err = command(*line.split())
+    assert status == 2
+    assert re.search(r"Error: (m|r.html): No space left on device.\n$", err)
+    assert files(tmp_path) == before
+
+
+def test_a_log_that_cannot_be_written_stops_nothing(python, tmp_path):
+    unwritable = "import os; os.dup2(os.open(os.devnull, os.O_RDONLY), 2); "
+    assert python(unwritable + MAIN, "similar", "m", "Z").status == 2
+    assert python(unwritable + MAIN, "recommend", "m", "new").status == 0
+
+
+def test_running_out_of_memory_gets_one_message(command, monkeypatch):
+    monkeypatch.setattr("suchlike.model.Model.verify", lambda _: bytearray(2**62))
+    status, _, err = command("info", "m")
+    assert (status, err.split(".")[0]) == (2, "Error: Memory ran out")
+
+
+def test_threads_also_limits_the_libraries(python):
+    report = """
+import atexit
+@atexit.register
+def report():
+    import polars, threadpoolctl
+    pools = threadpoolctl.threadpool_info()
+    print({polars.thread_pool_size(), *(pool["num_threads"] for pool in pools)})
+"""
+    assert python(report + MAIN, "export", "m", "-o", "s.csv", "--threads", 1).out == "{1}\n"
 
 
 def test_a_reader_that_leaves_early_causes_no_noise(tmp_path):

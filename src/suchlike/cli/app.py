@@ -5,7 +5,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from suchlike import progress
+from suchlike import allowance, progress
 from suchlike.cli import fm, rank
 from suchlike.cli.assess import compare, evaluate
 from suchlike.cli.demo import demo
@@ -59,6 +59,7 @@ def _options(
 
 
 def run(arguments: list[str]) -> None:
+    allowance.limit_libraries(None)
     try:
         with progress.reporting_to(TerminalReporter()):
             app(arguments, prog_name="suchlike")
@@ -67,6 +68,8 @@ def run(arguments: list[str]) -> None:
     except OSError as error:
         where = f"{error.filename}: " if error.filename else ""
         _fail(f"{where}{error.strerror or error}.")
+    except MemoryError:
+        _fail("Memory ran out. Allow more, or ask for less: a smaller -k or -n, or fewer events.")
 
 
 def _fail(message: str) -> NoReturn:

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, TypeVar
 
 from typer import Argument, Option
 
+from suchlike import allowance
 from suchlike.errors import InputError
 
 Command = TypeVar("Command", bound=Callable[..., None])
@@ -29,9 +30,16 @@ def _switch(names: str, help: str) -> Any:
     return Annotated[bool | None, Option(names, help=help)]
 
 
+def _limit(threads: int | None) -> int | None:
+    allowance.limit_libraries(threads)
+    return threads
+
+
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A model that `fit` wrote.")]
 ListLength = Annotated[int, takes("N", "The most results in one list.", "-n")]
-Threads = Annotated[int | None, takes("N", "Threads to use; by default, all cores.")]
+Threads = Annotated[
+    int | None, Option(metavar="N", help="Threads to use; by default, all cores.", callback=_limit)
+]
 CatalogFile = Annotated[str | None, takes("FILE", "One row for each item.")]
 ReportFile = Annotated[Path | None, takes("FILE", "Also write a web page on what works, and why.")]
 TableOrJson = Annotated[Literal["table", "json"], Option(help="For people or programs.")]

@@ -4,10 +4,10 @@ import os
 import re
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property, partial
 from itertools import zip_longest
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TextIO
 
 from suchlike.progress import Advance, Reporter
 
@@ -24,16 +24,21 @@ def printable(line: str) -> str:
 
 def show(results: str) -> None:
     """Write to stdout: exactly for a file or a pipe, and made safe for a terminal."""
-    try:
-        print(_printable_lines(results) if sys.stdout.isatty() else results, flush=True)
-    except OSError:
-        # Drop what could not be written, or Python would fail on it again as it exits.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        raise
+    _write(_printable_lines(results) if sys.stdout.isatty() else results, sys.stdout)
 
 
 def say(message: str) -> None:
-    print(_printable_lines(message), file=sys.stderr)
+    with suppress(OSError):  # A log that has filled its disk is no reason to lose a fit.
+        _write(_printable_lines(message), sys.stderr)
+
+
+def _write(text: str, stream: TextIO) -> None:
+    try:
+        print(text, file=stream, flush=True)
+    except OSError:
+        # Drop what could not be written, or Python would fail on it again as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        raise
 
 
 def columns(rows: Sequence[Sequence[str]]) -> str:
