@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from suchlike import forks  # noqa: F401  It must be watching before any fork.
+
 if TYPE_CHECKING:
     from suchlike.assessing import compare, evaluate
     from suchlike.errors import InputError

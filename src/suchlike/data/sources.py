@@ -7,6 +7,7 @@ from pathlib import Path
 
 import polars as pl
 
+from suchlike import forks
 from suchlike.data.delimited import delimited_table
 from suchlike.data.files import File, find_files, text_blocks
 from suchlike.data.frames import frame_table, lazy_table
@@ -27,6 +28,7 @@ _FOREIGN = {
 
 
 def open_tables(source: Source, layout: FileLayout) -> list[Table]:
+    forks.require_polars()
     parts = source if isinstance(source, (list, tuple)) else [source]
     if not parts:
         raise InputError("No files were given.")

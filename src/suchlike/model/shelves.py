@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from suchlike import progress
+from suchlike import forks, progress
 from suchlike.model.contents import Contents
 from suchlike.model.hurry import before_long_work
 from suchlike.rows import Floats, Integers, Rows
@@ -57,6 +57,7 @@ def for_all(contents: Contents, n: int, plan: Plan, threads: int | None) -> Rows
 
 
 def for_record(contents: Contents, record: dict[str, Any], n: int, plan: Plan) -> Listed:
+    forks.require_polars()
     scorers = contents.scorers
     images = {name: getattr(scorers.request, name) for name in ("image_folder", "fetch_images")}
     plan = plan.for_record(record)

@@ -3,7 +3,7 @@
 import os
 from typing import Any
 
-from suchlike import progress
+from suchlike import forks, progress
 from suchlike.compiled import pool
 from suchlike.errors import InputError
 from suchlike.ranking.forest import Forest, ForestRanker, Node
@@ -100,7 +100,7 @@ class SimListMKL(ForestRanker):
             # Each signal's histogram is then summed by one thread, in one order.
             "force_col_wise": True,
             "deterministic": True,
-            "num_threads": threads,
+            "num_threads": forks.openmp_threads(threads),
             "seed": self.seed % 2**31,
             "verbosity": -1,
             **({"monotone_constraints": rising.astype(int).tolist()} if rising.any() else {}),

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from suchlike import forks
 from suchlike.storage.archive import Array
 
 if TYPE_CHECKING:
@@ -68,6 +69,7 @@ class Texts:
     def to_series(self, name: str = "") -> "pl.Series":
         import polars as pl
 
+        forks.require_polars()
         starts = np.asarray(self._starts)
         whole = pl.lit(self._bytes.tobytes())
         entries = whole.bin.slice(pl.Series(starts[:-1]), pl.Series(np.diff(starts)))

@@ -6,7 +6,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from suchlike import progress
+from suchlike import forks, progress
 from suchlike.choosing.request import Request
 from suchlike.compiled.pool import thread_count
 from suchlike.data import Source, read_catalog, read_events, read_labels
@@ -57,6 +57,7 @@ def _updated(
 ) -> Model:
     for name in layout.keys() - LAYOUT:
         raise InputError(f"An update has no setting named {name!r}.{suggestion(name, LAYOUT)}")
+    forks.require_polars()
     inputs, settings = model.contents.inputs, Settings.recorded(model.contents.facts)
     if config is not None:
         settings = _reconfigured(settings, config)
