@@ -1,4 +1,8 @@
+import json
+import os
 import pickle
+import struct
+import zlib
 
 import numpy as np
 import pytest
@@ -31,8 +35,9 @@ def assert_whole(archive):
     np.testing.assert_equal(archive.verified(), ARRAYS)
 
 
-def test_an_archive_comes_back_as_it_was_saved(path):
-    assert_whole(Archive.open(path))
+@pytest.mark.parametrize("mapped", [False, True])
+def test_an_archive_comes_back_as_it_was_saved(path, mapped):
+    assert_whole(Archive.open(path, mapped=mapped))
 
 
 def test_a_pickle_outlives_the_file(path):
@@ -45,6 +50,43 @@ def test_an_open_archive_outlives_its_replacement(path):
     archive = Archive.open(path)
     Archive({}, {}).save(path)
     assert_whole(archive)
+
+
+@pytest.mark.parametrize("size", [0, 3_000_000])
+def test_writing_over_an_open_archive_changes_nothing_that_was_read(path, size):
+    long = Archive.open(path).arrays["long"]
+    first = long[:3]
+    path.write_bytes(b"\xff" * size)
+    assert first.tolist() == long[:3].tolist() == [0, 1, 2]
+    with pytest.raises(InputError, match="written over while it was open"):
+        long[-3:]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"dtype": "O"},
+        {"dtype": "V0"},
+        {"length": -1},
+        {"length": 10**30},
+        {"offset": -6400},
+        {"offset": "0"},
+        {"checksums": []},
+        {"checksums": [None]},
+    ],
+)
+def test_a_senseless_manifest_is_refused_though_its_checksum_is_right(path, change):
+    entry = {"dtype": "|u1", "length": 1, "offset": 0, "checksums": [zlib.crc32(b"\0")]}
+
+    def opened(entry):
+        text = json.dumps({"facts": {}, "arrays": {"one": entry}}).encode()
+        path.write_bytes(b"SUCHLIKE" + struct.pack("<IIQ", 1, zlib.crc32(text), len(text)) + text)
+        os.truncate(path, 1000)
+        return Archive.open(path)
+
+    assert opened(entry).arrays["one"][:].tolist() == [0]
+    with pytest.raises(InputError, match="is damaged"):
+        opened(entry | change)
 
 
 def test_damage_is_found_by_the_slices_that_touch_it_and_no_others(path):

@@ -1,17 +1,21 @@
 """The sections of a model, each opened when a query first needs it."""
 
+from contextlib import AbstractContextManager
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
+from suchlike import forks
 from suchlike.errors import InputError
+from suchlike.model import soundness
 from suchlike.model.stored_rows import StoredRows
 from suchlike.storage import Archive, Texts
 from suchlike.storage.ids import Ids
 
 if TYPE_CHECKING:
+    from suchlike.data import Catalog
     from suchlike.model.inputs import Inputs
     from suchlike.model.scorers import Scorers
     from suchlike.rules.facets import Facets
@@ -21,6 +25,8 @@ class Contents:
     """Reads what `assemble` wrote. Items with events come first, up to `width`."""
 
     def __init__(self, archive: Archive) -> None:
+        if archive.file:
+            soundness.check(archive)
         self.archive = archive
         self.facts = archive.facts
         self.arrays = archive.arrays
@@ -31,6 +37,16 @@ class Contents:
         self.shelves_only: bool = self.facts["shelves_only"]
         self.has_blend = "blend" in self.facts["verdicts"]
         self.recommends_by_users = self.facts["recommendations"]["by"] == "users"
+
+        # Callers compare these by identity, and two threads may each fill a cached property.
+        self.shelves = StoredRows(self.arrays, "shelves", self.size)
+        self.baskets = self._rows("baskets", self.size) or self.shelves
+        width = self.facts["counts"]["users"] if self.recommends_by_users else self.size
+        self.recommendations = self._rows("recommendations", width) or self.baskets
+        if self.has_histories:
+            self._histories = self._weights = StoredRows(self.arrays, "histories", self.size)
+            if "weights" in self.arrays or not self.facts["recommendations"]["uses_values"]:
+                self._weights = self._histories.with_values(self.arrays.get("weights"))
 
     @cached_property
     def items(self) -> Ids:
@@ -51,51 +67,48 @@ class Contents:
         return shared[np.argsort(-self.popularity[shared], kind="stable")]
 
     @cached_property
-    def shelves(self) -> StoredRows:
-        return StoredRows(self.arrays, "shelves", self.size)
-
-    @cached_property
-    def baskets(self) -> StoredRows:
-        if "baskets.indptr" not in self.arrays:
-            return self.shelves
-        return StoredRows(self.arrays, "baskets", self.size)
-
-    @cached_property
-    def recommendations(self) -> StoredRows:
-        if "recommendations.indptr" not in self.arrays:
-            return self.baskets
-        width = self.facts["counts"]["users"] if self.recommends_by_users else self.size
-        return StoredRows(self.arrays, "recommendations", width)
-
-    @cached_property
     def users(self) -> Ids:
         self._need_histories()
         texts = Texts(self.arrays, "users")
         return Ids("user", texts, [0, len(texts)])
 
-    @cached_property
+    @property
     def histories(self) -> StoredRows:
         self._need_histories()
-        return StoredRows(self.arrays, "histories", self.size)
+        return self._histories
 
-    @cached_property
+    @property
     def weights(self) -> StoredRows:
         """The histories, with the values that recommendations count."""
-        if "weights" in self.arrays:
-            return self.histories.with_values(self.arrays["weights"])
-        uses_values = self.facts["recommendations"]["uses_values"]
-        return self.histories if uses_values else self.histories.with_values(None)
+        self._need_histories()
+        return self._weights
 
     @cached_property
     def inputs(self) -> "Inputs":
         """What the model was fitted on."""
         from suchlike.model.inputs import Inputs, no_events, unpack_labels
-        from suchlike.model.sources import unpack_catalog, unpack_events
+        from suchlike.model.sources import unpack_events
 
         if self.shelves_only:
             self._need_histories()
+        forks.require_polars()
         events = unpack_events(self.archive) if self.has_histories else no_events()
-        return Inputs(events, unpack_catalog(self.archive), unpack_labels(self.archive))
+        with self._reading_tables():
+            inputs = Inputs(events, self.catalog, unpack_labels(self.archive))
+            if (len(inputs.items) if inputs.catalog else len(events.items)) != self.size:
+                raise ValueError
+        return inputs
+
+    @cached_property
+    def catalog(self) -> "Catalog | None":
+        from suchlike.model.sources import unpack_catalog
+
+        forks.require_polars()
+        with self._reading_tables():
+            catalog = unpack_catalog(self.archive)
+            if len(catalog or ()) != self.facts["counts"]["items_in_catalog"]:
+                raise ValueError
+        return catalog
 
     @cached_property
     def facets(self) -> "Facets":
@@ -103,10 +116,9 @@ class Contents:
         import polars as pl
 
         from suchlike.model.inputs import UNKNOWN, positions
-        from suchlike.model.sources import unpack_catalog
         from suchlike.rules.facets import Facets
 
-        if (catalog := unpack_catalog(self.archive)) is None:
+        if (catalog := self.catalog) is None:
             raise InputError("Rules on columns need a catalogue. Fit the model with --catalog.")
         rows = pl.Series(positions(self.items.texts.to_series(), catalog.items))
         return Facets(catalog.table.select(pl.all().gather(rows.replace(UNKNOWN, None))))
@@ -122,6 +134,14 @@ class Contents:
                 "keeps for each shelf. Fit it again without that flag, or with a larger -k."
             )
         return Scorers(self)
+
+    def _rows(self, name: str, width: int) -> StoredRows | None:
+        return StoredRows(self.arrays, name, width) if f"{name}.indptr" in self.arrays else None
+
+    def _reading_tables(self) -> AbstractContextManager[None]:
+        from polars.exceptions import PanicException, PolarsError
+
+        return self.archive.reading("a table", OSError, PanicException, PolarsError)
 
     def _need_histories(self) -> None:
         if self.shelves_only:

@@ -128,7 +128,7 @@ class Model:
 
     def verify(self) -> None:
         """Check the whole file now. Otherwise each part is checked when it is first used."""
-        self.contents.archive.verified()
+        self.contents.archive.verify()
 
     def events(self) -> "Events":
         """The events that the model was fitted on, row for row."""
@@ -136,9 +136,7 @@ class Model:
 
     def catalog(self) -> "Catalog | None":
         """The catalogue that the model was fitted with, if any."""
-        from suchlike.model.sources import unpack_catalog
-
-        return unpack_catalog(self.contents.archive)
+        return self.contents.catalog
 
     def to_frame(
         self, what: What = "items", n: int = 10, *, threads: int | None = None, **rules: Any
@@ -176,10 +174,13 @@ class Model:
         self.contents.archive.save(Path(path))
 
 
-def load(path: str | PathLike[str]) -> Model:
-    """Open a saved model. The file is mapped, so its size does not matter."""
+def load(path: str | PathLike[str], *, mapped: bool = False) -> Model:
+    """Open a saved model. Each part is read when a query first needs it.
+
+    Processes share the memory of a `mapped` file, which nothing may then write over in place.
+    """
     refuse_estimator(Path(path))
-    return Model(Archive.open(Path(path)))
+    return Model(Archive.open(Path(path), mapped=mapped))
 
 
 def check_destination(path: Path) -> None:

@@ -23,7 +23,9 @@ if TYPE_CHECKING:
 class Scorers:
     def __init__(self, contents: Contents) -> None:
         self._contents, self._facts = contents, contents.facts
-        self.request = Request(**self._facts["request"])
+        self._reading = contents.archive.reading
+        with self._reading("its request"):
+            self.request = Request(**self._facts["request"])
 
     @cached_property
     def matrices(self) -> Matrices:
@@ -31,7 +33,8 @@ class Scorers:
 
     def recipe(self, purpose: str) -> Recipe:
         record = self._facts[purpose]
-        return Recipe(Similarity(**record["similarity"]), record["k"], record["by"])
+        with self._reading(f"the measure for {purpose}"):
+            return Recipe(Similarity(**record["similarity"]), record["k"], record["by"])
 
     def choice(self) -> Choice:
         return Choice(
@@ -64,7 +67,8 @@ class Scorers:
             return None
         from suchlike.content import CatalogSignals
 
-        return CatalogSignals.unpack(*self._section("columns"))
+        with self._reading("a column's signal"):
+            return CatalogSignals.unpack(*self._section("columns"))
 
     @cached_property
     def evidence(self) -> "Evidence":
@@ -80,7 +84,9 @@ class Scorers:
                 "This model has not learned from a catalogue, so it cannot place a new record. "
                 "Fit it with --catalog and without --measure."
             )
-        return unpack(*self._section("blend"), self.evidence, self._contents.shelves.whole())
+        evidence, shelves = self.evidence, self._contents.shelves.whole()
+        with self._reading("its blend"):
+            return unpack(*self._section("blend"), evidence, shelves)
 
     @cached_property
     def log(self) -> "Log":
@@ -91,7 +97,9 @@ class Scorers:
     def stage(self) -> "Stage":
         from suchlike.personal import unpack
 
-        return unpack(*self._section("stage"), self.log)
+        log = self.log
+        with self._reading("its second stage"):
+            return unpack(*self._section("stage"), log)
 
     def _section(self, name: str) -> tuple[dict[str, Any], dict[str, Array]]:
         arrays, prefix = self._contents.arrays, f"{name}."

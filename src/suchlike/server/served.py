@@ -22,7 +22,7 @@ class Served:
 
     def __init__(self, settings: Settings) -> None:
         self.version = version(settings.model)
-        self.model = load(settings.model)
+        self.model = load(settings.model, mapped=not settings.model.is_symlink())
         self.settings, self.rules = settings, settings.rules
         self.since = time.time()
         self.is_warm = False

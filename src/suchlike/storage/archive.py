@@ -1,9 +1,10 @@
-"""Named arrays under a JSON manifest, in one memory-mapped file. See docs/model-format.md."""
+"""Named arrays under a JSON manifest, in one file. See docs/model-format.md."""
 
 import json
-import mmap
 import struct
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -13,40 +14,13 @@ from numpy.typing import NDArray
 
 from suchlike.errors import InputError
 from suchlike.storage.atomic import replacing
+from suchlike.storage.checked import CheckedArray, OpenFile, checksums
 
 FORMAT = 1
 _MAGIC = b"SUCHLIKE"
 _HEADER = struct.Struct("<8sIIQ")  # magic, format, the manifest's checksum and its length
 _ALIGNMENT = 64
-_BLOCK_BYTES = 256 * 1024
-
-
-class CheckedArray:
-    """A mapped array that verifies each block's checksum when a slice first touches it."""
-
-    def __init__(self, array: NDArray[Any], checksums: list[int], path: Path, name: str) -> None:
-        self._array = array
-        self._unverified = dict(enumerate(checksums))
-        self._per_block = _BLOCK_BYTES // array.itemsize
-        self._path = path
-        self._name = name
-
-    def __len__(self) -> int:
-        return len(self._array)
-
-    def __getitem__(self, part: slice) -> NDArray[Any]:
-        if self._unverified:
-            start, stop, _ = part.indices(len(self._array))
-            for block in range(start // self._per_block, (stop - 1) // self._per_block + 1):
-                if (checksum := self._unverified.get(block)) is not None:
-                    self._verify(block, checksum)
-        return self._array[part]
-
-    def _verify(self, block: int, checksum: int) -> None:
-        if _checksum(self._array, block * self._per_block) != checksum:
-            raise _damaged(self._path, f"{self._name} fails its checksum")
-        self._unverified.pop(block, None)  # Another thread may have been quicker.
-
+_MISREADINGS = ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError
 
 # Both kinds are read by slicing; `array[:]` is the whole of either.
 Array = NDArray[Any] | CheckedArray
@@ -54,10 +28,11 @@ Array = NDArray[Any] | CheckedArray
 
 @dataclass(frozen=True, eq=False)
 class Archive:
-    """One-dimensional arrays and the JSON facts that describe them, in memory or mapped."""
+    """One-dimensional arrays and the JSON facts that describe them, in memory or in a file."""
 
     facts: dict[str, Any]
     arrays: dict[str, Array]
+    file: OpenFile | None = None
 
     def __reduce__(self) -> tuple[type[Self], tuple[Any, ...]]:
         # The copy holds the data itself, since the file may be gone by the time it is used.
@@ -67,6 +42,22 @@ class Archive:
         """Every array, whole."""
         return {name: array[:] for name, array in self.arrays.items()}
 
+    def verify(self) -> None:
+        for array in self.arrays.values():
+            if isinstance(array, CheckedArray):
+                array.verify()
+
+    @contextmanager
+    def reading(self, part: str, *faults: type[BaseException]) -> Iterator[None]:
+        """Within this, a part of a file that cannot be made sense of is reported as damage."""
+        faults += _MISREADINGS
+        try:
+            yield
+        except faults as error:
+            if self.file is None or isinstance(error, InputError):
+                raise
+            raise self.file.damaged(f"{part} does not agree with the rest") from error
+
     def save(self, path: Path) -> None:
         arrays = {
             name: np.ascontiguousarray(array, array.dtype.newbyteorder("<"))
@@ -74,12 +65,11 @@ class Archive:
         }
         entries, offset = {}, 0
         for name, array in arrays.items():
-            blocks = range(0, len(array), _BLOCK_BYTES // array.itemsize)
             entries[name] = {
                 "dtype": array.dtype.str,
                 "length": len(array),
                 "offset": offset,
-                "checksums": [_checksum(array, start) for start in blocks],
+                "checksums": checksums(array),
             }
             offset = _aligned(offset + array.nbytes)
         described = {"facts": self.facts, "arrays": entries}
@@ -92,23 +82,20 @@ class Archive:
                 file.write(array.view(np.uint8).data)
 
     @classmethod
-    def open(cls, path: Path) -> Self:
-        """Map a file, reading only its manifest."""
+    def open(cls, path: Path, *, mapped: bool = False) -> Self:
+        """Read only the manifest. Processes share a `mapped` file, which must never change."""
         if not path.exists():
             raise InputError(f"There is no file {path}. `suchlike fit` makes a model.")
         if not is_archive(path):
             raise InputError(f"{path} is not a suchlike model. `suchlike fit` makes one.")
-        with path.open("rb") as file:
-            mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-        manifest, start = _read_manifest(mapped, path)
-        arrays: dict[str, Array] = {}
-        for name, entry in manifest["arrays"].items():
-            dtype, length, offset = np.dtype(entry["dtype"]), entry["length"], entry["offset"]
-            if start + offset + length * dtype.itemsize > len(mapped):
-                raise _damaged(path, "it is cut short")
-            array = np.frombuffer(mapped, dtype, length, start + offset)
-            arrays[name] = CheckedArray(array, entry["checksums"], path, name)
-        return cls(manifest["facts"], arrays)
+        file = OpenFile(path, mapped=mapped)
+        archive, text = cls({}, {}, file), _manifest(file)
+        with archive.reading("its manifest"):
+            manifest, start = json.loads(text), _aligned(_HEADER.size + len(text))
+            archive.facts.update(manifest["facts"].items())
+            for name, entry in manifest["arrays"].items():
+                archive.arrays[name] = CheckedArray(file, start, name, entry)
+        return archive
 
 
 def is_archive(path: Path) -> bool:
@@ -119,32 +106,19 @@ def is_archive(path: Path) -> bool:
         return file.read(len(_MAGIC)) == _MAGIC
 
 
-def _read_manifest(mapped: mmap.mmap, path: Path) -> tuple[dict[str, Any], int]:
-    """The manifest, and where the arrays start."""
-    if len(mapped) < _HEADER.size:
-        raise _damaged(path, "it is cut short")
-    _, version, checksum, length = _HEADER.unpack_from(mapped)
+def _manifest(file: OpenFile) -> bytes:
+    header = bytes(file.read(0, _HEADER.size)).ljust(_HEADER.size, b"\0")  # it may shrink meanwhile
+    _, version, checksum, length = _HEADER.unpack(header)
     if version > FORMAT:
         raise InputError(
-            f"{path} has model format {version}, and this suchlike reads up to format {FORMAT}. "
-            "Upgrade suchlike, or fit the model again."
+            f"{file.path} has model format {version}, and this suchlike reads up to format "
+            f"{FORMAT}. Upgrade suchlike, or fit the model again."
         )
-    end = _HEADER.size + length
-    if end > len(mapped):
-        raise _damaged(path, "it is cut short")
-    manifest = mapped[_HEADER.size : end]
+    manifest = bytes(file.read(_HEADER.size, length))
     if not version or not manifest or zlib.crc32(manifest) != checksum:
-        raise _damaged(path, "its manifest fails its checksum")
-    return json.loads(manifest), _aligned(end)
-
-
-def _checksum(array: NDArray[Any], start: int) -> int:
-    return zlib.crc32(array[start : start + _BLOCK_BYTES // array.itemsize].view(np.uint8).data)
+        raise file.damaged("its manifest fails its checksum")
+    return manifest
 
 
 def _aligned(offset: int) -> int:
     return offset + -offset % _ALIGNMENT
-
-
-def _damaged(path: Path, how: str) -> InputError:
-    return InputError(f"{path} is damaged: {how}. Copy it afresh, or fit the model again.")

@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from suchlike.errors import InputError
 from suchlike.storage.archive import Archive, Array, is_archive
 from suchlike.storage.atomic import check_writable
+from suchlike.storage.learned import is_sound
 
 Estimator = TypeVar("Estimator")
 Arrays = dict[str, NDArray[Any]]
@@ -59,13 +60,14 @@ def load_estimator(path: str | PathLike[str], classes: Iterable[type[Estimator]]
         )
     if held not in (names := [kind.__name__ for kind in classes]):
         raise InputError(f"{path} holds a saved {held}, not {' or '.join(names)}. {_opener(held)}")
-    return unpack_estimator(archive.arrays, _SECTION, classes)
+    with archive.reading("what it learned"):
+        return unpack_estimator(archive.arrays, _SECTION, classes)
 
 
 def check_estimator_destination(path: Path) -> None:
     """Raise if `save_estimator` would refuse this path."""
     check_writable(path)
-    if path.exists() and path.stat().st_size and _estimator_in(path) is None:
+    if path.exists() and path.stat().st_size and not _estimator_in(path):
         raise InputError(
             f"{path} exists and is not a saved estimator, so it stays. Choose another name."
         )
@@ -102,6 +104,8 @@ def unpack_estimator(
         raise InputError(
             f"Another version of suchlike saved this {parts['class']}. Upgrade, or fit it again."
         ) from None
+    if not is_sound(parts["class"], parts["state"]):
+        raise ValueError(f"The arrays of this {parts['class']} do not fit each other.")
     vars(estimator).update(parts["state"])
     return estimator
 
@@ -138,7 +142,10 @@ def _decoded(value: Any, arrays: Mapping[str, Array]) -> Any:
 
 
 def _estimator_in(path: Path) -> str | None:
-    return Archive.open(path).facts.get(_SECTION) if is_archive(path) else None
+    try:
+        return Archive.open(path).facts.get(_SECTION)
+    except InputError:
+        return None
 
 
 def _opener(kind: str) -> str:
