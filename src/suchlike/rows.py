@@ -62,6 +62,14 @@ class Rows:
         sizes, indices, values = map(np.concatenate, zip(*columns, strict=True))
         return cls.from_sizes(sizes, indices, values, parts[0].width)
 
+    @classmethod
+    def side_by_side(cls, parts: Sequence[Self]) -> Self:
+        """The columns of each part, one part after another."""
+        from scipy.sparse import hstack
+
+        joined = cls.from_scipy(hstack([part.to_scipy() for part in parts], format="csr"))
+        return joined.with_values(None) if parts[0].values is None else joined
+
     def to_scipy(self) -> "csr_array":
         from scipy.sparse import csr_array
 
@@ -123,6 +131,13 @@ class Rows:
         """The entries for which `keep` is true."""
         entries = np.flatnonzero(keep)
         return self._entries(np.diff(np.searchsorted(entries, self.indptr)), entries)
+
+    def compacted(self) -> tuple[Self, NDArray[np.intp]]:
+        """Without the empty columns; and which columns are left."""
+        is_used = np.zeros(self.width, np.bool_)
+        is_used[self.indices] = True
+        used, numbers = np.flatnonzero(is_used), np.cumsum(is_used, dtype=np.int32) - 1
+        return replace(self, indices=numbers[self.indices], width=len(used)), used
 
     def transposed(self) -> Self:
         flipped = self.from_scipy(self.to_scipy().T.tocsr())

@@ -69,9 +69,7 @@ def choose(trials: Trials) -> Choice:
     """A named measure serves every purpose, exactly as asked. Otherwise trials decide."""
     request = trials.request
     if request.names_measure:
-        asked = request.similarity()
-        recipe = Recipe(asked, request.k)
-        return Choice(shelves=asked, recommendations=recipe, baskets=recipe, similar_users=asked)
+        return named_choice(request)
 
     winners, leaderboards = {}, {}
     for purpose in PURPOSES:
@@ -89,6 +87,12 @@ def choose(trials: Trials) -> Choice:
         similar_users=Similarity("cosine", binary=not request.weighs_events),
         leaderboards=leaderboards,
     )
+
+
+def named_choice(request: Request) -> Choice:
+    asked = request.similarity()
+    recipe = Recipe(asked, request.k)
+    return Choice(shelves=asked, recommendations=recipe, baskets=recipe, similar_users=asked)
 
 
 def _for_anyone(winner: Recipe, contest: Contest, request: Request) -> Recipe:

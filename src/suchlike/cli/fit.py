@@ -10,6 +10,7 @@ from suchlike import progress
 from suchlike.cli import options as shared
 from suchlike.cli.options import CatalogFile, ReportFile, Threads, as_keywords, takes, with_options
 from suchlike.cli.terminal import say
+from suchlike.errors import InputError
 
 
 @with_options(shared.MEASURE, shared.SETTINGS, shared.LEARNING, shared.LAYOUT)
@@ -25,6 +26,17 @@ def fit(
         bool, Option("--shelves-only", help="Keep no user ids or histories in the model.")
     ] = False,
     threads: Threads = None,
+    spark: Annotated[
+        str | None, takes("MASTER", "Fit on Spark; the model is shelves-only.")
+    ] = None,
+    spark_conf: Annotated[
+        list[str] | None, takes("KEY=VALUE", "A setting of Spark's. Repeatable.")
+    ] = None,
+    spark_export: Annotated[
+        list[str] | None,
+        takes("WHAT=FOLDER", "Write items, users or recommendations as Parquet. Repeatable."),
+    ] = None,
+    n: Annotated[int | None, takes("N", "The most results in an exported list: 10.", "-n")] = None,
     **options: Any,
 ) -> None:
     """Build a model from an event log, a catalogue, or both.
@@ -38,9 +50,41 @@ def fit(
     check_destination(output)
     files = {"catalog": catalog, "labels": labels, "report": report}
     keywords = as_keywords(options | files)
-    model = suchlike.fit(
-        events or None, shelves_only=shelves_only or None, threads=threads, **keywords
-    )
+    if spark is None:
+        if spark_conf or spark_export or n is not None:
+            raise InputError("--spark-conf, --spark-export and -n go with --spark MASTER.")
+        model = suchlike.fit(
+            events or None, shelves_only=shelves_only or None, threads=threads, **keywords
+        )
+        return _save(model, output)
+
+    if threads is not None or report is not None:
+        raise InputError("--threads and --report are for one machine. On Spark, leave them out.")
+    conf, folders = _table("--spark-conf", spark_conf), _table("--spark-export", spark_export)
+    exports: list[Any] = [(to, what, 10 if n is None else n) for what, to in folders.items()]
+    from suchlike import spark as on_spark
+
+    with on_spark.session(spark, conf):
+        fitted = on_spark.fit(events, **keywords)
+        for export in exports:
+            fitted.check_export(*export)
+        _save(fitted.model(), output)
+        for export in exports:
+            fitted.export(*export)
+            say(f"Wrote {export[0]}.")
+    return None
+
+
+def _save(model: "suchlike.Model", output: Path) -> None:
     with progress.task("Saving"):
         model.save(output)
     say(f"Saved {output}.")
+
+
+def _table(flag: str, entries: list[str] | None) -> dict[str, str]:
+    table = {}
+    for entry in entries or ():
+        name, equals, table[name] = entry.partition("=")
+        if not (name and equals and table[name]):
+            raise InputError(f"{flag} takes a name, '=' and a value, not {entry!r}.")
+    return table

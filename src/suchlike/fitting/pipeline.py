@@ -72,10 +72,7 @@ def fit_inputs(
     learning.check(inputs, settings)
     matrices = Matrices(inputs.events, request, threads)
     if len(inputs.events) and not len(matrices.groups[0].indices):
-        raise InputError(
-            "No event counts: each was returned, or has a quantity or a weight of 0 or less. "
-            "Check --value, --value-kind, --weight and --max-history."
-        )
+        raise nothing_counts()
     if earlier is None:
         choice = choose(trials_of(inputs, matrices, request, threads))
     else:
@@ -90,6 +87,13 @@ def fit_inputs(
     model.plan({})  # a rule that names no column fails now, not at the first query
     progress.note(summary.of_fit(model, inputs, matrices.outsized, is_update=earlier is not None))
     return model
+
+
+def nothing_counts() -> InputError:
+    return InputError(
+        "No event counts: each was returned, or has a quantity or a weight of 0 or less. "
+        "Check --value, --value-kind, --weight and --max-history."
+    )
 
 
 def trials_of(inputs: Inputs, matrices: Matrices, request: Request, threads: int) -> Trials:

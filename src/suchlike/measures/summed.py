@@ -42,7 +42,7 @@ class Summed:
                     Search(self.rows, self.rows, [self.formula], allowed=allowed),
                 )
             self._masked, search = masked, masked[1]
-        return search.top_k(k, queries, exclude=_themselves(self.rows, queries), threads=threads)[0]
+        return search.top_k(k, queries, exclude=themselves(self.rows, queries), threads=threads)[0]
 
     def score(
         self, queries: Integers, candidates: Integers, threads: int | None = None
@@ -63,7 +63,7 @@ def top_k_of_each(
             yield position, signal.top_k(k, queries, threads=threads)
     for (rows, *_), members in alike.items():
         assert isinstance(rows, Rows)
-        exclude = _themselves(rows, queries)
+        exclude = themselves(rows, queries)
         at_once = max(1, _ENTRIES_AT_ONCE // max(k * len(exclude), 1))
         for start in range(0, len(members), at_once):
             positions, scores = zip(*members[start : start + at_once], strict=True)
@@ -71,6 +71,6 @@ def top_k_of_each(
             yield from zip(positions, lists, strict=True)
 
 
-def _themselves(rows: Rows, queries: Integers | None) -> Rows:
+def themselves(rows: Rows, queries: Integers | None) -> Rows:
     queries = np.arange(len(rows)) if queries is None else queries
     return Rows(np.arange(len(queries) + 1), queries.astype(np.int32), None, len(rows))

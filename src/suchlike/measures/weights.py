@@ -91,7 +91,8 @@ def _replaced(
         overall = whole.by_item.overall()
         meanings["mean_L"] = float(overall.total[0] / max(objects, 1))
         if are_users:
-            by_column, meanings["df"] = whole.by_item, PerCandidate(whole.by_item.count * 1.0)
+            by_column = whole.by_item
+            meanings["df"] = PerCandidate(by_column.count.astype(np.float64))
         else:
             by_row, meanings["L"] = whole.by_item, PerQuery(whole.by_item.total)
     row_noun, column_noun = ("user", "item") if are_users else ("item", "user")

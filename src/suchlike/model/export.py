@@ -36,14 +36,21 @@ _TABLE_NAMES = {"items": "similar_items", "users": "similar_users"}
 def to_frame(
     contents: Contents, what: What, n: int, plan: Plan, threads: int | None
 ) -> pl.DataFrame:
-    if what not in COLUMNS:
-        known = ", ".join(COLUMNS)
-        raise InputError(f"what must be one of {known}, not {what!r}.{suggestion(what, COLUMNS)}")
+    check_what(what)
     queries = (contents.items if what == "items" else contents.users).texts.to_series()
     if queries.is_empty():
         raise InputError("These events name no users, only baskets. Export the items instead.")
     answers = contents.items.texts.to_series() if what == "recommendations" else queries
-    lists = _LISTS[what](contents, n, plan, threads)
+    return frame_of(what, queries, answers, _LISTS[what](contents, n, plan, threads))
+
+
+def check_what(what: str) -> None:
+    if what not in COLUMNS:
+        known = ", ".join(COLUMNS)
+        raise InputError(f"what must be one of {known}, not {what!r}.{suggestion(what, COLUMNS)}")
+
+
+def frame_of(what: What, queries: pl.Series, answers: pl.Series, lists: Rows) -> pl.DataFrame:
     columns = (
         queries.gather(lists.row_of_entries()),
         pl.Series(lists.position_of_entries() + 1, dtype=pl.Int32),

@@ -1,0 +1,82 @@
+"""Cuts a matrix into blocks of whole rows, each about the same work."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+import polars as pl
+from pyspark import RDD, Broadcast
+
+from suchlike.compiled.pool import split
+from suchlike.engine.search import tie_order
+from suchlike.rows import Integers, Rows, running_total
+from suchlike.spark.moving import block_size, exchange, kept, parts_for
+from suchlike.spark.spread import Part, Spread
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """Items or users, in the order of their ids."""
+
+    # For each row: its `key`, which is an item's number or a user's id; its `popularity`; and
+    # the `block` and `row` where it lives.
+    labels: pl.DataFrame
+    rows: Rows
+    columns: Integers  # ascending: what the whole log calls each column
+    owners: Integers | None  # of the columns, if they are baskets
+    by_column: bool
+
+
+def in_blocks(spread: Spread, depth: int) -> "RDD[Block]":
+    """Small enough for lists of that length, too."""
+    context, tally = spread.parts.context, spread.tally
+    if spread.are_users:
+        largest = max(e + depth * n for e, n in zip(tally.entries, tally.people, strict=True))
+        cuts = math.ceil(largest / block_size(context))
+        count, send = cuts * spread.parts.getNumPartitions(), partial(_users, cuts, depth)
+    else:
+        popularity = tally.by_item.count
+        count = min(parts_for(popularity.sum() + depth * len(popularity), context), len(popularity))
+        send = partial(_items, context.broadcast(_dealt(popularity, count)))
+    pieces = exchange(spread.parts, count, send)
+    return kept(pieces.mapPartitionsWithIndex(lambda at, held: map(partial(_joined, at), held)))
+
+
+def _dealt(popularity: Integers, count: int) -> list[Integers]:
+    """Like cards, there and back, so each block has its share of bestsellers and of the tail."""
+    order, turn = tie_order(popularity), 2 * count
+    return [np.sort(np.append(order[b::turn], order[turn - 1 - b :: turn])) for b in range(count)]
+
+
+def _items(
+    members: "Broadcast[list[Integers]]", shard: int, part: Part
+) -> Iterator[tuple[int, Block]]:
+    first = np.int64(shard) << 32  # which keeps each shard's people apart from all others'
+    for block, items in enumerate(members.value):
+        rows, used = part.rows.take(items).compacted()
+        owners = None if part.owners is None else first + part.owners[used]
+        yield block, Block(pl.DataFrame({"key": items}), rows, first + used, owners, part.by_column)
+
+
+def _users(cuts: int, depth: int, shard: int, part: Part) -> Iterator[tuple[int, Block]]:
+    assert part.users is not None
+    for cut, (start, stop) in enumerate(split(running_total(part.rows.sizes() + depth), cuts)):
+        rows, used = part.rows.take(np.arange(start, stop)).compacted()
+        labels = part.users[start:stop].to_frame("key")
+        yield shard * cuts + cut, Block(labels, rows, used, None, part.by_column)
+
+
+def _joined(number: int, pieces: list[Block]) -> Block:
+    rows = Rows.side_by_side([piece.rows for piece in pieces])
+    owners = [piece.owners for piece in pieces if piece.owners is not None]
+    return replace(
+        pieces[0],
+        labels=pieces[0]
+        .labels.with_row_index("row")
+        .with_columns(popularity=rows.sizes(), block=number),
+        rows=rows,
+        columns=np.concatenate([piece.columns for piece in pieces]),
+        owners=np.concatenate(owners) if owners else None,
+    )

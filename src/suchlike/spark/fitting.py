@@ -1,0 +1,223 @@
+"""The steps of a fit on Spark, in order."""
+
+from dataclasses import replace
+from functools import cache
+from os import PathLike
+from typing import Any
+
+from pyspark import RDD
+from pyspark.sql import DataFrame, SparkSession
+
+from suchlike import progress
+from suchlike.choosing.choice import Choice, Trials, choose, named_choice
+from suchlike.choosing.matrices import Matrices
+from suchlike.choosing.request import Request
+from suchlike.choosing.tasks import MOST_ENTRIES
+from suchlike.compiled.pool import thread_count
+from suchlike.data import Source, read_catalog
+from suchlike.data.layout import Layout
+from suchlike.data.table import counted
+from suchlike.errors import InputError, whole_number
+from suchlike.fitting import summary
+from suchlike.fitting.options import gather_options
+from suchlike.fitting.pipeline import nothing_counts
+from suchlike.fitting.reading import split_layout
+from suchlike.measures import Similarity
+from suchlike.model import Model
+from suchlike.model.assembly import Outline, Results, Settings, public_sections
+from suchlike.model.columns import What
+from suchlike.model.export import check_what
+from suchlike.model.inputs import Inputs
+from suchlike.rows import Integers, Rows
+from suchlike.spark import output
+from suchlike.spark.log import Log
+from suchlike.spark.moving import kept
+from suchlike.spark.neighbors import nearest
+from suchlike.spark.ranked import Ranked, in_item_order
+from suchlike.spark.recommendations import recommend
+from suchlike.spark.session import step
+from suchlike.spark.shards import deal
+from suchlike.spark.sources import open_source
+from suchlike.spark.spread import Spread, View
+from suchlike.storage import Archive
+
+_ON_ONE_MACHINE = (
+    "thorough",
+    "learner",
+    "column",
+    "kinds",
+    "fetch_images",
+    "text_model",
+    "image_model",
+)
+
+
+def fit(events: DataFrame | Source, *, catalog: Source | None = None, **options: Any) -> "Fit":
+    """Read a log on Spark and settle its measure. Lists are found when they are first asked for.
+
+    Args:
+        events: A Spark DataFrame; or files that every executor can reach, for the active session.
+        catalog: For titles and rules. The driver reads it.
+        **options: As for `suchlike.fit`.
+    """
+    settings, catalog, labels = gather_options(options, catalog, options.get("labels"))
+    request = settings.request
+    _check(request, labels)
+    spark = (
+        events.sparkSession if isinstance(events, DataFrame) else SparkSession.getActiveSession()
+    )
+    if spark is None:
+        raise InputError("No Spark session is active. Start one, or pass a Spark DataFrame.")
+    of_events, of_catalog, _ = split_layout(settings.layout)
+    layout = Layout.of(**of_events)
+    listing = None if catalog is None else read_catalog(catalog, **of_catalog)
+
+    with step("Reading events"):
+        opened = open_source(events, layout, spark)
+        log = Log(deal(opened, layout), request, "basket" in opened.roles.chosen)
+    skipped = [f"Skipped {counted(log.skipped, 'row')} with an empty id."] * (log.skipped > 0)
+    if not log.events:
+        raise InputError(" ".join([f"{opened.name} holds no events.", *skipped]))
+    read = f"Read {counted(log.events + log.skipped, 'row')} from {opened.name}."
+    roles = opened.roles
+    progress.note(
+        "\n".join([read, *roles.table.notes, roles.note(), *roles.unused_note(), *skipped])
+    )
+
+    inputs = Inputs(log.without_rows(), listing)
+    return Fit(
+        spark,
+        opened.files,
+        log,
+        inputs,
+        replace(settings, shelves_only=True),
+        _choose(log, request),
+    )
+
+
+def _check(request: Request, labels: Source | None) -> None:
+    for name in ["labels"] * (labels is not None) + [
+        n for n in _ON_ONE_MACHINE if getattr(request, n)
+    ]:
+        raise InputError(f"{name} is for what is learned on one machine. On Spark, leave it out.")
+    if request.similarity().declaration.build:
+        raise InputError(
+            f"{request.similarity().measure} needs the whole graph in one place, so it cannot run "
+            "on Spark. Use a measure of co-occurrence, such as cosine, bm25 or walk."
+        )
+
+
+def _choose(log: Log, request: Request) -> Choice:
+    if request.names_measure:
+        return named_choice(request)
+    with step("Drawing a sample"):
+        sample = log.sample(MOST_ENTRIES)
+    threads = thread_count(None)
+    return choose(Trials(Matrices(sample, request, threads), None, request, threads, on_spark=True))
+
+
+class Fit:
+    """A log on Spark and the measures for it. It lasts as long as the session."""
+
+    def __init__(
+        self,
+        spark: SparkSession,
+        files: list[str],
+        log: Log,
+        inputs: Inputs,
+        settings: Settings,
+        choice: Choice,
+    ) -> None:
+        self._spark, self._files, self._log, self._inputs = spark, files, log, inputs
+        self._settings, self._choice = settings, choice
+        self._spread, self._nearest = cache(self._find_spread), cache(self._find_nearest)
+
+    def to_frame(self, what: What = "items", n: int = 10) -> DataFrame:
+        """Every item's shelf, every user's similar users, or every user's recommendations."""
+        self._check(what, n)
+        with step("Summing statistics"):
+            return output.to_frame(self._spark, self._lists(what, n), self._log.item_ids, what, n)
+
+    def export(self, folder: str | PathLike[str], what: What = "items", n: int = 10) -> None:
+        """Write `to_frame` as a folder of Parquet files. It replaces only an earlier export."""
+        with step(f"Writing {folder}"):
+            destination = output.Folder(self._spark, str(folder), self._files)
+            destination.replace(self.to_frame(what, n), private=what != "items")
+
+    def check_export(self, folder: str | PathLike[str], what: What, n: int) -> None:
+        """Raise if `export` would refuse, before any long work."""
+        self._check(what, n)
+        with step(f"Opening {folder}"):
+            output.Folder(self._spark, str(folder), self._files)
+
+    def _check(self, what: What, n: int) -> None:
+        check_what(what)
+        whole_number(n, name="n")
+        if what != "items" and not self._log.users:
+            raise InputError("These events name no users, only baskets. Export the items instead.")
+        if what != "users" and self._settings.rules:
+            raise InputError(
+                f"Tables from Spark cannot follow rules: {', '.join(self._settings.rules)}. "
+                "Fit without them, or export the shelves from the model."
+            )
+
+    def model(self) -> Model:
+        """A shelves-only model, on the driver."""
+        log, choice, k = self._log, self._choice, self._settings.request.k
+        gather = cache(self._gather)
+        with step("Finding neighbours"):
+            shelves = gather(self._lists("items", k))
+            baskets = choice.baskets
+            public = gather(self._nearest(self._view("public"), baskets.similarity, baskets.k or k))
+            outline = Outline(
+                events=log.events,
+                users=log.users,
+                popularity=self._popularity(),
+                last_sold=log.last_sold(),
+                has_baskets=log.has_baskets,
+            )
+        results = Results(shelves=shelves, baskets=public, recommendations=public)
+        facts, arrays = public_sections(self._inputs, outline, self._settings, choice, results)
+        model = Model(Archive(facts, {**arrays}))
+        model.plan({})  # a rule that names no column fails now, not at the first query
+        progress.note(summary.of_fit(model, self._inputs, log.outsized(), is_update=False))
+        return model
+
+    def _lists(self, what: What, n: int) -> "RDD[Ranked]":
+        choice = self._choice
+        if what == "items":
+            return self._nearest("shelved", choice.shelves, max(n, self._settings.request.k))
+        if what == "users":
+            return self._nearest("users", choice.similar_users, n)
+        similarity, k = choice.recommendations.similarity, choice.recommendations.k or n
+        histories = self._spread("histories", similarity.counts_presence)
+        neighbors = self._nearest(self._view("items"), similarity, k)
+        weights = histories.normalized(similarity.normalize)
+        return recommend(weights, neighbors, k, self._popularity(), n)
+
+    def _view(self, view: View) -> View:
+        """The plainest name for the same matrix, so that work on it is done once."""
+        if view == "items" and "user" not in self._log.outsized():
+            view = "public"
+        if view == "public" and not (self._log.has_baskets and self._log.users):
+            view = "shelved"
+        return view
+
+    def _popularity(self) -> Integers:
+        present = self._choice.recommendations.similarity.counts_presence
+        return self._spread(self._view("items"), present).tally.by_item.count
+
+    def _find_spread(self, view: View, present: bool) -> Spread:
+        spread = Spread.of(self._log, view, present=present)
+        if view == "shelved" and not any(spread.tally.entries):
+            raise nothing_counts()
+        return spread
+
+    def _find_nearest(self, view: View, similarity: Similarity, k: int) -> "RDD[Ranked]":
+        return kept(nearest(self._spread(view, similarity.counts_presence), similarity, k))
+
+    def _gather(self, ranked: "RDD[Ranked]") -> Rows:
+        items = len(self._log.items)
+        ranked.count()  # all at once, since the driver then takes one block at a time
+        blocks = ranked.map(lambda r: (r.queries["key"].to_numpy(), r.by_item_number(items)))
+        return in_item_order(list(blocks.toLocalIterator()))

@@ -1,0 +1,126 @@
+"""Every object's nearest: the engine on each pair of blocks."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cache, partial
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+from pyspark import RDD
+from scipy import sparse
+
+from suchlike.engine import Search, Sum
+from suchlike.engine.lists import rerank
+from suchlike.engine.postings import transpose
+from suchlike.measures import Similarity, mutual
+from suchlike.measures.objects import shared_owners
+from suchlike.measures.summed import themselves
+from suchlike.measures.vocabulary import scope_of, span_of
+from suchlike.rows import Integers, Rows
+from suchlike.spark.blocks import Block, in_blocks
+from suchlike.spark.moving import against_all, cores, exchange
+from suchlike.spark.ranked import Ranked, best_of
+from suchlike.spark.spread import Spread
+
+
+class _Job(NamedTuple):
+    similarity: Similarity
+    k: int
+    dimensions: int
+    span: float
+
+
+def nearest(spread: Spread, similarity: Similarity, k: int) -> "RDD[Ranked]":
+    spread = spread.normalized(similarity.normalize).weighed(similarity)
+    depth = max(k, mutual.DEPTH) if similarity.mutual else k
+    depth = min(depth, spread.shape[0])
+    span = np.nan
+    if "span" in similarity.declaration.formula:  # which takes a pass of its own
+        overall = spread.by_item.overall()
+        span = span_of(np.append(overall.min, overall.max))
+    blocks = in_blocks(spread, depth)
+    job = _Job(similarity, depth, spread.shape[1], span)
+    ranked = against_all(blocks, blocks, partial(_among_all, job))
+    if not similarity.mutual:
+        return ranked
+    return exchange(ranked, blocks.getNumPartitions(), _tell_ranks).map(partial(_by_mutual_rank, k))
+
+
+def _among_all(job: _Job, queries: Block, others: Iterator[Block]) -> Ranked:
+    count, similarity = Sum(), job.similarity
+
+    @cache
+    def people() -> Sum:
+        return count if queries.owners is None else shared_owners(queries.rows, queries.owners)
+
+    def among(candidates: Block) -> Ranked:
+        is_own = candidates.labels["block"][0] == queries.labels["block"][0]
+        x, y = (queries.rows, queries.rows) if is_own else _aligned(queries, candidates)
+        scope = scope_of(
+            x,
+            y,
+            count,
+            n=job.dimensions,
+            span=lambda: job.span,
+            precise=similarity.declaration.precise,
+            by_column=queries.by_column,
+        )
+        score = similarity.score(scope, count, people, not (x.sizes().all() and y.sizes().all()))
+        exclude = themselves(x, None) if is_own else None
+        lists = Search(x, y, [score]).top_k(job.k, exclude=exclude, threads=cores())[0]
+        return Ranked.of(queries.labels, candidates.labels, lists)
+
+    return best_of(map(among, others), job.k)
+
+
+def _aligned(first: Block, second: Block) -> tuple[Rows, Rows]:
+    """Both on the columns that they share, so that the log's width plays no part.
+
+    Each one's other entries go to a spare column of its own: they meet nothing, but still count
+    in their row's statistics.
+    """
+    shared, *places = np.intersect1d(first.columns, second.columns, True, return_indices=True)
+
+    def renumbered(rows: Rows, at: Integers, spare: int) -> Rows:
+        numbers = np.full(rows.width, len(shared) + spare, np.int32)
+        numbers[at] = np.arange(len(shared))
+        return replace(rows, indices=numbers.take(rows.indices), width=len(shared) + 2)
+
+    return renumbered(first.rows, places[0], 0), renumbered(second.rows, places[1], 1)
+
+
+class _Told(NamedTuple):
+    """The ranks of some of a block's rows on the lists of another block."""
+
+    rows: Integers
+    listers: pl.DataFrame
+    ranks: Rows
+
+
+def _tell_ranks(own: int, ranked: Ranked) -> Iterator[tuple[int, Ranked | _Told]]:
+    yield own, ranked
+    ranks = transpose(mutual.ranks_in(ranked.lists.head(mutual.DEPTH)), cores())
+    for (block,), listed in ranked.candidates.with_row_index("at").group_by("block"):
+        theirs, listers = ranks.take(listed["at"].cast(pl.Int64).to_numpy()).compacted()
+        yield block, _Told(listed["row"].to_numpy(), ranked.queries[listers], theirs)
+
+
+def _by_mutual_rank(k: int, received: list[Ranked | _Told]) -> Ranked:
+    (ranked,) = (each for each in received if isinstance(each, Ranked))
+    lists, known = ranked.lists, ranked.candidates.select("block", "row").with_row_index("at")
+    entries = [np.empty((3, 0), np.int32)]
+    for told in received:
+        if isinstance(told, _Told):
+            at = told.listers.join(known, on=["block", "row"], how="left", maintain_order="left")
+            columns = at["at"].cast(pl.Int32).fill_null(-1).to_numpy()[told.ranks.indices]
+            rows = told.rows.repeat(told.ranks.sizes())
+            found = np.array([told.ranks.values_or_ones(), rows, columns], np.int32)
+            entries.append(found[:, columns >= 0])
+    ranks, *where = np.hstack(entries)
+    returned = Rows.from_scipy(sparse.csr_array((ranks, where), (len(lists), lists.width)))
+    scored = mutual.mutual_ranks(lists.head(mutual.DEPTH), cores(), returned)
+    best = rerank(scored, k, ranked.precedence(), cores())
+    if k > mutual.DEPTH:
+        best = mutual.filled(best, np.arange(len(best)), lists)
+    return Ranked.of(ranked.queries, ranked.candidates, best)

@@ -1,0 +1,104 @@
+"""Lists as a Spark DataFrame, and as a folder of Parquet files that is replaced whole."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from typing import Any
+from urllib.parse import urlparse
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+from pyspark import RDD, Broadcast
+from pyspark.sql import DataFrame, SparkSession
+
+from suchlike.errors import InputError
+from suchlike.model.columns import COLUMNS, What
+from suchlike.model.export import frame_of
+from suchlike.spark.ranked import Ranked
+
+_ROWS_AT_ONCE = 200_000
+_MARK = "_SUCHLIKE"  # readers pass over a name that begins like this
+_WRITTEN = re.compile(rf"\.?(part-.*\.parquet|_SUCCESS|{_MARK})(\.crc)?")
+
+
+def to_frame(
+    spark: SparkSession, ranked: "RDD[Ranked]", item_ids: "Broadcast[pl.Series]", what: What, n: int
+) -> DataFrame:
+    packed = spark.createDataFrame(ranked.flatMap(partial(_packed, item_ids, what, n)), "b binary")
+    query, rank, answer, score = COLUMNS[what]
+    return packed.mapInArrow(
+        _unpacked, f"{query} string, {rank} int, {answer} string, {score} float"
+    )
+
+
+def _packed(
+    item_ids: "Broadcast[pl.Series]", what: What, n: int, ranked: Ranked
+) -> Iterator[tuple[bytes]]:
+    def ids(labels: pl.DataFrame) -> pl.Series:
+        keys = labels["key"]
+        return keys if keys.dtype == pl.String else item_ids.value.gather(keys)
+
+    queries, answers, lists = ids(ranked.queries), ids(ranked.candidates), ranked.lists.head(n)
+    for some in np.array_split(np.arange(len(lists)), len(lists.indices) // _ROWS_AT_ONCE + 1):
+        frame = frame_of(what, queries.gather(some), answers, lists.take(some))
+        yield (frame.write_ipc_stream(None, compat_level=pl.CompatLevel.oldest()).getvalue(),)
+
+
+def _unpacked(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    for batch in batches:
+        for cell in batch.column(0):
+            table = pa.ipc.open_stream(cell.as_buffer()).read_all()
+            types = pa.string(), pa.int32(), pa.string(), pa.float32()
+            yield from table.cast(
+                pa.schema(zip(table.column_names, types, strict=True))
+            ).to_batches()
+
+
+class Folder:
+    """A destination on any file system that Spark can write."""
+
+    def __init__(self, spark: SparkSession, name: str, inputs: Sequence[str]) -> None:
+        context: Any = spark.sparkContext
+        self._hadoop = context._jvm.org.apache.hadoop.fs
+        path = self._hadoop.Path(name)
+        self._files = path.getFileSystem(context._jsc.hadoopConfiguration())
+        self._name, self._path = name, self._files.makeQualified(path)
+        if not self._files.exists(self._path):
+            return
+        names = [status.getPath().getName() for status in self._files.listStatus(self._path)]
+        if names and (_MARK not in names or not all(map(_WRITTEN.fullmatch, names))):
+            raise InputError(f"{name} holds more than an export, so it stays. Choose another name.")
+        folders = {urlparse(file).path.rpartition("/")[0] for file in inputs}
+        if self._path.toUri().getRawPath() in folders:
+            raise InputError(f"The events are read from {name}, so it stays. Choose another name.")
+
+    def replace(self, frame: DataFrame, *, private: bool) -> None:
+        """Earlier files stay until all the new ones are written."""
+        files, path = self._files, self._path
+        draft, earlier = (
+            self._hadoop.Path(path.getParent(), f".{path.getName()}.{ending}")
+            for ending in ("draft", "earlier")
+        )
+        if not files.exists(path) and files.exists(earlier):  # killed between the two renames
+            self._rename(earlier, path)
+        for litter in draft, earlier:
+            files.delete(litter, True)
+        try:
+            files.mkdirs(draft)
+            if private:
+                files.setPermission(draft, self._hadoop.permission.FsPermission("700"))
+            frame.write.mode("append").parquet(draft.toString())
+            files.create(self._hadoop.Path(draft, _MARK)).close()
+            if files.exists(path):
+                self._rename(path, earlier)
+            self._rename(draft, path)
+        finally:
+            if not files.exists(path) and files.exists(earlier):
+                self._rename(earlier, path)
+            files.delete(draft, True)
+        files.delete(earlier, True)
+
+    def _rename(self, source: Any, target: Any) -> None:
+        if not self._files.rename(source, target):
+            raise InputError(f"Cannot write {self._name}: {source.toString()} was not renamed.")

@@ -1,0 +1,61 @@
+"""One block's lists, and how partial lists become the whole log's."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from suchlike.engine.lists import rerank
+from suchlike.rows import Integers, Rows
+from suchlike.spark.moving import cores
+
+
+class Ranked(NamedTuple):
+    """The queries and the candidates are labelled as a block's rows are."""
+
+    queries: pl.DataFrame
+    candidates: pl.DataFrame
+    lists: Rows
+
+    @classmethod
+    def of(cls, queries: pl.DataFrame, candidates: pl.DataFrame, lists: Rows) -> "Ranked":
+        """Keeps only the candidates that are listed."""
+        lists, listed = lists.compacted()
+        return cls(queries, candidates[listed], lists)
+
+    def by_item_number(self, items: int) -> Rows:
+        """The lists, if their candidates are items."""
+        numbers = self.candidates["key"].to_numpy().astype(np.int32)
+        return replace(self.lists, indices=numbers[self.lists.indices], width=items)
+
+    def precedence(self) -> Integers:
+        """Of equal scores, the candidate with the larger of these wins, as on one machine."""
+        last_first = pl.arg_sort_by("popularity", "key", descending=[False, True])
+        precedence = np.empty(len(self.candidates), np.int64)
+        precedence[self.candidates.select(last_first).to_series()] = np.arange(len(precedence))
+        return precedence
+
+
+def best_of(parts: Iterable[Ranked], k: int) -> Ranked:
+    """Merges the same queries' lists among different candidates, holding only a few at once."""
+    held: list[Ranked] = []
+    for part in parts:
+        held.append(part)
+        if sum(len(each.lists.indices) for each in held) > 2 * k * len(part.queries):
+            held = [_merged(held, k)]
+    return held[0] if len(held) == 1 else _merged(held, k)
+
+
+def in_item_order(blocks: list[tuple[Integers, Rows]]) -> Rows:
+    """One table from each block's item numbers and their lists."""
+    numbers, lists = zip(*blocks, strict=True)
+    return Rows.stacked(lists).take(np.argsort(np.concatenate(numbers)))
+
+
+def _merged(parts: list[Ranked], k: int) -> Ranked:
+    queries, candidates, lists = zip(*parts, strict=True)
+    joined = Ranked(queries[0], pl.concat(candidates), Rows.side_by_side(lists))
+    best = rerank(joined.lists, k, joined.precedence(), cores())
+    return Ranked.of(joined.queries, joined.candidates, best)

@@ -1,0 +1,130 @@
+"""On two executors in processes of their own. They are slow to start, so all tests share them."""
+
+import contextlib
+import shutil
+import stat
+import sys
+import threading
+import time
+
+import polars as pl
+import psutil
+import pytest
+
+import suchlike
+from tests.spark.support import assert_same_lists, orders
+
+pytestmark = pytest.mark.filterwarnings("ignore:PySpark does not yet fully support pandas")
+
+MASTER = "local-cluster[2,1,1024]"
+OPTIONS = {"measure": "jaccard", "k": 6, "value": "quantity", "basket": "order", "min_overlap": 2}
+
+
+@pytest.fixture(scope="module")
+def session():
+    pytest.importorskip("pyspark")
+    if not shutil.which("java"):
+        pytest.skip("Spark needs Java")
+    from suchlike import spark
+
+    conf = {"spark.suchlike.blockSize": "1400", "spark.task.maxFailures": "2"}
+    with spark.session(MASTER, conf) as session:
+        yield session
+
+
+@pytest.fixture(scope="module")
+def log():
+    """Typed as warehouses type them."""
+    return orders().with_columns(
+        pl.col("user").cast(pl.Float64), pl.from_epoch("time").dt.replace_time_zone("UTC")
+    )
+
+
+@pytest.fixture(scope="module")
+def one(log):
+    return suchlike.fit(log, **OPTIONS)
+
+
+@pytest.fixture(scope="module")
+def fitted(session, log):
+    return suchlike.spark.fit(session.createDataFrame(log.to_arrow()), **OPTIONS)
+
+
+def test_a_frame_gives_one_machines_lists_though_an_executor_is_killed(session, fitted, one):
+    frame, killed = fitted.to_frame("recommendations", 6), []
+
+    def kill_once_a_task_is_done():
+        tracker = session.sparkContext.statusTracker()
+        while not any(
+            tracker.getStageInfo(s).numCompletedTasks for s in tracker.getActiveStageIds()
+        ):
+            time.sleep(0.01)
+        for child in psutil.Process().children(recursive=True):
+            with contextlib.suppress(psutil.Error):
+                if not killed and any("CoarseGrainedExecutor" in word for word in child.cmdline()):
+                    child.kill()
+                    killed.append(child.pid)
+
+    threading.Thread(target=kill_once_a_task_is_done, daemon=True).start()
+    found = pl.DataFrame(frame.toArrow())
+    assert killed
+    assert_same_lists(found, one.to_frame("recommendations", 6), exactly=True)
+
+
+def test_an_export_replaces_only_an_export_and_only_when_whole(session, fitted, one, tmp_path):
+    from suchlike.spark.output import Folder
+    from suchlike.spark.session import step
+
+    def held():
+        assert [path.name for path in tmp_path.iterdir()] == ["lists"]
+        return pl.read_parquet(tmp_path / "lists" / "*.parquet")
+
+    Folder(session, str(tmp_path / "lists"), []).replace(session.range(1), private=True)
+    assert stat.S_IMODE((tmp_path / "lists").stat().st_mode) == 0o700
+    fitted.export(tmp_path / "lists", n=3)
+    assert_same_lists(held(), one.to_frame(n=3), exactly=True)
+
+    failing = session.range(0, 4, 1, 4).selectExpr("if(id = 3, raise_error('full'), id) AS id")
+    with pytest.raises(suchlike.InputError, match=r"failed while writing: .*full"), step("Writing"):
+        Folder(session, str(tmp_path / "lists"), []).replace(failing, private=False)
+    assert_same_lists(held(), one.to_frame(n=3), exactly=True)
+
+    inputs = session.read.parquet(str(tmp_path / "lists")).inputFiles()
+    with pytest.raises(suchlike.InputError, match="events are read from"):
+        Folder(session, str(tmp_path / "lists"), inputs)
+    (tmp_path / "lists" / "notes.txt").touch()
+    for taken in tmp_path / "lists", tmp_path / "lists" / "notes.txt":
+        with pytest.raises(suchlike.InputError, match="holds more than an export"):
+            fitted.export(taken)
+
+
+def test_a_fault_that_an_executor_finds_is_told_plainly(session, write_log):
+    with pytest.raises(
+        suchlike.InputError, match=r"^\S+, line 3, column 'rating': 'x' .* column.$"
+    ):
+        suchlike.spark.fit(write_log(["u,a,1", "v,b,x"]), measure="cosine")
+
+
+def test_the_command(session, command, write_log, ratings, model):
+    """Last, since it ends the session."""
+    flags = "--measure", "cosine", "--spark", MASTER, "--spark-export", "users=alike", "-n", 2
+    done = command("fit", write_log(ratings), "-o", "shop.model", *flags)
+    assert done.status == 0, done.err
+    assert "Fitted 16 events, 6 users, 6 items." in done.err
+    assert suchlike.load("shop.model").similar("A") == model.similar("A")
+    assert_same_lists(pl.read_parquet("alike/*.parquet"), model.to_frame("users", 2), exactly=True)
+
+
+def test_missing_java_names_the_fix(command, monkeypatch, tmp_path):
+    pytest.importorskip("pyspark")
+    monkeypatch.setenv("JAVA_HOME", str(tmp_path))
+    done = command("fit", "events.csv", "-o", "shop.model", "--spark", "local")
+    assert (done.status, "needs Java 17" in done.err) == (2, True)
+
+
+def test_missing_pyspark_names_the_fix(command, monkeypatch):
+    monkeypatch.setitem(sys.modules, "pyspark", None)
+    monkeypatch.delitem(sys.modules, "suchlike.spark", raising=False)
+    monkeypatch.delitem(vars(suchlike), "spark", raising=False)
+    done = command("fit", "events.csv", "-o", "shop.model", "--spark", "local")
+    assert (done.status, 'pip install ".[spark]"' in done.err) == (2, True)

@@ -1,0 +1,164 @@
+"""Lists from shards and blocks equal one machine's. `test_cluster.py` does it on real Spark."""
+
+import polars as pl
+import pytest
+
+import suchlike
+from suchlike.measures import MEASURES
+from suchlike.measures.weights import NORMALIZATIONS
+from tests.spark.support import assert_same_lists, orders
+
+pyspark = pytest.importorskip("pyspark.sql")
+stand_in = pytest.importorskip("tests.spark.stand_in")
+spark = pytest.importorskip("suchlike.spark")
+
+FORMULAS = [name for name, measure in MEASURES.items() if not measure.build]
+EVERYTHING = "items", "users", "recommendations"
+
+
+@pytest.fixture(scope="module")
+def log(tmp_path_factory):
+    """Three files of two formats."""
+    folder, frame = tmp_path_factory.mktemp("log"), orders()
+    frame[:300].write_csv(folder / "a.csv", separator=";")
+    frame[300:700].write_parquet(folder / "b.parquet")
+    frame[700:].rename(str.upper).write_csv(folder / "c.csv")
+    return folder
+
+
+@pytest.fixture(autouse=True)
+def session(monkeypatch):
+    session = stand_in.Session(block_size=1400)
+    monkeypatch.setattr(pyspark.SparkSession, "getActiveSession", lambda: session)
+    return session
+
+
+def check(log, whats, *, exactly, n=6, **options):
+    options = {"k": 6, "value": "rating"} | options
+    fitted, one = spark.fit(log, **options), suchlike.fit(log, **options)
+    for what in whats:
+        assert_same_lists(fitted.to_frame(what, n), one.to_frame(what, n), exactly=exactly)
+    return fitted, one
+
+
+# Set measures differ only in their formula, so one of each kind stands for those that rank alike.
+@pytest.mark.parametrize(
+    "name", [n for n in FORMULAS if MEASURES[n].valued or not MEASURES[n].ranks_like]
+)
+def test_each_measure(log, name):
+    counts = not MEASURES[name].valued and MEASURES[name].weight == "r"
+    check(log, ["items"] if counts else ["items", "users"], exactly=counts, measure=name)
+
+
+@pytest.mark.parametrize("formula", ["a/(a+0.3*b+0.7*c)", "(a*d-b*c)/n"])
+def test_a_formula(log, formula):
+    check(log, EVERYTHING, exactly=True, measure=formula)
+
+
+@pytest.mark.parametrize("how", NORMALIZATIONS)
+def test_each_normalisation(log, how):
+    check(log, EVERYTHING, exactly=False, measure="adjusted_cosine_item", normalize=how)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"binary": True},
+        {"value": "quantity"},
+        {"value": "quantity", "basket": "order"},
+        {"value": "quantity", "basket": "order", "min_overlap": 2, "shrink": 3},
+        {"value": "none", "basket": "order", "max_history": 12},
+        {"time": "none"},
+        {"visit_gap": 90, "min_overlap": 2},
+        {"weights": {"view": 0, "cart": 1, "buy": 3, "rare": 5}},
+        {"value": "quantity", "half_life": 1 / 24},
+        {"max_history": 20},
+        {"mutual": True, "binary": True},
+    ],
+    ids=str,
+)
+def test_each_way_to_count_events_and_the_model(log, options):
+    options = {"measure": "cosine", "k": 6, "value": "rating"} | options
+    fitted, _ = check(log, EVERYTHING, exactly="half_life" not in options, **options)
+    found = fitted.model().contents
+    expected = suchlike.fit(log, shelves_only=True, **options).contents
+    assert found.facts == expected.facts
+    assert found.arrays.keys() == expected.arrays.keys()
+    for name in expected.arrays:
+        assert found.arrays[name][:] == pytest.approx(expected.arrays[name][:]), name
+
+
+def test_mutual_rank_past_its_depth(log, monkeypatch):
+    monkeypatch.setattr("suchlike.measures.mutual.DEPTH", 4)
+    check(log, ["items", "users"], exactly=True, measure="jaccard", mutual=True)
+
+
+def test_baskets_with_no_users(log):
+    fitted, _ = check(log, ["items"], exactly=True, measure="lift", basket="order", user="none")
+    with pytest.raises(suchlike.InputError, match="name no users"):
+        fitted.to_frame("recommendations")
+
+
+@pytest.mark.parametrize("size", [400, 10**6])
+def test_the_size_of_a_block_changes_nothing(log, session, size):
+    session.conf["spark.suchlike.blockSize"] = str(size)
+    check(log, EVERYTHING, exactly=True, n=9, measure="jaccard", basket="order")
+
+
+def test_more_shards_than_people(write_log, ratings, session):
+    session.conf["spark.suchlike.blockSize"] = "2"
+    check(write_log(ratings), EVERYTHING, exactly=True, measure="cosine")
+
+
+def test_the_default_ignores_a_crawler_and_pairs_that_one_person_made(log):
+    fitted, one = check(log, ["items", "users"], exactly=True)
+    assert fitted.model().info()["shelves"] == one.info()["shelves"]
+    assert "129" not in fitted.to_frame()["similar_item"]
+
+
+def test_the_measure_is_chosen_on_a_sample_of_whole_histories(store, session, monkeypatch):
+    session.conf["spark.suchlike.blockSize"] = "200000"
+    monkeypatch.setattr("suchlike.spark.fitting.MOST_ENTRIES", 8000)
+    fitted = spark.fit(store / "events.csv", k=5)
+    sample, whole = fitted._log.sample(8000), suchlike.data.read_events(store / "events.csv")
+    assert 6000 < len(sample) < 10_000 < len(whole)
+    assert len(sample) == whole.users.gather(whole.user).is_in(sample.users.implode()).sum()
+
+    facts = fitted.model().contents.facts
+    assert facts["leaderboards"]["recommendations"]["trials"] > 10
+    assert facts["recommendations"]["by"] == "items"
+    limit = fitted._log.outsized().get("user", (0, None))[1]
+    again = suchlike.fit(store / "events.csv", max_history=limit, **facts["shelves"]["similarity"])
+    assert_same_lists(fitted.to_frame(n=5), again.to_frame(n=5), exactly=False)
+
+
+def test_a_catalogue_gives_titles_and_rules(log):
+    catalog = pl.DataFrame({"item": ["0", "1", "2"], "title": [*"ABC"], "brand": [*"xxy"]})
+    options = {"catalog": catalog, "value": "none", "rules": {"different": "brand"}}
+    fitted = spark.fit(log, measure="cosine", **options)
+    model = fitted.model()
+    assert model.title("1") == "B"
+    assert model.similar("0") == suchlike.fit(log, measure="cosine", **options).similar("0")
+    with pytest.raises(suchlike.InputError, match="cannot follow rules: different"):
+        fitted.to_frame()
+
+
+@pytest.mark.parametrize("name", sorted(MEASURES.keys() - FORMULAS))
+def test_other_measures_are_refused_by_name(log, name):
+    with pytest.raises(suchlike.InputError, match=f"{name} needs the whole graph"):
+        spark.fit(log, measure=name)
+
+
+@pytest.mark.parametrize(
+    ("rows", "options", "message"),
+    [
+        (["u,a,1"], {"thorough": True}, "thorough is for what is learned on one machine"),
+        (["u,a,1"], {"labels": "x.csv"}, "labels is for"),
+        (["u,a,1", "v,b,many"], {}, r"events.csv, line 3, column 'quantity': 'many'"),
+        ([",a,1", "v,,1"], {}, "holds no events. Skipped 2 rows"),
+        (["u,a,1", "u,a,-1"], {"measure": "cosine"}, "No event counts"),
+    ],
+)
+def test_bad_input(write_log, rows, options, message):
+    with pytest.raises(suchlike.InputError, match=message):
+        spark.fit(write_log(rows, "user,item,quantity"), **options).model()
