@@ -8,13 +8,12 @@ import polars as pl
 from numpy.typing import NDArray
 
 from suchlike.choosing.request import Request
-from suchlike.data import Events
+from suchlike.data import DAY, Events
 from suchlike.data.events import GUEST
 from suchlike.data.table import listed
 from suchlike.errors import InputError, suggestion
 from suchlike.rows import Floats, Integers, Rows
 
-DAY = 86_400_000_000  # microseconds
 _SHORTEST_LIMIT = 100
 
 

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from suchlike.data import DAY
 from suchlike.data.cells import SPELLINGS
 from suchlike.data.times import CLEAR_DATES, COMPACT, DAY_FIRST, MONTH_FIRST, YEAR_1000
 
@@ -27,7 +28,6 @@ _AMOUNT = (
 _UNITS = {"mg": 1e-3, "kg": 1e3, "mm": 1e-3, "cm": 1e-2, "km": 1e3, "ml": 1e-3, "cl": 1e-2}
 _UNITS |= {"kb": 1e-3, "gb": 1e3, "tb": 1e6, "k": 1e-3, "lb": 453.6, "lbs": 453.6, "oz": 28.35}
 _CLOCK = r"(?:T|,? )\d\d?:\d\d.*$"
-_MICROSECONDS_A_DAY = 86_400e6
 
 
 def column_of(name: str, cells: Sequence[Any]) -> pl.Series:
@@ -144,7 +144,7 @@ def as_days(cells: pl.Series, formats: Sequence[str]) -> NDArray[np.float64]:
 
 def _days(dates: pl.Series, format: str) -> NDArray[np.float64]:
     times = dates.str.to_date(format, strict=False).dt.epoch("us").cast(pl.Float64).to_numpy()
-    return np.where(times < YEAR_1000, np.nan, times / _MICROSECONDS_A_DAY)
+    return np.where(times < YEAR_1000, np.nan, times / DAY)
 
 
 def number_lists(cells: pl.Series) -> pl.Series:

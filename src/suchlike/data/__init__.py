@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from suchlike.data.layout import Layout, Source
     from suchlike.data.log import read_events
 
+DAY = 86_400_000_000  # in microseconds, the unit of every time
+
 __all__ = [
     "Catalog",
     "Events",

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from suchlike.data import DAY
 from suchlike.data.cells import read_text
 from suchlike.data.growing import Growing
 from suchlike.data.table import Batch
@@ -30,7 +31,7 @@ COMPACT = ("%Y%m%d", "%Y%m%d%H%M%S")
 _COMPACT_DATE = r"^(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d(\d{6})?$"
 _NO_TIME = ("NA", "N/A", "n/a", "NaN", "nan", "NaT", "NULL", "null", "None", "\\N")
 YEAR_1000 = -30_610_224_000 * 10**6  # %Y would take the 24 of 1/2/24 for a year
-_SECOND, _DAY = 10**6, 86_400 * 10**6
+_SECOND = 10**6
 _SPREADSHEET_1970 = 25_569
 _NOT_A_TIME = "is not a time. Correct it, or pass --time-format, or --time none."
 
@@ -109,7 +110,7 @@ class TimeReader:
             return numbers * int(length) if length >= 1 else numbers // 1000
         times = (numbers.cast(pl.Float64) - origin) * length
         # A fraction of a day is rarely exact, so it is rounded to the second.
-        step = _SECOND if length == _DAY else 1
+        step = _SECOND if length == DAY else 1
         return (times / step).round().cast(pl.Int64) * step
 
 
@@ -146,7 +147,7 @@ def _guess_unit(numbers: pl.Series) -> tuple[float, int]:
     """The microseconds in one unit, and the number that stands for 1970."""
     values = numbers.drop_nulls().to_numpy()
     if values.min() >= 30_000 and values.max() < 60_000:  # a spreadsheet's days, 1982 to 2064
-        return _DAY, _SPREADSHEET_1970
+        return DAY, _SPREADSHEET_1970
     typical = np.median(np.abs(values))
     lengths = {1e11: _SECOND, 1e14: 1000, 1e17: 1}
     return next((length for bound, length in lengths.items() if typical < bound), 0.001), 0

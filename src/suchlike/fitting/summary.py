@@ -6,7 +6,7 @@ import numpy as np
 
 from suchlike.choosing.contest import FEWEST_QUERIES
 from suchlike.choosing.leaderboard import BESTSELLERS, Leaderboard
-from suchlike.choosing.shaping import DAY
+from suchlike.data import DAY
 from suchlike.data.table import counted, listed
 from suchlike.model import Model
 from suchlike.model.contents import Contents

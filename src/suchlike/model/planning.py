@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from suchlike.data import DAY
 from suchlike.errors import InputError
 from suchlike.model.contents import Contents
 from suchlike.model.hurry import before_long_work
@@ -17,8 +18,6 @@ from suchlike.storage.versions import version
 
 if TYPE_CHECKING:
     from suchlike.rules.facets import Facet
-
-_MICROSECONDS_A_DAY = 86_400_000_000
 
 
 class _Layer:
@@ -109,7 +108,7 @@ class Planner:
         if "last_sold" not in self._contents.arrays:
             raise InputError("sold_within needs times, and this model's events have none.")
         last = self._contents.arrays["last_sold"][:]
-        return np.asarray(last >= float(last.max()) - days * _MICROSECONDS_A_DAY)
+        return np.asarray(last >= float(last.max()) - days * DAY)
 
     def _read_list(self, file: str, _version: object, allows: bool) -> Mask:
         from suchlike.rules.id_lists import listed_in
