@@ -11,6 +11,11 @@ def rows(lists, values=None, width=50):
     return Rows.from_sizes(np.array([len(x) for x in lists]), np.concatenate(lists), flat, width)
 
 
+def test_an_item_beyond_the_lists_width_is_no_hit_for_the_next_query():
+    lists, relevant = rows([[1], [0]], width=2), rows([[2], [1]], width=3)
+    assert metrics.grades_of(lists, relevant).tolist() == [0, 0]
+
+
 @pytest.mark.parametrize("k", [1, 5, 20])
 def test_agrees_with_trec_eval(k):
     rng = np.random.default_rng(k)

@@ -27,8 +27,8 @@ def of_groups(scores: Floats, grades: Floats, sizes: Integers, k: int | None = N
 
 def grades_of(lists: Rows, relevant: Rows) -> NDArray[np.float32]:
     """The grade of each entry of the lists; 0 if it is not relevant."""
-    wanted = relevant.row_of_entries() * np.int64(lists.width) + relevant.indices
-    listed = lists.row_of_entries() * np.int64(lists.width) + lists.indices
+    width = np.int64(max(lists.width, relevant.width))
+    wanted, listed = (rows.row_of_entries() * width + rows.indices for rows in (relevant, lists))
     if not len(wanted):
         return np.zeros(len(listed), np.float32)
     order = np.argsort(wanted)
