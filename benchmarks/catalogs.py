@@ -121,7 +121,7 @@ def quality(catalog_path, labels_path):
         print_row(name, f"{weight:.3f}", precision(scores.reshape(listed.shape)))
     print_row("the general rule", "", precision(blend))
     worded = (Kind.SHORT_TEXT, Kind.LONG_TEXT, Kind.TAGS, Kind.CATEGORY)
-    columns = [catalog.table[s.column] for s in signals.values() if s.column and s.kind in worded]
+    columns = [c for c in catalog.table if c.name in signals and signals[c.name].kind in worded]
     text = joined(columns).str.replace_all(r"(\p{Han})", " $1 ")
     matrix = TfidfVectorizer(sublinear_tf=True, token_pattern=r"\w+").fit_transform(text)
     print_row("scikit-learn's TF-IDF", "", precision((matrix[queries] @ matrix.T).toarray()))

@@ -10,9 +10,10 @@ import pytest
 from PIL import Image
 
 from benchmarks.catalogs import niches, shop_catalog
-from suchlike.content import ALL_TEXT, CatalogSignals, fit_signals, images, terms, vectors
+from suchlike.content import ALL_TEXT, CatalogSignals, fit_signals, images, terms
 from suchlike.data import read_catalog
 from suchlike.errors import InputError
+from suchlike.measures import vector_index
 from suchlike.storage import Archive
 
 N = 60
@@ -60,7 +61,7 @@ def shop():
 
 def test_kinds_of_a_shops_export(shop):
     _, signals = shop
-    assert {signal.column: signal.kind for signal in signals.values() if signal.column} == {
+    assert {name: signal.kind for name, signal in signals.items() if name != ALL_TEXT} == {
         **{"title": "short-text", "body": "long-text", "tags": "tags", "brand": "category"},
         **{"section": "path", "size": "ordinal", "price": "number", "added": "date"},
         **{"votes": "histogram", "embedding": "vector"},
@@ -121,6 +122,12 @@ def test_a_new_item_with_an_unseen_tag():
     assert matrix(new, 2)[1].tolist() == [0, 0]
 
 
+def test_columns_whose_only_words_are_markup():
+    marks = ["<a>", "<b>", "<i>"] * 4
+    signals = fit({"one": marks, "two": marks}, kinds={"one": "category", "two": "category"})
+    assert signals.prior_weights() == pytest.approx({"one": 0.5, "two": 0.5}, abs=0.1)
+
+
 def test_kinds_can_be_overridden():
     columns = {"grade": ["mint", "worn", "used", "odd"], "weight": [1, 2, 3, 4]}
     signals = fit(columns, kinds={"grade": "ordinal:worn,used,mint", "2": "ignore"})
@@ -134,7 +141,7 @@ def test_kinds_can_be_overridden():
 def test_approximate_lists_are_close_and_repeatable(name, monkeypatch):
     monkeypatch.setattr(terms, "TOTAL_BUDGET", 0)
     monkeypatch.setattr(terms, "LEAST_BUDGET", 1000)
-    monkeypatch.setattr(vectors, "MOST_EXACT", 0)
+    monkeypatch.setattr(vector_index, "MOST_EXACT", 0)
     points = np.random.default_rng(0).normal(size=(2000, 8))
     signal = fit({"description": shop_catalog(2000)["description"], "vector": points})[name]
     lists = signal.top_k(10, threads=1)
@@ -190,6 +197,38 @@ def test_urls_are_fetched_only_if_asked(pictures):
         signals = fit({"photo": urls}, fetch_images=True)
         server.shutdown()
     assert "photo" in signals and "1 image that could not be fetched" in signals.notes[-1]
+
+
+def mean_colour_model(folder):
+    """An ONNX graph of one node, which passes its pixels on. They are pooled to a mean colour."""
+
+    def field(number, *parts):
+        body = b"".join(part.encode() if isinstance(part, str) else part for part in parts)
+        return bytes([number << 3 | 2, len(body)]) + body
+
+    floats = field(2, field(1, b"\x08\x01"))
+    node = field(1, field(1, "in"), field(2, "out"), field(4, "Identity"))
+    ends = field(11, field(1, "in"), floats), field(12, field(1, "out"), floats)
+    version, operators = b"\x08\x08", field(8, b"\x10\x0d")
+    (folder / "model.onnx").write_bytes(version + field(7, node, *ends) + operators)
+    settings = {"size": {"height": 8, "width": 8}, "image_mean": [0.5] * 3, "image_std": [1, 2, 4]}
+    (folder / "preprocessor_config.json").write_text(json.dumps(settings))
+    return folder
+
+
+def test_a_pretrained_image_model_gets_standardised_pixels(pictures):
+    pytest.importorskip("onnxruntime")
+    Image.new("RGB", (9, 9), "white").save(pictures / "white.png")
+    names = ["red.png", "blue.png", "red.png|white.png", "gone.png"]
+    signals = fit({"photo": names}, image_folder=pictures, image_model=mean_colour_model(pictures))
+    wanted = (np.array([[1, 0, 0], [0, 0, 1], [1, 0.5, 0.5]]) - 0.5) / [1, 2, 4]
+    wanted -= wanted.sum(axis=0) / 4
+    wanted /= np.linalg.norm(wanted, axis=1, keepdims=True)
+    scores = matrix(signals["photo model"])
+    np.testing.assert_allclose(scores[:3, :3], wanted @ wanted.T, atol=2e-3)
+    assert np.isnan(scores[3]).all()
+    new = signals.for_records({"photo": "rose.jpg"}, image_folder=pictures)
+    assert new["photo model"].top_k(1).indices.tolist() == [0]
 
 
 def test_a_pretrained_text_model_knows_synonyms():

@@ -6,7 +6,7 @@ from scipy import sparse
 
 from suchlike import memory, progress
 from suchlike.errors import InputError
-from suchlike.measures import MEASURES, Objects
+from suchlike.measures import MEASURES, Objects, vector_index
 from suchlike.measures.graph import ease, inverse, simrank
 from suchlike.measures.graph.steps import sides
 from suchlike.rows import Rows
@@ -174,6 +174,20 @@ def test_simrank_says_which_form_it_takes_and_a_long_job_says_so(notes):
     build("simrank", sparse.eye_array(200_000))
     assert "SimRank on 200,000 items takes about" in notes[-2]
     assert "linearised" in notes[-1]
+
+
+@pytest.mark.parametrize("allowed", [None, np.arange(2000) % 3 > 0])
+def test_many_factor_vectors_go_through_an_index(monkeypatch, notes, allowed):
+    signal = build("factors", random_matrix(5, 2000, 100, density=0.03))
+    exact = signal.top_k(10, allowed=allowed)
+    monkeypatch.setattr(vector_index, "MOST_EXACT", 0)
+    one, two = (signal.top_k(10, allowed=allowed, threads=threads) for threads in (1, 2))
+    assert as_lists(one) == as_lists(two)
+    assert (exact.to_scipy() * one.to_scipy()).nnz > 0.95 * len(exact.indices)
+    assert one.values == pytest.approx(signal.score(one.row_of_entries(), one.indices), abs=1e-5)
+    assert (one.indices != one.row_of_entries()).all()
+    assert allowed is None or allowed[one.indices].all()
+    assert "approximate" in notes[-1]
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,10 @@
 from math import log
 
 import numpy as np
+import polars as pl
 import pytest
 
+import suchlike
 from suchlike.errors import InputError
 from suchlike.measures.lin import BY_NAME, MEASURES, Ordinal, Strings, Taxonomy
 from tests.brute_force import as_lists, assert_best, ranked
@@ -64,8 +66,7 @@ def test_lists_and_pairs_match_the_definition(name, k):
     np.testing.assert_allclose(signal.score(queries, candidates), wanted.ravel(), 1e-5, 1e-6)
 
     wanted[wanted < 1e-9] = np.nan
-    restored = type(signal)({key: array.copy() for key, array in signal.arrays.items()})
-    assert_best(restored.top_k(k, values=[present[7], None]), wanted[[8, 0]], k)
+    assert_best(signal.for_values([present[7], None]).top_k(k), wanted[[8, 0]], k)
     np.fill_diagonal(wanted, np.nan)
     assert_best(signal.top_k(k), wanted, k)
     allowed, some = rng.random(53) < 0.4, np.array([9, 0, 3])
@@ -75,7 +76,7 @@ def test_lists_and_pairs_match_the_definition(name, k):
 @pytest.mark.parametrize("k", [1, 4, 30])
 @pytest.mark.parametrize("share", [0, 0.2, 1])
 def test_ordinal_lists_skip_no_better_value(monkeypatch, k, share):
-    monkeypatch.setattr("suchlike.measures.lin._LEVELS_AT_ONCE", 3)
+    monkeypatch.setattr("suchlike.measures.lin.ordinal._LEVELS_AT_ONCE", 3)
     rng = np.random.default_rng(k)
     values = np.concatenate([rng.integers(200, size=400), rng.choice([20, 90, 91, np.nan], 200)])
     popularity, allowed = rng.integers(5, size=600), rng.random(600) < share
@@ -85,13 +86,12 @@ def test_ordinal_lists_skip_no_better_value(monkeypatch, k, share):
     assert as_lists(signal.top_k(k, allowed=allowed, threads=2)) == ranked(wanted, popularity, k)
 
 
-def pair(signal, query, candidate, **settings):
-    return signal.score(np.array([query]), np.array([candidate]), **settings)[0]
+def pair(signal, query, candidate):
+    return signal.score(np.array([query]), np.array([candidate]))[0]
 
 
 def test_the_examples_of_the_paper():
-    order = ["excellent", "good", "average", "bad", "awful"]
-    grades = Ordinal.of(np.repeat(order, [1, 2, 10, 4, 3]), order=order)
+    grades = Ordinal.of(np.arange(5).repeat([1, 2, 10, 4, 3]))  # from excellent to awful
     found = grades.score(np.array([0, 1, 0, 1]), np.array([1, 3, 3, 13]))
     assert found == pytest.approx([0.716122, 0.341036, 0.233558, 0.114081], abs=1e-6)
     assert pair(Strings.of(["ABCD", "abce", "bcde", "xyz"]), 0, 1) == pytest.approx(0.4)
@@ -102,13 +102,13 @@ def test_the_examples_of_the_paper():
 
 def test_what_was_never_seen_is_as_rare_as_can_be():
     strings = Strings.of(["abcd", "abce", "bcde", "xyz"])
-    assert pair(strings, 0, 0, values=["abcz"]) == pytest.approx(2 * log(2) / log(2 * 5 * 4))
+    assert pair(strings.for_values(["abcz"]), 0, 0) == pytest.approx(2 * log(2) / log(2 * 5 * 4))
     places = Taxonomy.of(["a > b", "a > c", "d", "d"])
-    assert pair(places, 0, 0, values=["a > x > y"]) == pytest.approx(2 * log(2) / log(5 * 4))
+    assert pair(places.for_values(["a > x > y"]), 0, 0) == pytest.approx(2 * log(2) / log(5 * 4))
     levels = [1, 2, 2, 5, 9]
     for new in 0, 3, 10:
         wanted = np.array([[of_levels(new, level, [*levels, new]) for level in levels]])
-        assert_best(Ordinal.of(levels).top_k(2, values=[new]), wanted, 2)
+        assert_best(Ordinal.of(levels).for_values([new]).top_k(2), wanted, 2)
 
 
 @pytest.mark.parametrize("name", BY_NAME)
@@ -118,14 +118,21 @@ def test_ties_go_to_the_popular_and_nothing_gives_nothing(name):
     for values in [], [None, None], ["111", "111"]:
         signal = BY_NAME[name](values)
         assert as_lists(signal.top_k(3)) == [[]] * len(values)
-        assert as_lists(signal.top_k(3, values=["5"])) == [[]]
+        assert as_lists(signal.for_values(["5"]).top_k(3)) == [[]]
+
+
+def test_a_fit_gives_ties_to_the_item_with_more_users():
+    events = pl.DataFrame({"user": [*"uuvvw"], "item": [*"bccdc"]})
+    catalog = pl.DataFrame({"item": [*"abcde"], "aisle": [*["home > pans"] * 4, "toys"]})
+    model = suchlike.fit(events, catalog=catalog, measure="lin_taxonomy", column="aisle", k=2)
+    assert [match.id for match in model.similar("b", n=2)] == ["c", "d"]
+    assert [match.id for match in model.similar("b", n=3)] == ["c", "d", "a"]
 
 
 @pytest.mark.parametrize(
     ("make", "message"),
     [
-        (lambda: Ordinal.of(["good"]), "give their order"),
-        (lambda: Ordinal.of(["god"], order=["bad", "good"]), "Did you mean 'good'"),
+        (lambda: Ordinal.of(["good"]), "its place in the order"),
         (lambda: Strings.of("text"), "one value per object"),
         (lambda: Strings.of([[1, 2]]), "one text or number"),
     ],

@@ -89,9 +89,9 @@ def fit_signals(
             add(MEANING, worded, Meanings, Choice(Kind.VECTOR), text_model)
         if not any(signal.proposes for signal in signals.values()):
             signals = {name: replace(signal, proposes=True) for name, signal in signals.items()}
-        anchors = [name for name, signal in signals.items() if signal.proposes][:_MOST_ANCHORS]
-        if worded:
-            anchors = [name for name in signals if signals[name].columns == tuple(worded)][-1:]
+        # The others are weighed by how far they agree with these: the text, if there is any.
+        anchors = [name for name in signals if signals[name].columns == tuple(worded)][-1:]
+        anchors = anchors or [name for name in signals if signals[name].proposes][:_MOST_ANCHORS]
         weights = prior.weights(signals, anchors, seed, context.threads)
 
     if text_model and not worded:

@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from suchlike.content.signals import ColumnSignal
-from suchlike.content.vectors import FEW_QUERIES
+from suchlike.measures.vector_index import FEW_QUERIES
 from suchlike.rows import Floats, Integers
 
 _QUERIES, _NEIGHBOURS = 1000, 10

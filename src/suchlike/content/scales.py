@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import polars as pl
@@ -10,11 +10,9 @@ from numpy.typing import NDArray
 
 from suchlike.content import kinds, values
 from suchlike.content.kinds import Choice, Kind
-from suchlike.content.space import Context, Mask, Scores, Space, in_batches, in_pieces
+from suchlike.content.space import MOST_SHARING, Context, Mask, Scores, Space, in_batches, in_pieces
 from suchlike.measures import lin
 from suchlike.rows import Floats, Integers, Rows
-
-_SELECTIVE = 200  # items, at most, share the path of a typical item
 
 
 def _spelling(cells: pl.Series, choice: Choice) -> dict[str, Any]:
@@ -95,68 +93,74 @@ class Numbers(Space[Floats]):
 
 
 class Coded(NamedTuple):
-    values: list[Any]  # distinct; None is missing
-    codes: Integers  # each cell's place among them
+    signal: lin.Lin  # whose queries are the cells' distinct values
+    codes: Integers  # each cell's place among those
 
 
 class _ByLin(Space[Coded]):
     """Few values are distinct, so each is searched for once."""
 
+    _MEASURE: ClassVar[type[lin.Lin]]
+
     @classmethod
-    def _of(cls, cells: pl.Series, facts: dict[str, Any], context: Context) -> Self:
-        distinct, codes = cls(facts, {}).encode(cells, context)
+    def _of(cls, cells: pl.Series, facts: dict[str, Any]) -> Self:
+        distinct, codes = _distinct(cls(facts, {})._values(cells))
         return cls(facts | {"values": distinct}, {"codes": codes})
 
     @abstractmethod
-    def _values(self, cells: pl.Series) -> list[Any]: ...
-
-    @abstractmethod
-    def _measure_of(self, every: list[Any]) -> lin.Lin: ...
+    def _values(self, cells: pl.Series) -> list[Any]:
+        """None for a cell that is missing."""
 
     @cached_property
     def own(self) -> Coded:
-        return Coded(self.facts["values"], self.arrays["codes"][:])
-
-    @cached_property
-    def _measure(self) -> lin.Lin:
-        return self._measure_of([self.own.values[code] for code in self.own.codes.tolist()])
+        distinct, codes = self.facts["values"], self.arrays["codes"][:]
+        signal = self._MEASURE.of([distinct[code] for code in codes.tolist()])
+        return Coded(signal.for_values(distinct), codes)
 
     def encode(self, cells: pl.Series, context: Context) -> Coded:
-        code_of: dict[Any, int] = {}
-        codes = [code_of.setdefault(value, len(code_of)) for value in self._values(cells)]
-        return Coded(list(code_of), np.array(codes, np.int32))
+        distinct, codes = _distinct(self._values(cells))
+        return Coded(self.own.signal.for_values(distinct), codes)
 
     def present(self) -> Mask:
-        return np.array([value is not None for value in self.own.values])[self.own.codes]
+        is_known = np.array([value is not None for value in self.facts["values"]])
+        return is_known[self.arrays["codes"][:]]
 
     def score(self, asked: Coded, queries: Integers, others: Integers, threads: int) -> Scores:
-        return self._measure.score(asked.codes[queries], others, threads, values=asked.values)
+        return asked.signal.score(asked.codes[queries], others, threads)
 
     def search(
         self, asked: Coded, k: int, queries: Integers, allowed: Mask | None, threads: int
     ) -> Rows:
         codes, places = np.unique(asked.codes[queries], return_inverse=True)
-        return self._measure.top_k(k, codes, allowed, threads, values=asked.values).take(places)
+        return asked.signal.top_k(k, codes, allowed, threads).take(places)
+
+
+def _distinct(values: list[Any]) -> tuple[list[Any], Integers]:
+    """The distinct values, and each value's place among them."""
+    code_of: dict[Any, int] = {}
+    codes = [code_of.setdefault(value, len(code_of)) for value in values]
+    return list(code_of), np.array(codes, np.int32)
 
 
 class Levels(_ByLin):
+    _MEASURE = lin.Ordinal
+
     @classmethod
     def fit(cls, cells: pl.Series, choice: Choice, context: Context) -> Self:
-        return cls._of(cells, _spelling(cells, choice), context)
+        return cls._of(cells, _spelling(cells, choice))
 
     def _values(self, cells: pl.Series) -> list[Any]:
         return pl.Series(_read(cells, self.facts)).fill_nan(None).to_list()
 
-    def _measure_of(self, every: list[Any]) -> lin.Lin:
-        return lin.Ordinal.of(every)
-
 
 class Paths(_ByLin):
+    _MEASURE = lin.Taxonomy
+
     @classmethod
     def fit(cls, cells: pl.Series, choice: Choice, context: Context) -> Self:
         sample = values.as_text(kinds.sample_of(cells)).drop_nulls()
         mark = kinds.path_separator(sample) or kinds.path_separator(sample, sure=True)
-        return cls._of(cells, {"separator": mark or ">"}, context)
+        return cls._of(cells, {"separator": mark or ">"})
 
     def _values(self, cells: pl.Series) -> list[Any]:
         mark, paths = self.facts["separator"], []
@@ -166,9 +170,6 @@ class Paths(_ByLin):
             paths.append(">".join(levels if len(levels) > 1 else cell) or None)
         return paths
 
-    def _measure_of(self, every: list[Any]) -> lin.Lin:
-        return lin.Taxonomy.of(every)
-
     def selective(self) -> bool:
         codes = self.own.codes[self.present()]
-        return bool(np.median(np.bincount(codes)[codes]) <= _SELECTIVE)
+        return bool(np.median(np.bincount(codes)[codes]) <= MOST_SHARING)

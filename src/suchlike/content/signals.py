@@ -41,11 +41,6 @@ class ColumnSignal:
     # For records from outside the catalogue: their features, and how many they are.
     records: tuple[Any, int] | None = field(default=None, repr=False)
 
-    @property
-    def column(self) -> str | None:
-        """None for a signal on several columns."""
-        return self.columns[0] if len(self.columns) == 1 else None
-
     def top_k(
         self,
         k: int,

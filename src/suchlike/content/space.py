@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from suchlike.compiled import pool
 from suchlike.content.images import ImageSource
 from suchlike.content.kinds import Choice
+from suchlike.engine.lists import rerank
 from suchlike.rows import Integers, Rows
 from suchlike.storage import Array
 
@@ -19,6 +20,7 @@ Features = TypeVar("Features")
 Mask = NDArray[np.bool_]
 Scores = NDArray[np.float32]
 
+MOST_SHARING = 200  # items that share a typical item's path or rarest tag, in a selective column
 _BATCH = 20_000
 
 
@@ -80,29 +82,15 @@ class Space(ABC, Generic[Features]):
         self, asked: Features, k: int, queries: Integers, proposed: Rows, threads: int
     ) -> Rows:
         """The k proposed items with the highest true scores; ties go to the lower number."""
-        rows, places = proposed.row_of_entries(), proposed.position_of_entries()
-        scores = self.score(asked, queries[rows], proposed.indices, threads)
-        # Positive floats sort as their bits do, so one sort orders by score and then by number.
-        falling = 0x7FFFFFFF - np.fmax(scores, np.float32(0)).view(np.int32).astype(np.int64)
-        keys = np.full((len(proposed), proposed.sizes().max(initial=0)), 0x7FFFFFFF << 32)
-        keys[rows, places] = falling << 32 | proposed.indices
-        keys = np.sort(keys)[:, :k]
-        best = (0x7FFFFFFF - (keys >> 32)).astype(np.int32).view(np.float32)
-        kept = best > 0
-        return Rows.from_sizes(
-            kept.sum(axis=1), keys[kept] & 0xFFFFFFFF, best[kept], proposed.width
-        )
+        scores = self.score(asked, queries.repeat(proposed.sizes()), proposed.indices, threads)
+        alike = proposed.with_values(scores).where(scores > 0)
+        return rerank(alike, k, np.zeros(proposed.width, np.int8), threads)
 
 
 def in_batches(search: Callable[[Integers], Rows], queries: Integers) -> Rows:
     """The lists of all the queries, with working memory for only some at a time."""
-    parts = [search(queries[at : at + _BATCH]) for at in range(0, len(queries) or 1, _BATCH)]
-    return Rows.from_sizes(
-        np.concatenate([part.sizes() for part in parts]),
-        np.concatenate([part.indices for part in parts]),
-        np.concatenate([part.values_or_ones() for part in parts]),
-        parts[0].width,
-    )
+    starts = range(0, len(queries) or 1, _BATCH)
+    return Rows.stacked([search(queries[at : at + _BATCH]) for at in starts])
 
 
 def in_pieces(

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from suchlike.content import kinds, values
 from suchlike.content.kinds import Choice, Kind
-from suchlike.content.space import Context, Mask, Scores, Space, in_batches, in_pieces
+from suchlike.content.space import MOST_SHARING, Context, Mask, Scores, Space, in_batches, in_pieces
 from suchlike.content.tokens import Unit, count_terms
 from suchlike.engine import Score, Sum, top_products
 from suchlike.engine.pairs import score_pairs
@@ -19,7 +19,6 @@ from suchlike.rows import Integers, Rows, running_total
 # A query reads this many entries of inverted lists, or its share of the total if that is more.
 LEAST_BUDGET, TOTAL_BUDGET = 10_000, 2 * 10**9
 _SPARE_CANDIDATES = 3  # times k, are scored in full when a query could not read everything
-_SELECTIVE = 200  # items, at most, share the rarest tag of a typical item
 _UNITS = {Kind.SHORT_TEXT: Unit.GRAMS, Kind.LONG_TEXT: Unit.WORDS}
 
 
@@ -112,7 +111,7 @@ class Terms(Space[Rows]):
                 Rows.from_sizes(rows.sizes(), columns, rows.values, len(used)),
                 postings.take(used),
                 k * _SPARE_CANDIDATES if approximate else k,
-                exclude=Rows.from_sizes(np.zeros_like(batch), batch[:0], None, self._size),
+                exclude=Rows.blank(len(batch), self._size),
                 popularity=np.zeros(self._size, np.int8),
                 threads=threads,
             )
@@ -154,7 +153,7 @@ class Terms(Space[Rows]):
             return True
         holders = self.arrays["holders"][:][self.own.indices]
         rarest = np.minimum.reduceat(holders, self.own.indptr[:-1][self.present()])
-        return bool(np.median(rarest) <= _SELECTIVE and len(self.arrays["terms"]) > 2)
+        return bool(np.median(rarest) <= MOST_SHARING and len(self.arrays["terms"]) > 2)
 
 
 def _is_empty(rows: Rows, numbers: Integers) -> Mask:

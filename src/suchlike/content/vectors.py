@@ -17,13 +17,9 @@ from suchlike.content.kinds import Choice, Kind
 from suchlike.content.space import Context, Mask, Scores, Space, in_batches, in_pieces
 from suchlike.data.table import counted, listed
 from suchlike.engine.dense import Dense
+from suchlike.measures.vector_index import Matrix, VectorIndex, are_too_many, is_small_job
 from suchlike.rows import Integers, Rows
 
-Matrix = NDArray[np.float32]
-
-MOST_EXACT = 10**12  # multiplications in an exact search of the whole catalogue
-FEW_QUERIES = 64  # are searched exactly, sooner than build an index
-_PROBES = 32
 _LANES = 8
 
 
@@ -83,39 +79,21 @@ class Vectors(Space[Matrix]):
         self, asked: Matrix, k: int, queries: Integers, allowed: Mask | None, threads: int
     ) -> Rows:
         own = self.own
-        is_narrow = allowed is not None and allowed.mean() < 0.5
-        if not self.approximate() or len(queries) <= FEW_QUERIES or is_narrow:
+        if not self.approximate() or is_small_job(queries, allowed):
             popularity = np.zeros(len(own), np.int8)
             exact = Dense(lambda some: asked[some] @ own.T, popularity, positive=True, outside=True)
             return exact.top_k(k, queries, allowed, threads)
-        index = self._index(allowed, threads)
+        among = self.present() if allowed is None else self.present() & allowed
+        index = VectorIndex(own, among, self.facts["seed"], threads)
 
         def search(batch: Integers) -> Rows:
-            found = index.search(np.nan_to_num(asked[batch]), k)[1]
-            proposed = Rows.from_sizes((found >= 0).sum(axis=1), found[found >= 0], None, len(own))
+            proposed = index.nearest(np.nan_to_num(asked[batch]), k)
             return self.best_of(asked, k, batch, proposed, threads)
 
         return in_batches(search, queries)
 
-    def _index(self, allowed: Mask | None, threads: int) -> Any:
-        import faiss
-
-        faiss.omp_set_num_threads(threads)
-        items = np.flatnonzero(self.present() if allowed is None else self.present() & allowed)
-        vectors, cells = self.own[items], int(min(2 * len(items) ** 0.5, len(items) / 40)) or 1
-        index: Any = faiss.index_factory(
-            vectors.shape[1], f"IVF{cells},Flat", faiss.METRIC_INNER_PRODUCT
-        )
-        index.cp.seed, index.cp.max_points_per_centroid = self.facts["seed"] % 2**31, 64
-        index.train(vectors)
-        index.add_with_ids(vectors, items)
-        index.nprobe = _PROBES
-        return index
-
     def approximate(self) -> bool:
-        # Selecting costs about as much as 64 more dimensions.
-        count = int(self.present().sum())
-        return bool(count**2 * (self.own.shape[1] + 64) > MOST_EXACT)
+        return are_too_many(int(self.present().sum()), self.own.shape[1])
 
     def selective(self) -> bool:
         return not self.facts.get("roots")
@@ -155,10 +133,11 @@ class Pictures(Meanings):
                     opened[name] = context.images.open(name, model.side if model else images.SIDE)
                 except images.UnusableImageError as error:
                     faults[name] = str(error)
+            if not opened:
+                return {}
             pixels = list(opened.values())
-            if model or not pixels:
-                return {name: model.embed(opened[name]) for name in opened if model}
-            return dict(zip(opened, images.colour_and_layout(pixels), strict=True))
+            vectors = map(model.embed, pixels) if model else images.colour_and_layout(pixels)
+            return dict(zip(opened, vectors, strict=True))
 
         batches = [names[at : at + 32] for at in range(0, len(names), 32)]
         described: dict[str, Any] = {}

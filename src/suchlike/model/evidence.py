@@ -64,4 +64,5 @@ def signal_of_column(inputs: Inputs, request: Request) -> Signal:
         and (numbers := cells.cast(pl.Float64, strict=False)).count()
     ):
         cells = numbers
-    return lin.BY_NAME[str(request.measure)](cells.to_list())
+    users = inputs.events.by_user().with_width(len(cells)).column_sizes()
+    return lin.BY_NAME[str(request.measure)](cells.to_list(), users)

@@ -114,7 +114,8 @@ MEASURES = [
         "factors",
         "the cosine of the vectors of a factorisation machine, trained with sampled negatives",
         "Links objects of like taste even with nobody in common. Alone it is usually a little "
-        "weaker than cosine; the blend uses it beside that. Time is quadratic in the objects.",
+        "weaker than cosine; the blend uses it beside that. Above about 88,000 objects its "
+        "lists are approximate, and it reports their recall.",
         {"seed": Parameter(0, 0, 2**32)},
         disjoint=True,
         positive=True,

@@ -5,11 +5,16 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Generic, NamedTuple, TypeVar
 
-from suchlike import memory, progress
-from suchlike.engine.dense import Dense
-from suchlike.measures.objects import Objects
-from suchlike.rows import Rows
+import numpy as np
+from numpy.typing import NDArray
 
+from suchlike import memory, progress
+from suchlike.compiled.pool import thread_count
+from suchlike.engine.dense import Adjust, Dense
+from suchlike.measures.objects import Objects
+from suchlike.rows import Integers, Rows
+
+Mask = NDArray[np.bool_]
 Result = TypeVar("Result")
 
 _LONG = 60  # seconds
@@ -22,16 +27,42 @@ class Cost(NamedTuple):
     bytes: float
 
 
+@dataclass(frozen=True, eq=False)
+class Shortcut:
+    """A dense signal with a way to find its lists that does not score every object."""
+
+    dense: Dense
+    search: Callable[[int, Integers, Mask | None, int], Rows]  # takes what `top_k` does
+
+    def top_k(
+        self,
+        k: int,
+        queries: Integers | None = None,
+        allowed: Mask | None = None,
+        threads: int | None = None,
+    ) -> Rows:
+        queries = np.arange(len(self.dense.popularity)) if queries is None else queries
+        return self.search(k, queries, allowed, thread_count(threads))
+
+    def score(
+        self, queries: Integers, candidates: Integers, threads: int | None = None
+    ) -> NDArray[np.float32]:
+        return self.dense.score(queries, candidates, threads)
+
+    def adjusted(self, adjust: Adjust) -> Dense:
+        return self.dense.adjusted(adjust)
+
+
 @dataclass(frozen=True)
 class Method:
     """A measure's `build`. Both functions take the rows and the measure's parameters."""
 
     title: str
-    signal: Callable[..., Dense]
+    signal: Callable[..., Dense | Shortcut]
     cost: Callable[..., Cost]
     instead: str = "Use rp3beta, whose memory grows only with the events."
 
-    def __call__(self, objects: Objects, rows: Rows, **settings: float) -> Dense:
+    def __call__(self, objects: Objects, rows: Rows, **settings: float) -> Dense | Shortcut:
         cost = self.cost(rows, **settings)
         work = f"{self.title} on {len(rows):,} {'users' if objects.are_users else 'items'}"
         memory.require(cost.bytes, work, self.instead)

@@ -10,14 +10,20 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from suchlike import progress
 from suchlike.compiled import pool, simd
 from suchlike.compiled.kernel import aligned_zeros, inner, kernel
 from suchlike.compiled.simd import Lanes, Pointer, at, load, store
 from suchlike.engine.dense import Dense
+from suchlike.engine.lists import rerank
+from suchlike.engine.results import Lists
 from suchlike.engine.statistics import column_sizes, column_totals_by_row
-from suchlike.measures.graph.method import Cost, Method
+from suchlike.measures.graph.method import Cost, Mask, Method, Shortcut
 from suchlike.measures.graph.steps import LANES, sides
-from suchlike.rows import Floats, Integers, Rows
+from suchlike.rows import Floats, Integers, Rows, running_total
+
+_PAIRS_AT_ONCE = 1 << 21
+_FEWEST_CHUNKS = 64  # so that threads share the work evenly, and progress shows
 
 
 class _Graph(NamedTuple):
@@ -38,57 +44,83 @@ class _Workspace(NamedTuple):
     batch_items: NDArray[np.int32]
     pairs: NDArray[np.float32]  # users × lanes: other items shared, then the pair's weight
     weights: NDArray[np.float32]
+    scores: NDArray[np.float32]  # by item
 
 
-def _signal(rows: Rows, alpha: float, beta: float) -> Dense:
+def _signal(rows: Rows, alpha: float, beta: float) -> Shortcut:
     items, users = sides(rows)
-    lane_numbers = np.arange(LANES, dtype=np.uint32)
     graph = _Graph(
         rows.indptr,
         rows.indices,
         users.rows.indptr,
         users.rows.indices,
         users.shares ** np.float32(beta),
-        lane_numbers,
+        np.arange(LANES, dtype=np.uint32),
     )
-    most = int(items.degrees.max(initial=0)) + LANES
+    most_users = int(items.degrees.max(initial=0)) + LANES
+    most_partners = _entries_met(rows).clip(max=len(rows)).astype(np.int64)
     spares = pool.Spares(
         lambda: _Workspace(
             holders=np.empty(len(rows.indices), np.int32),
             holder_counts=np.zeros(len(rows), np.int32),
             lanes_holding=np.zeros(len(rows), np.uint32),
             batch_items=np.empty(len(rows) + 1, np.int32),
-            pairs=aligned_zeros(most * LANES, np.float32),
-            weights=np.zeros(most, np.float32),
+            pairs=aligned_zeros(most_users * LANES, np.float32),
+            weights=np.zeros(most_users, np.float32),
+            scores=np.zeros(len(rows), np.float32),
         )
     )
 
-    def block(queries: Integers) -> Floats:
-        scores = np.zeros((len(queries), len(rows)), np.float32)
+    def partners(queries: Integers) -> Rows:
+        """The items that score above 0, in no order."""
+        lists = Lists.of(most_partners[queries] + 1, 1)
         with spares.borrow() as workspace:
-            _swing(graph, queries.astype(np.int64), alpha + 1.0, workspace, scores)
+            _swing(graph, queries.astype(np.int64), alpha + 1.0, workspace, lists)
+        return lists.packed(0, len(rows))
+
+    def block(queries: Integers) -> Floats:
+        scores: Floats = partners(queries).to_scipy().toarray()
+        scores[np.arange(len(queries)), queries] = np.nan
         return scores
 
-    return Dense(block, items.degrees, positive=True, batch=LANES)
+    def search(k: int, queries: Integers, allowed: Mask | None, threads: int) -> Rows:
+        def best(chunk: tuple[int, int]) -> Rows:
+            found = partners(queries[slice(*chunk)])
+            found = found if allowed is None else found.where(allowed[found.indices])
+            advance(len(found))
+            return rerank(found, k, items.degrees, 1)
+
+        before = running_total(most_partners[queries])
+        chunks = pool.split(before, max(before[-1] // _PAIRS_AT_ONCE, _FEWEST_CHUNKS))
+        with progress.task("Finding neighbours", len(queries)) as advance:
+            return Rows.stacked([Rows.blank(0, len(rows)), *pool.each(best, chunks, threads)])
+
+    return Shortcut(Dense(block, items.degrees, positive=True, batch=LANES), search)
+
+
+def _entries_met(rows: Rows) -> NDArray[np.float64]:
+    """For each item, the length of all its users' histories."""
+    return column_totals_by_row(rows, column_sizes(rows)).astype(np.float64)
 
 
 def _cost(rows: Rows, alpha: float, beta: float) -> Cost:
-    met = column_totals_by_row(rows, column_sizes(rows)).astype(np.float64)
+    met = _entries_met(rows)
     vectors = float((met * rows.sizes()).sum()) / (2 * LANES)
-    seconds = 2.5e-9 * vectors + 1.5e-8 * float(met.sum()) + 1e-9 * len(rows) ** 2
+    seconds = 2.5e-9 * vectors + 1.5e-8 * float(met.sum())
     return Cost(seconds, 12 * len(rows.indices) + 8 * LANES * (len(rows) + rows.width))
 
 
 @kernel
 def _swing(
-    graph: _Graph, queries: NDArray[Any], offset: float, work: _Workspace, block: NDArray[Any]
+    graph: _Graph, queries: NDArray[Any], offset: float, work: _Workspace, lists: Lists
 ) -> None:
     counts, holding = at(work.holder_counts, 0), at(work.lanes_holding, 0)
-    pairs, weights = at(work.pairs, 0), at(work.weights, 0)
+    pairs, weights, scores = at(work.pairs, 0), at(work.weights, 0), at(work.scores, 0)
     lane_numbers = load(at(graph.lane_numbers, 0), 0, LANES)
     zeros = simd.filled(0, np.float32, LANES)
     for row, query in enumerate(queries):
-        scores, users = at(block, row * block.shape[1]), at(graph.users, graph.item_starts[query])
+        users = at(graph.users, graph.item_starts[query])
+        found, count = at(lists.candidates, lists.room[row]), 0
         degree = graph.item_starts[query + 1] - graph.item_starts[query]
         for first in range(0, degree if degree > 1 else 0, LANES):
             stop = min(first + LANES, degree)
@@ -110,11 +142,17 @@ def _swing(
                 total, holders = zeros, at(work.holders, graph.item_starts[item])
                 for i in range(counts[item]):
                     total = total + load(pairs, holders[i] * LANES, LANES)
-                scores[item] += _sum_of_lanes(total * _ones_at(holding[item], lane_numbers))
+                gain = _sum_of_lanes(total * _ones_at(holding[item], lane_numbers))
+                found[count] = item
+                count += (scores[item] == 0) & (gain > 0)
+                scores[item] += gain
                 holding[item] = 0
-        for item in range(block.shape[1]):
-            counts[item] = 0
-        scores[query] = np.nan
+        at(lists.sizes, 0)[row] = count
+        for i in range(count):
+            at(lists.scores, lists.room[row])[i], scores[found[i]] = scores[found[i]], 0
+        for user in graph.users[graph.item_starts[query] : graph.item_starts[query + 1]]:
+            for entry in range(graph.user_starts[user], graph.user_starts[user + 1]):
+                counts[at(graph.items, 0)[entry]] = 0
 
 
 @inner

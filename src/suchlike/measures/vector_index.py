@@ -1,0 +1,47 @@
+"""Approximate search among unit vectors, for when comparing every pair would take too long."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from suchlike.rows import Integers, Rows
+
+Matrix = NDArray[np.float32]
+
+MOST_EXACT = 10**12  # multiplications in an exact search for every object
+FEW_QUERIES = 64  # are searched exactly, sooner than build an index
+_PROBES = 32
+
+
+def are_too_many(count: int, dimensions: int) -> bool:
+    """For an exact search, in which selecting costs about as much as 64 more dimensions."""
+    return count**2 * (dimensions + 64) > MOST_EXACT
+
+
+def is_small_job(queries: Integers, allowed: NDArray[np.bool_] | None) -> bool:
+    return len(queries) <= FEW_QUERIES or (allowed is not None and bool(allowed.mean() < 0.5))
+
+
+class VectorIndex:
+    """Clusters the vectors, and compares a query only with those of its nearest clusters."""
+
+    def __init__(self, vectors: Matrix, listed: NDArray[np.bool_], seed: int, threads: int) -> None:
+        import faiss
+
+        faiss.omp_set_num_threads(threads)
+        numbers = np.flatnonzero(listed)
+        clusters = int(min(2 * len(numbers) ** 0.5, len(numbers) / 40)) or 1
+        index: Any = faiss.index_factory(
+            vectors.shape[1], f"IVF{clusters},Flat", faiss.METRIC_INNER_PRODUCT
+        )
+        index.cp.seed, index.cp.max_points_per_centroid = seed % 2**31, 64
+        index.train(members := vectors[numbers])
+        index.add_with_ids(members, numbers)
+        index.nprobe = _PROBES
+        self._index, self._size = index, len(vectors)
+
+    def nearest(self, queries: Matrix, k: int) -> Rows:
+        cosines, numbers = self._index.search(queries, k)
+        found = numbers >= 0
+        return Rows.from_sizes(found.sum(axis=1), numbers[found], cosines[found], self._size)
