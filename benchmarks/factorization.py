@@ -160,7 +160,7 @@ def fit_ten_million(name):
         {"user": rng.integers(69_878, size=rows), "item": rng.integers(10_677, size=rows)}
     )
     model, liked = getattr(factorization, name)(FACTORS, epochs=2), rng.random(rows) < 0.8
-    return shortest(lambda: model.fit(frame, liked), budget=0.01)
+    return best_time(lambda: model.fit(frame, liked), most=1)[0]
 
 
 def memory():

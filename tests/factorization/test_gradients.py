@@ -7,7 +7,7 @@ from scipy.sparse import csr_array
 
 from suchlike.factorization import DeepFM, network, passes
 from suchlike.factorization.examples import Examples
-from suchlike.factorization.plus import CENTRES, FORMS, Reading, penalty
+from suchlike.factorization.plus import CENTRES, FORMS, Regulariser, penalty
 from suchlike.factorization.plus_kernel import Plus
 from suchlike.factorization.steps import Steps
 from suchlike.factorization.weights import Weights
@@ -41,7 +41,7 @@ def gradients_of_step(weights, examples, factors, *, logistic=True, l2=0, plus=N
     """Of the bias, the linear weights and the vectors."""
     weights.bias[1] = weights.linear[:, 1] = weights.squares[:] = SQUARES
     before = [part.astype(np.float64) for part in weights]
-    room = Plus.of(plus or Reading(weight=0), weights, factors, 3, len(examples.features))
+    room = Plus.of(plus or Regulariser(weight=0), weights, factors, 3, len(examples.features))
     steps = Steps(np.float32(rate * SQUARES**0.5), np.float32(l2), logistic)
     passes.learn(weights, examples, np.array([[0, examples.rows]]), steps, room)
     bias, linear, vectors, _ = (
@@ -123,14 +123,14 @@ def test_the_penalty_of_a_worked_example():
 @pytest.mark.parametrize("centre", CENTRES)
 def test_steps_of_the_regulariser(centre, form, facets, factors):
     X, weights = random_rows(12), random_weights(facets, factors)
-    reading = Reading(weight=0.05, fields=(0, 1), centre=centre, form=form)
+    regulariser = Regulariser(weight=0.05, fields=(0, 1), centre=centre, form=form)
     expected = reference.finite_differences(
-        lambda v: 0.05 * 12 * reference.batch_penalty(v, X, FIELDS, reading),
+        lambda v: 0.05 * 12 * reference.batch_penalty(v, X, FIELDS, regulariser),
         weights.vectors[..., :factors],
     )
     # Rows of no importance leave only the regulariser.
     found = gradients_of_step(
-        weights, examples_of(X, np.ones(12), np.zeros(12)), factors, plus=reading
+        weights, examples_of(X, np.ones(12), np.zeros(12)), factors, plus=regulariser
     )
     assert_allclose(found[2], expected, atol=3e-4)
 
@@ -143,7 +143,7 @@ def test_deepfm_descends_its_loss(form, centre):
     rng, X, y = np.random.default_rng(0), random_rows(10), np.arange(10) % 2
     table = rng.normal(0, 0.4, (9, 4))
     layers = [[rng.normal(size=shape), rng.normal(size=shape[1])] for shape in [(9, 5), (5, 1)]]
-    reading = Reading(fields=(0, 1), form=form, centre=centre)
+    regulariser = Regulariser(fields=(0, 1), form=form, centre=centre)
 
     def expected(table, first):
         vectors, own = table[:, None, :3], [[first, layers[0][1]], layers[1]]
@@ -154,7 +154,7 @@ def test_deepfm_descends_its_loss(form, centre):
         ]
         decay = 0.1 * (X != 0) @ (vectors**2).sum(axis=(1, 2))
         fit = (reference.loss(np.array(z), y, True) + decay).sum()
-        return fit + 0.5 * 10 * reference.batch_penalty(vectors, X, FIELDS, reading)
+        return fit + 0.5 * 10 * reference.batch_penalty(vectors, X, FIELDS, regulariser)
 
     examples = examples_of(X, y, [1])
     depths = network.depths_of(examples, range(10), 3)
@@ -163,7 +163,7 @@ def test_deepfm_descends_its_loss(form, centre):
 
     def loss(table, first):
         own = [[first, layers[0][1]], layers[1]]
-        numbers, shape = Numbers(0.1, 1, 0.2, 0.5), Form(depths, True, reading)
+        numbers, shape = Numbers(0.1, 1, 0.2, 0.5), Form(depths, True, regulariser)
         return batch_loss(table[batch.features], own, batch, numbers, shape)
 
     first = layers[0][0]

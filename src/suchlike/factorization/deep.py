@@ -1,7 +1,8 @@
 """DeepFM. It trains with JAX and predicts with NumPy."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass
 from importlib.util import find_spec
 from itertools import pairwise
 from typing import Any
@@ -10,9 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from suchlike.errors import InputError, whole_number
-from suchlike.factorization.estimator import Learn, Machine
+from suchlike.factorization.estimator import Machine
 from suchlike.factorization.examples import Examples
 from suchlike.factorization.network import depths_of, logits, pad
+from suchlike.factorization.training import Batches, Learn
 from suchlike.factorization.weights import Singles, Weights
 
 INSTALL = 'Training a DeepFM needs JAX and optax. In suchlike\'s folder, run: pip install ".[deep]"'
@@ -23,6 +25,7 @@ def can_train() -> bool:
     return bool(find_spec("jax") and find_spec("optax"))
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class DeepFM(Machine):
     """An FM plus a ReLU network over the same embeddings (Guo et al. 2017).
 
@@ -32,36 +35,8 @@ class DeepFM(Machine):
 
     _LEARNED = ("weights_", "layers_", "moments_")
 
-    def __init__(
-        self,
-        factors: int = 8,
-        epochs: int = 20,
-        *,
-        hidden: Sequence[int] = (16, 8),
-        target: str = "binary",
-        plus: float | Mapping[str, Any] = 0.0,
-        learning_rate: float | None = None,
-        l2: float | None = None,
-        batch_size: int = 512,
-        validation: float = 0.05,
-        kinds: Mapping[Any, str] | None = None,
-        scaling: str = "zscore",
-        seed: int = 0,
-    ) -> None:
-        super().__init__(
-            factors,
-            epochs,
-            target=target,
-            plus=plus,
-            learning_rate=learning_rate,
-            l2=l2,
-            batch_size=batch_size,
-            validation=validation,
-            kinds=kinds,
-            scaling=scaling,
-            seed=seed,
-        )
-        self.hidden = hidden
+    hidden: Sequence[int] = (16, 8)
+    batch_size: int = 512
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
@@ -118,10 +93,10 @@ class DeepFM(Machine):
             height,
             depths,
             self._steps(),
-            self._reading(),
+            self._regulariser(),
         )
 
-        def learn(batches: NDArray[np.int64]) -> None:
+        def learn(batches: Batches) -> None:
             trainer.learn(examples, batches)
             self.layers_, self.moments_ = trainer.write_back(weights)
 

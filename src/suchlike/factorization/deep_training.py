@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from suchlike.factorization.examples import Examples
 from suchlike.factorization.network import Depths, Layers, Padded, by_field, logits, pad
-from suchlike.factorization.plus import Reading, penalty
+from suchlike.factorization.plus import Regulariser, penalty
 from suchlike.factorization.steps import Steps
 from suchlike.factorization.weights import Singles, Weights
 
@@ -33,7 +33,7 @@ class Form(NamedTuple):
 
     depths: Depths
     logistic: bool
-    reading: Reading | None  # its weight is passed apart, to spare a compilation for each
+    regulariser: Regulariser | None  # its weight is passed apart, to spare a compilation for each
 
 
 class Numbers(NamedTuple):
@@ -62,7 +62,7 @@ class Trainer:
         height: int,
         depths: Depths,
         steps: Steps,
-        reading: Reading,
+        regulariser: Regulariser,
     ) -> None:
         count, self._height = len(weights.linear), height
         # Rounded up, so that a few new features do not mean a new compilation.
@@ -77,9 +77,11 @@ class Trainer:
         resumed = jax.tree.unflatten(jax.tree.structure(fresh), moments) if moments else fresh
         self._state = jax.tree.map(jnp.array, _State(table, squares, layers, resumed))
         self._form = Form(
-            depths, steps.logistic, replace(reading, weight=1) if reading.weight else None
+            depths, steps.logistic, replace(regulariser, weight=1) if regulariser.weight else None
         )
-        self._numbers = Numbers(weights.bias[0], steps.rate, steps.l2, np.float32(reading.weight))
+        self._numbers = Numbers(
+            weights.bias[0], steps.rate, steps.l2, np.float32(regulariser.weight)
+        )
 
     def learn(self, examples: Examples, batches: NDArray[np.int64]) -> None:
         room = max(_SLOTS_PER_CALL // (self._height * sum(self._form.depths)), 1)
@@ -106,21 +108,21 @@ def batch_loss(slots: Any, layers: Layers, batch: Padded, numbers: Numbers, form
     decay = numbers.l2 / 2 * (batch.values != 0) * batch.importance[:, None]
     total = (loss(scores, batch.targets) * batch.importance).sum()
     total += (vectors**2 * decay[..., None]).sum()
-    for group in form.reading.groups() if form.reading else ():
+    for group in form.regulariser.groups() if form.regulariser else ():
         total += numbers.plus * batch.sizes * _penalty(vectors, batch, group, form)
     return total
 
 
 def _penalty(vectors: Any, batch: Padded, fields: tuple[int, ...], form: Form) -> Any:
-    assert form.reading is not None
-    if form.reading.form == "distinct":
+    assert form.regulariser is not None
+    if form.regulariser.form == "distinct":
         first = sum(form.depths[: fields[0]])
         own = slice(first, first + form.depths[fields[0]])
         embeddings, counts = vectors[:, own], batch.is_first[:, own].ravel()
     else:
         embeddings = by_field(vectors * batch.values[..., None], form.depths)[:, fields]
         counts = by_field(batch.values != 0, form.depths)[:, fields].any(axis=1)
-    return penalty(embeddings.reshape(len(counts), -1), counts.astype("f"), form.reading.centre)
+    return penalty(embeddings.reshape(len(counts), -1), counts.astype("f"), form.regulariser.centre)
 
 
 @partial(jax.jit, static_argnames="form", donate_argnames="state")

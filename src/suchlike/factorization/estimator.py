@@ -1,14 +1,14 @@
-"""What FM, FFM and DeepFM share: scikit-learn's interface, the epochs and early stopping."""
+"""What FM, FFM and DeepFM share: their parameters, and scikit-learn's interface."""
 
 import copy
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
 from scipy.special import expit
 from sklearn.base import BaseEstimator
 from sklearn.metrics import accuracy_score, r2_score
@@ -17,76 +17,57 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from suchlike import progress
-from suchlike.compiled.pool import thread_count
 from suchlike.data.sparse_files import SparseFile
 from suchlike.errors import InputError, whole_number
-from suchlike.factorization import inputs, targets
+from suchlike.factorization import inputs, targets, training
 from suchlike.factorization.checks import number, one_of
+from suchlike.factorization.encoding import by_position, encode, first_vocabulary
 from suchlike.factorization.examples import ONES, Examples
-from suchlike.factorization.frames import SCALINGS, frame_rows, frame_vocabulary
-from suchlike.factorization.matrices import matrix_rows
-from suchlike.factorization.plus import Reading
+from suchlike.factorization.frames import SCALINGS
+from suchlike.factorization.plus import Regulariser
 from suchlike.factorization.steps import Steps
+from suchlike.factorization.training import Learn
 from suchlike.factorization.vocabulary import Vocabulary
 from suchlike.factorization.weights import Singles, Weights
 from suchlike.rows import Rows
 from suchlike.storage.estimators import Savable
 
-Learn = Callable[[NDArray[np.int64]], None]  # takes batches, each a first row and an end
-
 MAX_FFM_FIELDS = 500
-PATIENCE = 2
-FEWEST_HELD_OUT, ENOUGH_HELD_OUT, MOST_HELD_OUT = 40, 200, 200_000
 _INITIAL_SPREAD = 0.01
-_ENTRIES_PER_CALL = 1 << 21  # between which progress shows and Ctrl-C works
 
 
+@dataclass(eq=False, repr=False)
 class Machine(Savable, BaseEstimator):  # type: ignore[misc]
     """Subclasses say how to score rows and how to learn from batches."""
 
     _FIELD_AWARE: ClassVar[bool] = False
     _LEARNED: ClassVar[tuple[str, ...]] = ("weights_",)
 
-    vocabulary_: dict[str, Any]  # the fields of a Vocabulary
-    weights_: tuple[Singles, ...]  # and of Weights
-    classes_: NDArray[Any]
-    rating_scale_: targets.RatingScale
-    weight_unit_: float
-    passes_: int
+    factors: int = 8
+    epochs: int = 20
+    _: KW_ONLY
+    target: str = "binary"
+    plus: float | Mapping[str, Any] = 0.0
+    learning_rate: float | None = None
+    l2: float | None = None
+    batch_size: int = 100
+    validation: float = 0.05
+    kinds: Mapping[Any, str] | None = None
+    scaling: str = "zscore"
+    seed: int = 0
 
-    def __init__(
-        self,
-        factors: int = 8,
-        epochs: int = 20,
-        *,
-        target: str = "binary",
-        plus: float | Mapping[str, Any] = 0.0,
-        learning_rate: float | None = None,
-        l2: float | None = None,
-        batch_size: int = 100,
-        validation: float = 0.05,
-        kinds: Mapping[Any, str] | None = None,
-        scaling: str = "zscore",
-        seed: int = 0,
-        threads: int | None = None,
-    ) -> None:
-        self.factors = factors
-        self.epochs = epochs
-        self.target = target
-        self.plus = plus
-        self.learning_rate = learning_rate
-        self.l2 = l2
-        self.batch_size = batch_size
-        self.validation = validation
-        self.kinds = kinds
-        self.scaling = scaling
-        self.seed = seed
-        self.threads = threads
+    # What is learned, in types that can be saved.
+    vocabulary_: dict[str, Any] = field(init=False)  # the fields of a Vocabulary
+    weights_: tuple[Singles, ...] = field(init=False)  # and of Weights
+    classes_: NDArray[Any] = field(init=False)
+    rating_scale_: targets.RatingScale = field(init=False)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, fields: Any = None) -> Self:
         """Learn afresh. `fields` numbers the field of each column of a sparse matrix."""
         draft = type(self)(**self.get_params())
-        draft._train(*draft._prepare(X, y, sample_weight, fields, None))
+        examples, rng = draft._prepare(X, y, sample_weight, fields, None)
+        draft._train(examples, rng)
+        draft._check_convergence(examples)
         return self._become(draft)
 
     def partial_fit(
@@ -161,7 +142,6 @@ class Machine(Savable, BaseEstimator):  # type: ignore[misc]
         for name in ("factors", "epochs", "batch_size"):
             whole_number(getattr(self, name), name=name)
         whole_number(self.seed, name="seed", least=0)
-        thread_count(self.threads)
         one_of(self.target, ("binary", "rating"), name="target")
         one_of(self.scaling, SCALINGS, name="scaling")
         number(self.validation, name="validation", below=1)
@@ -185,7 +165,7 @@ class Machine(Savable, BaseEstimator):  # type: ignore[misc]
             )
         y, importance = inputs.as_targets(y, height), inputs.as_importance(sample_weight, height)
         if is_first := not hasattr(self, "weights_"):
-            self._settle(X, is_named, y, importance, classes)
+            self._fit_encoding(X, is_named, y, importance, classes)
         vocabulary = Vocabulary(**self.vocabulary_).copy()
         rows = self._encode(X, is_named, vocabulary, grow=True, fields=fields)
         self.vocabulary_ = vars(vocabulary)
@@ -205,18 +185,13 @@ class Machine(Savable, BaseEstimator):  # type: ignore[misc]
                 self.weights_[0][0] = targets.base_logit(y, importance)
         return examples.shuffled(rng), rng
 
-    def _settle(
+    def _fit_encoding(
         self, X: inputs.Input, is_named: bool, y: NDArray[Any], importance: Any, classes: Any
     ) -> None:
-        """What the first rows decide for good."""
-        if isinstance(X, pl.DataFrame):
-            vocabulary = frame_vocabulary(X, self.kinds or {}, self.scaling)
-            if is_named:
-                self.feature_names_in_ = np.array(X.columns, np.object_)
-        else:
-            has_fields = isinstance(X, SparseFile) and X.fields is not None
-            vocabulary = Vocabulary("libffm" if has_fields else "matrix", features=[{}])
-        self.vocabulary_ = vars(vocabulary)
+        """The first rows decide for good how X and y are read."""
+        self.vocabulary_ = vars(first_vocabulary(X, self.kinds or {}, self.scaling))
+        if is_named:
+            self.feature_names_in_ = np.array(self.vocabulary_["names"], np.object_)
         if not isinstance(X, SparseFile):  # a file is only as wide as its largest feature
             self.n_features_in_ = X.shape[1]
         if self.target == "binary":
@@ -254,28 +229,9 @@ class Machine(Savable, BaseEstimator):  # type: ignore[misc]
                 f"X has {width} features, but {type(self).__name__} is expecting {expected} "
                 "features as input."
             )
-        if isinstance(X, pl.DataFrame):
-            source = "frame"
-        else:
-            source = "libffm" if isinstance(X, SparseFile) and X.fields is not None else "matrix"
-        if isinstance(X, pl.DataFrame) and vocabulary.source == "matrix" and not is_named:
-            X, source = csr_array(X.to_numpy()), "matrix"
-        if source != vocabulary.source:
-            words = {"frame": "a table", "matrix": "a sparse matrix or libsvm", "libffm": "libffm"}
-            raise InputError(
-                f"The model was trained on {words[vocabulary.source]} input, so it cannot read "
-                f"{words[source]} input. Pass the form that it was trained on."
-            )
-        if fields is not None and source != "matrix":
-            raise InputError("fields is for a sparse matrix. This input has fields of its own.")
-        if isinstance(X, pl.DataFrame):
-            named = X if by_name else X.rename(dict(zip(X.columns, vocabulary.names, strict=True)))
-            return frame_rows(named, vocabulary, grow=grow)
-        matrix, of_entries = (X.X, X.fields) if isinstance(X, SparseFile) else (X, None)
-        of_columns = inputs.as_fields(fields, width)
-        return matrix_rows(
-            matrix, vocabulary, grow=grow, column_fields=of_columns, entry_fields=of_entries
-        )
+        if isinstance(X, pl.DataFrame) and not by_name:
+            X = by_position(X, is_named, vocabulary)
+        return encode(X, vocabulary, grow=grow, fields=fields)
 
     def _scores_of(self, X: Any) -> NDArray[np.float64]:
         check_is_fitted(self)
@@ -293,36 +249,31 @@ class Machine(Savable, BaseEstimator):  # type: ignore[misc]
         l2 = 0.012 * shortness ** (1 / 3) if self.l2 is None else self.l2
         return Steps(np.float32(rate), np.float32(l2), self.target == "binary")
 
-    def _reading(self) -> Reading:
-        return Reading.of(self.plus, self.vocabulary_["names"])
+    def _regulariser(self) -> Regulariser:
+        return Regulariser.of(self.plus, self.vocabulary_["names"])
 
     def _train(self, examples: Examples, rng: np.random.Generator) -> None:
-        held, patience = min(int(examples.rows * self.validation), MOST_HELD_OUT), PATIENCE
-        if self.validation and held < ENOUGH_HELD_OUT:
-            # Few rows overfit soonest. Their losses are noisy, but their epochs cost nothing.
-            held, patience = max(held, min(examples.rows // 5, ENOUGH_HELD_OUT)), self.epochs
-        split = examples.rows - (held if held >= FEWEST_HELD_OUT else 0)
-        held_out, learn = range(split, examples.rows), self._learner(examples)
-        losses: list[float] = []
-        best, self.epochs_ = None, self.epochs
+        """Stops early, and goes back to the best epoch."""
+        rows, held_out, patience = training.split(examples.rows, self.validation)
+        learn, best, self.epochs_ = self._learner(examples), None, self.epochs
+        self.validation_losses_ = losses = list[float]()
         with progress.task(f"Training {type(self).__name__}", self.epochs) as advance:
             for epoch in range(1, self.epochs + 1):
-                self._epoch(learn, examples, range(split), rng, advance)
+                self._epoch(learn, examples, rows, rng, advance)
                 if not held_out:
                     continue
-                losses.append(self._loss(examples, held_out))
+                scores = self._scores(examples, held_out)
+                losses.append(training.mean_loss(scores, examples, held_out, self._steps()))
                 if best is None or losses[-1] < losses[self.epochs_ - 1]:
                     best = None  # so that there are never two copies
                     best = {name: copy.deepcopy(getattr(self, name)) for name in self._LEARNED}
                     self.epochs_ = epoch
                 elif epoch - self.epochs_ >= patience:
                     break
-        self.validation_losses_ = losses
         if best is not None:
             self.__dict__.update(best)
             # The held-out rows have done their job, and some categories occur only there.
             self._epoch(self._learner(examples), examples, held_out, rng)
-        self._check_convergence(examples)
 
     def _epoch(
         self,
@@ -332,32 +283,12 @@ class Machine(Savable, BaseEstimator):  # type: ignore[misc]
         rng: np.random.Generator,
         advance: progress.Advance = lambda amount: None,
     ) -> None:
-        firsts = rng.permutation(np.arange(rows.start, rows.stop, self.batch_size))
-        batches = np.column_stack([firsts, np.minimum(firsts + self.batch_size, rows.stop)])
-        calls = min(len(examples.features) // _ENTRIES_PER_CALL + 1, len(batches))
-        for part in np.array_split(batches, calls):
-            learn(part)
-            advance(1 / calls)
+        calls = training.shuffled_batches(examples, rows, self.batch_size, rng)
+        for batches in calls:
+            learn(batches)
+            advance(1 / len(calls))
         self.passes_ += 1
 
-    def _loss(self, examples: Examples, rows: range, scores: Singles | None = None) -> float:
-        part = slice(rows.start, rows.stop)
-        scores = self._scores(examples, rows) if scores is None else scores
-        shares = examples.importance[part] if len(examples.importance) > 1 else None
-        return targets.mean_loss(scores, examples.targets[part], shares, self.target == "binary")
-
     def _check_convergence(self, examples: Examples) -> None:
-        """AdaGrad's steps are bounded, so a run can be lost long before anything overflows."""
-        sample = range(min(examples.rows, 10_000))
-        loss = self._loss(examples, sample)
-        knowing_nothing = self._loss(examples, sample, np.zeros(len(sample), np.float32))
-        with np.errstate(all="ignore"):
-            is_finite = all(np.isfinite(part.sum()) for part in self.weights_)
-        # A few rows can all be surprises to a sound model.
-        limit = max(knowing_nothing, 0.5) * max(4, 400 / len(sample))
-        if not (is_finite and loss <= limit):
-            raise InputError(
-                f"Training diverged: the loss reached {loss:.3g}, and predicting a constant gives "
-                f"{knowing_nothing:.3g}. Lower the learning rate (now {self._steps().rate:.3g}), "
-                "or look for extreme values and sample weights."
-            )
+        scores = self._scores(examples, range(min(examples.rows, 10_000)))
+        training.check_convergence(scores, examples, Weights(*self.weights_), self._steps())

@@ -1,15 +1,19 @@
 """FM and FFM."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from suchlike.compiled.pool import thread_count
 from suchlike.factorization import passes
-from suchlike.factorization.estimator import Learn, Machine
+from suchlike.factorization.estimator import Machine
 from suchlike.factorization.examples import Examples
 from suchlike.factorization.plus_kernel import Plus
+from suchlike.factorization.training import Learn
 from suchlike.factorization.weights import Singles, Weights
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class FM(Machine):
     """A factorisation machine (Rendle 2010): z = w₀ + Σ wᵢxᵢ + Σ_{i<j} ⟨vᵢ, vⱼ⟩ xᵢxⱼ.
 
@@ -29,16 +33,22 @@ class FM(Machine):
     threads        for predicting; training takes one
     """
 
+    threads: int | None = None
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        thread_count(self.threads)
+
     def _scores(self, examples: Examples, rows: range) -> Singles:
         return passes.scores(Weights(*self.weights_), examples, rows, thread_count(self.threads))
 
     def _learner(self, examples: Examples) -> Learn:
-        weights, steps, reading = Weights(*self.weights_), self._steps(), self._reading()
+        weights, steps, regulariser = Weights(*self.weights_), self._steps(), self._regulariser()
         most = 0
-        if reading.weight:  # a batch lies within two of these stretches, wherever it starts
+        if regulariser.weight:  # a batch lies within two of these stretches, wherever it starts
             marks = np.append(examples.starts[:: self.batch_size], examples.starts[-1])
             most = 2 * int(np.diff(marks).max())
-        plus = Plus.of(reading, weights, self.factors_, len(self.vocabulary_["names"]), most)
+        plus = Plus.of(regulariser, weights, self.factors_, len(self.vocabulary_["names"]), most)
         return lambda batches: passes.learn(weights, examples, batches, steps, plus)
 
 

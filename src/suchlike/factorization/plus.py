@@ -18,8 +18,8 @@ EPSILON = 1e-12
 
 
 @dataclass(frozen=True, kw_only=True)
-class Reading:
-    """The paper leaves these choices open."""
+class Regulariser:
+    """Its weight, and the choices that the paper leaves open."""
 
     weight: float = 1e-4
     fields: tuple[int, ...] = (0,)

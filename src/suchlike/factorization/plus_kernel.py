@@ -9,7 +9,7 @@ from suchlike.compiled.kernel import aligned_zeros, inlined, inner
 from suchlike.compiled.simd import Pointer, at, load, sqrt, store, where
 from suchlike.factorization.examples import Examples
 from suchlike.factorization.lanes import total_in_each_lane, zeros
-from suchlike.factorization.plus import CENTRES, EPSILON, Reading
+from suchlike.factorization.plus import CENTRES, EPSILON, Regulariser
 from suchlike.factorization.steps import step_vector
 from suchlike.factorization.weights import LANES, Singles, Weights
 
@@ -17,7 +17,7 @@ _SCALAR, _COLUMN, _ROW, _NONE = range(len(CENTRES))
 
 
 class Plus(NamedTuple):
-    """A reading as numbers, and room to work on one batch."""
+    """A `Regulariser` as numbers, and room to work on one batch."""
 
     weight: np.float32
     centre: int
@@ -34,20 +34,25 @@ class Plus(NamedTuple):
 
     @classmethod
     def of(
-        cls, reading: Reading, weights: Weights, factors: int, fields: int, most_entries: int
+        cls,
+        regulariser: Regulariser,
+        weights: Weights,
+        factors: int,
+        fields: int,
+        most_entries: int,
     ) -> Self:
         features, _, width = weights.vectors.shape
-        groups = reading.groups()
+        groups = regulariser.groups()
         columns = np.full((len(groups), fields), -1)
         for own, group in zip(columns, groups, strict=True):
             own[list(group)] = np.arange(len(group)) * width
         live = np.tile(np.arange(width) < factors, len(groups[0])).astype(np.float32)
-        height, span = most_entries + 1 if reading.weight else 0, len(live)
+        height, span = most_entries + 1 if regulariser.weight else 0, len(live)
         sizes = height * span, height * span, height * LANES, span * span, span
         return cls(
-            np.float32(reading.weight),
-            CENTRES.index(reading.centre),
-            reading.form != "distinct",
+            np.float32(regulariser.weight),
+            CENTRES.index(regulariser.centre),
+            regulariser.form != "distinct",
             columns,
             live,
             np.zeros(features, np.uint8),

@@ -51,16 +51,6 @@ def standardised(y: NDArray[Any], scale: RatingScale) -> tuple[Singles, RatingSc
     return ((ratings - mean) / deviation).astype(np.float32), widened
 
 
-def mean_loss(scores: Singles, y: Singles, importance: Singles | None, logistic: bool) -> float:
-    """Logloss or squared error."""
-    with np.errstate(all="ignore"):  # a diverged model is reported by the caller
-        if logistic:
-            losses = scores.clip(min=0) - y * scores + np.log1p(np.exp(-np.abs(scores)))
-        else:
-            losses = (scores - y) ** 2
-        return float((losses if importance is None else losses * importance).mean(dtype=np.float64))
-
-
 def _ratings(y: NDArray[Any]) -> NDArray[np.float64]:
     try:
         return np.asarray(y, np.float64)

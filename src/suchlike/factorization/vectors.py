@@ -49,10 +49,8 @@ def embed(histories: Rows, *, seed: int = 0, threads: int | None = None) -> tupl
                 is_met[sampler.draw()] = True
                 passes.learn_only_id_pairs(weights, sampler.examples, sampler.batches, steps, spare)
                 advance(_DRAWS_PER_CALL)
-    vectors = weights.vectors[:, 0]
-    return _directions(vectors[:users], is_met[:users]), _directions(
-        vectors[users:], is_met[users:]
-    )
+    of_users, of_items = np.split(weights.vectors[:, 0], [users])
+    return _directions(of_users, is_met[:users]), _directions(of_items, is_met[users:])
 
 
 def _directions(vectors: Singles, is_met: NDArray[np.bool_]) -> Singles:

@@ -1,6 +1,7 @@
 """SimTripletBoost: RankBoost over thresholds on the signals."""
 
 import math
+from dataclasses import KW_ONLY, dataclass
 from functools import partial
 
 import numpy as np
@@ -23,6 +24,7 @@ _ROWS_FOR_THRESHOLDS = 50_000
 _PERFECT = 1 - 1e-6
 
 
+@dataclass(eq=False, repr=False)
 class SimTripletBoost(ForestRanker):
     """A sum of `iterations` steps 1[signal > threshold] that lowers Σ exp(−margin).
 
@@ -30,17 +32,9 @@ class SimTripletBoost(ForestRanker):
     lowers the score.
     """
 
-    def __init__(
-        self,
-        iterations: int = 100,
-        *,
-        monotone: Monotone = False,
-        patience: int = 30,
-        seed: int = 0,
-        threads: int | None = None,
-    ) -> None:
-        self.iterations, self.monotone = iterations, monotone
-        self.patience, self.seed, self.threads = patience, seed, threads
+    iterations: int = 100
+    _: KW_ONLY
+    monotone: Monotone = False
 
     def _learn(self, X: Matrix, lists: Lists, validation: Validation | None) -> int:
         threads, chunks = pool.thread_count(self.threads), lists.chunks()

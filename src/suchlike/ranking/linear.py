@@ -2,14 +2,13 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator
+from dataclasses import dataclass
 from itertools import islice
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from suchlike import progress
-from suchlike.compiled import simd
 from suchlike.compiled.kernel import inner, kernel
 from suchlike.compiled.simd import Pointer, at, load, store
 from suchlike.errors import InputError
@@ -66,13 +65,12 @@ def _scale_of(column: Vector) -> tuple[float, float, float]:
     return centre, 1 / spread, max(10, 3 * np.abs(values - centre).max() / spread)
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class LinearRanker(Ranker):
     """Scores by a weighted sum. `coef_` holds each signal's weight, in the signal's own units."""
 
     iterations: int
-    standardize: bool
-    scaling_: tuple[NDArray[np.generic], ...]
-    weights_: Vector  # of the features
+    standardize: bool = True
 
     @property
     def coef_(self) -> Vector:
@@ -83,7 +81,7 @@ class LinearRanker(Ranker):
         """The weights after each round."""
 
     def _learn(self, X: Matrix, lists: Lists, validation: Validation | None) -> int:
-        self.scaling_ = tuple(Scaling.of(X, lists.rows, self.standardize))
+        self.scaling_: tuple[Any, ...] = tuple(Scaling.of(X, lists.rows, self.standardize))
         rounds, history = self._rounds(self._scaling().features(X, lists.rows), lists), []
         with progress.task("Weighing the signals", self.iterations) as advance:
             for weights in islice(rounds, self.iterations):
@@ -103,7 +101,7 @@ class LinearRanker(Ranker):
             raise InputError(
                 f"{type(self).__name__} diverged. Lower its rate or C, and leave standardize on."
             )
-        self.weights_ = weights.copy()
+        self.weights_: Vector = weights.copy()  # of the features
 
     def _scaling(self) -> Scaling:
         return Scaling._make(self.scaling_)
@@ -143,7 +141,7 @@ def pull_weights(
     for k in range(0, width, 8):
         total = pairs.zeros()
         for i in range(lists.starts[number + 1] - start):
-            total = total + simd.load(at(features, (start + i) * width), k, 8) * pulls[i]
+            total = total + load(at(features, (start + i) * width), k, 8) * pulls[i]
         store(into, k, total)
 
 

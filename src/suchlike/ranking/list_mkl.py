@@ -1,6 +1,7 @@
 """SimListMKL: LambdaMART on exact changes in average precision. LightGBM grows the trees."""
 
 import os
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 from suchlike import forks, progress
@@ -26,6 +27,7 @@ def import_lightgbm() -> Any:
     return lightgbm
 
 
+@dataclass(eq=False, repr=False)
 class SimListMKL(ForestRanker):
     """Boosted regression trees that raise average precision (Bu, Niu, Ma and Long, 2016).
 
@@ -33,22 +35,13 @@ class SimListMKL(ForestRanker):
     rest on little evidence. With `monotone`, a higher signal never lowers the score.
     """
 
-    def __init__(
-        self,
-        trees: int = 100,
-        leaves: int = 10,
-        *,
-        rate: float = 0.1,
-        min_leaf: int = 20,
-        l2: float = 1.0,
-        monotone: Monotone = False,
-        patience: int = 30,
-        seed: int = 0,
-        threads: int | None = None,
-    ) -> None:
-        self.trees, self.leaves, self.rate = trees, leaves, rate
-        self.min_leaf, self.l2, self.monotone = min_leaf, l2, monotone
-        self.patience, self.seed, self.threads = patience, seed, threads
+    trees: int = 100
+    leaves: int = 10
+    _: KW_ONLY
+    rate: float = 0.1
+    min_leaf: int = 20
+    l2: float = 1.0
+    monotone: Monotone = False
 
     def _learn(self, X: Matrix, lists: Lists, validation: Validation | None) -> int:
         booster = self._grow(X, lists, validation)

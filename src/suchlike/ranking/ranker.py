@@ -1,6 +1,7 @@
 """What every learner over signals offers."""
 
 from abc import ABC, abstractmethod
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -22,6 +23,7 @@ _ROWS_PER_TASK = 1 << 15
 _LISTS_FOR_SHARES = 300
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class Ranker(Savable, BaseEstimator, ABC):  # type: ignore[misc]
     """Scores (query, candidate) pairs: one row of X for each pair, one column for each signal.
 
@@ -29,9 +31,9 @@ class Ranker(Savable, BaseEstimator, ABC):  # type: ignore[misc]
     ranking, and `rounds_` the number of trees, passes or planes that were kept.
     """
 
-    patience: int
-    seed: int
-    threads: int | None
+    patience: int = 30
+    seed: int = 0
+    threads: int | None = None
 
     def fit(
         self,

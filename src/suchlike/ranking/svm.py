@@ -1,6 +1,7 @@
 """SimTripletSVM: a ranking SVM, trained by cutting planes."""
 
 from collections.abc import Iterator
+from dataclasses import KW_ONLY, dataclass
 from functools import partial
 
 import numpy as np
@@ -18,33 +19,21 @@ Doubles = NDArray[np.float64]
 _MOST_DUAL_STEPS = 20_000
 
 
+@dataclass(eq=False, repr=False)
 class SimTripletSVM(LinearRanker):
     """Minimises ½‖w‖² + C × the mean hinge loss of the triplets (Joachims, 2006).
 
     It stops within C × `tolerance` of the optimum, or after `iterations` planes.
     """
 
-    def __init__(
-        self,
-        C: float = 10.0,
-        *,
-        iterations: int = 200,
-        tolerance: float = 1e-3,
-        standardize: bool = True,
-        patience: int = 30,
-        seed: int = 0,
-        threads: int | None = None,
-    ) -> None:
-        self.C, self.iterations, self.tolerance = C, iterations, tolerance
-        self.standardize = standardize
-        self.patience, self.seed, self.threads = patience, seed, threads
+    C: float = 10.0
+    _: KW_ONLY
+    iterations: int = 200
+    tolerance: float = 1e-3
 
     def _rounds(self, features: Matrix, lists: Lists) -> Iterator[Vector]:
-        threads, chunks, triplets = (
-            pool.thread_count(self.threads),
-            lists.chunks(),
-            lists.triplets(),
-        )
+        threads = pool.thread_count(self.threads)
+        chunks, triplets = lists.chunks(), lists.triplets()
 
         def violations(weights: Vector, chunk: tuple[int, int]) -> Doubles:
             sums, scratch = np.zeros(len(weights) + 1), lists.scratch(pairs.SCRATCH_ARRAYS)
