@@ -1,14 +1,22 @@
 """`suchlike fm`."""
 
-import json
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option, Typer
 
-from suchlike.cli.options import LAYOUT, Threads, as_keywords, takes, with_options
+from suchlike.cli.options import (
+    LAYOUT,
+    Seed,
+    Threads,
+    as_keywords,
+    named_values,
+    parameters_of,
+    takes,
+    with_options,
+)
 from suchlike.cli.terminal import say, show
-from suchlike.errors import InputError, suggestion
+from suchlike.errors import InputError
 
 if TYPE_CHECKING:
     from suchlike.factorization.estimator import Machine
@@ -34,7 +42,6 @@ Kinds = Annotated[
     list[str] | None, takes("FIELD=KIND", "category, tags or number, for a guess. Repeatable.")
 ]
 Ignored = Annotated[list[str] | None, takes("FIELD", "Leave a field out. Repeatable.")]
-Seed = Annotated[int, takes("N", "The same seed gives the same result.")]
 
 _FILE_SETTINGS = ("header", "separator", "encoding", "sheet")
 _INPUT = {
@@ -98,7 +105,8 @@ def predict(
     from suchlike.storage.estimators import load_estimator
 
     machine: Machine = load_estimator(path, [FM, FFM, DeepFM])
-    machine.threads = threads
+    if isinstance(machine, FM):
+        machine.threads = threads
     wanted = getattr(machine, "feature_names_in_", None)
     if wanted is None and machine.vocabulary_["source"] == "frame":
         raise InputError(f"{path} was trained on an array without column names. Use it in Python.")
@@ -167,21 +175,11 @@ def _machines(models: list[str], settings: list[str] | None, seed: int) -> dict[
             raise InputError(f"There is no model {given!r}. Use one of: {', '.join(MODELS)}.")
         kind = getattr(factorization, name.removesuffix("+"))
         machines[name] = kind(seed=seed, plus=PAPERS_WEIGHT * name.endswith("+"))
-    known = sorted({key for m in machines.values() for key in m.get_params()} - {"kinds", "target"})
-    for key, text in _pairs(settings, "--param takes NAME=VALUE, like factors=16").items():
-        if key not in known:
-            raise InputError(
-                f"There is no parameter {key!r}.{suggestion(key, known)} "
-                f"Use one of: {', '.join(known)}."
-            )
-        try:
-            value = json.loads(text)
-        except ValueError:
-            value = text
-        for name, machine in machines.items():
-            is_baseline = key == "plus" and f"{name}+" in machines
-            if key in machine.get_params() and not is_baseline:
-                machine.set_params(**{key: value})
+    each = parameters_of(machines.values(), settings, "factors=16", fixed=("kinds", "target"))
+    for (name, machine), parameters in zip(machines.items(), each, strict=True):
+        if f"{name}+" in machines:  # it is that one's baseline
+            parameters.pop("plus", None)
+        machine.set_params(**parameters)
     return machines
 
 
@@ -205,15 +203,7 @@ def _read(
     say(f"Read {len(y):,} rows, with a {target} target.")
     settings: dict[str, Any] = {"target": target}
     if isinstance(sample.X, pl.DataFrame):
-        given = _pairs(kinds, "--kind takes FIELD=KIND, like age=number")
+        given = named_values(kinds, "--kind", "age=number")
         settings["kinds"] = guess_kinds(sample.X, given)
         say("Fields: " + ", ".join(f"{n} ({kind})" for n, kind in settings["kinds"].items()) + ".")
     return sample, y, settings
-
-
-def _pairs(settings: list[str] | None, usage: str) -> dict[str, str]:
-    for setting in settings or ():
-        if "=" not in setting:
-            raise InputError(f"{usage}, not {setting!r}.")
-    parts = (setting.partition("=") for setting in settings or ())
-    return {name.strip(): value.strip() for name, _, value in parts}

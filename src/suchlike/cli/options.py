@@ -1,7 +1,9 @@
 """Arguments and options that several subcommands take."""
 
+import ast
 import inspect
-from collections.abc import Callable
+import json
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
@@ -9,7 +11,7 @@ from typing import Annotated, Any, Literal, TypeVar
 from typer import Argument, Option
 
 from suchlike import allowance
-from suchlike.errors import InputError
+from suchlike.errors import InputError, suggestion
 
 Command = TypeVar("Command", bound=Callable[..., None])
 
@@ -40,6 +42,7 @@ ListLength = Annotated[int, takes("N", "The most results in one list.", "-n")]
 Threads = Annotated[
     int | None, Option(metavar="N", help="Threads to use; by default, all cores.", callback=_limit)
 ]
+Seed = Annotated[int, takes("N", "The same seed gives the same result.")]
 CatalogFile = Annotated[str | None, takes("FILE", "One row for each item.")]
 ReportFile = Annotated[Path | None, takes("FILE", "Also write a web page on what works, and why.")]
 TableOrJson = Annotated[Literal["table", "json"], Option(help="For people or programs.")]
@@ -141,13 +144,44 @@ def as_keywords(options: dict[str, Any]) -> dict[str, Any]:
     given = {name: value for name, value in options.items() if value not in (None, [])}
     for name, example in {"param": "alpha=0.5", "weight": "view=1", "kind": "size=ordinal"}.items():
         if name in given:
-            given[f"{name}s"] = dict(_entry(name, example, entry) for entry in given.pop(name))
+            read = str if name == "kind" else float
+            given[f"{name}s"] = named_values(given.pop(name), f"--{name}", example, read)
     return given
 
 
-def _entry(flag: str, example: str, entry: str) -> tuple[str, float | str]:
-    name, equals, value = entry.rpartition("=")
-    with suppress(ValueError):
-        if equals:
-            return name.strip(), value if flag == "kind" else float(value)
-    raise InputError(f"--{flag} takes NAME=VALUE, like {example}, not {entry!r}.")
+def named_values(
+    entries: list[str] | None, flag: str, example: str, read: Callable[[str], Any] = str
+) -> dict[str, Any]:
+    """A flag's NAME=VALUE entries."""
+    found = {}
+    for entry in entries or ():
+        try:
+            name, value = entry.rsplit("=", 1)
+            found[name.strip()] = read(value.strip())
+        except ValueError:
+            raise InputError(f"{flag} takes NAME=VALUE, like {example}, not {entry!r}.") from None
+    return found
+
+
+def parameters_of(
+    estimators: Iterable[Any], entries: list[str] | None, example: str, fixed: Iterable[str] = ()
+) -> list[dict[str, Any]]:
+    """For each estimator, those of the --param entries that it has. None may name the `fixed`."""
+    given = named_values(entries, "--param", example, _literal)
+    own = [estimator.get_params().keys() - fixed for estimator in estimators]
+    known = sorted(set[str]().union(*own))
+    for name in given:
+        if name not in known:
+            raise InputError(
+                f"There is no parameter {name!r}.{suggestion(name, known)} "
+                f"Use one of: {', '.join(known)}."
+            )
+    return [{name: given[name] for name in given if name in names} for names in own]
+
+
+def _literal(text: str) -> Any:
+    """A value as JSON or Python writes it, or else the text itself."""
+    for read in json.loads, ast.literal_eval:
+        with suppress(ValueError, SyntaxError, TypeError):
+            return read(text)
+    return text

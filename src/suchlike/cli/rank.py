@@ -1,14 +1,12 @@
 """`suchlike rank`."""
 
-import json
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option, Typer
+from typer import Argument, Typer
 
-from suchlike.cli.options import Threads
+from suchlike.cli.options import Seed, Threads, parameters_of, takes
 from suchlike.cli.terminal import say, show
-from suchlike.errors import InputError, suggestion
 
 if TYPE_CHECKING:
     from suchlike.ranking import Ranker
@@ -22,10 +20,8 @@ Files = Annotated[
     Argument(metavar="FILES", help="Lines like '1 qid:7 1:0.5 2:0.1', or - for stdin."),
 ]
 Parameters = Annotated[
-    list[str] | None,
-    Option(metavar="NAME=VALUE", help="A learner's parameter, like trees=300. Repeatable."),
+    list[str] | None, takes("NAME=VALUE", "A learner's parameter, like trees=300. Repeatable.")
 ]
-Seed = Annotated[int, Option(metavar="N", help="The same seed gives the same result.")]
 
 _NAMES = "SimListMKL, SimTripletNet, SimTripletBoost, SimTripletSVM, OKWL, OASIS, OnlineSimListMKL"
 _SHARES_SHOWN = 5
@@ -34,10 +30,10 @@ _SHARES_SHOWN = 5
 @app.command()
 def train(
     files: Files,
-    output: Annotated[Path, Option("-o", "--output", metavar="FILE", help="Where to save it.")],
-    learner: Annotated[str | None, Option(metavar="NAME", help=f"{_NAMES}.")] = None,
+    output: Annotated[Path, takes("FILE", "Where to save it.", "-o", "--output")],
+    learner: Annotated[str | None, takes("NAME", f"{_NAMES}.")] = None,
     validation: Annotated[
-        list[str] | None, Option(metavar="FILE", help="Keep the round that ranks these best.")
+        list[str] | None, takes("FILE", "Keep the round that ranks these best.")
     ] = None,
     param: Parameters = None,
     seed: Seed = 0,
@@ -89,10 +85,10 @@ def predict(
 def compare(
     files: Files,
     learner: Annotated[
-        list[str] | None, Option(metavar="NAME", help="Repeatable. By default, all of them.")
+        list[str] | None, takes("NAME", "Repeatable. By default, all of them.")
     ] = None,
     folds: Annotated[
-        int | None, Option(metavar="N", help="Deal the queries into this many folds at random.")
+        int | None, takes("N", "Deal the queries into this many folds at random.")
     ] = None,
     param: Parameters = None,
     seed: Seed = 0,
@@ -141,24 +137,10 @@ def _configured(
     from suchlike.ranking.settings import check_settings
 
     rankers = [kind().set_params(seed=seed, threads=threads) for kind in kinds]
-    known = sorted({name for ranker in rankers for name in ranker.get_params()})
-    for setting in settings or ():
-        name, _, text = (part.strip() for part in setting.partition("="))
-        if name not in known:
-            raise InputError(
-                f"There is no parameter {name!r}.{suggestion(name, known)} "
-                f"Use one of: {', '.join(known)}."
-            )
-        try:
-            value = json.loads(text.lower())
-        except ValueError:
-            raise InputError(
-                f"--param takes NAME=VALUE, like rate=0.05 or monotone=true, not {setting!r}."
-            ) from None
-        check_settings({name: value})
-        for ranker in rankers:
-            if name in ranker.get_params():
-                ranker.set_params(**{name: value})
+    given = parameters_of(rankers, settings, "rate=0.05 or monotone=true")
+    for ranker, parameters in zip(rankers, given, strict=True):
+        check_settings(parameters)  # before any learner trains
+        ranker.set_params(**parameters)
     return rankers
 
 

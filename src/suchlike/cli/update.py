@@ -26,12 +26,7 @@ def update(
     **options: Any,
 ) -> None:
     """Merge new data into a model, and fit it again with the choices that it records."""
-    given: dict[str, Any] = {
-        "catalog": catalog,
-        "labels": labels,
-        "config": config,
-        "threads": threads,
-    }
-    given |= {"remove_users": remove_user, "remove_items": remove_item}
+    given: dict[str, Any] = {"catalog": catalog, "labels": labels, "config": config}
+    given |= {"remove_users": remove_user, "remove_items": remove_item, "threads": threads}
     suchlike.update(path, *events or (), **as_keywords(options | given))
     say(f"Saved {path}.")
