@@ -2,13 +2,16 @@ import numpy as np
 import pytest
 
 from suchlike.blending import Evidence
-from suchlike.blending.graph import Graph
+from suchlike.blending.graph import LabelGraph
 
 SIZE = 30
 
 
 def features_of(shop, links, near, query):
-    graph, asked = Graph(shop.rows(links), near), Evidence(size=SIZE).queries(np.array([query]))
+    graph, asked = (
+        LabelGraph(shop.rows(links), near),
+        Evidence(size=SIZE).queries(np.array([query])),
+    )
     pool = shop.rows([np.arange(SIZE) != query])
     values = graph.values(asked, graph.paths(asked, near.take(asked.items), 1), pool, 1)
     return {name: each for (_, name), each in values.items()}

@@ -131,7 +131,7 @@ def test_shares_add_up(fitted):
 
 
 def test_the_catalogue_is_joined_by_row(fitted):
-    table = fitted[1].describer.tables.nearest["catalog"]
+    table = fitted[1].featurizer.tables.nearest["catalog"]
     assert_array_equal(table.indices // 6, table.row_of_entries() // 6)
     assert table.sizes().tolist() == [0] + [4] * 5 + [5] * (ITEMS - 6)
 

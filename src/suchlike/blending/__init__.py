@@ -2,6 +2,6 @@
 
 from suchlike.blending.evidence import Evidence
 from suchlike.blending.fit import Blend, Earlier, fit_blend
-from suchlike.blending.ranker import Ranker, unpack
+from suchlike.blending.ranker import BlendRanker, unpack
 
-__all__ = ["Blend", "Earlier", "Evidence", "Ranker", "fit_blend", "unpack"]
+__all__ = ["Blend", "BlendRanker", "Earlier", "Evidence", "fit_blend", "unpack"]

@@ -24,7 +24,7 @@ _LEAST_SPREAD = 0.02
 _FEWEST = 10  # candidates from one signal
 
 
-class Columns:
+class ColumnFeatures:
     def __init__(self, evidence: Evidence, seed: int) -> None:
         assert evidence.columns is not None and evidence.catalog_row is not None
         self._signals, self._row_of, self._seed = evidence.columns, evidence.catalog_row, seed

@@ -26,7 +26,7 @@ SCARCITY = EVENTS, "scarcity"
 _FEW = 3  # people, at which an item's events tell half of what they could
 
 
-class Events:
+class EventFeatures:
     """Scores are ranks, mapped to (0, 1], so that every measure is on one scale."""
 
     def __init__(self, items: Objects, similarity: Similarity, size: int, threads: int) -> None:
@@ -42,11 +42,11 @@ class Events:
         _, vectors = embed(self._items.rows.transposed(), seed=seed, threads=self._threads)
         self.vectors = vectors.astype(np.float16)
 
-    def without(self, new: Mask) -> "Events":
+    def without(self, new: Mask) -> "EventFeatures":
         """As if these items had no events yet."""
         rows = self._items.rows
         items = Objects(rows.where(~new[rows.row_of_entries()]), owners=self._items.owners)
-        older = Events(items, self._similarity, self._size, self._threads)
+        older = EventFeatures(items, self._similarity, self._size, self._threads)
         older.vectors = self.vectors
         return older
 

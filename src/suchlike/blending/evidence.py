@@ -1,4 +1,7 @@
-"""What a blend is made from, and the terms that its parts share."""
+"""What a blend is made from, and the terms that its parts share.
+
+A *pool* is `Rows` with a row of candidates for each query. Features follow its entries.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -14,7 +17,7 @@ from suchlike.rows import Integers, Rows
 
 Mask = NDArray[np.bool_]
 Scores = NDArray[np.float32]
-Key = tuple[str, str]  # a signal, and one aspect of it
+Key = tuple[str, str]  # a feature: its signal, and an aspect of that such as "rank"
 Features = dict[Key, Scores]  # one value for each pair; NaN is missing
 
 EVENTS, FACTORS, POPULARITY = "events", "factor vectors", "popularity"

@@ -6,11 +6,10 @@ from typing import Any
 from numpy.typing import NDArray
 
 from suchlike.blending.evidence import FACTORS, Evidence
-from suchlike.blending.ranker import Ranker
+from suchlike.blending.ranker import BlendRanker
 from suchlike.blending.rule import general_rule, sampled
-from suchlike.blending.scorer import Scorer
 from suchlike.blending.signals import DEPTH, NEAR, Signals
-from suchlike.blending.verdict import unjudged
+from suchlike.blending.verdict import Verdict, unjudged
 from suchlike.compiled.pool import thread_count
 from suchlike.rows import Integers, Rows
 
@@ -18,8 +17,8 @@ from suchlike.rows import Integers, Rows
 @dataclass(frozen=True, eq=False)
 class Blend:
     shelves: Rows  # items by items, best first
-    facts: dict[str, Any]  # for JSON; docs/blend.md lists them
-    ranker: Ranker
+    facts: dict[str, Any]  # as in a `Verdict`
+    ranker: BlendRanker
 
     def pack(self) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
         """What `unpack` needs besides the evidence and the shelves."""
@@ -30,7 +29,7 @@ class Blend:
 class Earlier:
     """A blend from before an update, and the items whose labels have changed since."""
 
-    ranker: Ranker
+    ranker: BlendRanker
     facts: dict[str, Any]
     relabelled: Integers
 
@@ -64,19 +63,19 @@ def fit_blend(
         learner_named(learner)  # a wrong name is refused before the long work
     signals, everyone = Signals.of(evidence, seed, thread_count(threads)), evidence.queries()
     has_labels, depth, learned = evidence.has_labels, max(k, DEPTH), None
-    pool = signals.by_columns(everyone, depth)
+    pool = signals.column_candidates(everyone, depth)
     if earlier is not None and earlier.suits(evidence):
-        learned = earlier.ranker.scorer, earlier.facts
+        learned = Verdict(earlier.ranker.scorer, earlier.facts)
     elif signals.events and not has_labels:
         from suchlike.blending.from_behaviour import from_behaviour  # loads scikit-learn
 
         learned = from_behaviour(signals, pool, learner, seed)
-    if not (has_labels or signals.columns or (learned and learned[1]["kept"])):
+    if not (has_labels or signals.columns or (learned and learned.facts["kept"])):
         return None
 
-    if signals.events and (has_labels or (learned and learned[0].uses(FACTORS))):
+    if signals.events and (has_labels or (learned and learned.scorer.uses(FACTORS))):
         signals.events.learn_vectors(seed)
-    pool = signals.and_by_events(everyone, pool, depth)
+    pool = signals.with_event_candidates(everyone, pool, depth)
     if has_labels:
         from suchlike.blending.from_labels import continued, from_labels
 
@@ -85,13 +84,14 @@ def fit_blend(
         if learned is None:
             learned = from_labels(signals, pool, learner, seed)
         elif earlier is not None and len(earlier.relabelled):
-            learned = continued(learned[0], signals, pool, earlier.relabelled, seed), learned[1]
+            scorer = continued(learned.scorer, signals, pool, earlier.relabelled, seed)
+            learned = Verdict(scorer, learned.facts)
     scorer, facts = learned or _by_rule(signals, pool, seed)
     shelves = signals.ranked(scorer, everyone, pool, k)
-    return Blend(shelves, facts, Ranker(signals, scorer, shelves, seed))
+    return Blend(shelves, facts, BlendRanker(signals, scorer, shelves, seed))
 
 
-def _by_rule(signals: Signals, pool: Rows, seed: int) -> tuple[Scorer, dict[str, Any]]:
+def _by_rule(signals: Signals, pool: Rows, seed: int) -> Verdict:
     rule = general_rule(signals, pool, seed)
     why = "too few events" if signals.events else "no labels or events"
-    return rule, unjudged(rule, *sampled(signals, pool, seed), f"there are {why} to learn from")
+    return unjudged(rule, *sampled(signals, pool, seed), f"there are {why} to learn from")

@@ -13,11 +13,11 @@ from typing import Any
 import numpy as np
 
 from suchlike.blending.evidence import LABELS, VALUE, Mask, among, union
-from suchlike.blending.graph import Graph
+from suchlike.blending.graph import LabelGraph
 from suchlike.blending.learning import examples, learn
 from suchlike.blending.scorer import Scorer
 from suchlike.blending.signals import Signals
-from suchlike.blending.verdict import FEWEST_QUERIES, Trial, unjudged, verdict
+from suchlike.blending.verdict import FEWEST_QUERIES, Trial, Verdict, unjudged, verdict
 from suchlike.engine.lists import look_up
 from suchlike.rows import Integers, Rows
 
@@ -29,42 +29,39 @@ _UNJUDGED_KEPT = 0.4
 _OWN = LABELS, "own"
 
 
-def from_labels(
-    signals: Signals, pool: Rows, learner: str | None, seed: int
-) -> tuple[Scorer, dict[str, Any]]:
+def from_labels(signals: Signals, pool: Rows, learner: str | None, seed: int) -> Verdict:
     """`pool` holds every item's candidates from the columns and the events."""
     assert signals.labelled is not None
     rule, _, graph = signals.labelled
     random = np.random.default_rng(seed)
-    askers = random.permutation(graph.askers())[:_MOST_QUERIES]
+    listers = random.permutation(graph.listers())[:_MOST_QUERIES]
     plain = replace(rule, weights=rule.weights | {(LABELS, VALUE): 1.0})
-    if len(askers) < FEWEST_QUERIES:
+    if len(listers) < FEWEST_QUERIES:
         plain = replace(plain, weights=plain.weights | {_OWN: 2.0})
         trial = _trial(signals, graph.links, pool, random.permutation(len(pool))[:200])
-        why = f"learning needs the lists of {FEWEST_QUERIES} items, and there are {len(askers)}"
-        return plain, unjudged(plain, trial.pool, trial.features, why)
+        why = f"learning needs the lists of {FEWEST_QUERIES} items, and there are {len(listers)}"
+        return unjudged(plain, trial.pool, trial.features, why)
 
     folds = random.integers(_WARM_FOLDS * _COLD_FOLDS, size=len(pool))
 
-    def taught(items: Integers, links: Rows) -> Scorer:
-        trials = list(_lessons(signals, pool, items, links, folds, random))
+    def trained(items: Integers, links: Rows) -> Scorer:
+        trials = list(_training_trials(signals, pool, items, links, folds, random))
         inputs = [key for key in trials[0].features if key != _OWN]
         return learn(trials, inputs, learner, seed) or plain
 
     # With few queries several parts are held out in turn, and the blend then learns from them all.
     tests, scores = [], []
-    for held in np.array_split(askers, _PARTS)[: -(-_ENOUGH_HELD_OUT * _PARTS // len(askers))]:
+    for held in np.array_split(listers, _PARTS)[: -(-_ENOUGH_HELD_OUT * _PARTS // len(listers))]:
         known = graph.links.where(~np.isin(graph.links.row_of_entries(), held))
-        learned = taught(askers[~np.isin(askers, held)], known)
+        learned = trained(listers[~np.isin(listers, held)], known)
         tests.append(_trial(signals, known, pool, held))
         scores.append(learned(tests[-1].features, signals.threads))
     test = Trial.joined(tests)
     by_learning, by_rule = test.judge(np.concatenate(scores)), test.of(plain)
     if by_rule["ndcg"].mean() >= by_learning["ndcg"].mean():
         return verdict(plain, test, by_rule, LABELS)
-    return verdict(
-        taught(askers, graph.links) if len(tests) > 1 else learned, test, by_learning, LABELS
-    )
+    final = trained(listers, graph.links) if len(tests) > 1 else learned
+    return verdict(final, test, by_learning, LABELS)
 
 
 def continued(scorer: Scorer, signals: Signals, pool: Rows, items: Integers, seed: int) -> Scorer:
@@ -72,12 +69,12 @@ def continued(scorer: Scorer, signals: Signals, pool: Rows, items: Integers, see
     assert signals.labelled is not None
     random, links = np.random.default_rng(seed), signals.labelled.graph.links
     folds = random.integers(_WARM_FOLDS * _COLD_FOLDS, size=len(pool))
-    trials = list(_lessons(signals, pool, items, links, folds, random))
+    trials = list(_training_trials(signals, pool, items, links, folds, random))
     learner: Any = copy.deepcopy(scorer.learner)
     return replace(scorer, learner=learner.partial_fit(*examples(trials, scorer.inputs)))
 
 
-def _lessons(
+def _training_trials(
     signals: Signals,
     pool: Rows,
     items: Integers,
@@ -87,15 +84,15 @@ def _lessons(
 ) -> Iterator[Trial]:
     assert signals.labelled is not None
     graph = signals.labelled.graph
-    listers = links.row_of_entries()
+    owners = links.row_of_entries()
     # Whole folds lose their lists. If each query lost only its own, a count of one less than
     # usual would give away the items on it.
     for fold in range(_WARM_FOLDS):
         out = folds % _WARM_FOLDS == fold
-        yield _trial(signals, links.where(~out[listers]), pool, items[out[items]], random)
+        yield _trial(signals, links.where(~out[owners]), pool, items[out[items]], random)
     for fold in range(_COLD_FOLDS):
         out = folds // _WARM_FOLDS == fold
-        seen = links.where(~out[listers] & ~out[links.indices])
+        seen = links.where(~out[owners] & ~out[links.indices])
         # An item that no label names is no wrong answer here: perhaps no editor has met it.
         yield _trial(signals, seen, pool, items[out[items]], random, graph.named())
 
@@ -110,7 +107,7 @@ def _trial(
 ) -> Trial:
     """The items as queries on a graph of only these links. `draw` samples the unjudged pairs."""
     assert signals.labelled is not None and signals.evidence.labels is not None
-    graph, judged = Graph(links, signals.labelled.near), signals.evidence.labels.take(items)
+    graph, judged = LabelGraph(links, signals.labelled.near), signals.evidence.labels.take(items)
     signals = replace(signals, labelled=signals.labelled._replace(graph=graph))
 
     def edit(pool: Rows, paths: dict[str, Rows]) -> Rows:

@@ -13,7 +13,7 @@ _PROPOSED = {"lists it": 100, "beside": 40, "upstream": 20, "far": 20, "borrowed
 _MOST_LISTED = 20
 
 
-class Graph:
+class LabelGraph:
     def __init__(self, labels: Rows, near: Rows) -> None:
         """`near` holds each item's nearest by the other signals."""
         links = labels.where(labels.values_or_ones() > 0)
@@ -47,8 +47,8 @@ class Graph:
         borrowed = step(peers, self._out)
         return {
             "lists it": listers,
-            "beside": step(listers, self._out),
-            "upstream": step(listers, self._in),
+            "beside": step(listers, self._out),  # on the same lists as the query
+            "upstream": step(listers, self._in),  # lists an item that lists the query
             "far": step(_as_shares(step(listers, self._either).head(30)), self._either),
             "near a lister": step(listers, self._near),
             "borrowed": borrowed,  # from the lists of the query's nearest items
@@ -91,9 +91,11 @@ class Graph:
         return self._mentions[lists.indices] > (own > 0)
 
     def named(self) -> Mask:
+        """The items that have a list, or are on one."""
         return (self._mentions[:-1] > 0) | (self._lengths > 0)
 
-    def askers(self) -> Integers:
+    def listers(self) -> Integers:
+        """The items that have a list."""
         return np.flatnonzero(self._lengths)
 
 

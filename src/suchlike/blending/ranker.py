@@ -18,7 +18,7 @@ from suchlike.storage import Array
 
 
 @dataclass(frozen=True, eq=False)
-class Ranker:
+class BlendRanker:
     """Follows `engine.Signal`. A pair that is not on the stored shelf scores below all that are."""
 
     signals: Signals
@@ -112,7 +112,7 @@ class Ranker:
 
 def unpack(
     facts: Mapping[str, Any], arrays: Mapping[str, Array], evidence: Evidence, shelves: Rows
-) -> Ranker:
+) -> BlendRanker:
     """The ranker, from `Blend.pack()`, the evidence that it was fitted on and `Blend.shelves`."""
     signals = Signals.of(evidence, facts["seed"], thread_count(None))
     if signals.events and facts["factors"]:
@@ -121,7 +121,7 @@ def unpack(
         indptr, indices, values = (arrays[f"near.{n}"][:] for n in ("indptr", "indices", "values"))
         near = Rows(indptr, indices, values, evidence.size)
         signals = signals.with_labels(Scorer.unpack(facts["rule"], arrays), near)
-    return Ranker(signals, Scorer.unpack(facts["scorer"], arrays), shelves, facts["seed"])
+    return BlendRanker(signals, Scorer.unpack(facts["scorer"], arrays), shelves, facts["seed"])
 
 
 def _in_agreement(stored: Rows, pairs: Rows, scores: Scores) -> Scores:

@@ -12,7 +12,7 @@ from suchlike.rows import Floats, Rows
 
 _QUERIES = 500
 EVENTS_ALONE = Scorer(weights={(EVENTS, VALUE): 1.0})
-_EVENTS_SAY = 0.4
+_EVENTS_SHARE = 0.4
 
 
 def general_rule(signals: Signals, pool: Rows, seed: int) -> Scorer:
@@ -22,7 +22,7 @@ def general_rule(signals: Signals, pool: Rows, seed: int) -> Scorer:
     prior = Scorer(weights=signals.columns.prior())
     if signals.events is None:
         return prior
-    return with_events(prior, EVENTS_ALONE, *sampled(signals, pool, seed), _EVENTS_SAY)
+    return with_events(prior, EVENTS_ALONE, *sampled(signals, pool, seed), _EVENTS_SHARE)
 
 
 def sampled(signals: Signals, pool: Rows, seed: int) -> tuple[Rows, Features]:
@@ -32,12 +32,12 @@ def sampled(signals: Signals, pool: Rows, seed: int) -> tuple[Rows, Features]:
 
 
 def with_events(
-    catalogue: Scorer, behaviour: Scorer, pool: Rows, features: Features, say: float
+    catalogue: Scorer, behaviour: Scorer, pool: Rows, features: Features, share: float
 ) -> Scorer:
-    """Adds the events' score to the columns', so that the former causes `say` of the spread."""
+    """Adds the events' score to the columns', so that the former causes `share` of the spread."""
     content, events = catalogue.total(features, 1), behaviour.total(features, 1)
-    of_content = (1 - say) / (spread(content, pool) or 1)
-    of_events = say / (spread(events, pool) or 1)
+    of_content = (1 - share) / (spread(content, pool) or 1)
+    of_events = share / (spread(events, pool) or 1)
     # A learner's total goes through a sigmoid, and any other lies between 0 and 1.
     total = 3 if catalogue.learner else of_content + of_events
     of_content, of_events = of_content / total, of_events / total

@@ -7,8 +7,8 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from suchlike import progress
-from suchlike.blending.columns import Columns
-from suchlike.blending.events import Events
+from suchlike.blending.columns import ColumnFeatures
+from suchlike.blending.events import EventFeatures
 from suchlike.blending.evidence import (
     RULE,
     VALUE,
@@ -20,7 +20,7 @@ from suchlike.blending.evidence import (
     among,
     union,
 )
-from suchlike.blending.graph import Graph
+from suchlike.blending.graph import LabelGraph
 from suchlike.blending.scorer import Scorer
 from suchlike.engine.lists import rerank
 from suchlike.measures import Objects, Similarity
@@ -37,14 +37,14 @@ Edit = Callable[[Rows, dict[str, Rows]], Rows]  # changes a pool, given the grap
 class Labelled(NamedTuple):
     rule: Scorer  # on the columns and the events
     near: Rows  # each item's nearest by that rule
-    graph: Graph
+    graph: LabelGraph
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Signals:
     evidence: Evidence
-    columns: Columns | None
-    events: Events | None
+    columns: ColumnFeatures | None
+    events: EventFeatures | None
     threads: int
     labelled: Labelled | None = None
 
@@ -53,19 +53,20 @@ class Signals:
         events = None
         if evidence.rows is not None and len(evidence.rows.indices):
             items = Objects.from_columns(evidence.rows, evidence.owners, threads)
-            events = Events(items, measure_of(evidence), evidence.size, threads)
-        columns = Columns(evidence, seed) if evidence.columns else None
+            events = EventFeatures(items, measure_of(evidence), evidence.size, threads)
+        columns = ColumnFeatures(evidence, seed) if evidence.columns else None
         return cls(evidence=evidence, columns=columns, events=events, threads=threads)
 
     def with_labels(self, rule: Scorer, near: Rows) -> Self:
         assert self.evidence.labels is not None
-        return replace(self, labelled=Labelled(rule, near, Graph(self.evidence.labels, near)))
+        return replace(self, labelled=Labelled(rule, near, LabelGraph(self.evidence.labels, near)))
 
     def propose(self, queries: Queries, depth: int, allowed: Mask | None = None) -> Rows:
         """Candidates from the columns and the events."""
-        return self.and_by_events(queries, self.by_columns(queries, depth, allowed), depth, allowed)
+        pool = self.column_candidates(queries, depth, allowed)
+        return self.with_event_candidates(queries, pool, depth, allowed)
 
-    def by_columns(self, queries: Queries, depth: int, allowed: Mask | None = None) -> Rows:
+    def column_candidates(self, queries: Queries, depth: int, allowed: Mask | None = None) -> Rows:
         asking, size = (depth, allowed, self.threads), self.evidence.size
         parts = [Rows.blank(len(queries), size)]
         if self.columns is None:
@@ -80,7 +81,7 @@ class Signals:
         broad = self.columns.propose(few, *asking, broad=True) if len(few) else ()
         return _merged([*parts, *(spaced(lists, short, size) for lists in broad)])
 
-    def and_by_events(
+    def with_event_candidates(
         self, queries: Queries, pool: Rows, depth: int, allowed: Mask | None = None
     ) -> Rows:
         if self.events is None:

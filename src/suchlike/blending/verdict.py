@@ -2,19 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from suchlike.blending.evidence import (
-    LABELS,
-    NOT_COLUMNS,
-    RULE,
-    VALUE,
-    Features,
-    Key,
-    Scores,
-)
+from suchlike.blending.evidence import LABELS, NOT_COLUMNS, RULE, VALUE, Features, Key, Scores
 from suchlike.blending.rule import spread
 from suchlike.blending.scorer import Scorer
 from suchlike.blending.signals import Signals
@@ -26,6 +18,11 @@ from suchlike.rows import Rows
 CUT = 10
 FEWEST_QUERIES = 40  # with fewer, a learner learns noise and its test is luck
 _REPEATS = 0.9  # NDCG at which a column is the labels in another form
+
+
+class Verdict(NamedTuple):
+    scorer: Scorer
+    facts: dict[str, Any]  # for JSON: how it was made, how it tested, and `notes` for the summary
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,11 +40,8 @@ class Trial:
         features = {
             key: np.concatenate([t.features[key] for t in trials]) for key in first.features
         }
-        pool, relevant = (
-            Rows.stacked([t.pool for t in trials]),
-            Rows.stacked([t.relevant for t in trials]),
-        )
-        return cls(first.signals, pool, features, relevant)
+        pool = Rows.stacked([t.pool for t in trials])
+        return cls(first.signals, pool, features, Rows.stacked([t.relevant for t in trials]))
 
     def judge(self, scores: Scores) -> PerQuery:
         lists = self.signals.best(self.pool.with_values(scores), CUT)
@@ -63,9 +57,7 @@ class Trial:
         return {key: self.judge(np.where(v > 0, v, np.nan)) for key, v in values.items()}
 
 
-def verdict(
-    blend: Scorer, trial: Trial, mixed: PerQuery, source: str
-) -> tuple[Scorer, dict[str, Any]]:
+def verdict(blend: Scorer, trial: Trial, mixed: PerQuery, source: str) -> Verdict:
     """The blend, if its results (`mixed`) beat every single signal's. If not, the best leads it."""
     singles = trial.singles()
     best = max(singles, key=lambda key: singles[key]["ndcg"].mean())
@@ -89,16 +81,16 @@ def verdict(
             if each["ndcg"].mean() >= _REPEATS
         ],
     }
-    return scorer, facts | {"notes": _notes(facts)}
+    return Verdict(scorer, facts | {"notes": _notes(facts)})
 
 
-def unjudged(scorer: Scorer, pool: Rows, features: Features, why: str) -> dict[str, Any]:
-    """The facts of a rule that nothing could test."""
+def unjudged(scorer: Scorer, pool: Rows, features: Features, why: str) -> Verdict:
+    """For a rule that nothing could test."""
     parts = shares(scorer, pool, features)
     facts: dict[str, Any] = {"learned_from": None, "learner": None, "kept": True, "shares": parts}
     facts |= {"queries": 0, "blend": None, "singles": {}, "best_single": None, "gain": None}
-    facts["repeats_labels"] = []
-    return facts | {"notes": [f"Shelves follow the general rule: {why}.", *_share_notes(parts)]}
+    notes = [f"Shelves follow the general rule: {why}.", *_share_notes(parts)]
+    return Verdict(scorer, facts | {"repeats_labels": [], "notes": notes})
 
 
 def shares(scorer: Scorer, pool: Rows, features: Features) -> dict[str, float]:

@@ -15,7 +15,7 @@ from suchlike.model.evidence import evidence_of, log_of, signal_of_column
 from suchlike.storage import Array
 
 if TYPE_CHECKING:
-    from suchlike.blending import Evidence, Ranker
+    from suchlike.blending import BlendRanker, Evidence
     from suchlike.content import CatalogSignals
     from suchlike.personal import Log, Stage
 
@@ -76,7 +76,7 @@ class Scorers:
         return evidence_of(self._contents.inputs, self.matrices, similarity, self.columns)
 
     @cached_property
-    def blend(self) -> "Ranker":
+    def blend(self) -> "BlendRanker":
         from suchlike.blending import unpack
 
         if "blend" not in self._facts:

@@ -29,13 +29,13 @@ _LINEAR_BELOW = 0.02  # of the best score
 
 class Feature(NamedTuple):
     group: str
-    name: str
+    name: str  # for the reader; a saved ranker knows its features by their order
     values: Floats
     form: Literal["plain", "relative", "rank"] = "plain"  # in which the ranker sees the values
 
 
-class Described(NamedTuple):
-    candidates: Rows
+class Candidates(NamedTuple):
+    lists: Rows
     X: Vector  # a row for each candidate
     groups: list[str]  # of X's columns
 
@@ -57,10 +57,10 @@ class Pairs:
     candidates: Rows  # with the fused score
     uses: Uses
 
-    def described(self, trends: Trends) -> Described:
+    def featurized(self, trends: Trends) -> Candidates:
         items = self.candidates.indices
         features = [
-            *_standing(AGREEMENT, "fused", self.candidates.values_or_ones()),
+            *_relative_and_rank(AGREEMENT, "fused", self.candidates.values_or_ones()),
             *self._first_stage(),
             *self._item_neighbours(),
             *self._second_steps(),
@@ -80,13 +80,13 @@ class Pairs:
             -np.log(ranks(self.candidates, [feature.values for feature in ranked])),
         ]
         groups = [feature.group for feature in plain + relative + ranked]
-        return Described(self.candidates, np.concatenate(columns).T.copy(), groups)
+        return Candidates(self.candidates, np.concatenate(columns).T.copy(), groups)
 
     def _first_stage(self) -> Iterator[Feature]:
         weights, table = first_stage(self.tables, self.people)
         scores = sums_at(weights, [weights.values_or_ones()], table, self.candidates).sums[0]
         group = ITEMS if self.tables.log.first_stage.by == "items" else USERS
-        yield from _standing(group, "first stage", scores)
+        yield from _relative_and_rank(group, "first stage", scores)
 
     def _item_neighbours(self) -> Iterator[Feature]:
         own = self.people.own
@@ -96,11 +96,11 @@ class Pairs:
             "rare": degrees**-0.3,
             "common": degrees**0.3,
         }
-        ways |= self._leanings
+        ways |= self._item_weights
         for name, table in self.tables.of_items.items():
             group = CATALOG if name == "catalog" else ITEMS
             sums, largest, _ = sums_at(own, [*ways.values()], table, self.candidates)
-            yield from _standing(group, name, sums[0])
+            yield from _relative_and_rank(group, name, sums[0])
             yield Feature(group, f"{name}, largest", np.sqrt(largest))
             for way, scores in zip([*ways][1:], sums[1:], strict=True):
                 is_by_time = way in ("newest", "newer") and group == ITEMS
@@ -115,7 +115,7 @@ class Pairs:
             means = neighbour_means(offered, nearest[name], depth, offered)
             yield _relative(ITEMS, f"{name}, offered", means)
         onward = sums_at(offered, [offered.values_or_ones() ** 2], nearest["walk"], offered)
-        yield from _standing(ITEMS, "onward", onward.sums[0])
+        yield from _relative_and_rank(ITEMS, "onward", onward.sums[0])
 
     def _user_neighbours(self) -> Iterator[Feature]:
         near = self.people.neighbours
@@ -132,15 +132,15 @@ class Pairs:
         degrees = self.tables.item_degrees[self.candidates.indices]
         for way, scores in zip(ways, sums, strict=True):
             yield _relative(USERS, way, scores)
-        yield from _standing(USERS, "discounted", sums[0] * degrees**-0.3)
+        yield from _relative_and_rank(USERS, "discounted", sums[0] * degrees**-0.3)
         yield Feature(USERS, "share of its people", np.log(count / degrees + np.float32(0.02)))
 
     def _low_rank(self) -> Iterator[Feature]:
         tables, own, pairs = self.tables, self.people.own, self.candidates
         coarse, fine = low_rank(tables, own, pairs)
         yield _relative(LOW_RANK, "coarse", coarse)
-        yield from _standing(LOW_RANK, "fine", fine)
-        for way, counts in self._leanings.items():
+        yield from _relative_and_rank(LOW_RANK, "fine", fine)
+        for way, counts in self._item_weights.items():
             scores = low_rank(tables, own, pairs, counts)[-1]
             yield _relative(LOW_RANK if way == "liked" else RECENCY, f"fine, {way}", scores)
         norms = tables.inverse_norms
@@ -161,7 +161,7 @@ class Pairs:
         yield Feature(POPULARITY, "history", np.log(count).repeat(sizes))
 
     @cached_property
-    def _leanings(self) -> dict[str, Floats]:
+    def _item_weights(self) -> dict[str, Floats]:
         """Further ways to weigh a person's items, where the log has times or values."""
         newer, ways = self.people.newer, dict[str, Floats]()
         if self.uses.times:
@@ -175,5 +175,5 @@ def _relative(group: str, name: str, scores: Floats) -> Feature:
     return Feature(group, name, scores, "relative")
 
 
-def _standing(group: str, name: str, scores: Floats) -> list[Feature]:
+def _relative_and_rank(group: str, name: str, scores: Floats) -> list[Feature]:
     return [_relative(group, name, scores), Feature(group, name, scores, "rank")]

@@ -15,28 +15,26 @@ from suchlike.personal.features import Uses
 from suchlike.personal.holdouts import Scheme, holdouts, scheme_for
 from suchlike.personal.log import Log
 from suchlike.personal.spectrum import Matrix
-from suchlike.personal.stage import Describer, Mask, Stage, best_first, margins_of, slabs
+from suchlike.personal.stage import Featurizer, Mask, Stage, best_first, margins_of, slabs
 from suchlike.personal.tables import Tables, catalog_neighbours, first_neighbours, first_weights
 from suchlike.ranking import OnlineSimListMKL, Ranker, SimListMKL, default_learner, learner_named
 from suchlike.rows import Integers, Rows
 
 CUT = 20
 FEWEST_USERS = 200
-_JUDGES, _MOST_JUDGES = 0.3, 4000
-_MOST_LISTS = 80_000
+_HELD_OUT, _MOST_HELD_OUT = 0.3, 4000  # of the users, to judge the stage on
+_MOST_LISTS = 80_000  # to learn from
 _MISSES_KEPT = 0.3
-_BASKETS = 0.15
+_BASKETS = 0.15  # of the lists are those of anonymous baskets
 
 
-class Lessons(NamedTuple):
-    """Lists to learn from."""
-
+class TrainingLists(NamedTuple):
     X: Matrix
     hits: Mask
     sizes: Integers
 
 
-class Exam(NamedTuple):
+class Validation(NamedTuple):
     """Users whom the ranker never learns from: their candidates, and the first stage's lists."""
 
     candidates: Rows
@@ -62,20 +60,20 @@ def fit_stage(
             f"it takes {FEWEST_USERS} users with enough items to hide some, and there are "
             f"{len(testable)}"
         )
-    judges = np.random.default_rng(seed).permutation(testable)
-    judges = np.sort(judges[: min(int(len(judges) * _JUDGES), _MOST_JUDGES)])
+    held_out = np.random.default_rng(seed).permutation(testable)
+    held_out = np.sort(held_out[: min(int(len(held_out) * _HELD_OUT), _MOST_HELD_OUT)])
     catalog = catalog_neighbours(log, threads) if log.columns else None
-    exam, lessons = _prepare(log, scheme, judges, catalog, seed, threads)
-    if len(lessons.sizes) < FEWEST_USERS // 4:
+    validation, training = _hide_and_featurize(log, scheme, held_out, catalog, seed, threads)
+    if len(training.sizes) < FEWEST_USERS // 4:
         return None, _declined("too few hidden items were among the candidates to learn from")
 
-    rankers = [_learn(kind, lessons, seed, threads) for kind in dict.fromkeys(kinds)]
-    del lessons
-    facts = _verdict(rankers, exam, scheme)
+    rankers = [_learn(kind, training, seed, threads) for kind in dict.fromkeys(kinds)]
+    del training
+    facts = _verdict(rankers, validation, scheme)
     if not facts["kept"]:
         return None, facts
     tables = Tables.of(log, first_neighbours(log, threads), catalog, seed, threads)
-    return Stage(Describer(tables, _uses(log, scheme)), rankers, seed), facts
+    return Stage(Featurizer(tables, _uses(log, scheme)), rankers, seed), facts
 
 
 def _uses(log: Log, scheme: Scheme) -> Uses:
@@ -85,41 +83,41 @@ def _uses(log: Log, scheme: Scheme) -> Uses:
     )
 
 
-def _prepare(
-    log: Log, scheme: Scheme, judges: Integers, catalog: Rows | None, seed: int, threads: int
-) -> tuple[Exam, Lessons]:
-    exam, parts, room = None, list[Lessons](), _MOST_LISTS
+def _hide_and_featurize(
+    log: Log, scheme: Scheme, held_out: Integers, catalog: Rows | None, seed: int, threads: int
+) -> tuple[Validation, TrainingLists]:
+    validation, parts, room = None, list[TrainingLists](), _MOST_LISTS
     with progress.task("Hiding events to learn from"):
         for number, (known, hidden) in enumerate(holdouts(log, scheme, seed)):
-            users = np.setdiff1d(np.flatnonzero(known.histories.sizes() * hidden.sizes()), judges)
+            users = np.setdiff1d(np.flatnonzero(known.histories.sizes() * hidden.sizes()), held_out)
             if not len(users) or room < _MOST_LISTS // 10:
                 break
             first = first_neighbours(known, threads)
             tables = Tables.of(known, first, catalog, seed, threads)
-            describer = Describer(tables, _uses(log, scheme))
-            exam = exam or _exam(describer, first, hidden, judges, threads)
+            featurizer = Featurizer(tables, _uses(log, scheme))
+            validation = validation or _validation(featurizer, first, hidden, held_out, threads)
             users = np.sort(np.random.default_rng([seed, number]).permutation(users)[:room])
-            parts += _lessons(describer, hidden, users, [seed, number], threads)
+            parts += _training_lists(featurizer, hidden, users, [seed, number], threads)
             room -= len(users)
-    assert exam is not None
-    return exam, Lessons(*map(np.concatenate, zip(*parts, strict=True)))
+    assert validation is not None
+    return validation, TrainingLists(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def _lessons(
-    describer: Describer, hidden: Rows, users: Integers, seed: list[int], threads: int
-) -> Iterator[Lessons]:
+def _training_lists(
+    featurizer: Featurizer, hidden: Rows, users: Integers, seed: list[int], threads: int
+) -> Iterator[TrainingLists]:
     """Every hit, and a sample of the misses beside it, which teaches as much for less."""
 
-    def work(rows: Integers) -> Lessons:
+    def work(rows: Integers) -> TrainingLists:
         some = users[rows]
         rng = np.random.default_rng([*seed, rows[0]])
-        known, wanted = describer.tables.taken.take(some), hidden.take(some)
-        found, X, _ = describer(*_some_as_baskets(known, wanted, some, rng), None)
+        known, wanted = featurizer.tables.taken.take(some), hidden.take(some)
+        found, X, _ = featurizer(*_some_as_baskets(known, wanted, some, rng), None)
         hits = metrics.grades_of(found, wanted) > 0
         misses = (rng.random(len(hits)) < _MISSES_KEPT) & (metrics.grades_of(found, known) == 0)
         has_hit = found.where(hits).sizes() > 0
         kept = (hits | misses) & has_hit.repeat(found.sizes())
-        return Lessons(X[kept], hits[kept], found.where(kept).sizes()[has_hit])
+        return TrainingLists(X[kept], hits[kept], found.where(kept).sizes()[has_hit])
 
     return pool.each(work, slabs(len(users)), threads)
 
@@ -136,43 +134,46 @@ def _some_as_baskets(
     return both.take(np.arange(count) + count * is_basket), np.where(is_basket, -1, users)
 
 
-def _exam(describer: Describer, first: Rows, hidden: Rows, judges: Integers, threads: int) -> Exam:
-    log = describer.tables.log
-    own, weights = log.histories.take(judges), first_weights(log)
+def _validation(
+    featurizer: Featurizer, first: Rows, hidden: Rows, held_out: Integers, threads: int
+) -> Validation:
+    log = featurizer.tables.log
+    own, weights = log.histories.take(held_out), first_weights(log)
     parts = list(
-        pool.each(lambda r: describer(own.take(r), judges[r], None), slabs(len(own)), threads)
+        pool.each(lambda r: featurizer(own.take(r), held_out[r], None), slabs(len(own)), threads)
     )
     by_users = log.first_stage.by == "users"
-    factors = (first.take(judges), weights) if by_users else (weights.take(judges), first)
+    factors = (first.take(held_out), weights) if by_users else (weights.take(held_out), first)
     popularity = log.histories.column_sizes()
-    return Exam(
-        Rows.stacked([part.candidates for part in parts]),
+    return Validation(
+        Rows.stacked([part.lists for part in parts]),
         np.concatenate([part.X for part in parts]),
         parts[0].groups,
         top_products(*factors, CUT, exclude=own, popularity=popularity, threads=threads),
-        hidden.take(judges),
+        hidden.take(held_out),
     )
 
 
-def _learn(kind: type[Ranker], lessons: Lessons, seed: int, threads: int) -> Ranker:
+def _learn(kind: type[Ranker], training: TrainingLists, seed: int, threads: int) -> Ranker:
     ranker: Ranker = kind().set_params(seed=seed, threads=threads)
     if kind is SimListMKL:
-        size = np.sqrt(len(lessons.sizes))
+        size = np.sqrt(len(training.sizes))
         trees, leaves = int(np.clip(1.5 * size, 150, 300)), int(np.clip(size / 6, 4, 32))
         ranker.set_params(trees=trees, leaves=leaves, rate=0.06, min_leaf=100, l2=10.0)
-    ranker.fit(*lessons).set_params(threads=1)  # from now on, slabs of people run side by side
+    ranker.fit(*training).set_params(threads=1)  # from now on, slabs of people run side by side
     return ranker
 
 
-def _verdict(rankers: list[Ranker], exam: Exam, scheme: Scheme) -> dict[str, Any]:
+def _verdict(rankers: list[Ranker], validation: Validation, scheme: Scheme) -> dict[str, Any]:
     """It must lead on both metrics, and on one of them by more than chance would."""
-    lists = best_first(exam.candidates, margins_of(rankers, exam.X))
-    first, second = (metrics.of_lists(each, exam.hidden, CUT) for each in (exam.first, lists))
+    lists = best_first(validation.candidates, margins_of(rankers, validation.X))
+    first = metrics.of_lists(validation.first, validation.hidden, CUT)
+    second = metrics.of_lists(lists, validation.hidden, CUT)
     gains = {name: paired(second[name], first[name]) for name in ("recall", "ndcg")}
     kept = min(g.mean for g in gains.values()) > 0 and min(g.p for g in gains.values()) < 0.1
     shares = defaultdict[str, float](float)
     for ranker in rankers:
-        for group, share in zip(exam.groups, ranker.signal_shares_.tolist(), strict=True):
+        for group, share in zip(validation.groups, ranker.signal_shares_.tolist(), strict=True):
             shares[group] += share / len(rankers)
     by_share = dict(sorted(shares.items(), key=lambda each: -each[1]))
     recall, ndcg = ([float(each[name].mean()) for each in (first, second)] for name in gains)

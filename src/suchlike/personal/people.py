@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from suchlike.blending.evidence import union
+from suchlike.engine.lists import look_up
 from suchlike.personal.loops.sums import Vector, best_sums
 from suchlike.personal.tables import Tables
-from suchlike.rows import Integers, Rows
+from suchlike.rows import Integers, Rows, rows_of
 
 NEIGHBOURS = 300
 _MOST_ITEMS = 1000  # of a longer history, only the newest speak for the person
@@ -62,13 +63,10 @@ class People:
 
 def _entries(histories: Rows, has: Rows, users: Integers) -> Integers:
     """Where in the histories each entry of `has` lies, or -1."""
-    rows = np.flatnonzero(users >= 0)
-    theirs = histories.take(users[rows])
-    keys = rows.repeat(theirs.sizes()) * histories.width + theirs.indices
-    wanted = has.row_of_entries() * np.int64(histories.width) + has.indices
-    entries = histories.indptr[users[rows]].repeat(theirs.sizes()) + theirs.position_of_entries()
-    places = keys.searchsorted(wanted)
-    return np.where(np.append(keys, -1)[places] == wanted, np.append(entries, -1)[places], -1)
+    theirs = rows_of(histories, users)
+    theirs = theirs.with_values(theirs.position_of_entries().astype(np.float32))
+    places = look_up(theirs, has, -1, 1).astype(np.int64)
+    return np.where(places >= 0, places + histories.indptr[users].repeat(has.sizes()), -1)
 
 
 def _neighbours(tables: Tables, own: Rows, users: Integers) -> Rows:

@@ -9,12 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from suchlike.compiled import pool
-from suchlike.personal.features import Described, Pairs, Uses
+from suchlike.personal.features import Candidates, Pairs, Uses
 from suchlike.personal.log import Log
+from suchlike.personal.loops.sums import Vector
 from suchlike.personal.people import People
 from suchlike.personal.proposals import propose
 from suchlike.personal.spectrum import Matrix
-from suchlike.personal.tables import Tables, Vector, catalog_neighbours, first_neighbours
+from suchlike.personal.tables import Tables, catalog_neighbours, first_neighbours
 from suchlike.personal.trends import Trends, trends_of
 from suchlike.ranking import LEARNERS, Ranker
 from suchlike.rows import Integers, Rows
@@ -27,16 +28,16 @@ _SLAB = 128  # people
 
 
 @dataclass(frozen=True, eq=False)
-class Describer:
-    """Finds people's candidates, and what there is to say about each."""
+class Featurizer:
+    """Finds people's candidates, and the features of each."""
 
     tables: Tables
     uses: Uses
 
-    def __call__(self, own: Rows, users: Integers, allowed: Mask | None) -> Described:
+    def __call__(self, own: Rows, users: Integers, allowed: Mask | None) -> Candidates:
         people = People.of(self.tables, own, users)
         found = propose(self.tables, people, allowed)
-        return Pairs(self.tables, people, found, self.uses).described(self._trends)
+        return Pairs(self.tables, people, found, self.uses).featurized(self._trends)
 
     @cached_property
     def _trends(self) -> Trends:
@@ -60,7 +61,7 @@ def best_first(found: Rows, margins: Vector) -> Rows:
 
 @dataclass(frozen=True, eq=False)
 class Stage:
-    describer: Describer
+    featurizer: Featurizer
     rankers: list[Ranker]  # their mean decides
     seed: int
 
@@ -73,7 +74,7 @@ class Stage:
         """
 
         def rank(rows: Integers) -> Rows:
-            found, X, _ = self.describer(own.take(rows), users[rows], allowed)
+            found, X, _ = self.featurizer(own.take(rows), users[rows], allowed)
             return best_first(found, margins_of(self.rankers, X))
 
         return Rows.stacked([*pool.each(rank, slabs(len(own)), pool.thread_count(threads))])
@@ -85,7 +86,7 @@ class Stage:
 
         `own` has one row. An item's shares add up to 1, or are 0 if it is not a candidate.
         """
-        found, X, groups = self.describer(own, np.array([user]), allowed)
+        found, X, groups = self.featurizer(own, np.array([user]), allowed)
         parts = np.sum([ranker.contributions(X) for ranker in self.rankers], axis=0)
         names = list(dict.fromkeys(groups))
         lifts = np.stack([parts[:, np.array(groups) == name].sum(axis=1) for name in names])
@@ -95,14 +96,14 @@ class Stage:
 
     def refitted(self, log: Log, threads: int | None = None) -> Self:
         """With tables from a newer log, and the same rankers."""
-        threads, before = pool.thread_count(threads), self.describer.tables
+        threads, before = pool.thread_count(threads), self.featurizer.tables
         catalog = catalog_neighbours(log, threads) if "catalog" in before.nearest else None
         tables = Tables.of(log, first_neighbours(log, threads), catalog, self.seed, threads)
-        return replace(self, describer=replace(self.describer, tables=tables))
+        return replace(self, featurizer=replace(self.featurizer, tables=tables))
 
     def pack(self) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
-        facts = {"seed": self.seed, "uses": self.describer.uses._asdict()}
-        arrays = self.describer.tables.pack()
+        facts = {"seed": self.seed, "uses": self.featurizer.uses._asdict()}
+        arrays = self.featurizer.tables.pack()
         for number, ranker in enumerate(self.rankers):
             arrays |= pack_estimator(f"ranker{number}", ranker)
         return facts | {"rankers": len(self.rankers)}, arrays
@@ -110,7 +111,7 @@ class Stage:
 
 def unpack(facts: Mapping[str, Any], arrays: Mapping[str, Array], log: Log) -> Stage:
     """From `Stage.pack()` and the log that it was fitted on, whose catalogue is not needed."""
-    describer = Describer(Tables.unpack(arrays, log), Uses(**facts["uses"]))
+    featurizer = Featurizer(Tables.unpack(arrays, log), Uses(**facts["uses"]))
     names = [f"ranker{number}" for number in range(facts["rankers"])]
     rankers = [unpack_estimator(arrays, name, LEARNERS.values()) for name in names]
-    return Stage(describer, rankers, facts["seed"])
+    return Stage(featurizer, rankers, facts["seed"])

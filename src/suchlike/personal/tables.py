@@ -14,11 +14,10 @@ from suchlike.engine.postings import transpose
 from suchlike.measures import Objects, Similarity
 from suchlike.personal.log import Log
 from suchlike.personal.loops.products import BANDS
+from suchlike.personal.loops.sums import Vector
 from suchlike.personal.spectrum import Matrix, item_vectors
-from suchlike.rows import Rows
+from suchlike.rows import Rows, spaced
 from suchlike.storage import Array
-
-Vector = NDArray[np.float32]
 
 _WALK = Similarity("walk", {"alpha": 0.7, "beta": 0.25, "gamma": 0.75}, binary=True, shrink=3)
 _MUTUAL = Similarity("cosine", binary=True, min_overlap=2, mutual=True)
@@ -134,7 +133,7 @@ def catalog_neighbours(log: Log, threads: int) -> Rows:
     """Among the items with events, the nearest by the catalogue's own blend of its columns."""
     size = log.histories.width
     if not log.columns or log.catalog_row is None or log.catalog_row[:size].max() < 0:
-        return Rows.blank(size, size).with_values(np.empty(0))
+        return Rows.blank(size, size)
     signals, weights = log.columns, log.columns.prior_weights()
     row_of, depth = log.catalog_row[:size], _depth("catalog", size)
     items = np.flatnonzero(row_of >= 0)
@@ -148,9 +147,7 @@ def catalog_neighbours(log: Log, threads: int) -> Rows:
     scores = np.zeros(len(found.indices), np.float32)
     for name, signal in signals.items():
         scores += weights[name] * np.nan_to_num(signal.score(*pairs, threads))
-    sizes = np.zeros(size, np.int64)
-    sizes[items] = found.sizes()
-    lists = Rows.from_sizes(sizes, item_of[found.indices], scores, size)
+    lists = spaced(Rows(found.indptr, item_of[found.indices], scores, size), row_of >= 0, size)
     return rerank(lists.where(scores > 0), depth, log.histories.column_sizes(), threads)
 
 
