@@ -84,10 +84,10 @@ class Vectors(Space[Matrix]):
             exact = Dense(lambda some: asked[some] @ own.T, popularity, positive=True, outside=True)
             return exact.top_k(k, queries, allowed, threads)
         among = self.present() if allowed is None else self.present() & allowed
-        index = VectorIndex(own, among, self.facts["seed"], threads)
+        index = VectorIndex(own, among, self.facts["seed"])
 
         def search(batch: Integers) -> Rows:
-            proposed = index.nearest(np.nan_to_num(asked[batch]), k)
+            proposed = index.nearest(np.nan_to_num(asked[batch]), k, threads)
             return self.best_of(asked, k, batch, proposed, threads)
 
         return in_batches(search, queries)

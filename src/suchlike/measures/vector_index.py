@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from suchlike.compiled import pool
 from suchlike.rows import Integers, Rows
 
 Matrix = NDArray[np.float32]
@@ -12,6 +13,7 @@ Matrix = NDArray[np.float32]
 MOST_EXACT = 10**12  # multiplications in an exact search for every object
 FEW_QUERIES = 64  # are searched exactly, sooner than build an index
 _PROBES = 32
+_BATCH = 512
 
 
 def are_too_many(count: int, dimensions: int) -> bool:
@@ -24,15 +26,15 @@ def is_small_job(queries: Integers, allowed: NDArray[np.bool_] | None) -> bool:
 
 
 class VectorIndex:
-    """Clusters the vectors, and compares a query only with those of its nearest clusters."""
+    """Clusters the vectors, and compares a query only with those of its nearest clusters.
 
-    def __init__(self, vectors: Matrix, listed: NDArray[np.bool_], seed: int, threads: int) -> None:
-        import faiss
+    faiss runs on one thread at a time, since its rounding depends on how many it has.
+    """
 
-        faiss.omp_set_num_threads(threads)
-        numbers = np.flatnonzero(listed)
+    def __init__(self, vectors: Matrix, listed: NDArray[np.bool_], seed: int) -> None:
+        faiss, numbers = _serial_faiss(), np.flatnonzero(listed)
         clusters = int(min(2 * len(numbers) ** 0.5, len(numbers) / 40)) or 1
-        index: Any = faiss.index_factory(
+        index = faiss.index_factory(
             vectors.shape[1], f"IVF{clusters},Flat", faiss.METRIC_INNER_PRODUCT
         )
         index.cp.seed, index.cp.max_points_per_centroid = seed % 2**31, 64
@@ -41,7 +43,18 @@ class VectorIndex:
         index.nprobe = _PROBES
         self._index, self._size = index, len(vectors)
 
-    def nearest(self, queries: Matrix, k: int) -> Rows:
-        cosines, numbers = self._index.search(queries, k)
-        found = numbers >= 0
-        return Rows.from_sizes(found.sum(axis=1), numbers[found], cosines[found], self._size)
+    def nearest(self, queries: Matrix, k: int, threads: int) -> Rows:
+        def search(first: int) -> Rows:
+            _serial_faiss()
+            cosines, numbers = self._index.search(queries[first : first + _BATCH], k)
+            found = numbers >= 0
+            return Rows.from_sizes(found.sum(axis=1), numbers[found], cosines[found], self._size)
+
+        return Rows.stacked([*pool.each(search, range(0, len(queries), _BATCH), threads)])
+
+
+def _serial_faiss() -> Any:
+    import faiss
+
+    faiss.omp_set_num_threads(1)  # for the calling thread
+    return faiss

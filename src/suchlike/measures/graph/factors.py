@@ -33,8 +33,8 @@ def _signal(rows: Rows, seed: float) -> Shortcut:
         sample = np.arange(0, len(queries), len(queries) // FEW_QUERIES)
         true = exact.top_k(k, queries[sample], allowed, threads)  # this also learns the vectors
         among = np.ones(len(rows), np.bool_) if allowed is None else allowed
-        index = VectorIndex(vectors.value, among, int(seed), threads)
-        near = index.nearest(vectors.value[queries], min(k + 1, len(rows)))
+        index = VectorIndex(vectors.value, among, int(seed))
+        near = index.nearest(vectors.value[queries], min(k + 1, len(rows)), threads)
         is_other = near.indices != queries.repeat(near.sizes())
         lists = rerank(near.where(is_other & (near.values_or_ones() > 0)), k, popularity, threads)
         missed = np.count_nonzero(grades_of(true, lists.take(sample)) == 0)
