@@ -1,5 +1,6 @@
 """Seeded event logs of any size, written as Parquet parts in little memory."""
 
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -30,8 +31,7 @@ def write_log(folder, events, shape="movielens", seed=0, *, text_ids=True):
     slots = rng.permutation(items).repeat(rng.multinomial(_SLOTS, popularity / popularity.sum()))
     taste, quality = rng.integers(tastes, size=len(activity)), rng.normal(3.5, 0.45, items)
 
-    Path(folder).mkdir(parents=True, exist_ok=True)
-    for part in range(parts):
+    def write(part, rng):
         size = (events + part) // parts
         model, item = np.divmod(_pairs(rng, size, activity, taste, tastes, slots, items), items)
         if shape == "movielens":
@@ -47,6 +47,10 @@ def write_log(folder, events, shape="movielens", seed=0, *, text_ids=True):
                 user_id=pl.format("customer-{}", "user_id"), item_id=pl.format("SKU-{}", "item_id")
             )
         frame.write_parquet(Path(folder) / f"part-{part:05}.parquet", compression="snappy")
+
+    Path(folder).mkdir(parents=True, exist_ok=True)
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(write, range(parts), rng.spawn(parts)))
     return Path(folder)
 
 
