@@ -1,5 +1,8 @@
 """How much memory is left to this process, and the refusal of work that needs more."""
 
+import ctypes
+import sys
+
 import psutil
 
 from suchlike import allowance
@@ -25,6 +28,12 @@ def require(needed: float, work: str, instead: str) -> None:
         raise InputError(
             f"{work} needs {_in_words(needed)} of memory, and {_in_words(left)} is free. {instead}"
         )
+
+
+def give_back() -> None:
+    """Return freed memory to the system. glibc keeps it for small arrays, of no use to large."""
+    if sys.platform == "linux" and hasattr(library := ctypes.CDLL(None), "malloc_trim"):
+        library.malloc_trim(0)
 
 
 def _in_words(size: float) -> str:

@@ -28,3 +28,10 @@ def test_numbering_matches_a_sorted_set(seed, prefix):
     position = {each: at for at, each in enumerate(expected)}
     assert distinct.to_list() == expected
     assert numbers.tolist() == [position.get(each, -1) for each in ids]
+
+
+@pytest.mark.parametrize("ids", [["/shop/tea", "tea"], ["./ab/z", "ab/a"], ["a//b/z", "a/b/a"]])
+def test_ids_that_look_like_paths_are_only_text(ids):
+    numbering = Numbering()
+    numbering.add(Spans.of(pl.Series(ids)))
+    assert numbering.finish()[0].to_list() == sorted(ids)

@@ -1,7 +1,6 @@
 """Which similarity serves shelves, which recommendations, and which similar users."""
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 
 from suchlike import progress
 from suchlike.choosing.contest import FEWEST_QUERIES, Contest
@@ -9,8 +8,8 @@ from suchlike.choosing.leaderboard import Leaderboard, leaderboard
 from suchlike.choosing.matrices import Matrices
 from suchlike.choosing.request import Request
 from suchlike.choosing.space import DEFAULT_K, Space
-from suchlike.choosing.tasks import Recommendations, Shelves
-from suchlike.measures import Recipe, Similarity
+from suchlike.choosing.tasks import Recommendations, Shelves, Task
+from suchlike.measures import Objects, Recipe, Similarity
 from suchlike.rows import Rows
 
 PURPOSES = ("shelves", "recommendations")
@@ -28,7 +27,7 @@ class Choice:
 
 @dataclass(frozen=True)
 class Trials:
-    """The contests that a log allows. Each is set up on first need."""
+    """The contests that a log allows. Each use sets one up anew, so that none outlives its use."""
 
     matrices: Matrices
     labels: Rows | None  # items × items: grades above 0
@@ -36,7 +35,7 @@ class Trials:
     threads: int
     on_spark: bool = False  # so only a formula on items may win
 
-    @cached_property
+    @property
     def shelves(self) -> Contest:
         given, seed = self.matrices, self.request.seed
         task = None
@@ -49,20 +48,21 @@ class Trials:
                 )
         if task is None or len(task) < FEWEST_QUERIES:
             task = Shelves.from_behaviour(*given.groups, given.are_ratings, seed, self.threads)
-        return Contest(
-            task, Space(given.shelved, None, False, given.are_ratings, self.request.fixed)
-        )
+        return self._contest(task, given.shelved, None)
 
-    @cached_property
+    @property
     def recommendations(self) -> Contest:
         given = self.matrices
         rows, owners = (given.users.rows, None) if given.has_users else given.groups
         task = Recommendations(rows, owners, self.request.seed, self.threads)
         users = given.users if given.has_users and not self.on_spark else None
-        fixed = self.request.fixed
-        return Contest(
-            task, Space(given.items, users, True, given.are_ratings, fixed, self.on_spark)
-        )
+        return self._contest(task, given.items, users)
+
+    def _contest(self, task: Task, items: Objects, users: Objects | None) -> Contest:
+        given, recommends = self.matrices, isinstance(task, Recommendations)
+        items, fixed = given.only(items), self.request.fixed
+        space = Space(items, users, recommends, given.are_ratings, fixed, self.on_spark)
+        return Contest(task, space)
 
 
 def choose(trials: Trials) -> Choice:
@@ -71,19 +71,22 @@ def choose(trials: Trials) -> Choice:
     if request.names_measure:
         return named_choice(request)
 
-    winners, leaderboards = {}, {}
-    for purpose in PURPOSES:
+    leaderboards = {}
+
+    def ranking(purpose: str) -> list[Recipe]:
+        """The winner, then the best of each family."""
         contest: Contest = getattr(trials, purpose)
-        winners[purpose] = contest.space.default()
-        if len(contest.task) >= FEWEST_QUERIES:
-            winners[purpose] = contest.winner()
-            leaderboards[purpose] = leaderboard(
-                contest, [winners[purpose], *contest.leaders(3)], winners[purpose]
-            )
+        if len(contest.task) < FEWEST_QUERIES:
+            return [contest.space.default()]
+        winner = contest.winner()
+        leaderboards[purpose] = leaderboard(contest, [winner, *contest.leaders(3)], winner)
+        return [winner, *contest.leaders()]
+
+    shelves, recommendations = map(ranking, PURPOSES)
     return Choice(
-        shelves=winners["shelves"].similarity,
-        recommendations=winners["recommendations"],
-        baskets=_for_anyone(winners["recommendations"], trials.recommendations, request),
+        shelves=shelves[0].similarity,
+        recommendations=recommendations[0],
+        baskets=_for_anyone(recommendations, request),
         similar_users=Similarity("cosine", binary=not request.weighs_events),
         leaderboards=leaderboards,
     )
@@ -95,11 +98,11 @@ def named_choice(request: Request) -> Choice:
     return Choice(shelves=asked, recommendations=recipe, baskets=recipe, similar_users=asked)
 
 
-def _for_anyone(winner: Recipe, contest: Contest, request: Request) -> Recipe:
+def _for_anyone(ranking: list[Recipe], request: Request) -> Recipe:
     """The best recipe by items, with no pair that rests on one person's history."""
     winner = next(
         recipe
-        for recipe in (winner, *contest.leaders())
+        for recipe in ranking
         if recipe.by == "items" and not recipe.similarity.declaration.build
     )
     if request.min_overlap is not None or winner.similarity.min_overlap >= 2:

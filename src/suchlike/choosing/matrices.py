@@ -7,10 +7,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from suchlike import memory
 from suchlike.choosing import shaping
 from suchlike.choosing.request import Request
 from suchlike.data import Events
 from suchlike.engine.lists import look_up
+from suchlike.engine.statistics import column_sizes
 from suchlike.measures import Objects
 from suchlike.rows import Integers, Rows
 
@@ -86,13 +88,30 @@ class Matrices:
     @cached_property
     def items(self) -> Objects:
         """The items, for a known user's recommendations."""
-        if self.has_users and self._usual_histories is not self.histories:
+        if self.has_users and self.users.rows.indices is not self.histories.indices:
             return Objects.from_columns(self.users.rows, threads=self._threads)
         return self.public
 
     @cached_property
     def _usual_histories(self) -> Rows:
         return shaping.emptied(self.histories, self._limit(self.histories, "user"))
+
+    def popularity(self) -> Integers:
+        """The sizes of `items`, found without that matrix."""
+        if not self.has_users:
+            return self.shelved.rows.sizes()
+        rows, limit = self.histories, self._limit(self.histories, "user")
+        outsized = rows.take(np.flatnonzero(rows.sizes() > limit))
+        unused = outsized.column_sizes() - shaping.thinned(outsized, limit).column_sizes()
+        return column_sizes(rows) - unused
+
+    def only(self, objects: Objects) -> Objects:
+        """Lets go of the other matrices, each as large as the log, until they are needed again."""
+        for name in "users", "groups", "shelved", "public", "items", "_usual_histories":
+            if vars(self).get(name) is not objects:
+                vars(self).pop(name, None)
+        memory.give_back()
+        return objects
 
     def times(self) -> NDArray[np.int64] | None:
         """When each entry of `users` first happened."""

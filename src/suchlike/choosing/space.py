@@ -1,16 +1,19 @@
 """What the automatic choice may try: where it starts, and the steps that it takes from there."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+from suchlike.choosing.sizes import fewest_entries
 from suchlike.engine.statistics import column_sizes
 from suchlike.measures import MEASURES, Objects, Recipe, Similarity
 from suchlike.measures.graph.method import Method
+from suchlike.measures.mutual import DEPTH
 from suchlike.measures.registry import FAMILIES
 
 DEFAULT_K = 100
 _MOST_NEIGHBOURS = 40_000_000  # in a table of recommendations: 320 MB
+_MOST_MUTUAL = 60_000_000  # entries in the lists that mutual rank re-scores: 1.4 GB at its peak
 _MOST_PAIRS = 2e10  # postings that comparing every user would meet
 _MOST_SECONDS, _MOST_BYTES = 2.0, 300e6  # of a costly measure, as it estimates them
 
@@ -52,6 +55,7 @@ class Space:
     are_ratings: bool
     fixed: Mapping[str, Any]  # the settings of `Similarity` that the user gave
     only_formulas: bool = False
+    _deep_entries: dict[tuple[Objects, int], float] = field(default_factory=dict, init=False)
 
     def default(self) -> Recipe:
         return self.recipe("cosine", {})
@@ -156,10 +160,17 @@ class Space:
         if recipe.similarity.counts_presence and self.fixed.get("binary") is False:
             return False  # events have weights, which it would ignore
         objects = self.users if recipe.by == "users" else self.items
-        size = len(objects or ())
-        return (recipe.k or 0) * size <= _MOST_NEIGHBOURS or (
-            recipe.by == "items" and (recipe.k or 0) <= DEFAULT_K
-        )
+        assert objects is not None
+        k, similarity = recipe.k or 0, recipe.similarity
+        if k * len(objects) > _MOST_NEIGHBOURS and (recipe.by == "users" or k > DEFAULT_K):
+            return False
+        if not similarity.mutual or "mutual" in self.fixed or DEPTH * len(objects) <= _MOST_MUTUAL:
+            return True
+        # How long a list is depends on the least overlap, and hardly on the measure.
+        if (key := (objects, similarity.min_overlap)) not in self._deep_entries:
+            plain = Similarity(binary=True, min_overlap=similarity.min_overlap).among(objects)
+            self._deep_entries[key] = fewest_entries(plain, len(objects), DEPTH, 1)
+        return self._deep_entries[key] <= _MOST_MUTUAL
 
 
 def _is_cheap(similarity: Similarity, objects: Objects) -> bool:

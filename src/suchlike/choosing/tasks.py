@@ -13,7 +13,7 @@ from suchlike.evaluation import metrics, splits
 from suchlike.evaluation.metrics import PerQuery
 from suchlike.measures import Objects, Recipe, Similarity
 from suchlike.measures.summed import top_k_of_each
-from suchlike.rows import Integers, Rows
+from suchlike.rows import Integers, Rows, running_total
 
 MOST_ENTRIES = 3_000_000  # a larger log is tried on a sample of its people
 PEOPLE_HELD_OUT = 0.4
@@ -87,7 +87,7 @@ class Shelves(Task):
 
         Their raw co-occurrence would reward bestsellers, which are likely but not alike.
         """
-        known, unseen = split_people(rows, owners, seed)
+        rows, owners, known, unseen = _sampled(rows, owners, seed)
         held = rows.take(unseen)
         ratings = held.values if are_ratings and len(held.indices) else None
         # What they liked counts double, whatever the scale of the ratings.
@@ -117,7 +117,7 @@ class Recommendations(Task):
 
     def __init__(self, rows: Rows, owners: NDArray[np.int32] | None, seed: int, threads: int):
         """Holds out a share of each row, be it a user's history or a basket."""
-        rows = rows.take(np.sort(np.concatenate(split_people(rows, owners, seed))))
+        rows = _sampled(rows, owners, seed)[0]
         # The less is held out, the more the rest is like the whole, but the more users it takes.
         share = 0.1 if len(rows) >= _MANY_USERS else 0.2
         held = splits.per_user(rows.row_of_entries(), rows.indices, share, seed)
@@ -185,6 +185,22 @@ def split_people(
     draws *= max(len(rows.indices) / MOST_ENTRIES, 1)
     is_held = draws < PEOPLE_HELD_OUT
     return np.flatnonzero(~is_held & (draws < 1)), np.flatnonzero(is_held)
+
+
+def _sampled(
+    rows: Rows, owners: NDArray[np.int32] | None, seed: int
+) -> tuple[Rows, NDArray[np.int32] | None, Integers, Integers]:
+    """The rows that trials use, their owners, and which of them are kept and held out."""
+    known, unseen = split_people(rows, owners, seed)
+    if len(known) + len(unseen) == len(rows):
+        return rows, owners, known, unseen
+    chosen = np.sort(np.concatenate([known, unseen]))
+    rows = rows.take(chosen)
+    # Each trial has arrays with a place for every item, and a sample misses most of a long tail.
+    numbers = running_total(rows.column_sizes() > 0)
+    rows = Rows.from_sizes(rows.sizes(), numbers[rows.indices], rows.values, int(numbers[-1]))
+    owners = None if owners is None else owners[chosen]
+    return rows, owners, chosen.searchsorted(known), chosen.searchsorted(unseen)
 
 
 def most_popular(popularity: Integers, exclude: Rows, k: int, threads: int | None) -> Rows:

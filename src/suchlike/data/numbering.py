@@ -1,6 +1,6 @@
 """Turns a stream of text ids into integers, holding each distinct id only once."""
 
-from os.path import commonpath
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -127,7 +127,8 @@ def _text_order(ids: pl.Series, spans: Spans) -> Integers:
     """Like `ids.arg_sort`, but most are ordered by eight bytes, read as one number."""
     if ids.is_empty():
         return np.empty(0, np.int64)
-    starts = spans.starts + len(commonpath([str(ids.min()).encode(), str(ids.max()).encode()]))
+    extremes = zip(str(ids.min()).encode(), str(ids.max()).encode(), strict=False)
+    starts = spans.starts + len(list(takewhile(lambda pair: pair[0] == pair[1], extremes)))
     words = np.ndarray(len(spans.text) - 7, ">u8", spans.text, strides=1)
     spare_bits = 8 * np.maximum(8 - (spans.ends - starts), 0).astype(np.uint64)
     keys = words[starts] >> spare_bits << spare_bits

@@ -24,6 +24,7 @@ from suchlike.engine.terms import Sum
 from suchlike.rows import running_total
 
 _SHORTEST_CHUNK, _LONGEST_CHUNK = 1e6, 2e8  # nanoseconds
+_BAND_ENTRIES = 1 << 24  # of the lists that are written before their gaps are closed
 
 
 @dataclass(frozen=True)
@@ -43,13 +44,15 @@ class Execution:
         plan, count = self.plan, len(self.queries.order)
         wide = any(encoding.wide for encoding in self._encodings)
         room = Head.of(len(self.job.sums), plan.blocks, plan.band, wide, plan.mirrored)
+        band = plan.band if plan.blocks else _BAND_ENTRIES // max(self.k, 1) + 1
         with progress.task("Finding neighbours", plan.cost) as advance:
-            for start in range(0, count, plan.band):
-                stop, head = min(start + plan.band, count), room.from_turn(start)
+            for start in range(0, count, band):
+                stop, head = min(start + band, count), room.from_turn(start)
                 for share in self._add_up_head(start, stop, head):
                     advance(share * plan.panel_cost * (stop - start) / count)
                 for cost in self._sweep(start, stop, head):
                     advance(cost)
+                self.lists.close_up(start, stop)
 
     @cached_property
     def _encodings(self) -> Sequence[Encoding]:

@@ -28,6 +28,14 @@ class Lists(NamedTuple):
             np.empty((scores, room[-1]), np.float32),
         )
 
+    def close_up(self, start: int, stop: int) -> None:
+        """Hands the room that those queries left unused to the later ones, to touch less memory."""
+        if len(self.sizes) == 1 and stop < len(self.room) - 1:
+            room, sizes = self.room[start:], self.sizes[0, start:stop]
+            end = _close_gaps(room, sizes, self.candidates[0], self.scores[0])
+            room[len(sizes) :] -= room[len(sizes)] - end
+            room[: len(sizes) + 1] = room[0] + running_total(sizes)
+
     def packed(self, score: int, width: int) -> Rows:
         """A score's lists, moved together in place."""
         candidates, scores = self.candidates[score], self.scores[score]
@@ -42,7 +50,7 @@ class Lists(NamedTuple):
 def _close_gaps(
     room: NDArray[Any], sizes: NDArray[Any], candidates: NDArray[Any], scores: NDArray[Any]
 ) -> int:
-    names, values, end = at(candidates, 0), at(scores, 0), 0
+    names, values, end = at(candidates, 0), at(scores, 0), room[0]
     for query in range(len(sizes)):
         start = room[query]
         if start > end:

@@ -1,21 +1,22 @@
 """The steps of a fit, in order."""
 
-from functools import cache
 from os import PathLike
 from pathlib import Path
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from suchlike import progress
 from suchlike.choosing.choice import Choice, Trials, choose
 from suchlike.choosing.matrices import Matrices
 from suchlike.choosing.request import Request
+from suchlike.choosing.sizes import all_nearest
 from suchlike.compiled.pool import thread_count
 from suchlike.data import Source
 from suchlike.errors import InputError
 from suchlike.fitting import learning, summary
 from suchlike.fitting.options import gather_options
 from suchlike.fitting.reading import read_inputs
-from suchlike.measures import Objects, Similarity
+from suchlike.measures import Objects, Recipe
 from suchlike.model import Model
 from suchlike.model.assembly import Results, Settings, assemble
 from suchlike.model.evidence import signal_of_column
@@ -102,15 +103,17 @@ def trials_of(inputs: Inputs, matrices: Matrices, request: Request, threads: int
 
 
 def _rank(matrices: Matrices, choice: Choice, settings: Settings, threads: int) -> Results:
-    @cache
-    def nearest(similarity: Similarity, among: Objects, k: int | None) -> Rows:
-        return similarity.among(among).top_k(k or settings.request.k, threads=threads)
+    found: WeakKeyDictionary[Objects, dict[object, Rows]] = WeakKeyDictionary()
 
-    baskets, own = choice.baskets, choice.recommendations
-    among = matrices.users if own.by == "users" else matrices.items
-    public = nearest(baskets.similarity, matrices.public, baskets.k)
-    return Results(
-        shelves=nearest(choice.shelves, matrices.shelved, settings.request.k),
-        baskets=public,
-        recommendations=public if settings.shelves_only else nearest(own.similarity, among, own.k),
-    )
+    def nearest(recipe: Recipe, among: Objects) -> Rows:
+        key = similarity, k = recipe.similarity, recipe.k or settings.request.k
+        if key not in (tables := found.setdefault(matrices.only(among), {})):
+            tables[key] = all_nearest(similarity, among, k, threads)
+        return tables[key]
+
+    shelves = nearest(Recipe(choice.shelves), matrices.shelved)
+    baskets = recommendations = nearest(choice.baskets, matrices.public)
+    if not settings.shelves_only:
+        own = choice.recommendations
+        recommendations = nearest(own, matrices.users if own.by == "users" else matrices.items)
+    return Results(shelves=shelves, baskets=baskets, recommendations=recommendations)

@@ -65,7 +65,7 @@ def assemble(
     outline = Outline(
         events=len(events),
         users=len(events.users),
-        popularity=matrices.items.rows.sizes(),
+        popularity=matrices.popularity(),
         last_sold=matrices.last_sold(),
         has_baskets=matrices.has_baskets,
     )

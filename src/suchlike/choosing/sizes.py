@@ -1,0 +1,42 @@
+"""How large a table of neighbours will be, known before it is made."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from suchlike import memory
+from suchlike.engine import Signal
+from suchlike.evaluation.significance import estimate
+from suchlike.measures import Objects, Similarity
+from suchlike.measures.mutual import DEPTH, MutualRank
+from suchlike.rows import Rows
+
+_ENTRY_BYTES = 8
+_MUTUAL_ENTRY_BYTES = 24  # the lists, their ranks, those transposed, and the new scores
+_SAMPLED_LISTS, _SAMPLED_ENTRIES = 2000, 2_000_000
+
+
+def all_nearest(similarity: Similarity, objects: Objects, k: int, threads: int) -> Rows:
+    """Every object's k nearest, or a refusal before the search if they will not fit."""
+    # A twin, so that the measure's weights go when the search ends.
+    objects = Objects(objects.rows, are_users=objects.are_users, owners=objects.owners)
+    plain = replace(similarity, mutual=False).among(objects)
+    depth, size = (DEPTH, _MUTUAL_ENTRY_BYTES) if similarity.mutual else (k, _ENTRY_BYTES)
+    count = len(objects)
+    if size * count * min(depth, count) > memory.available():  # but many a list is short
+        remedy = "--no-mutual" if similarity.mutual else "a smaller -k"
+        memory.require(
+            size * fewest_entries(plain, count, depth, threads),
+            f"Keeping {depth:,} neighbours for each of {count:,} "
+            f"{'users' if objects.are_users else 'items'}",
+            f"Use {remedy}, a higher --min-overlap or fewer events, or fit on a cluster (--spark).",
+        )
+    signal = MutualRank(plain, objects.rows.sizes()) if similarity.mutual else plain
+    return signal.top_k(k, threads=threads)
+
+
+def fewest_entries(signal: Signal, count: int, k: int, threads: int) -> float:
+    """What the lists of all `count` objects surely hold, to judge by a fixed sample."""
+    lists = np.clip(_SAMPLED_ENTRIES // k, 10, _SAMPLED_LISTS)
+    sample = np.random.default_rng(0).integers(count, size=lists)
+    return count * estimate(signal.top_k(k, sample, threads=threads).sizes() * 1.0).low
