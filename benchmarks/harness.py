@@ -1,5 +1,7 @@
 """What the benchmarks share: timing in a fresh process, and Markdown tables."""
 
+import contextlib
+import io
 import multiprocessing
 import subprocess
 import sys
@@ -19,6 +21,26 @@ def _with_peak(function, *arguments):
     # Not getrusage, whose peak a child inherits from its parent.
     peak = Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]
     return result, int(peak) / 1024
+
+
+def whole_process(function, *arguments):
+    """The seconds and peak megabytes of a process that runs only the function."""
+    start = time.perf_counter()
+    _, peak = in_fresh_process(function, *arguments)
+    return time.perf_counter() - start, peak
+
+
+def run_command(*arguments):
+    """`suchlike`, in this process."""
+    from suchlike.cli import main
+
+    sys.argv[1:] = map(str, arguments)
+    with contextlib.redirect_stderr(io.StringIO()) as said:
+        try:
+            main()
+        except SystemExit as end:
+            if end.code:
+                raise RuntimeError(said.getvalue()) from None
 
 
 def best_time(work, budget=3.0, most=7):

@@ -16,7 +16,7 @@ def write_log(folder, events, shape="movielens", seed=0, *, text_ids=True):
     """Writes that many events, in the order of time and with no pair twice, and returns the folder.
 
     "movielens" has 10,677 items at any size, a user for every 143 events, and half-star ratings.
-    "shop" has an item for every 50 events, a user for every 10, Zipf sales and small quantities.
+    "shop" has about an item for every 50 events and a user for every 10, with Zipf sales.
     """
     rng, parts = np.random.default_rng(seed), -(-events // _PART)
     # Every part draws from the same few models of users. Each model stands for `parts` people, and

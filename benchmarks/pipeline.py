@@ -6,13 +6,18 @@ Each side is timed as a whole process, imports included.
 """
 
 import argparse
-import sys
 import tempfile
-import time
 import timeit
 from pathlib import Path
 
-from harness import command_seconds, in_fresh_process, print_header, print_row
+from harness import (
+    command_seconds,
+    in_fresh_process,
+    print_header,
+    print_row,
+    run_command,
+    whole_process,
+)
 
 
 def write_log(shape, scale, path):
@@ -32,17 +37,6 @@ def write_log(shape, scale, path):
     return frame["item"][0]
 
 
-def ours(log, model):
-    from suchlike.cli import main
-
-    sys.argv[1:] = ["fit", log, "-o", model, "--measure", "cosine", "--threads", "2"]
-    try:
-        main()
-    except SystemExit as end:
-        if end.code:
-            raise
-
-
 def theirs(log, model):
     import numpy as np
     import pandas as pd
@@ -55,12 +49,6 @@ def theirs(log, model):
     top = similaripy.cosine(matrix, k=101, verbose=False, format_output="csr", num_threads=2)
     ids = {"users": users.to_numpy(str), "items": items.to_numpy(str)}
     np.savez(model, indptr=top.indptr, indices=top.indices, scores=top.data, **ids)
-
-
-def whole_process(function, *arguments):
-    start = time.perf_counter()
-    _, peak = in_fresh_process(function, *arguments)
-    return time.perf_counter() - start, peak
 
 
 def main():
@@ -78,7 +66,8 @@ def main():
         with tempfile.TemporaryDirectory() as folder:
             log, model = f"{folder}/log.csv", f"{folder}/log.model"
             item = f"SKU-{in_fresh_process(write_log, shape, options.scale, log)[0]}"
-            own = min(whole_process(ours, log, model) for _ in range(2))
+            fit = "fit", log, "-o", model, "--measure", "cosine", "--threads", 2
+            own = min(whole_process(run_command, *fit) for _ in range(2))
             other = min(whole_process(theirs, log, f"{folder}/peer") for _ in range(2))
             names = {"model": suchlike.load(model), "item": item}
             look_up = (

@@ -127,8 +127,11 @@ class Rows:
             return self
         return self._runs(self.indptr[:-1], np.minimum(sizes, n))
 
-    def where(self, keep: NDArray[np.bool_]) -> Self:
-        """The entries for which `keep` is true."""
+    def where(self, keep: NDArray[np.bool_], sizes: Integers | None = None) -> Self:
+        """The entries for which `keep` is true. Knowing the new `sizes` halves the memory."""
+        if sizes is not None:
+            values = None if self.values is None else self.values[keep]
+            return self.from_sizes(sizes, self.indices[keep], values, self.width)
         entries = np.flatnonzero(keep)
         return self._entries(np.diff(np.searchsorted(entries, self.indptr)), entries)
 

@@ -81,6 +81,18 @@ def test_a_large_log_is_sampled_by_person(monkeypatch):
     assert baskets.sizes()[[*known, *unseen]].sum() == pytest.approx(500, rel=0.3)
 
 
+def test_a_sample_keeps_its_people_whole_and_drops_the_items_that_it_misses(monkeypatch):
+    monkeypatch.setattr(tasks, "MOST_ENTRIES", 200)
+    matrix, owners = random_matrix(3, 400, 500, [1, 2, 3], density=0.01), np.arange(400) // 2
+    rows = Rows.from_scipy(matrix)
+    known, unseen = tasks.split_people(rows, owners, seed=0)
+    seen = np.flatnonzero(presence(matrix)[[*known, *unseen]].any(axis=0))
+    task = tasks.Shelves.from_behaviour(rows, owners, False, seed=0, threads=1)
+    assert len(task.items) == len(seen) < 250
+    assert np.array_equal(task.items.rows.to_scipy().toarray().T, matrix.toarray()[known][:, seen])
+    assert np.array_equal(task.items.owners, owners[known])
+
+
 def test_ease_is_skipped_where_it_would_not_fit(monkeypatch):
     task = tasks.Recommendations(Rows.from_scipy(random_matrix(2, 50, 40)), None, 0, 1)
     contest = Contest(task, space.Space(task.items, None, True, False, {}))

@@ -1,3 +1,5 @@
+import weakref
+
 import polars as pl
 import pytest
 
@@ -87,3 +89,19 @@ def test_a_crawler_is_not_the_second_person_of_a_pair(ratings, write_log):
     alone, beside = suchlike.fit(write_log(ratings)), suchlike.fit(write_log(ratings + crawled))
     assert beside.to_frame().equals(alone.to_frame())
     assert beside.recommend(items=["A"]) == alone.recommend(items=["A"])
+
+
+@pytest.mark.parametrize("layout", [{}, {"basket": "user", "user": "none"}])
+def test_popularity_counts_what_the_items_matrix_holds(ratings, write_log, layout):
+    matrices = Matrices(read_events(write_log(ratings), **layout), Request(max_history=3), 1)
+    sizes = matrices.items.rows.sizes()
+    assert sizes.sum() < len(ratings)
+    assert matrices.popularity().tolist() == sizes.tolist()
+
+
+def test_a_matrix_that_was_let_go_is_freed_and_returns_the_same(ratings, write_log):
+    matrices = Matrices(read_events(write_log(ratings)), Request(max_history=3), 1)
+    shelved, before = weakref.ref(matrices.shelved), matrices.shelved.rows.to_scipy().toarray()
+    assert matrices.only(matrices.items) is matrices.items
+    assert shelved() is None
+    assert (matrices.shelved.rows.to_scipy().toarray() == before).all()

@@ -31,7 +31,8 @@ def strategy(request, monkeypatch):
 
 
 @pytest.mark.parametrize("seed", range(24))
-def test_counts_equal_brute_force_for_any_shape_mask_and_exclusion(strategy, seed):
+def test_counts_equal_brute_force_for_any_shape_mask_and_exclusion(strategy, seed, monkeypatch):
+    monkeypatch.setattr("suchlike.engine.execution._BAND_ENTRIES", 500 if seed % 2 else 10**6)
     rng = np.random.default_rng(seed)
     width = rng.choice([1, 5, 40, 700])
     left = random_matrix(seed, rng.choice([1, 9, 130]), width, density=rng.choice([0.02, 0.6]))

@@ -13,7 +13,8 @@ def packed(texts):
 
 
 @pytest.mark.parametrize("texts", [[], [""], SORTED])
-def test_texts_come_back_exactly(texts):
+def test_texts_come_back_exactly(texts, monkeypatch):
+    monkeypatch.setattr("suchlike.storage.texts._RUN", 5)
     assert packed(texts).take(range(len(texts))) == texts
     assert packed(texts).to_series().to_list() == texts
 

@@ -91,8 +91,8 @@ def usual_limit(census: Integers, times: int) -> int:
 
 def emptied(rows: Rows, limit: int) -> Rows:
     """Each row that is longer loses all its entries."""
-    is_usual = rows.sizes() <= limit
-    return rows if is_usual.all() else rows.where(is_usual.repeat(rows.sizes()))
+    is_usual = (sizes := rows.sizes()) <= limit
+    return rows if is_usual.all() else rows.where(is_usual.repeat(sizes), sizes * is_usual)
 
 
 def thinned(rows: Rows, limit: int) -> Rows:
@@ -105,7 +105,7 @@ def thinned(rows: Rows, limit: int) -> Rows:
         # Seeded by the row's own contents, so that other rows and their order play no part.
         rng = np.random.default_rng(int(rows.indices[start:stop].sum()))
         keep[start + rng.permutation(stop - start)[limit:]] = False
-    return rows.where(keep)
+    return rows.where(keep, rows.sizes().clip(max=limit))
 
 
 def _times(events: Events, flag: str) -> NDArray[np.int64]:

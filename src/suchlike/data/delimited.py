@@ -52,6 +52,7 @@ def delimited_table(file: File, first_block: bytes, layout: FileLayout, notes: l
         sample=pl.DataFrame(sample, dict.fromkeys(top.columns, pl.String), orient="row"),
         read=read,
         split=split,
+        likely_rows=file.likely_lines(first_block),
         has_header=top.header is not None,
         line_word="line",
         may_group_with_points=separator == ";",

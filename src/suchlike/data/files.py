@@ -73,6 +73,10 @@ class File:
     def whole(self) -> bytes:
         return b"".join(self.blocks())
 
+    def likely_lines(self, first_block: bytes) -> int:
+        """Far too few, if it is compressed."""
+        return self.stored_bytes * count_lines(first_block) // max(len(first_block), 1)
+
     def check_unpacked(self, size: int) -> None:
         if size > max(ALWAYS_UNPACKED_BYTES, MAX_UNPACKED_RATIO * self.stored_bytes):
             raise InputError(

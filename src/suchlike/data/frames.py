@@ -40,7 +40,9 @@ def frame_table(source: Any) -> Table:
     )
 
 
-def lazy_table(name: str, frame: pl.LazyFrame, *, has_header: bool = True) -> Table:
+def lazy_table(
+    name: str, frame: pl.LazyFrame, *, has_header: bool = True, knows_length: bool = False
+) -> Table:
     def read(columns: Sequence[str], rest: bool) -> Iterator[pl.DataFrame]:
         wanted = frame if rest else frame.select(columns)
         yield from wanted.with_row_index(LINE, 1).collect_batches(chunk_size=_BATCH_ROWS)
@@ -48,9 +50,10 @@ def lazy_table(name: str, frame: pl.LazyFrame, *, has_header: bool = True) -> Ta
     try:
         check_width(name, len(frame.collect_schema()))
         sample = frame.head(SAMPLE_ROWS).collect()
+        rows = frame.select(pl.len()).collect().item() if knows_length else 0
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
         raise unreadable(name, error) from error
-    return Table(name=name, sample=sample, read=read, has_header=has_header)
+    return Table(name=name, sample=sample, read=read, likely_rows=rows, has_header=has_header)
 
 
 def _from_pandas(frame: Any, has_header: bool) -> pl.LazyFrame:

@@ -31,7 +31,10 @@ def json_table(file: File, first_block: bytes, layout: FileLayout, notes: list[s
             line += count_lines(block)
 
     sample = _parse(file.name, first_block, 1).head(SAMPLE_ROWS).drop(LINE)
-    return Table(name=file.name, sample=sample, read=read, line_word="line", notes=notes)
+    rows = file.likely_lines(first_block)
+    return Table(
+        name=file.name, sample=sample, read=read, likely_rows=rows, line_word="line", notes=notes
+    )
 
 
 def json_array_table(file: File, layout: FileLayout, notes: list[str]) -> Table:

@@ -19,6 +19,7 @@ from suchlike.data.layout import Layout, Source
 from suchlike.data.merging import Pairs
 from suchlike.data.numbering import Numbering
 from suchlike.data.plain import PlainRows, numbers_or_text
+from suchlike.data.room import Room
 from suchlike.data.sources import open_tables, own_names
 from suchlike.data.spans import Spans
 from suchlike.data.table import LINE, Batch, Table, counted, without_blanks
@@ -39,6 +40,7 @@ def read_events(source: Source, **overrides: Any) -> Events:
 def read_tables(tables: list[Table], layout: Layout, oldest: int | None = None) -> Events:
     """A row with no time counts as the `oldest`, by default the oldest of these."""
     log = _Log(event_roles(tables[0], layout), layout)
+    log.check_room(tables)
     texts = {role: Numbering() for role in ("user", "item", "basket", "title", "event_type")}
     # Parsing, checking and numbering each have a thread, and work on successive batches.
     with progress.task("Reading events") as advance, ThreadPoolExecutor(2) as pool:
@@ -78,8 +80,12 @@ class _Log:
         self._ids: list[str] = [r for r in ("item", "user", "basket") if r in self.columns]
         self._needed_ids = "item", self._ids[-1]  # in a basket, the user may be a guest
         self._times = TimeReader(layout.time_format)
+        self._room = Room(self.columns)
         self._kept = self._guests = self._untimed = 0
         self._skipped: Counter[str] = Counter()
+
+    def check_room(self, tables: list[Table]) -> None:
+        self._room.check_ahead(tables, [self.columns[role] for role in self._needed_ids])
 
     def read(self, tables: list[Table], pool: Executor) -> Iterator[dict[str, Spans]]:
         for table in tables:
@@ -129,6 +135,7 @@ class _Log:
         self._kept += len(batch.frame)
         if self._kept > MAX_EVENTS:
             raise InputError(f"The log has over {MAX_EVENTS:,} events, which is the limit.")
+        self._room.check(self._kept)
         self._guests += ids["user"].count_nulls() if "user" in ids else 0
         if "value" in columns:
             fix = "Correct it, or pass --value none to ignore this column."

@@ -67,7 +67,8 @@ def _column_set(table: Table) -> set[str]:
 def file_table(file: File, layout: FileLayout) -> Table:
     start = file.start()
     if start.startswith(b"PAR1\x15"):
-        return lazy_table(file.name, pl.scan_parquet(file.path or file.whole(), glob=False))
+        frame = pl.scan_parquet(file.path or file.whole(), glob=False)
+        return lazy_table(file.name, frame, knows_length=True)
     if start.startswith(b"ARROW1\0"):
         return lazy_table(file.name, pl.scan_ipc(file.path or file.whole(), glob=False))
     if start.startswith((b"PK\3\4", b"\xd0\xcf\x11\xe0")):

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from suchlike.compiled.kernel import inner
 from suchlike.compiled.simd import Pointer, at, reinterpret
 from suchlike.rows import running_total
+from suchlike.storage.texts import cut_texts
 
 PADDING = 64  # spare bytes after the text, so that loops may read a word or a vector at a time
 
@@ -24,9 +25,7 @@ class Spans(NamedTuple):
         return cls(padded(cells.str.join("").cast(pl.Binary).item()), bounds[:-1], bounds[1:])
 
     def to_series(self) -> pl.Series:
-        starts, lengths = pl.Series(self.starts), pl.Series(self.ends - self.starts)
-        cells = pl.lit(self.text.tobytes()).bin.slice(starts, lengths).cast(pl.String)
-        return pl.select(cells).to_series().set(lengths == 0, None)
+        return cut_texts(*self).set(pl.Series(self.starts == self.ends), None)
 
     def count_nulls(self) -> int:
         return int(np.count_nonzero(self.starts == self.ends))

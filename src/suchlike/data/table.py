@@ -29,6 +29,7 @@ class Table:
     read: Callable[[Sequence[str], bool], Iterator[pl.DataFrame]]
     # Like `read` for just those columns, but it leaves plain text in place.
     split: Callable[[Sequence[str]], Iterator["pl.DataFrame | PlainRows"]] | None = None
+    likely_rows: int = 0  # where that is quick to tell
     has_header: bool = True  # without one, the columns are named "1", "2" and so on
     line_word: str = "row"
     may_group_with_points: bool = False  # 1.500 could be 1500, as in files with semicolons

@@ -9,12 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from suchlike import forks
+from suchlike.rows import Integers
 from suchlike.storage.archive import Array
 
 if TYPE_CHECKING:
     import polars as pl
 
 _STRIDE = 32
+_RUN = 1 << 16
 
 
 def pack_texts(name: str, texts: "pl.Series") -> dict[str, NDArray[Any]]:
@@ -26,6 +28,20 @@ def pack_texts(name: str, texts: "pl.Series") -> dict[str, NDArray[Any]]:
     np.cumsum(texts.str.len_bytes().to_numpy(), dtype=np.int64, out=starts[1:])
     joined = texts.str.join("").cast(pl.Binary).item()
     return {f"{name}.starts": starts, f"{name}.bytes": np.frombuffer(joined, np.uint8)}
+
+
+def cut_texts(text: NDArray[np.uint8], starts: Integers, ends: Integers) -> "pl.Series":
+    """Parts of some UTF-8 text. All at once, polars would take 300 bytes for each."""
+    import polars as pl
+
+    runs = [pl.Series(dtype=pl.String)]
+    for first in range(0, len(starts), _RUN):
+        low, high = starts[first : first + _RUN], ends[first : first + _RUN]
+        run = pl.Series([text[low.min() : high.max()].tobytes()])
+        runs.append(
+            run.bin.slice(pl.Series(low - low.min()), pl.Series(high - low)).cast(pl.String)
+        )
+    return pl.concat(runs, rechunk=True)
 
 
 class Texts:
@@ -67,10 +83,6 @@ class Texts:
         return [data[starts[at] : starts[at + 1]].tobytes() for at in range(0, len(self), _STRIDE)]
 
     def to_series(self, name: str = "") -> "pl.Series":
-        import polars as pl
-
         forks.require_polars()
         starts = np.asarray(self._starts)
-        whole = pl.lit(self._bytes.tobytes())
-        entries = whole.bin.slice(pl.Series(starts[:-1]), pl.Series(np.diff(starts)))
-        return pl.select(entries.cast(pl.String).alias(name)).to_series()
+        return cut_texts(np.asarray(self._bytes), starts[:-1], starts[1:]).rename(name)
