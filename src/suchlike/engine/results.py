@@ -50,7 +50,8 @@ class Lists(NamedTuple):
 def _close_gaps(
     room: NDArray[Any], sizes: NDArray[Any], candidates: NDArray[Any], scores: NDArray[Any]
 ) -> int:
-    names, values, end = at(candidates, 0), at(scores, 0), room[0]
+    names, values = at(candidates, 0), at(scores, 0)
+    end: int = room[0]
     for query in range(len(sizes)):
         start = room[query]
         if start > end:

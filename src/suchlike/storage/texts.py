@@ -37,10 +37,9 @@ def cut_texts(text: NDArray[np.uint8], starts: Integers, ends: Integers) -> "pl.
     runs = [pl.Series(dtype=pl.String)]
     for first in range(0, len(starts), _RUN):
         low, high = starts[first : first + _RUN], ends[first : first + _RUN]
-        run = pl.Series([text[low.min() : high.max()].tobytes()])
-        runs.append(
-            run.bin.slice(pl.Series(low - low.min()), pl.Series(high - low)).cast(pl.String)
-        )
+        run = pl.lit(text[low.min() : high.max()].tobytes())
+        parts = run.bin.slice(pl.Series(low - low.min()), pl.Series(high - low))
+        runs.append(pl.select(parts.cast(pl.String)).to_series())
     return pl.concat(runs, rechunk=True)
 
 
