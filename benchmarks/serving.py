@@ -8,6 +8,7 @@ FOLDER keeps the fitted models between runs. With no part named, it runs them al
 import argparse
 import json
 import os
+import shlex
 import shutil
 import socket
 import statistics
@@ -79,10 +80,12 @@ def serving(*module, warm=True, **environment):
         port = probe.getsockname()[1]
     line = [sys.executable, "-m", *map(str, module), "--port", str(port)]
     url, environment = f"http://127.0.0.1:{port}", os.environ | environment
-    with psutil.Popen(line, env=environment | {"SUCHLIKE_TOKEN": TOKEN}) as process:
+    with psutil.Popen(
+        line, env=environment | {"SUCHLIKE_TOKEN": TOKEN}, stderr=subprocess.DEVNULL
+    ) as process:
         try:
             while not ((state := readiness(url)) and (state["warm"] or not warm)):
-                assert process.poll() is None
+                assert process.poll() is None, f"This ended early: {shlex.join(line)}"
                 time.sleep(0.01)
             yield process, url
         finally:

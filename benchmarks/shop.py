@@ -41,7 +41,7 @@ class Shop:
             "catalog": self.catalog,
             "labels": self._labels(),
             "stock": self.catalog.select("item").sample(fraction=0.9, seed=SEED),
-            "clicks": pl.DataFrame(self.clicks[0]).with_columns(clicked=self.clicks[1]),
+            "clicks": pl.DataFrame(self.clicks[0]).with_columns(clicked=self.clicks[1] * 1),
         }
         self.files = {name: str(folder / f"{name}.csv") for name in tables}
         for name, table in tables.items():

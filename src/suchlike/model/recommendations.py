@@ -222,9 +222,12 @@ def _further(contents: Contents, own: Integers, n: int, plan: Plan) -> Iterator[
     """Ever longer lists of the allowed neighbours of their items, and at last the blend's."""
     if contents.shelves_only or not len(own):
         return
-    before_long_work()
-    depth, mask = contents.facts["baskets"]["k"], plan.mask(own.tolist())
+    depth = contents.facts["baskets"]["k"]
     cut = own[contents.baskets.take(own).sizes() >= depth] if contents.width else own[:0]
+    if not len(cut) and not contents.has_blend:
+        return
+    before_long_work()
+    mask = plan.mask(own.tolist())
     depth = max(depth * (1 if mask is not None else 4), n)
     while len(cut):
         allowed = None if mask is None else mask[: contents.width]
