@@ -79,6 +79,16 @@ def test_several_sums_and_scores_in_one_pass(strategy, values):
             assert_best(result, np.where(expected != 0, expected, np.nan), 20)
 
 
+@pytest.mark.parametrize("combine", Combine)
+def test_lone_queries_leave_no_trace_for_the_next(strategy, combine):
+    rows = Rows.from_scipy(random_matrix(2, 40, 30, VALUES["quantities"]))
+    total, barred = Sum(rows.values, None, combine), rows.head(1)
+    search = Search(rows, rows, [Score(term=total, overlap=Sum())])
+    together = as_lists(search.top_k(5, exclude=barred)[0])
+    for row in np.arange(40).repeat(2)[:, np.newaxis]:
+        assert as_lists(search.top_k(5, row, exclude=barred.take(row))[0]) == [together[row[0]]]
+
+
 @pytest.mark.parametrize("value", [1, 5, 31.5, 0.1])
 def test_long_overlaps_do_not_overflow_narrow_totals(strategy, value):
     rows = Rows.from_scipy(sparse.csr_array(np.full((3, 70_000), value)))

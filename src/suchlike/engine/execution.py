@@ -38,6 +38,7 @@ class Execution:
     program: Program
     k: int
     lists: Lists
+    workspaces: pool.Spares[Workspace]
     threads: int
 
     def run(self) -> None:
@@ -48,7 +49,9 @@ class Execution:
         with progress.task("Finding neighbours", plan.cost) as advance:
             for start in range(0, count, band):
                 stop, head = min(start + band, count), room.from_turn(start)
-                for share in self._add_up_head(start, stop, head):
+                for share in (
+                    self._add_up_head(start, stop, head) if plan.blocks or count > 1 else ()
+                ):
                     advance(share * plan.panel_cost * (stop - start) / count)
                 for cost in self._sweep(start, stop, head):
                     advance(cost)
@@ -72,12 +75,6 @@ class Execution:
     @cached_property
     def _blank_panels(self) -> pool.Spares[NDArray[np.uint8]]:
         return pool.Spares(partial(aligned_zeros, self._panel_bytes, np.uint8))
-
-    @cached_property
-    def _workspaces(self) -> pool.Spares[Workspace]:
-        return pool.Spares(
-            partial(Workspace.of, self.program, len(self.job.sums), self.plan, self.k)
-        )
 
     def _add_up_head(self, start: int, stop: int, head: Head) -> Iterator[float]:
         """Yields the share of the band's panel work that each chunk did."""
@@ -118,10 +115,9 @@ class Execution:
             self.program,
             self.job.order,
         )
-        spaces = self._workspaces
 
         def work(chunk: tuple[int, int]) -> float:
-            with spaces.borrow() as space:
+            with self.workspaces.borrow() as space:
                 sweep(start + chunk[0], start + chunk[1], self.plan.scan, *given, space, self.lists)
             return float(before[chunk[1]] - before[chunk[0]])
 

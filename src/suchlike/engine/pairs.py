@@ -30,12 +30,15 @@ def score_pairs(
     threads = pool.thread_count(threads)
     by_query = np.argsort(queries, kind="stable")
     pairs = np.stack([queries[by_query], candidates[by_query]]).astype(np.int64)
-    before = running_total(candidate_rows.sizes()[pairs[1]] + 1)
+    starts = candidate_rows.indptr
+    before = running_total(starts[pairs[1] + 1] - starts[pairs[1]] + 1)
     chunks = pool.split(before, min(4 * threads, before[-1] // 1_000_000))
     sums = {total: np.empty(len(queries)) for total in leaves(Sum, score.term, score.overlap)}
 
     def work(chunk: tuple[int, int]) -> None:
-        entry_of = np.full(query_rows.width, -1, np.int64)
+        entry_of = np.empty(query_rows.width, np.int64)
+        if any(total.combine == Combine.GROUPS for total in sums):  # no other reads it
+            entry_of.fill(-1)
         x_of = np.zeros(query_rows.width, np.float32)
         for total, results in sums.items():
             xs, ys = total.query_values, total.candidate_values

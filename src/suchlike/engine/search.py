@@ -18,7 +18,7 @@ from suchlike.engine.program import assemble
 from suchlike.engine.results import Lists
 from suchlike.engine.select import MOST_CANDIDATES
 from suchlike.engine.statistics import column_sizes, column_totals_by_row
-from suchlike.engine.sweep import Queries, Sums
+from suchlike.engine.sweep import Queries, Sums, Workspace
 from suchlike.engine.terms import Combine, Score, Sum, leaves
 from suchlike.errors import InputError
 from suchlike.rows import Integers, Rows
@@ -77,6 +77,7 @@ class Search:
         else:
             self._column_sizes = column_sizes(candidates, None if allowed is None else self._order)
         self._by_column = by_column
+        self._kept: tuple[int, pool.Spares[Workspace]] | None = None
 
     def top_k(
         self,
@@ -108,10 +109,20 @@ class Search:
         lists = Lists.of(np.minimum(job.met + k * lists_disjoint, k), len(self._scores))
         postings = self._postings(how.blocks * BLOCK, threads)
         walks = plan_walks([] if how.scan else self._scores, queries.numbers, self._order)
-        Execution(
-            job, how, queries, self._sum_table, postings, walks, self._program, k, lists, threads
-        ).run()
+        spaces = self._workspaces(how, k, len(job.queries))
+        given = self._sum_table, postings, walks, self._program, k, lists, spaces
+        Execution(job, how, queries, *given, threads).run()
         return [lists.packed(score, len(self._place_of)) for score in range(len(self._scores))]
+
+    def _workspaces(self, how: plan.Plan, k: int, queries: int) -> pool.Spares[Workspace]:
+        """Lone queries share theirs, since making one takes a pass over all the candidates."""
+        fresh = pool.Spares(partial(Workspace.of, self._program, len(self._sums), how, k))
+        # The stamps of GROUPS hold for one job only.
+        if queries > 1 or how.scan or any(s.combine == Combine.GROUPS for s in self._sums):
+            return fresh
+        if (kept := self._kept) is None or kept[0] != k:
+            kept = self._kept = k, fresh
+        return kept[1]
 
     def _job(self, rows: Integers | None) -> plan.Job:
         queries, sums = self._queries, self._sums
