@@ -167,3 +167,10 @@ def test_quick_commands_load_no_heavy_library(python, line):
     modules = set(out.splitlines()[-1].split())
     assert "typer" in modules
     assert not modules & {"numba", "scipy", "polars", "rich"}
+
+
+def test_a_filter_on_stored_shelves_loads_no_compiler(python, store_model, tmp_path):
+    store_model.save(tmp_path / "m")
+    report = "import atexit, sys; atexit.register(lambda: print('numba' in sys.modules)); "
+    status, out, _ = python(report + MAIN, "similar", "m", "0042", "--only", "size_mb>1")
+    assert (status, out.splitlines()[-1]) == (0, "False")

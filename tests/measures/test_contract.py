@@ -25,9 +25,12 @@ def test_lists_are_sound_and_agree_with_pairs_and_filters(name, settings):
     assert (np.diff(lists.values.astype(float))[queries[1:] == queries[:-1]] <= 0).all()
     np.testing.assert_allclose(signal.score(queries, lists.indices), lists.values, 1e-5, 1e-6)
 
-    allowed, chosen = np.arange(40) % 3 == 0, np.array([7, 2, 30])
-    narrow = lists.where(allowed[lists.indices]).take(chosen).head(4)
-    np.testing.assert_allclose(signal.top_k(4, chosen, allowed).values, narrow.values, 1e-5, 1e-6)
+    allowed = np.arange(40) % 3 == 0
+    for chosen in np.array([7, 2, 30]), np.array([30]):
+        narrow = lists.where(allowed[lists.indices]).take(chosen).head(4)
+        np.testing.assert_allclose(
+            signal.top_k(4, chosen, allowed).values, narrow.values, 1e-5, 1e-6
+        )
 
 
 @pytest.mark.parametrize("shape", [(0, 0), (0, 3), (1, 3), (3, 0), (3, 3)])

@@ -10,7 +10,7 @@ import polars as pl
 
 from suchlike import progress
 from suchlike.compiled import pool
-from suchlike.content import prior, values
+from suchlike.content import prior
 from suchlike.content.images import ImageSource
 from suchlike.content.kinds import Choice, Kind, infer, parse_choice
 from suchlike.content.scales import Levels, Numbers, Paths
@@ -18,6 +18,7 @@ from suchlike.content.signals import CatalogSignals, ColumnSignal, check_column,
 from suchlike.content.space import Context, Space
 from suchlike.content.terms import Terms
 from suchlike.content.vectors import Meanings, Pictures, Vectors
+from suchlike.data import values
 from suchlike.data.catalog import Catalog
 from suchlike.data.table import counted, listed
 from suchlike.errors import InputError, whole_number

@@ -13,7 +13,7 @@ import polars as pl
 from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
-from suchlike.content import values
+from suchlike.data import values
 from suchlike.errors import InputError
 
 MOST_BYTES = 50_000_000

@@ -7,8 +7,8 @@ from enum import StrEnum
 import numpy as np
 import polars as pl
 
-from suchlike.content import values
 from suchlike.content.tokens import without_markup
+from suchlike.data import values
 from suchlike.errors import InputError, suggestion
 
 

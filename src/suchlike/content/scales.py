@@ -8,9 +8,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from suchlike.content import kinds, values
+from suchlike.content import kinds
 from suchlike.content.kinds import Choice, Kind
 from suchlike.content.space import MOST_SHARING, Context, Mask, Scores, Space, in_batches, in_pieces
+from suchlike.data import values
 from suchlike.measures import lin
 from suchlike.rows import Floats, Integers, Rows
 

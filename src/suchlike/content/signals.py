@@ -10,13 +10,13 @@ import polars as pl
 from numpy.typing import NDArray
 
 from suchlike.compiled import pool
-from suchlike.content import values
 from suchlike.content.images import ImageSource
 from suchlike.content.kinds import Kind
 from suchlike.content.scales import Levels, Numbers, Paths
 from suchlike.content.space import Context, Mask, Scores, Space
 from suchlike.content.terms import Terms
 from suchlike.content.vectors import Meanings, Pictures, Vectors
+from suchlike.data import values
 from suchlike.data.frames import frame_table
 from suchlike.data.table import LINE, listed
 from suchlike.errors import InputError, suggestion

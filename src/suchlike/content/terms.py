@@ -7,10 +7,11 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from suchlike.content import kinds, values
+from suchlike.content import kinds
 from suchlike.content.kinds import Choice, Kind
 from suchlike.content.space import MOST_SHARING, Context, Mask, Scores, Space, in_batches, in_pieces
 from suchlike.content.tokens import Unit, count_terms
+from suchlike.data import values
 from suchlike.engine import Score, Sum, top_products
 from suchlike.engine.pairs import score_pairs
 from suchlike.engine.postings import transpose

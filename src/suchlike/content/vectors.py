@@ -12,9 +12,10 @@ from suchlike import progress
 from suchlike.compiled import pool
 from suchlike.compiled.kernel import kernel
 from suchlike.compiled.simd import at, filled, load, store
-from suchlike.content import images, kinds, pretrained, values
+from suchlike.content import images, kinds, pretrained
 from suchlike.content.kinds import Choice, Kind
 from suchlike.content.space import Context, Mask, Scores, Space, in_batches, in_pieces
+from suchlike.data import values
 from suchlike.data.table import counted, listed
 from suchlike.engine.dense import Dense
 from suchlike.measures.vector_index import Matrix, VectorIndex, are_too_many, is_small_job

@@ -31,8 +31,14 @@ class Summed:
         allowed: NDArray[np.bool_] | None = None,
         threads: int | None = None,
     ) -> Rows:
+        exclude = themselves(self.rows, queries)
         if allowed is None:
             search = self._search
+        elif len(exclude) == 1:  # a search of its own would cost far more than the query
+            search, barred = self._search, ~allowed
+            barred[exclude.indices] = True
+            others = np.flatnonzero(barred)
+            exclude = Rows.from_sizes(np.array([len(others)]), others, None, len(barred))
         else:
             # A shop's stock is the same from one query to the next.
             masked = self._masked
@@ -42,7 +48,7 @@ class Summed:
                     Search(self.rows, self.rows, [self.formula], allowed=allowed),
                 )
             self._masked, search = masked, masked[1]
-        return search.top_k(k, queries, exclude=themselves(self.rows, queries), threads=threads)[0]
+        return search.top_k(k, queries, exclude=exclude, threads=threads)[0]
 
     def score(
         self, queries: Integers, candidates: Integers, threads: int | None = None

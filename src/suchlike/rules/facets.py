@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from suchlike.content import values
+from suchlike.data import values
 from suchlike.errors import InputError, suggestion
 from suchlike.rules.plan import Mask
 
@@ -23,19 +23,19 @@ class Facet:
     """One column, with a cell for every item. Case and outer spaces do not count."""
 
     def __init__(self, cells: pl.Series) -> None:
-        self.name, self._cells = cells.name, cells
+        self.name = cells.name
         self._code_of: dict[str, int] = {}
         self._spellings: list[str] = []
         # Most columns repeat a few cells, and each of those is read once.
         rows = cells.to_frame("cell").with_row_index()
         firsts = rows.select(pl.col("index").first().over("cell")).to_series().to_numpy()
         firsts, self._cell_of = np.unique(firsts, return_inverse=True)
-        lists = values.as_lists(cells.gather(firsts), "|")
+        self._cells = cells.gather(firsts)
+        lists = values.as_lists(self._cells, "|")
         distinct = [tuple(dict.fromkeys(map(self._code, cell))) for cell in lists]
         self.codes = [distinct[cell] for cell in self._cell_of.tolist()]  # of each item's values
         self._flat_codes = np.fromiter(chain.from_iterable(distinct), np.intp)
         self._flat_cells = np.arange(len(distinct)).repeat(list(map(len, distinct)))
-        self._cell_count = len(distinct)
 
     def _code(self, text: str) -> int:
         code = self._code_of.setdefault(_folded(text), len(self._code_of))
@@ -53,7 +53,7 @@ class Facet:
 
     def having(self, codes: Iterable[int]) -> Mask:
         """The items that have any of the values."""
-        wanted, found = np.zeros(len(self._code_of), np.bool_), np.zeros(self._cell_count, np.bool_)
+        wanted, found = np.zeros(len(self._code_of), np.bool_), np.zeros(len(self._cells), np.bool_)
         wanted[list(codes)] = True
         found[self._flat_cells[wanted[self._flat_codes]]] = True
         return found.take(self._cell_of)
@@ -86,13 +86,13 @@ class Facet:
 
     @cached_property
     def _numbers(self) -> NDArray[np.float64]:
-        cells = self._cells
-        mark = "." if cells.dtype.is_numeric() else values.decimal_mark(values.as_text(cells))
-        return values.as_numbers(cells, mark)
+        mark = values.decimal_mark(values.as_text(self._cells))
+        return values.as_numbers(self._cells, mark)[self._cell_of]
 
     @cached_property
     def _days(self) -> NDArray[np.float64]:
-        return values.as_days(self._cells, values.date_formats(values.as_text(self._cells)))
+        formats = values.date_formats(values.as_text(self._cells))
+        return values.as_days(self._cells, formats)[self._cell_of]
 
 
 class Facets:

@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 
 from suchlike.blending.evidence import EVENTS, FACTORS, LABELS
-from suchlike.content import values
 from suchlike.content.fit import kinds_of
 from suchlike.content.kinds import Kind
+from suchlike.data import values
 from suchlike.errors import InputError, UnknownId, suggestion
 from suchlike.model import Match, Model
 from suchlike.model.inputs import UNKNOWN, alike
