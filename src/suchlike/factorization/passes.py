@@ -2,7 +2,8 @@
 
 With u = Σ x_i v_i, FM's pair term is ½ Σ x_i v_i·(u − x_i v_i), and the bracket is also the
 gradient's direction. FFM is the same with one u for each ordered pair of fields. So scoring a
-row leaves in `sums` all that its step needs.
+row leaves in `sums` all that its step needs. A *full* row, with one entry for each field in turn,
+needs no u: FFM takes its pairs directly, which is quicker.
 """
 
 import math
@@ -134,6 +135,8 @@ def _learn_rows(
             step_linear(at(view.linear, 2 * own.features[entry]), slope * x, steps.rate)
         if view.facets == 1:
             _step_fm(own, count, slope, steps.rate, steps.l2 * weight)
+        elif _is_full(own, count):
+            _step_full_ffm(own, slope, steps.rate, steps.l2 * weight)
         else:
             _step_ffm(own, count, slope, steps.rate, steps.l2 * weight)
     return slopes
@@ -173,8 +176,9 @@ def _score(view: _View, count: int) -> Any:
     linear = np.float32(0)
     for entry in range(count):
         linear += view.linear[2 * view.features[entry]] * view.values[entry & view.value_mask]
-    pairs = _pairs_fm(view, count) if view.facets == 1 else _pairs_ffm(view, count)
-    return linear + pairs
+    if view.facets == 1:
+        return linear + _pairs_fm(view, count)
+    return linear + (_pairs_full_ffm(view) if _is_full(view, count) else _pairs_ffm(view, count))
 
 
 @inlined
@@ -254,3 +258,56 @@ def _step_ffm(view: _View, count: int, slope: np.float32, rate: np.float32, l2: 
                 vector = load(vectors, place, LANES) * kept - load(seen, place, LANES) * moved
                 store(vectors, place, vector)
             store(seen, own, with_itself)
+
+
+@inlined
+def _is_full(view: _View, count: int) -> bool:
+    odd = count - view.facets
+    for entry in range(count):
+        odd |= view.field_of[view.features[entry]] - entry
+    return odd == 0
+
+
+@inlined
+def _pairs_full_ffm(view: _View) -> Any:
+    """Leaves in sums[a] the squares of what the other fields show to field a."""
+    width, size, pairs = view.width, view.facets * view.width, zeros()
+    for lane in range(0, width, LANES):
+        vectors, sums = at(view.vectors, lane), at(view.sums, lane)
+        for a in range(view.facets):
+            own, x = at(vectors, view.features[a] * size), view.values[a & view.value_mask]
+            coming = at(vectors, view.features[min(a + 2, view.facets - 1)] * size)
+            for place in range(0, size, 2 * LANES):
+                prefetch(at(coming, place))
+            squares = zeros()
+            for b in range(a):
+                shown = load(own, b * width, LANES) * x
+                seen = load(vectors, view.features[b] * size + a * width, LANES)
+                seen = seen * view.values[b & view.value_mask]
+                pairs, squares = pairs + shown * seen, squares + seen * seen
+                store(sums, b * width, load(sums, b * width, LANES) + shown * shown)
+            store(sums, a * width, squares)
+    return total(pairs, view.spare)
+
+
+@inlined
+def _step_full_ffm(view: _View, slope: np.float32, rate: np.float32, l2: np.float32) -> None:
+    width, size = view.width, view.facets * view.width
+    share = _ONE / np.float32(view.facets - 1)
+    for lane in range(0, width, LANES):
+        vectors, steps = at(view.vectors, lane), at(view.sums, lane)
+        for a in range(view.facets):
+            own, x = at(vectors, view.features[a] * size), view.values[a & view.value_mask]
+            pull, place = slope * x, view.features[a] * width + lane
+            squares = load(steps, a * width, LANES) * (pull * pull * share)
+            squares = load(view.squares, place, LANES) + squares
+            store(view.squares, place, squares)
+            step = rate / sqrt(squares)
+            store(steps, a * width, step)
+            store(own, a * width, load(own, a * width, LANES) * (_ONE - step * l2))
+            for b in range(a):
+                other = at(vectors, view.features[b] * size + a * width)
+                u, v = load(own, b * width, LANES), load(other, 0, LANES)
+                both = pull * view.values[b & view.value_mask]
+                store(own, b * width, u - step * (v * both + u * l2))
+                store(other, 0, v - load(steps, b * width, LANES) * (u * both + v * l2))
