@@ -1,4 +1,4 @@
-"""Seeded catalogues of any size, and the figures in docs/catalog.md.
+"""Seeded catalogues of any size, and the speed and quality of a catalogue's signals.
 
 python benchmarks/catalogs.py speed [ITEMS]
 python benchmarks/catalogs.py vectors [ITEMS]

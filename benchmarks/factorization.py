@@ -3,7 +3,7 @@
     python benchmarks/factorization.py ratings|clicks|deep|plus RATINGS_FILE --peers PEERS_PYTHON
     python benchmarks/factorization.py memory
 
-The peers live in an environment of their own; docs/factorization.md says how to make it. A speed
+The peers live in an environment of their own; docs/benchmarks.md says how to make it. A speed
 is rows per second in the epochs alone: the difference between a long run and a short one, so that
 nobody is charged for reading or compiling. Nobody stops early in a timed run.
 """

@@ -2,7 +2,7 @@
 
     uv run --group peers python benchmarks/recommendations.py DATA ml-latest-small online-retail
 
-DATA holds a folder for each data set. docs/thorough.md describes the files and the splits.
+DATA holds a folder for each data set. docs/benchmarks.md describes the files and the splits.
 """
 
 import argparse
@@ -76,7 +76,7 @@ def ours(train, test, catalog, thorough):
 
 
 def peers():
-    """For each peer, its settings and a function from those and a matrix to ranked lists."""
+    """For each peer, a function from a matrix and settings to scores, and the settings to try."""
     from implicit.cpu.als import AlternatingLeastSquares
     from implicit.nearest_neighbours import BM25Recommender
 

@@ -1,4 +1,4 @@
-"""The figures in docs/blend.md: how well default shelves match a store's own lists, and how fast.
+"""How well default shelves match a store's own lists, and how fast.
 
 python benchmarks/shelves.py quality CATALOG LABELS [--events FILE] [--modes MODE...] [--dev]
 python benchmarks/shelves.py speed [--items N]

@@ -5,7 +5,7 @@
 
 A rating above 2.5 is positive, and each of five repeats splits every user's rows 70/30. Every
 choice is made on a fifth of the first repeat's training rows. Finished fits are kept, so a run
-that is stopped goes on from where it was. docs/paper-adjusted-cosine.md has the results.
+that is stopped goes on from where it was. docs/papers.md has the results.
 """
 
 import argparse

@@ -152,7 +152,7 @@ def main():
     opening = (
         f"# The learners on {name}\n\n{len(data.sizes):,} queries, {len(data.y):,} candidates "
         f"({(data.y > 0).mean():.0%} positive) and {(data.X != 0).any(axis=0).sum()} signals. "
-        f"Written by `experiments/similar_apps.py`; see [the method](../paper-similar-apps.md).\n\n"
+        f"Written by `experiments/similar_apps.py`; see [the method](../papers.md#simlistmkl).\n\n"
         f"![Precision by depth, and MAP by the share of positives]({stem}.png)\n"
     )
     options.output.mkdir(parents=True, exist_ok=True)
