@@ -26,6 +26,7 @@ def microseconds(*parts):
         (["4,5", "1.500", "1.234,5"], [4.5, 1500, 1234.5]),
         (["4.5", "1,500", "1.500"], [4.5, 1500, 1.5]),
         (["1\N{NO-BREAK SPACE}234,5", "\N{MINUS SIGN}2", "1e3"], [1234.5, -2, 1000]),
+        (["(2)", "1,5-", "TRUE", "no"], [-2, -1.5, 1, 0]),
     ],
 )
 def test_numbers_as_people_type_them(read, cells, expected):
@@ -40,7 +41,7 @@ def test_an_unclear_decimal_mark_needs_a_flag(read, cell, point, comma):
     assert read("qty", [cell], decimal=",").value.tolist() == [comma]
 
 
-@pytest.mark.parametrize("cell", ["high", "", "NaN", "inf", "1e99", "1,2,3", "-", "4 5"])
+@pytest.mark.parametrize("cell", ["high", "", "NaN", "inf", "1e99", "1,2,3", "-", "4 5", "-1-"])
 def test_an_unreadable_value_is_an_error(read, cell):
     with pytest.raises(InputError, match=r"line 18, column 'rating'.*--value none"):
         read("rating", ["1"] * 16 + [cell])
@@ -62,7 +63,18 @@ def test_an_unreadable_value_is_an_error(read, cell):
         "31 Jan 2024 14:30",
         "January 31, 2024 2:30 PM",
         "Wed, 31 Jan 2024 14:30:00 GMT",
+        "Wed Jan 31 15:30:00 +0100 2024",
+        "Wednesday, January 31st, 2024 at 2:30 PM",
+        "1/31/2024, 2:30:00 PM",
+        "31/Jan/2024:14:30:00 +0000",
+        "31-JAN-24 02.30.00.000000 PM",
+        "31.01.2024 14.30",
+        "2024年1月31日 14:30",
+        "2024-01-31 14:30:00,000",
+        "20240131T143000Z",
+        "202401311430",
         "20240131143000",
+        "45322,6041666667",
         "45322.6041666667",
         "1706711400",
         "1706711400.0",
@@ -95,7 +107,14 @@ def test_unsettled_dates_need_a_flag(read):
 
 @pytest.mark.parametrize(
     "cells",
-    [["13/01/2024", "01/13/2024"], ["2024-01-01", "2024-02-30"], ["5", "soon"], ["5", "1e30"]],
+    [
+        ["13/01/2024", "01/13/2024"],
+        ["2024-01-01", "2024-02-30"],
+        ["5", "soon"],
+        ["5", "1e30"],
+        ["2024-01-01", "45322", "2024-01-02"],
+        ["1706711400", "1706711400000", "1706711401"],
+    ],
 )
 def test_an_unreadable_time_is_an_error(read, cells):
     with pytest.raises(InputError, match=r"line 3, column 'date'.*--time none"):
@@ -109,5 +128,10 @@ def test_a_missing_time_counts_as_the_oldest(read, early, late):
     assert "Took 2 rows with no time as the oldest." in events.notes
 
 
+def test_each_file_has_its_own_unit_of_time(write):
+    paths = [write(f"user,item,time\nu,A,{t}\n", str(t)) for t in (1706711400000, 1706711400)]
+    assert read_events(paths).time.tolist() == [microseconds(2024, 1, 31, 14, 30)] * 2
+
+
 def test_an_empty_time_column_is_no_time_column(read):
-    assert read("time", ["", ""]).time is None
+    assert read("time", ["", "0000-00-00", "#N/A"]).time is None

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from suchlike.data.table import Batch, listed
 
 _EITHER_MARK = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"  # 1,500 is 1500 in London and 1.5 in Paris
+_ANSWERS = {"true": "1", "false": "0", "yes": "1", "no": "0"}
 SPELLINGS = {
     ".": r"^[-+]?(\d*|[1-9]\d{0,2}(,\d{3})+)(\.\d*)?([eE][-+]?\d+)?$",
     ",": r"^[-+]?(\d*|[1-9]\d{0,2}(\.\d{3})+)(,\d*)?([eE][-+]?\d+)?$",
@@ -81,9 +82,10 @@ def looks_like_number(text: pl.Series) -> bool:
 
 
 def _typed_numbers(batch: Batch, column: str, text: pl.Series, decimal: str | None) -> pl.Series:
-    """Numbers as people type them: 4,5 or 1,234.5 or 1 234,5."""
+    """Numbers as people type them: 4,5 or 1,234.5 or 1 234,5; (2) or 2- for -2; yes or no."""
     text = text.str.normalize("NFKC").str.strip_chars().str.replace("\N{MINUS SIGN}", "-")
     text = text.str.replace_all(r"[ '](\d{3})\b", "$1")
+    text = text.str.replace(r"^\((.+)\)$|^(.+)-$", "-$1$2").str.to_lowercase().replace(_ANSWERS)
     fits = {mark: text.str.contains(pattern) for mark, pattern in SPELLINGS.items()}
     if decimal is None:
         votes = {mark: fit.sum() for mark, fit in fits.items()}

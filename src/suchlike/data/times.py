@@ -18,8 +18,7 @@ MISSING = np.iinfo(np.int64).min
 _CLOCKS = (
     *("", " %H:%M:%S", "T%H:%M:%S", " %H:%M", "T%H:%M", " %H:%M:%S%.f", "T%H:%M:%S%.f"),
     *("T%H:%M:%S%.f%#z", " %H:%M:%S%.f%#z", "T%H:%M%#z", " %H:%M%#z"),
-    *(" %H:%M:%S%.f UTC", " %H:%M:%S GMT"),
-    *(" %I:%M:%S %p", " %I:%M %p", ", %H:%M:%S", ", %I:%M:%S %p"),
+    *(" %I:%M:%S%.f %p", " %I:%M %p"),
 )
 CLEAR_DATES = (
     *("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d.%m.%Y", "%d.%m.%y"),
@@ -27,9 +26,28 @@ CLEAR_DATES = (
 )
 DAY_FIRST = ("%d/%m/%Y", "%d-%m-%Y", "%d/%m/%y")
 MONTH_FIRST = ("%m/%d/%Y", "%m-%d-%Y", "%m/%d/%y")
-COMPACT = ("%Y%m%d", "%Y%m%d%H%M%S")
-_COMPACT_DATE = r"^(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d(\d{6})?$"
-_NO_TIME = ("NA", "N/A", "n/a", "NaN", "nan", "NaT", "NULL", "null", "None", "\\N")
+COMPACT = ("%Y%m%d", "%Y%m%d%H%M", "%Y%m%d%H%M%S")
+_COMPACT_DATE = r"^(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d(\d{4}|\d{6})?$"
+_NO_TIME = (
+    *("NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NaT", "NULL", "null", "None", "\\N", "-"),
+    *("0000-00-00", "0000-00-00 00:00:00"),
+)
+# Rewritings, in turn, of rarer spellings into those above.
+_RESPELLINGS = {
+    r"(?i)^(mon|tue|wed|thu|fri|sat|sun)[a-z]*,? ": "",
+    r"(\d)(st|nd|rd|th)\b": "$1",
+    r"(?i)\b(sep)t\b": "$1",
+    r"^(\pL{3} +\d+) ([\d:]+)(.*) (\d{4})$": "$1 $4 $2$3",  # Jan 31 14:30:00 2024
+    r"^(\d+)/(\pL{3})/(\d{4}):": "$1 $2 $3 ",  # a web server's log
+    r"^(\d{4}) ?[年년.] ?(\d+) ?[月월.] ?(\d+)[日일.]?": "$1-$2-$3",
+    r"^(\d{4})(\d\d)(\d\d)[T ](\d\d):?(\d\d):?(\d\d)": "$1-$2-$3 $4:$5:$6",
+    r"(,| at) (\d+:)": " $2",
+    r"(\d\d \d\d?)\.(\d\d)\.(\d\d)": "$1:$2:$3",
+    r"(\d\d \d\d?)\.(\d\d)$": "$1:$2",
+    r"(:\d\d),(\d)": "$1.$2",
+    r" (UTC|GMT)$": "",
+}
+_SECONDS_TO_YEAR_10000 = 253_402_300_800
 YEAR_1000 = -30_610_224_000 * 10**6  # %Y would take the 24 of 1/2/24 for a year
 _SECOND = 10**6
 _SPREADSHEET_1970 = 25_569
@@ -50,7 +68,7 @@ class TimeReader:
             Growing(np.int64),  # one and the same, until they differ
         )
         self._first_doubt: str | None = None
-        self._unit: tuple[float, int] | None = None
+        self._units: dict[str, tuple[float, int]] = {}  # for each file
 
     def add(self, batch: Batch, column: str) -> None:
         cells = batch.frame[column]
@@ -59,7 +77,7 @@ class TimeReader:
         if not cells.dtype.is_numeric() or self._format is not None:
             cells = read_text(batch, column)
         if self._format is None and (numbers := _as_numbers(cells)) is not None:
-            times = self._from_numbers(numbers)
+            times = self._from_numbers(numbers, batch.table.name)
             batch.refuse(column, times.is_null() & numbers.is_not_null(), _NOT_A_TIME)
             return self._add_clear(times)
         text = read_text(batch, column).str.strip_chars()
@@ -98,12 +116,13 @@ class TimeReader:
         for reading, order in {r: o for o, r in self._readings.items()}.items():
             reading.extend(parsed[order].fill_null(MISSING).to_numpy())
 
-    def _from_numbers(self, numbers: pl.Series) -> pl.Series:
+    def _from_numbers(self, numbers: pl.Series, file: str) -> pl.Series:
         if numbers.null_count() == len(numbers):
             return numbers.cast(pl.Int64)
-        self._unit = self._unit or _guess_unit(numbers)
-        length, origin = self._unit
-        largest = int(2**62 / max(length, 1))
+        if file not in self._units:
+            self._units[file] = _guess_unit(numbers)
+        length, origin = self._units[file]
+        largest = min(int(_SECONDS_TO_YEAR_10000 * _SECOND / length), 2**62)
         in_range = (numbers >= -largest) & (numbers <= largest)
         numbers = numbers if in_range.all() else numbers.set(~in_range, None)
         if numbers.dtype.is_integer() and not origin:
@@ -124,20 +143,21 @@ def looks_like_time(text: pl.Series) -> bool:
 def _as_numbers(cells: pl.Series) -> pl.Series | None:
     """The cells as numbers, unless they are dates, even such as 20240131."""
     first = cells.drop_nulls().head(100).cast(pl.String)
+    first = first.filter(~first.is_in(_NO_TIME))
     if len(first) and all(re.match(_COMPACT_DATE, cell.removesuffix(".0")) for cell in first):
         return None
     if cells.dtype.is_integer():
         return cells.cast(pl.Int64, strict=False)
     if cells.dtype != pl.String:
         return cells.cast(pl.Float64).fill_nan(None)
-    if not first.str.contains(r"^[-+]?[\d.]+([eE][-+]?\d+)?$").any() and len(first):
+    if 2 * first.str.contains(r"^ *[-+]?\d*[.,]?\d+([eE][-+]?\d+)? *$").sum() < len(first):
         return None
     whole = cells.cast(pl.Int64, strict=False)
     if whole.null_count() == cells.null_count():
         return whole
     cells = cells.set(cells.is_in(_NO_TIME), None).str.strip_chars()
-    numbers = cells.cast(pl.Float64, strict=False)
-    if numbers.null_count() == len(numbers) and len(first):
+    numbers = cells.str.replace(r"^(\d{4,}),", "$1.").cast(pl.Float64, strict=False)
+    if numbers.null_count() == len(numbers) and cells.null_count() < len(cells):
         return None
     # A stray word becomes infinite, so that it is the cell reported.
     return numbers.set(numbers.is_null() & cells.is_not_null(), float("inf"))
@@ -154,6 +174,16 @@ def _guess_unit(numbers: pl.Series) -> tuple[float, int]:
 
 
 def _parse(text: pl.Series, dates: Sequence[str]) -> pl.Series:
+    times = _by_patterns(text, dates)
+    if times.null_count() == text.null_count():
+        return times
+    respelt = text
+    for spelling, usual in _RESPELLINGS.items():
+        respelt = respelt.str.replace(spelling, usual)
+    return times if respelt.equals(text) else times.fill_null(_by_patterns(respelt, dates))
+
+
+def _by_patterns(text: pl.Series, dates: Sequence[str]) -> pl.Series:
     """Applies the pattern that fits the first unread cell, until none is left or none fits."""
     patterns = [date + clock for date in dates for clock in _CLOCKS]
     times = pl.Series(dtype=pl.Int64).clear(len(text))
