@@ -38,6 +38,13 @@ SPELLINGS = {
     "index": ",user,item,rating\n0,u1,Crème,5\n1,u1,007,3.5\n2,u2,Crème,4\n",
     "joined files": CLEAN.replace("u2", "\ufeffuser,item,rating\nu2"),
     "total": CLEAN + "Total,,12.5\n",
+    "total with a count": CLEAN + "\nTOTAL,3,12.5\n,,\n",
+    "signed off": CLEAN + "Total,-,12.5\nExported by Shop, 2024-01-01\n\x1a",
+    "database shell": "user,item,rating\n----,----,------\n" + BODY + "\n(3 rows affected)\n",
+    "markdown": ("|user,item,rating\n:--,---,--:\n" + BODY).replace(",", "|").replace("\n", "|\n|"),
+    "padded with tabs": CLEAN.replace(",", ",\t"),
+    "hive": BODY.replace(",", "\1"),
+    "comments above spaces": "% bipartite, weighted, small\n" + BODY.replace(",", " "),
 }
 
 
@@ -67,6 +74,7 @@ def test_awkward_text_survives_block_boundaries(write, tiny_blocks, separator, q
         (r'"say \"hi\", twice"', 'say "hi", twice'),
         ('"C:\\"', "C:\\"),
         ('" padded "', " padded "),
+        ('"\tpadded\t"', "\tpadded\t"),
     ],
 )
 def test_stray_quotes_cost_no_rows(write, field, text):
@@ -78,6 +86,39 @@ def test_stray_quotes_cost_no_rows(write, field, text):
 def test_a_quote_that_would_swallow_rows_is_an_error(write, last):
     with pytest.raises(InputError, match="line 3 opens a quote"):
         read_events(write(f'user,item\nu0,A\nu1,"5 nail\nu2,B\nu3,{last}\n'))
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        '7,"Best,x\n8,B,y\n9,12",z\n',
+        '7,"Best,x\n8,B,12"\n',  # the quotes are in different columns
+        '7,"Best,x\n\n8,B\n9,C,y\n10,12",z\n',
+    ],
+)
+def test_swallowed_rows_are_found_beside_real_text_on_several_lines(write, rows):
+    with pytest.raises(InputError, match="line 4 opens a quote"):
+        read_catalog(write('id,title,note\n1,A,"real\ntext"\n' + rows + "11,E,f\n"))
+
+
+def test_swallowed_rows_are_found_among_padded_ones(write):
+    with pytest.raises(InputError, match="line 3 opens a quote"):
+        read_catalog(write('id, title\n1, A\n2, "Best of\n3, 12"\n'))
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["title,id\nOil,1\nTotal,2\n", "brand,id\nBP,A\nTotal,B\n", "brand,id\nTotal,1\nTotal,2\n"],
+)
+def test_data_that_resembles_a_total_is_kept(write, text):
+    assert len(read_catalog(write(text))) == 2
+
+
+def test_only_the_end_of_a_long_file_is_a_footer(write, tiny_blocks):
+    for rows in range(12, 20):
+        events = read_events(write("user,item\n" + "sum,1\nu1,2\n" * rows + "Total,9\n"))
+        assert rows_of(events) == [("sum", "1"), ("u1", "2")] * rows
+        assert "skipped the row 'Total' below the table" in events.notes[1]
 
 
 @pytest.mark.parametrize(
@@ -140,6 +181,7 @@ def test_a_wrong_encoding_is_named(write):
         read_events(write(CLEAN.encode("cp1252")), encoding="utf-8")
 
 
-def test_prose_on_two_lines_is_not_taken_for_swallowed_rows(write):
-    catalog = read_catalog(write('id,description\n1,"Mug\nRed, large"\n'))
-    assert catalog.titles.to_list() == ["Mug\nRed, large"]
+@pytest.mark.parametrize("text", ["Mug\nRed, large", "Mug\nred,large", "Mug\n2, or 3", "Mug\n"])
+def test_prose_on_two_lines_is_not_taken_for_swallowed_rows(write, text):
+    catalog = read_catalog(write(f'id,description\n1,"{text}"\n'))
+    assert catalog.titles.to_list() == [text.strip()]

@@ -19,8 +19,9 @@ def test_triplets_and_grades():
     assert (labels.less_similar_item.to_list(), labels.label.to_list()) == (["3", None], [1, 1])
 
 
-def test_pairs_need_no_header(write):
-    assert read_labels(write("1,2\n3,4\n")).similar_item.to_list() == ["2", "4"]
+@pytest.mark.parametrize("text", ["1,2\n3,4\n", "1,2,\n3,4,\n", "similar_sku,sku\n2,1\n4,3\n"])
+def test_pairs_need_no_particular_header(write, text):
+    assert read_labels(write(text)).similar_item.to_list() == ["2", "4"]
 
 
 @pytest.mark.parametrize(

@@ -20,6 +20,7 @@ ODD_CELLS = [
     "",
     " a",
     "1 ",
+    "1\t",
     '"q"',
     "1e3",
     "+1",
@@ -67,6 +68,14 @@ def test_events_and_errors_match_the_general_parser(write, tiny_blocks, monkeypa
             patch.setattr(plain, "split", lambda *_: None)
             expected = outcome(path, layout)
         assert outcome(path, layout) == expected, text
+
+
+def test_the_padding_is_not_taken_for_separators(write):
+    for length in range(50, 54):  # the last line ends near the end of a vector
+        events = read_events(
+            write(f"1\x002\x003\n4\0{'x' * (length + 2)}\x005\n"), separator="\0", encoding="utf-8"
+        )
+        assert events.items.to_list() == ["2", "x" * (length + 2)]
 
 
 def test_plain_text_is_split_in_place():

@@ -57,6 +57,8 @@ FILES = {
     "arrow": written(FRAME.write_ipc),
     "json lines": written(FRAME.write_ndjson),
     "json array": json.dumps(FRAME.to_dicts(), indent=2).encode(),
+    "json wrapped": json.dumps({"count": 8, "data": FRAME.to_dicts()}).encode(),
+    "json wrapped, indented": json.dumps({"data": FRAME.to_dicts()}, indent=2).encode(),
     "excel": written(FRAME.write_excel),
 }
 FRAMES = {
@@ -126,6 +128,8 @@ def test_a_folder_may_mix_formats_and_column_orders(write):
     write("user,item\nu1,A\n", "logs/1.csv")
     write("Item;User\nB;u2\n", "logs/2.csv")
     write(written(pl.DataFrame({"item": 3, "user": 4}).write_parquet), "logs/3/part")
+    write("", "logs/part-00007")
+    write("\0\1", "logs/Thumbs.db")
     folder = write("", "logs/_SUCCESS").parent
     assert rows_of(read_events(folder)) == [("u1", "A"), ("u2", "B"), ("4", "3")]
 
@@ -166,7 +170,13 @@ def test_sheets(write):
         ('{"user": 1, "item": 2}\n\n{"user": 1,\n', "line 3 is not a JSON object"),
         ('{"user": 1, "item": [2]}\n', "line 1, column 'item'.* is not text or a number"),
         ('{"user": ' + "[" * 50_000 + "]" * 50_000 + "}", "line 1 nests deeper"),
-        ('[{"user": ' + "[" * 50_000 + "]" * 50_000 + "}]", "cannot be read"),
+        ('[{"user": ' + "[" * 50_000 + "]" * 50_000 + "}]", "nests deeper"),
+        ('[{"user": ' + "9" * 5000 + "}]", "cannot be read as JSON"),
+        ('// May\n[\n {"user": "Lee, A", "item": 2}\n]', "cannot be read as JSON"),
+        ("{'user': 1, 'item': 2}\n{'user': 3, 'item': 4}\n", "line 1 is not a JSON object"),
+        ("[[1, 2],\n[3, 4]]", "must hold JSON objects"),
+        ("".join(f"c{n}," for n in range(9000)) + "user,item" + "\n1" * 30_000, "000,000 cells"),
+        ("".join(f'{{"key{n}": 1}}\n' for n in range(15_000)), "000,000 cells"),
         ("a," * 30_000, "limit is 20,000"),
         ("<!DOCTYPE html>\n<p>Please sign in", "is HTML"),
         (FILES["gzip"][:-9], "cannot be read"),
@@ -214,10 +224,49 @@ def test_damage_raises_nothing_but_input_errors(write, kind):
     assert refusals > 25
 
 
-def test_a_stray_cell_at_the_edge_of_a_sheet_is_refused(tmp_path):
-    with xlsxwriter.Workbook(tmp_path / "log.xlsx") as book:
+def with_sheet(content, change):
+    with zipfile.ZipFile(io.BytesIO(content)) as book:
+        parts = {name: book.read(name) for name in book.namelist()}
+    return zipped({n: change(part) if "sheet1" in n else part for n, part in parts.items()})
+
+
+@pytest.mark.parametrize("declared", [b"A1:XFD1048576", b"A1"])
+def test_a_stray_cell_at_the_edge_of_a_sheet_is_refused(write, declared):
+    with xlsxwriter.Workbook(buffer := io.BytesIO()) as book:
         sheet = book.add_worksheet()
         sheet.write("A1", "user")
         sheet.write("XFD1048576", "x")
+    content = with_sheet(buffer.getvalue(), lambda xml: xml.replace(b"A1:XFD1048576", declared))
     with pytest.raises(InputError, match="reaches XFD1048576"):
-        read_events(tmp_path / "log.xlsx")
+        read_events(write(content))
+
+
+def test_cells_that_do_not_give_their_place_count_too(write):
+    far = b"<row>" + b"<c/>" * 701 + b'<c><v>1</v></c></row><row r="999999"><c><v>1</v></c></row>'
+    content = with_sheet(FILES["excel"], lambda xml: xml.replace(b"</sheetD", far + b"</sheetD"))
+    with pytest.raises(InputError, match="reaches ZZ999999"):
+        read_events(write(content))
+
+
+def test_a_sheet_as_people_keep_it(write):
+    rows = [("user", "item"), ("", "A "), ("", " B"), ("user", "item"), ("u2", "A"), ("Total", 3)]
+    with xlsxwriter.Workbook(buffer := io.BytesIO()) as book:
+        book.add_worksheet("cover")
+        sheet = book.add_worksheet("log")
+        for at, row in enumerate(rows):
+            sheet.write_row(at + 2, 1, row)
+        sheet.merge_range("B4:B5", "u1")
+        sheet.write_blank("AMJ1048576", None, book.add_format({"bold": True}))
+    assert rows_of(read_events(write(buffer.getvalue()))) == [("u1", "A"), ("u1", "B"), ("u2", "A")]
+
+
+def test_a_json_array_on_one_line_may_be_longer_than_a_row(write, monkeypatch):
+    monkeypatch.setattr(files, "MAX_ROW_BYTES", 200)
+    assert rows_of(read_events(write(json.dumps(FRAME.to_dicts())))) == FRAME.rows()
+
+
+def test_json_takes_nan_for_null_and_a_lone_record_for_a_row(write):
+    record = {"id": 1, "title": 'a "NaN', "price": float("nan"), "offers": [{"id": 2}]}
+    assert read_catalog(write(json.dumps(record))).table.rows() == [
+        ("1", 'a "NaN', None, [{"id": 2}])
+    ]

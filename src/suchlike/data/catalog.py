@@ -9,12 +9,11 @@ from suchlike import progress
 from suchlike.data import names
 from suchlike.data.cells import mangled_id_notes, read_ids, read_titles
 from suchlike.data.columns import Roles
+from suchlike.data.header import FOOTER
 from suchlike.data.layout import CatalogLayout, Source
 from suchlike.data.sources import open_tables, own_names
 from suchlike.data.table import Table, counted, listed, unreadable, without_blanks
 from suchlike.errors import InputError
-
-_FOOTER = r"(?i)^((grand |sub)?totals?:?|```)$"  # no id, when its row has no title
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +36,7 @@ def read_catalog(source: Source, **overrides: Any) -> Catalog:
     with progress.task("Reading the catalogue"):
         rows = _all_rows(tables, item, title)
 
-    is_footer = rows[item].str.contains(_FOOTER) & (rows[title].is_null() if title else False)
+    is_footer = rows[item].str.contains(FOOTER) & (rows[title].is_null() if title else False)
     named = rows.filter(rows[item].is_not_null() & ~is_footer)
     if named.is_empty():
         raise InputError(f"{tables[0].name} holds no items.")

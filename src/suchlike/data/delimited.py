@@ -10,15 +10,18 @@ import polars as pl
 
 from suchlike.data import quotes
 from suchlike.data.files import MAX_ROW_BYTES, File, count_lines, text_blocks
-from suchlike.data.header import Row, Top, find_top
+from suchlike.data.header import MAX_ROWS_AROUND, Row, Top, find_top
 from suchlike.data.layout import FileLayout
-from suchlike.data.table import LINE, SAMPLE_ROWS, Table, check_width
+from suchlike.data.names import KNOWN, plain
+from suchlike.data.table import LINE, SAMPLE_ROWS, Table, check_cells, check_width
 from suchlike.errors import InputError
 
 if TYPE_CHECKING:
     from suchlike.data.plain import PlainRows
 
-_SEPARATORS = ("::", "\t", ";", "|", ",")  # on a tie the earlier wins: "u1;4,5" has two fields
+Run = tuple[bytes, range]  # complete rows, and the numbers of their lines
+
+_SEPARATORS = ("\1", "::", "\t", ";", "|", ",")  # on a tie the earlier wins: "u1;4,5" is two fields
 _SPELT_OUT = {"tab": "\t", "\\t": "\t", "space": " "}
 _STAND_IN = "\x1f"  # for separators that are not one byte, which is all that polars takes
 _QUOTED = r'"(?:[^"]++|"")*+"'
@@ -31,9 +34,9 @@ def delimited_table(file: File, first_block: bytes, layout: FileLayout, notes: l
     rows, lines = parser.first_rows(text_blocks(file, layout, []))
     top = find_top(file.name, rows, layout)
 
-    def runs() -> Iterator[tuple[bytes, range]]:
+    def runs() -> Iterator[Run]:
         blocks = _without_lines(text_blocks(file, layout, notes), lines[top.first_row] - 1)
-        return parser.whole_rows(blocks, lines[top.first_row])
+        return parser.without_footer(parser.whole_rows(blocks, lines[top.first_row]), top, notes)
 
     def read(columns: Sequence[str], rest: bool) -> Iterator[pl.DataFrame]:
         for text, lines in runs():
@@ -63,7 +66,8 @@ def delimited_table(file: File, first_block: bytes, layout: FileLayout, notes: l
 def _guess_separator(text: str) -> str:
     """The separator that gives the most lines the same number of fields."""
     unquoted = re.sub(rf"(?<![^\n\t;|,: ]){_QUOTED}(?![^\n\t;|,: ])", "_", text)
-    lines = [line for line in unquoted.split("\n") if line.strip()]
+    unpadded = unquoted.replace(",\t", ",").replace(";\t", ";")
+    lines = [line for line in unpadded.split("\n") if line.strip()]
 
     def evenness(widths: Iterable[int]) -> tuple[int, int]:
         counts = Counter(width for width in widths if width > 1)
@@ -71,7 +75,9 @@ def _guess_separator(text: str) -> str:
 
     fits = {mark: evenness(line.count(mark) + 1 for line in lines) for mark in _SEPARATORS}
     best = max(fits, key=fits.__getitem__)
-    if not fits[best][0] and evenness(len(line.split()) for line in lines)[0] > 0.9 * len(lines):
+    # Spaces are in all kinds of text, so they count only if a mark is in no more than a title.
+    spaced = evenness(len(line.split()) for line in lines)[0]
+    if spaced > max(len(lines) / 2, 2 * fits[best][0]) and plain(lines[0]) not in KNOWN:
         return " "
     return best if fits[best][0] else ","
 
@@ -88,8 +94,7 @@ class _Parser:
         is_usable = len(self.separator.encode()) == 1 and self.separator != " "
         return self.separator if is_usable else _STAND_IN
 
-    def whole_rows(self, blocks: Iterable[bytes], line: int) -> Iterator[tuple[bytes, range]]:
-        """Runs of complete rows, each with the numbers of its lines."""
+    def whole_rows(self, blocks: Iterable[bytes], line: int) -> Iterator[Run]:
         rest = b""
         for block in blocks:
             text, rest = quotes.whole_rows(rest + self._marked(block), self.mark)
@@ -98,7 +103,10 @@ class _Parser:
                 yield text, lines
                 line = lines.stop
             if len(rest) > MAX_ROW_BYTES:
-                break
+                raise InputError(
+                    f"{self.name}, line {line} opens a quote that is not closed within "
+                    f"{MAX_ROW_BYTES >> 20} MB, the limit for a row. Remove the quote."
+                )
         if rest:
             raise self._open_quote(line)
 
@@ -120,6 +128,25 @@ class _Parser:
                     break
         return rows, lines
 
+    def without_footer(self, runs: Iterable[Run], top: Top, notes: list[str]) -> Iterator[Run]:
+        text, lines = b"", range(0)  # held back until it is known whether this is the end
+        for more, numbers in runs:
+            if text and len(numbers) == 1 and len(text) < MAX_ROW_BYTES:  # such as the very last
+                more, numbers = text + more, range(lines.start, numbers.stop)
+            elif text:
+                yield text, lines
+            text, lines = more, numbers
+        last = text[:-1].rsplit(b"\n", MAX_ROWS_AROUND)[-MAX_ROWS_AROUND:]
+        size = top.footer_size(self.name, [self._rough_cells(line) for line in last], notes)
+        if size < len(lines):
+            cut = sum(len(line) + 1 for line in last[len(last) - size :])
+            yield text[: len(text) - cut], lines[: len(lines) - size]
+
+    def _rough_cells(self, line: bytes) -> Row:
+        if line.count(b'"') % 2:
+            return ["the end of a longer row"]
+        return [cell.strip('" ') for cell in line.decode().split(self.mark)]
+
     def plain_rows(self, text: bytes, lines: range, top: Top) -> "PlainRows | None":
         from suchlike.data.plain import PlainRows, split  # catalogues do without Numba
 
@@ -130,21 +157,18 @@ class _Parser:
     def frame(self, text: bytes, line: int, top: Top, wanted: Sequence[str]) -> pl.DataFrame:
         position = {name: at for at, name in enumerate(top.columns)}
         cells = [pl.col(str(position[name])) for name in wanted]
-        if b" " in text:
-            text = quotes.hide_quoted_spaces(text)
-            cells = [cell.str.strip_chars(" ") for cell in cells]
-        if quotes.HIDDEN_SPACE.encode() in text:
-            cells = [cell.str.replace_all(quotes.HIDDEN_SPACE, " ", literal=True) for cell in cells]
+        if any(pad != self.mark and pad.encode() in text for pad in quotes.PADDING):
+            text = quotes.hide_quoted_padding(text)
+            cells = [cell.str.strip_chars(quotes.PADDING) for cell in cells]
+        if any(hidden.encode() in text for hidden in quotes.HIDDEN):
+            cells = [cell.str.replace_many([*quotes.HIDDEN], [*quotes.PADDING]) for cell in cells]
         if self.mark == _STAND_IN and b'"' in text:
             cells = [
                 cell.str.replace_all(_STAND_IN, self.separator, literal=True) for cell in cells
             ]
 
-        frame = self._parse(text, line, len(top.columns))
-        if top.header is not None:  # files joined end to end repeat it
-            named = [(at, name) for at, name in enumerate(top.header) if name][:2]
-            if (frame.to_series(named[0][0]) == named[0][1]).any():
-                frame = frame.remove(pl.nth(at).str.strip_chars() == name for at, name in named)
+        check_cells(self.name, count_lines(text), len(top.columns))
+        frame = top.without_repeats(self._parse(text, line, len(top.columns)))
         return frame.select(*map(pl.Expr.alias, cells, wanted), LINE)
 
     def _parse(self, text: bytes, line: int, width: int) -> pl.DataFrame:
@@ -174,17 +198,12 @@ class _Parser:
     def _numbered(self, cells: pl.DataFrame, text: bytes, line: int) -> pl.DataFrame:
         if b'"' not in text or len(cells) == count_lines(text):
             return cells.with_row_index(LINE, line).select(pl.exclude(LINE), LINE)
-        rows = cells.select(pl.concat_str(pl.all().fill_null(""), separator=self.mark)).to_series()
-        spans = rows.str.count_matches("\n", literal=True) + 1
+        breaks = pl.sum_horizontal(pl.all().str.count_matches("\n", literal=True))
+        spans = cells.select(breaks + 1).to_series()
         lines = spans.cum_sum() - spans + line
-        if all(self._is_run_of_rows(row, cells.width) for row in rows.filter(spans > 1)):
-            raise self._open_quote(lines.filter(spans > 1)[0])
+        for row in quotes.swallows_rows(cells, self.mark):
+            raise self._open_quote(lines[row])
         return cells.with_columns(lines.alias(LINE))
-
-    def _is_run_of_rows(self, row: str, width: int) -> bool:
-        """Two stray quotes pass for one field. Unlike prose, each line of it is a full row."""
-        is_even = all(line.count(self.mark) == width - 1 > 0 for line in row.split("\n") if line)
-        return is_even and f"{self.mark} " not in row
 
     def _marked(self, block: bytes) -> bytes:
         if self.separator == " ":
@@ -196,7 +215,8 @@ class _Parser:
     def _open_quote(self, line: int) -> InputError:
         return InputError(
             f"{self.name}, line {line} opens a quote that it does not close, which would swallow "
-            'the rows below. Remove the quote, or write the field like """this".'
+            'the rows below. Remove the quote, or write the field like """this". If those '
+            "lines are all one text, pass JSON Lines or Parquet."
         )
 
 

@@ -1,34 +1,36 @@
 """Workbooks. Cells are read as text, since a column of ids often mixes numbers and words."""
 
-import re
-import zipfile
-
 import fastexcel
+import numpy as np
 import polars as pl
 
+from suchlike.data import xlsx
 from suchlike.data.files import File
-from suchlike.data.header import find_top
+from suchlike.data.header import MAX_ROWS_AROUND, find_top
 from suchlike.data.layout import FileLayout
-from suchlike.data.table import LINE, SAMPLE_ROWS, Table, listed, unreadable
+from suchlike.data.table import LINE, SAMPLE_ROWS, Table, check_width, listed, unreadable
 from suchlike.errors import InputError, suggestion
-
-MAX_CELLS = 200_000_000
 
 
 def excel_table(file: File, layout: FileLayout) -> Table:
-    _check_extent(file)
+    merges = xlsx.survey(file)
     try:
         book = fastexcel.read_excel(file.whole())
-        sheet, cells = _load_sheet(file.name, book, layout)
+        sheet = _load_sheet(file.name, book, layout)
+        check_width(file.name, sheet.width)
+        cells = sheet.to_polars().select(pl.all().str.strip_chars(" \t").replace("", None))
     except (fastexcel.FastExcelError, pl.exceptions.PanicException) as error:
         raise unreadable(file.name, error) from error
-    rows = [[(cell or "").strip() for cell in row] for row in cells.head(SAMPLE_ROWS).rows()]
-    top = find_top(file.name, rows, layout)
-    cells.columns = top.columns
-    frame = cells.with_row_index(LINE, 1).slice(top.first_row)
-    notes = top.notes
+    top = find_top(file.name, _as_rows(cells.head(SAMPLE_ROWS)), layout)
+    cells.columns, notes = top.columns, top.notes
+    for name, column in zip(top.columns, sheet.selected_columns, strict=True):
+        if spans := merges.get((sheet.name, column.absolute_index)):
+            cells = cells.with_columns(_filled_down(cells[name], spans, top.first_row))
+    end = len(cells) - top.footer_size(file.name, _as_rows(cells.tail(MAX_ROWS_AROUND)), notes)
+    numbered = cells.with_row_index(LINE, 1).select(pl.exclude(LINE), LINE)
+    frame = top.without_repeats(numbered[top.first_row : end])
     if len(book.sheet_names) > 1:
-        notes.append(f"{file.name}: read the sheet {sheet!r} ({layout.flag('sheet')}).")
+        notes.append(f"{file.name}: read the sheet {sheet.name!r} ({layout.flag('sheet')}).")
     return Table(
         name=file.name,
         sample=frame.drop(LINE).head(SAMPLE_ROWS),
@@ -38,29 +40,24 @@ def excel_table(file: File, layout: FileLayout) -> Table:
     )
 
 
-def _check_extent(file: File) -> None:
-    """A sheet is loaded as a full grid, so one stray cell far out could exhaust memory."""
-    if not file.start().startswith(b"PK"):
-        return
-    with file.open() as stream, zipfile.ZipFile(stream) as archive:
-        for name in archive.namelist():
-            with archive.open(name) as part:
-                extent = re.search(rb'dimension ref="\w+:([A-Z]{1,3})(\d{1,9})"', part.read(4096))
-            if extent:
-                letters = enumerate(reversed(extent[1]))
-                width = sum((letter - ord("A") + 1) * 26**place for place, letter in letters)
-                if width * int(extent[2]) > MAX_CELLS:
-                    raise InputError(
-                        f"{file.name} has a sheet that reaches {(extent[1] + extent[2]).decode()}, "
-                        f"over the limit of {MAX_CELLS:,} cells. Delete the stray cells."
-                    )
+def _as_rows(cells: pl.DataFrame) -> list[list[str]]:
+    return [[(cell or "").strip() for cell in row] for row in cells.rows()]
 
 
-def _load_sheet(
-    name: str, book: fastexcel.ExcelReader, layout: FileLayout
-) -> tuple[str, pl.DataFrame]:
+def _filled_down(cells: pl.Series, merged: list[range], first_row: int) -> pl.Series:
+    """A cell that is merged over several rows belongs to each, though only the first holds it."""
+    source = np.arange(len(cells))
+    for rows in merged:
+        if rows.start >= first_row:
+            source[rows.start : rows.stop] = rows.start
+    return cells.gather(source)
+
+
+def _load_sheet(name: str, book: fastexcel.ExcelReader, layout: FileLayout) -> fastexcel.ExcelSheet:
     """The sheet that was asked for, or else the first visible one with a table on it."""
     sheets, wanted = book.sheet_names, str(layout.sheet)
+    if not sheets:
+        raise InputError(f"{name} is empty.")
     if layout.sheet is not None:
         by_key = {str(at): sheet for at, sheet in enumerate(sheets, 1)} | {s: s for s in sheets}
         if wanted not in by_key:
@@ -70,5 +67,4 @@ def _load_sheet(
             )
         sheets = [by_key[wanted]]
     loaded = (book.load_sheet(s, header_row=None, skip_rows=0, dtypes="string") for s in sheets)
-    best = max(loaded, key=lambda s: (s.visible == "visible", min(s.width, 2), min(s.height, 2)))
-    return best.name, best.to_polars()
+    return max(loaded, key=lambda s: (s.visible == "visible", min(s.width, 2), min(s.height, 2)))

@@ -35,7 +35,9 @@ _UNPACKERS: dict[bytes, Callable[[IO[bytes]], Any]] = {
 }
 # zipfile raises RuntimeError for a password, and for a method that it lacks.
 _DAMAGE = (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
-_NOT_DATA = re.compile(r"[._].*|~\$.*|(readme|licen[cs]e)\b.*|.*\.(md|model)", re.IGNORECASE)
+_NOT_DATA = re.compile(
+    r"(?i)[._].*|~\$.*|(readme|licen[cs]e)\b.*|.*\.(md|model)|thumbs\.db|desktop\.ini"
+)
 _ENCODINGS = ["utf_8", "cp1252", "utf_16", "utf_32", "utf_16_le"]  # the first that fits is taken
 
 
@@ -163,6 +165,8 @@ def _detect_encoding(block: bytes) -> str | None:
 def _files_at(path: Path) -> list[Path]:
     if path.is_dir():
         found = [p for p in path.rglob("*") if p.is_file() and _is_data(p.relative_to(path))]
+        # Spark and Hadoop write a file for each partition, even for an empty one.
+        found = [p for p in found if p.stat().st_size or not p.name.startswith("part-")]
         if not found:
             raise InputError(f"The folder {path} holds no data files.")
         return sorted(found)

@@ -1,18 +1,27 @@
-"""Finds where a table starts in a text file or a sheet, and whether it has a header."""
+"""Finds where a table starts and ends in a text file or a sheet, and whether it has a header."""
 
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 from statistics import mode
 
+import polars as pl
+
 from suchlike.data.layout import FileLayout
-from suchlike.data.names import KNOWN, plain
+from suchlike.data.names import CATALOG_TITLE, KNOWN, plain
 from suchlike.data.table import counted, distinct_names, listed
 from suchlike.errors import InputError
 
 Row = Sequence[str]
 
-_MAX_ROWS_ABOVE = 30
+MAX_ROWS_AROUND = 30  # above the table, and below it
+FOOTER = (
+    r"(?i)^(((grand |sub)?totals?|sum|summe|gesamt|totaal|totale|итого|合计|合計):?"
+    r"|\(\d+ rows?( affected)?\)|(exported|generated|printed):? (by|on|at|from|\d).*|```|\x1a)$"
+)
+_COMMENT = re.compile(r"[#%]( |$)|//")
+_RULE = re.compile(r"[-=:+ ]*(--|==)[-=:+ ]*")
 _NUMBER_OR_DATE = re.compile(r"[-+]?\.?\d[-+\d.,:/ TZeE]*")
 _DIGIT = re.compile(r"\d")
 
@@ -24,19 +33,43 @@ class Top:
     first_row: int  # of the data
     notes: list[str]
 
+    def without_repeats(self, cells: pl.DataFrame) -> pl.DataFrame:
+        """Drops the rows that repeat the header, as files joined end to end do."""
+        named = [(at, name) for at, name in enumerate(self.header or ()) if name][:2]
+        if not named or not (cells.to_series(named[0][0]) == named[0][1]).any():
+            return cells
+        return cells.remove(pl.nth(at).str.strip_chars() == name for at, name in named)
+
+    def footer_size(self, name: str, last: Sequence[Row], notes: list[str]) -> int:
+        """How many of a table's last rows are totals and the like, and not data."""
+        if any(plain(self.columns[0]) in tier for tier in CATALOG_TITLE):
+            return 0  # a product may well be called Total
+        size, firsts = 0, [row[0] for row in last]
+        for count, (first, *rest) in enumerate(reversed(last), 1):
+            if first or any(rest):
+                is_data = firsts.count(first) > 1 or any(cell[:1].isalpha() for cell in rest)
+                if is_data or not re.match(FOOTER, first):
+                    break
+                notes.append(f"{name}: skipped the row {listed([first])} below the table.")
+                size = count
+        return size
+
 
 def find_top(name: str, rows: Sequence[Row], layout: FileLayout) -> Top:
     """`rows` are the first rows of the file, with "" for an empty cell."""
     filled = [at for at, row in enumerate(rows) if any(row)]
     if not filled:
         raise InputError(f"{name} is empty.")
+    usual_width = mode(len(rows[at]) for at in reversed(filled))
     given = {plain(c) for c in layout.columns().values() if isinstance(c, str) and not c.isdigit()}
     known = KNOWN | given - {"none", ""}
-    hits = {at: len({plain(c) for c in rows[at]} & known) for at in filled[:_MAX_ROWS_ABOVE]}
+    hits = {at: len({plain(c) for c in rows[at]} & known) for at in filled[:MAX_ROWS_AROUND]}
 
     # A title has one cell, where the rows of the table have several.
     least = min(2, mode(_cell_count(rows[at]) for at in reversed(filled)))
-    start = next(at for at in filled if _cell_count(rows[at]) >= least)
+    full = [at for at in filled if _cell_count(rows[at]) >= least]
+    is_data = (len(rows[at]) == usual_width or not _COMMENT.match(rows[at][0]) for at in full)
+    start = next(compress(full, is_data), full[0])
     has_header = layout.header
     best = max(hits, key=lambda at: hits[at] * _has_no_number(rows[at]))
     if has_header is not False and hits[best] >= 2 and _is_above(rows[start], rows[best]):
@@ -52,7 +85,8 @@ def find_top(name: str, rows: Sequence[Row], layout: FileLayout) -> Top:
     above = sum(at < start for at in filled)
     notes = [f"{name}: skipped {counted(above, 'row')} above the table."] if above else []
     if has_header:
-        return Top(distinct_names(rows[start]), rows[start], start + 1, notes)
+        is_ruled = any(_is_rule(row) for row in rows[start + 1 : start + 2])
+        return Top(distinct_names(rows[start]), rows[start], start + 1 + is_ruled, notes)
     width = max(len(rows[start]), mode(len(rows[at]) for at in filled))
     notes.append(f"{name}: no header, so columns go by position.")
     return Top(distinct_names([None] * width), None, start, notes)
@@ -85,6 +119,11 @@ def _differs_from_body(name: str, first: Row, body: Sequence[Row], layout: FileL
         f"{name} starts with {listed(first)}, which could be a header or data. "
         f"Pass {layout.flag('header')} or {layout.flag('no_header')}."
     )
+
+
+def _is_rule(row: Row) -> bool:
+    """The dashes that Markdown and database shells put under a header."""
+    return any(row) and all(map(_RULE.fullmatch, filter(None, row)))
 
 
 def _has_no_number(row: Row) -> bool:

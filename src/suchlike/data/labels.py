@@ -56,7 +56,7 @@ def read_labels(source: Source, **overrides: Any) -> Labels:
     labels = pl.concat(frames, rechunk=True)
     notes = [f"Read {counted(len(labels), 'label')}."]
     notes += dict.fromkeys(note for table in tables for note in table.notes)
-    notes.append(roles.note())
+    notes += [roles.note(), *roles.unused_note()]
     if skipped:
         notes.append(f"Skipped {counted(skipped, 'row')} with an empty id.")
     return Labels(**labels.to_dict(), notes=tuple(notes))
@@ -67,7 +67,7 @@ def _label_roles(table: Table, layout: LabelsLayout) -> Roles:
     if table.has_header:
         for role, tiers in names.LABELS.items():
             roles.guess(role, tiers)
-    elif len(table.columns) > 2:
+    elif any((cells != "").any() for cells in table.sample[:, 2:].cast(pl.String)):
         raise InputError(
             f"{table.name} has no header, so its third column could be a rank, a label or a less "
             "similar item. Add a first line such as item,similar_item,rank."

@@ -66,7 +66,10 @@ CATALOG_TITLE: Tiers = (_names("title"), _TITLES | _names("name"), _names(_THING
 
 LABELS: dict[str, Tiers] = {
     "item": (_names("item itemid"), _ITEM_IDS | _names(_THINGS) | _names("query anchor")),
-    "similar_item": (_names("similar related", "item itemid id product productid") | {"similar"},),
+    "similar_item": (
+        _names("similar related", "item itemid id product productid") | {"similar"},
+        _names("similar related", " ".join(_ITEM_IDS | _names(_THINGS))),
+    ),
     "less_similar_item": (_names("lesssimilar lesssimilaritem lesssimilaritemid"),),
     "rank": (_names("rank"), _names("position")),
     "label": (_names("label"), _names("grade relevance")),

@@ -36,7 +36,7 @@ def split(
 
     `heading` is a column's position and its name, which would show a repeated header.
     """
-    if b'"' in text or lines * width > len(text):
+    if b'"' in text or lines * width > len(text) or mark == "\0":  # which the padding is made of
         return None
     codes = padded(text)
     starts, ends = np.empty((2, width, lines), np.int64)
@@ -79,7 +79,7 @@ def _split(
             is_last = column == width - 1
             if is_last != (text[end] == _NEWLINE):
                 return False
-            if end > start and (text[start] == _SPACE or text[end - 1] == _SPACE):
+            if end > start and (text[start] <= _SPACE or text[end - 1] <= _SPACE):
                 return False
             may_be_name = column == named_column and end - start == name_length
             if may_be_name and word_at(text, start, end) == name_word:

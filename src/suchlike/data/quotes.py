@@ -4,11 +4,16 @@ Left to itself, polars pairs a stray quote (5" nail) with the next one and joins
 """
 
 import re
+from collections.abc import Iterator
 
 import numpy as np
 import polars as pl
 
-HIDDEN_SPACE = "\x1e"
+from suchlike.data.table import SAMPLE_ROWS
+
+PADDING = " \t"
+HIDDEN = "\x1e\x1d"  # what stands for each of those, where it must not be trimmed
+_TRAITS = {"padded": r"^ ", "letter": r"[^\W\d]", "no digit": r"^\D+$|\n"}
 _QUOTED = r'"(?:[^"]|"")*"'
 
 
@@ -22,15 +27,44 @@ def whole_rows(text: bytes, separator: str) -> tuple[bytes, bytes]:
     return text[: len(text) - irregular], text[len(text) - irregular :]
 
 
-def hide_quoted_spaces(text: bytes) -> bytes:
-    """Writes HIDDEN_SPACE for each space just inside a quote, so that trimming spares it."""
+def hide_quoted_padding(text: bytes) -> bytes:
+    """Writes HIDDEN for the PADDING just inside each quote, so that trimming spares it."""
     if b'"' not in text:
         return text
     codes = np.frombuffer(text, np.uint8).copy()
     marks = np.flatnonzero(codes == ord('"'))
     inside = np.concatenate([marks[0::2] + 1, marks[1::2] - 1])
-    codes[inside[codes[inside] == ord(" ")]] = ord(HIDDEN_SPACE)
+    for padding, hidden in zip(PADDING, HIDDEN, strict=True):
+        codes[inside[codes[inside] == ord(padding)]] = ord(hidden)
     return codes.tobytes()
+
+
+def swallows_rows(cells: pl.DataFrame, separator: str) -> Iterator[int]:
+    """The rows in which two stray quotes pass for one field, with other rows between them.
+
+    Unlike those of prose, the lines of such a row are full rows, whose cells suit their columns.
+    """
+    rows = cells.select(pl.concat_str(pl.all().fill_null(""), separator=separator)).to_series()
+    marks = rows.str.extract(r"\A(.*)\n").str.count_matches(separator, literal=True)
+    suspects = (marks == cells.width - 1).arg_true()
+    sample = cells.head(SAMPLE_ROWS if len(suspects) else 0)
+    usual = [set().union(*map(_traits, column.drop_nulls())) for column in sample]
+
+    def is_row(line: str) -> bool:
+        parts = line.split(separator)
+        is_full = len(parts) >= len(usual) and not any(parts[len(usual) :])
+        return is_full and all(map(set.issubset, map(_traits, parts), usual))
+
+    for at in suspects:
+        first, _, rest = rows[at].partition("\n")
+        others = [is_row(line) for line in rest.split("\n") if line.strip()]
+        if is_row(first) and 2 * sum(others) >= len(others) > 0:
+            yield at
+
+
+def _traits(cell: str) -> set[str]:
+    """What would be odd in a column of numbers or codes, and the space after a comma of prose."""
+    return {trait for trait, pattern in _TRAITS.items() if re.search(pattern, cell)}
 
 
 def _irregular_bytes(text: bytes, separator: str) -> int:

@@ -9,9 +9,9 @@ import polars as pl
 
 from suchlike import forks
 from suchlike.data.delimited import delimited_table
-from suchlike.data.files import File, find_files, text_blocks
+from suchlike.data.files import File, find_files, text_blocks, utf8_blocks
 from suchlike.data.frames import frame_table, lazy_table
-from suchlike.data.json_lines import json_array_table, json_table
+from suchlike.data.json_lines import json_document_table, json_table
 from suchlike.data.layout import FileLayout, Source
 from suchlike.data.names import plain
 from suchlike.data.table import Table, listed
@@ -25,6 +25,17 @@ _FOREIGN = {
     rb"(?s).{257}ustar[\0 ]": "a tar archive",
     rb"(?i)\s*<(!doctype|html|\?xml)": "HTML or XML",
 }
+# These take in near misses, such as JSON below a comment, which would otherwise pass for CSV.
+_JSON_START = rb"\s*+(?:(?:#|//|```).*+\s*+)?"
+_JSON_LINES = re.compile(_JSON_START + rb"""\{\s*["'}]""")
+_JSON_DOCUMENT = re.compile(
+    _JSON_START
+    + rb"""(?x:
+        \[ \s*+ (?: [\[{"] | -?[\d.]++\s*[],] | \]\s*$ )  # an array
+      | \{ [ ]*[\r\n]  # an object on several lines
+      | \{ (?= [^\r\n]*+\s*+$ ) [^\[]*+ \[\s*\{  # a lone object around an array of them
+    )"""
+)
 
 
 def open_tables(source: Source, layout: FileLayout) -> list[Table]:
@@ -80,9 +91,8 @@ def file_table(file: File, layout: FileLayout) -> Table:
             raise InputError(f"{file.name} is {kind}. Pass CSV, Parquet, JSON Lines or Excel.")
 
     notes: list[str] = []
-    first_block = next(text_blocks(file, layout, notes), b"")
-    if re.match(rb'\s*\[\s*(\{\s*"|\]\s*$)', first_block):
-        return json_array_table(file, layout, notes)
-    if re.match(rb'\s*((#|//|```).*\s*)?\{\s*["}]', first_block):
-        return json_table(file, first_block, layout, notes)
-    return delimited_table(file, first_block, layout, notes)
+    start = next(utf8_blocks(file, layout, notes), b"")
+    if _JSON_DOCUMENT.match(start):
+        return json_document_table(file, layout, notes)
+    read = json_table if _JSON_LINES.match(start) else delimited_table
+    return read(file, next(text_blocks(file, layout, notes), b""), layout, notes)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NoReturn, TypeVar
 
 import polars as pl
 
+from suchlike import memory
 from suchlike.errors import InputError
 
 if TYPE_CHECKING:
@@ -18,6 +19,7 @@ Piece = TypeVar("Piece")
 
 LINE = "\0line"  # the extra column in each batch that says where its rows came from
 MAX_COLUMNS = 20_000
+MAX_CELLS = 200_000_000  # in a grid that is built at once, where empty cells take room too
 SAMPLE_ROWS = 200
 
 
@@ -93,6 +95,17 @@ def unreadable(name: str, error: BaseException) -> InputError:
 def check_width(name: str, width: int) -> None:
     if width > MAX_COLUMNS:
         raise InputError(f"{name} has too many columns: the limit is {MAX_COLUMNS:,}.")
+
+
+def check_cells(name: str, rows: int, width: int, cell_bytes: int = 16) -> None:
+    advice = "Delete any stray cells and rare columns."
+    if rows * width > MAX_CELLS:
+        raise InputError(
+            f"{name} spreads over {rows:,} rows of {width:,} columns, mostly empty, and the limit "
+            f"is {MAX_CELLS:,} cells. {advice}"
+        )
+    if rows * width > MAX_CELLS // 100:
+        memory.require(rows * width * cell_bytes, name, advice)
 
 
 def distinct_names(names: Iterable[str | None]) -> list[str]:
