@@ -7,8 +7,9 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import vstack
 
-from suchlike import progress
+from suchlike import memory, progress
 from suchlike.data.sparse_files import read_sparse
 from suchlike.errors import InputError
 from suchlike.ranking.lists import Matrix, Positions, Vector
@@ -49,9 +50,15 @@ class Letor:
         sources = np.repeat(np.arange(len(files)), [numbers.max() + 1 for numbers in queries])
         owners = np.concatenate([q + sources.searchsorted(i) for i, q in enumerate(queries)])
         lines = np.argsort(owners, kind="stable")
+        shape = len(lines), width or widest
+        memory.require(
+            4 * shape[0] * shape[1],
+            f"A table of {shape[0]:,} rows and {shape[1] - 1:,} features",
+            "These learners are for dense signals; number them from 1, with no gaps.",
+        )
         for file in files:
-            file.X.resize(len(file.y), width or widest)
-        X = np.concatenate([file.X.toarray() for file in files])[lines]
+            file.X.resize(len(file.y), shape[1])
+        X = vstack([file.X for file in files], format="csr")[lines].toarray()
         y = np.concatenate([file.y for file in files])[lines]
         return cls(X, y, np.bincount(owners), sources, lines)
 
