@@ -41,6 +41,16 @@ def test_true_repeats_are_kept_and_the_layout_is_remembered(write_log, command):
     assert "0 of its 5 rows are new" in command("update", "m", later).err
 
 
+def test_a_row_with_no_time_counts_once_across_exports(write_log):
+    rows = ["ann,tea,1,2024-01-01", "bo,jam,1,2024-01-02", "bo,tea,1,", "ann,jam,1,2024-01-03"]
+    first, later = (
+        write_log(part, "user,item,qty,date", name)
+        for name, part in (("a", rows[:3]), ("b", rows[1:]))
+    )
+    updated = suchlike.update(suchlike.fit(first, measure="cosine"), later)
+    assert updated.events().by_user().values.tolist() == [1, 1, 1, 1]
+
+
 def test_what_is_removed_stays_out_and_leaves_no_trace(ratings, write_log, tmp_path):
     log = write_log([row.replace("u1", "forget-me").replace("E", "recalled") for row in ratings])
     suchlike.fit(log, measure="cosine").save(path := tmp_path / "m")
@@ -56,7 +66,7 @@ def test_catalogue_rows_replace_and_add(ratings, write_log):
     catalog = pl.DataFrame({"item": ["A", "B"], "title": ["Apple", "Bun"]})
     model = suchlike.fit(write_log(ratings), catalog=catalog, measure="cosine")
     model = suchlike.update(
-        model, catalog=pl.DataFrame({"item": ["Z", "A"], "title": ["Zip", "Ale"]})
+        model, catalog=pl.DataFrame({"item": ["Z", "A"], "Title": ["Zip", "Ale"]})
     )
     assert [model.title(id) for id in "ABZ"] == ["Ale", "Bun", "Zip"]
 

@@ -6,10 +6,20 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from suchlike.data import Catalog, Events, Labels
+from suchlike.data import Catalog, Events, Labels, Layout, Source
 from suchlike.data.events import COLUMNS, GUEST, NUMBERED
+from suchlike.data.log import read_tables
+from suchlike.data.names import plain
+from suchlike.data.sources import open_tables
 from suchlike.errors import InputError
 from suchlike.model.inputs import labels_frame, positions
+
+
+def read_export(source: Source, old: Events, **overrides: Any) -> Events:
+    """Events to merge. A row with no time gets the one that it has if `old` holds it already."""
+    layout = Layout.of(**overrides)
+    oldest = int(old.time.min()) if old.time is not None and len(old) else None
+    return read_tables(open_tables(source, layout), layout, oldest)
 
 
 def merge_events(old: Events, new: Events) -> Events:
@@ -72,6 +82,7 @@ def _check_alike(old: Events, new: Events) -> None:
 def merge_catalogs(old: Catalog | None, new: Catalog) -> Catalog:
     if old is None:
         return new
+    new = replace(new, table=new.table.rename(_respelt(new.table.columns, old.table.columns)))
     if differing := set(old.table.columns) ^ set(new.table.columns):
         raise InputError(
             f"Only one of the two catalogues has the column {min(differing)!r}. New rows need "
@@ -93,6 +104,14 @@ def merge_catalogs(old: Catalog | None, new: Catalog) -> Catalog:
     )
     order = items.arg_sort()
     return Catalog(items.gather(order), table[order], titles.gather(order))
+
+
+def _respelt(names: list[str], known: list[str]) -> dict[str, str]:
+    """The known names for those that differ from them only in case, spaces or punctuation."""
+    theirs, ours = (
+        {plain(n): n for n in a if n not in b} for a, b in ((names, known), (known, names))
+    )
+    return {theirs[key]: ours[key] for key in theirs.keys() & ours}
 
 
 def merge_labels(old: Labels | None, new: Labels) -> Labels:

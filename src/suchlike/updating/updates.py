@@ -9,7 +9,7 @@ from typing import Any
 from suchlike import forks, progress
 from suchlike.choosing.request import Request
 from suchlike.compiled.pool import thread_count
-from suchlike.data import Source, read_catalog, read_events, read_labels
+from suchlike.data import Source, read_catalog, read_labels
 from suchlike.data.table import counted
 from suchlike.errors import InputError, NoEvents, suggestion
 from suchlike.fitting.options import LAYOUT, gather_options
@@ -99,7 +99,7 @@ def _with_new(
     of_events, of_catalog, of_labels = split_layout(layout)
     for export in exports:
         try:
-            new = read_events(export, **of_events)
+            new = merging.read_export(export, inputs.events, **of_events)
         except NoEvents as quiet_day:
             progress.note(str(quiet_day))
             continue
