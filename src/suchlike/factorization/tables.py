@@ -142,8 +142,8 @@ def _roles(table: Table, layout: Layout, *, is_training: bool) -> Roles:
             roles.take_next(role)
     if is_training:
         roles.require("value")
-    for note in (*table.notes, *([roles.note()] if roles.chosen else ())):
-        progress.note(note)
+    if roles.chosen:
+        progress.note(roles.note())
     return roles
 
 
@@ -170,6 +170,8 @@ def _read(
                 targets.append(read_numbers(batch, own[-1], decimal, "Correct or remove that row."))
     if not sum(map(len, frames)):
         raise InputError(f"{tables[0].name} has no rows with fields.")
+    for note in dict.fromkeys(note for table in tables for note in table.notes):
+        progress.note(note)
     if skipped:
         progress.note(f"Skipped {counted(skipped, 'row')} with an empty id.")
     return pl.concat(frames, how="vertical_relaxed"), np.concatenate(targets) if target else None
