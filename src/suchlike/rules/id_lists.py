@@ -28,6 +28,7 @@ def listed_in(path: Path, items: pl.Series, *, allows: bool) -> NDArray[np.bool_
     Ids that the model does not know are passed over, since stock is newer than a fit. Those that
     it knows settle how the file is read.
     """
+    path.stat()  # the caller explains a missing file
     ids = _as_list(path, items)
     if ids is None:
         ids = pl.concat(_id_column(table, items) for table in _tables(path))
