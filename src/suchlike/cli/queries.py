@@ -50,13 +50,10 @@ def similar(
         raise InputError("Give some ids, or a --record.")
     answers: Answers
     if users:
-        for name in [
-            *(rules.keys() - {"exclude"}),
-            *["explain"] * explain,
-            *["record"] * bool(record),
-        ]:
+        given = rules | {"exclude": None, "explain": explain or None, "record": record}
+        if flag := next((name for name in given if given[name] is not None), None):
             raise InputError(
-                f"--{name.replace('_', '-')} is for items, and does not go with --users."
+                f"--{flag.replace('_', '-')} is for items, and does not go with --users."
             )
         answers = {id: model.similar_users(id, n, **rules) for id in ids or ()}
     elif record is not None:

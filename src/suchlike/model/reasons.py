@@ -10,7 +10,8 @@ import numpy as np
 
 from suchlike.model.contents import Contents
 from suchlike.model.match import Reason
-from suchlike.model.recommendations import has_stage, sources, stage_user
+from suchlike.model.recommendations import has_stage, stage_user
+from suchlike.model.sums import sources
 from suchlike.rows import Integers, Rows
 from suchlike.rules.plan import Listed, Plan
 

@@ -1,58 +1,25 @@
-"""What to offer someone: a weighted sum of rows, less what they have already.
-
-By items, the rows are the neighbours of their own items, weighted by their values. By users,
-the rows are the histories of their neighbours, weighted by similarity. A second stage, if the
-model has one, takes the place of both.
-"""
+"""What to offer someone: the best of their sums, or of the second stage, under the rules."""
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
+from suchlike.model import sums
 from suchlike.model.contents import Contents
 from suchlike.model.hurry import before_long_work
 from suchlike.model.shelves import as_rows, for_items, with_lists
-from suchlike.model.stored_rows import StoredRows
 from suchlike.rows import Floats, Integers, Rows
 from suchlike.rules.plan import Listed, Plan
 
 _USERS_AT_ONCE = 2000
 _MOST_SHELVES = 5  # of a person's items, that the blend ranks anew to fill a list
-_SMALLEST = np.finfo(np.float32).smallest_subnormal
 _ROOM = 4  # under rules, so many times n candidates usually suffice
-
-
-class Sources(NamedTuple):
-    """The rows that make up one person's scores."""
-
-    table: StoredRows
-    rows: Integers
-    weights: Floats
-    own: Integers  # the items that they have, in ascending order
-
-
-def sources(contents: Contents, user: int | None, basket: list[int]) -> Sources:
-    own, weights = np.empty(0, np.int32), np.empty(0, np.float32)
-    if user is not None:
-        own, weights = contents.weights.row(user)
-    if user is not None and not basket:
-        if contents.recommends_by_users:
-            return Sources(contents.weights, *contents.recommendations.row(user), own)
-        return Sources(contents.recommendations, own, weights, own)
-    # Anyone can put anything in a basket, so it gets only the table that is safe to publish.
-    weight_of = dict.fromkeys(basket + own.tolist(), 1.0)
-    if contents.recommendations is contents.baskets:
-        weight_of.update(zip(own.tolist(), weights.tolist(), strict=True))
-    items = sorted(weight_of)
-    own, weights = np.array(items, np.int32), np.array([weight_of[i] for i in items], np.float32)
-    return Sources(contents.baskets, own, weights, own)
 
 
 def for_one(contents: Contents, user: int | None, basket: list[int], n: int, plan: Plan) -> Listed:
     """The best items for a user's history, a basket, or both."""
-    found = sources(contents, user, basket)
+    found = sums.sources(contents, user, basket)
     new = [item for item in basket if contents.has_blend and not len(contents.baskets.row(item)[0])]
     items: Integers
     scores: Floats
@@ -60,12 +27,12 @@ def for_one(contents: Contents, user: int | None, basket: list[int], n: int, pla
         own = Rows.from_sizes(np.array([len(found.own)]), found.own, None, contents.size)
         items, scores = _second_stage(contents, own, [stage_user(user, basket)], plan, 1).row(0)
     else:
-        terms, depth = _terms(contents, found, plan.bought_again), _depth(n, plan)
-        items, scores = _best(contents, *terms, None if new else depth)
+        terms, depth = sums.terms(contents, found, plan.bought_again), _depth(n, plan)
+        items, scores = sums.best(contents, *terms, None if new else depth)
         if not new and len(items) >= depth:  # these usually settle it, and the rest stay unsorted
             if listed := _settled(items, scores, found.own, n, plan):
                 return listed
-            items, scores = _best(contents, *terms)
+            items, scores = sums.best(contents, *terms)
     if contents.has_blend and (new := new if len(items) else found.own.tolist()):
         items, scores = _with_shelves_of(contents, np.array(new), items, scores, found.own)
     return _filled(contents, items, scores, found.own, n, plan)
@@ -85,7 +52,7 @@ def for_everyone(contents: Contents, n: int, plan: Plan, threads: int | None) ->
         parts = (_second_stage(contents, own.take(s), s.tolist(), plan, threads) for s in slabs)
         ranked = Rows.stacked([part.head(_depth(n, plan)) for part in parts])
     else:
-        ranked = _products(contents, _depth(n, plan), plan.bought_again, threads)
+        ranked = sums.for_everyone(contents, _depth(n, plan), plan.bought_again, threads)
 
     def listed(user: int) -> Listed:
         first = _settled(*ranked.row(user), own.row(user)[0], n, plan)
@@ -122,66 +89,6 @@ def _settled(items: Integers, scores: Floats, own: Integers, n: int, plan: Plan)
     return listed if len(items) and plan.is_final(listed, n, scores[-1]) else None
 
 
-def _products(contents: Contents, depth: int, again: bool, threads: int | None) -> Rows:
-    from suchlike.engine import top_products
-
-    own, nearest = contents.weights.whole(), contents.recommendations.whole()
-    if contents.recommends_by_users:
-        factors = nearest, own
-    else:
-        nearest = nearest.padded(contents.size)
-        factors = own, _with_themselves(nearest, np.arange(len(nearest))) if again else nearest
-    barred = Rows.blank(len(own), 0) if again else own
-    return top_products(
-        *factors, depth, exclude=barred, popularity=contents.popularity, threads=threads
-    )
-
-
-def _terms(contents: Contents, found: Sources, again: bool) -> tuple[Integers, Floats, Integers]:
-    """Items, what each mention adds to their scores, and those that must not be listed."""
-    rows = found.table.take(found.rows)
-    if again and found.table is not contents.weights:
-        rows = _with_themselves(rows, found.rows)
-    amounts = found.weights.astype(np.float64).repeat(rows.sizes())
-    amounts *= rows.values_or_ones()
-    return rows.indices, amounts, found.own[: 0 if again else None]
-
-
-def _with_themselves(lists: Rows, items: Integers) -> Rows:
-    """An item is no neighbour of itself, so to be bought again it counts as its own nearest."""
-    filled, values = lists.sizes() > 0, lists.values_or_ones()
-    starts = lists.indptr[:-1][filled]
-    return Rows.from_sizes(
-        lists.sizes() + filled,
-        np.insert(lists.indices, starts, items[filled]),
-        np.insert(values, starts, values[starts]),
-        lists.width,
-    )
-
-
-def _best(
-    contents: Contents, items: Integers, amounts: Floats, barred: Integers, n: int | None = None
-) -> tuple[Integers, Floats]:
-    """The items with a total above 0, best first; with n, only those that reach the nth best."""
-    if 2 * len(items) > contents.size:
-        totals = np.bincount(items, amounts, contents.size)
-        totals[barred], items = 0, np.arange(contents.size)
-    else:
-        # Each item's total gathers at one of its mentions, with no sort and no pass over them all.
-        items, place_of = items.astype(np.intp), np.empty(contents.size, np.intp)
-        place_of[items] = np.arange(len(items))
-        place_of[barred] = len(items)
-        totals = np.bincount(place_of[items], amounts, len(items))[: len(items)]
-    scores, least = totals.astype(np.float32), _SMALLEST
-    if n is not None and n < len(scores):
-        (ordered := scores.copy()).partition(-n)
-        least = max(least, ordered[-n])
-    (kept,) = (scores >= least).nonzero()
-    items, scores = items[kept], scores[kept]
-    order = np.lexsort((-items, contents.popularity[items], scores))[::-1]
-    return items[order], scores[order]
-
-
 def _second_stage(
     contents: Contents, own: Rows, users: list[int], plan: Plan, threads: int | None
 ) -> Rows:
@@ -199,7 +106,7 @@ def _with_shelves_of(
     amounts = shelves.values_or_ones().astype(np.float64)
     if len(scores) and len(amounts):
         amounts *= scores[0] / max(len(own) - len(new), 1) / amounts.max()
-    return _best(contents, np.append(items, shelves.indices), np.append(scores, amounts), own)
+    return sums.best(contents, np.append(items, shelves.indices), np.append(scores, amounts), own)
 
 
 def _filled(
@@ -210,10 +117,12 @@ def _filled(
     listed = plan.arrange(items, scores, about, n, shelf=False)
     further = _further(contents, own, n, plan)
     while len(listed.items) < n and plan.narrows and (rows := next(further, None)) is not None:
-        more, sums = _best(contents, rows.indices, rows.values_or_ones(), np.append(items, own))
-        if len(scores) and len(sums):  # they rank below all that came before
-            sums *= min(1, 0.5 * scores[-1] / sums[0])
-        items, scores = np.append(items, more), np.append(scores, sums)
+        more, totals = sums.best(
+            contents, rows.indices, rows.values_or_ones(), np.append(items, own)
+        )
+        if len(scores) and len(totals):  # they rank below all that came before
+            totals *= min(1, 0.5 * scores[-1] / totals[0])
+        items, scores = np.append(items, more), np.append(scores, totals)
         listed = plan.arrange(items, scores, about, n, shelf=False)
     return listed
 
