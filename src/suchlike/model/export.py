@@ -4,6 +4,7 @@ import io
 import sqlite3
 from collections.abc import Callable
 from contextlib import closing
+from itertools import chain
 from pathlib import Path
 from typing import BinaryIO
 
@@ -132,6 +133,7 @@ def _replace_table(frame: pl.DataFrame, path: Path, table: str) -> None:
             f"{answer} TEXT NOT NULL, score REAL NOT NULL, PRIMARY KEY ({query}, rank)) "
             "WITHOUT ROWID"
         )
-        # In slices, because Python notices Ctrl-C only between calls.
-        for part in frame.iter_slices():
-            database.executemany(f"INSERT INTO {name} VALUES (?, ?, ?, ?)", part.rows())
+        # Many rows to a statement take half the time. The oldest SQLite allows 999 values.
+        for part in frame.iter_slices(999 // 4):
+            rows = ",".join(["(?, ?, ?, ?)"] * len(part))
+            database.execute(f"INSERT INTO {name} VALUES {rows}", [*chain(*part.rows())])
