@@ -2,16 +2,17 @@ import numpy as np
 import pytest
 
 from suchlike.blending import Evidence
+from suchlike.blending.from_labels import _training_trials
 from suchlike.blending.graph import LabelGraph
+from suchlike.blending.scorer import Scorer
+from suchlike.blending.signals import Signals
 
 SIZE = 30
 
 
 def features_of(shop, links, near, query):
-    graph, asked = (
-        LabelGraph(shop.rows(links), near),
-        Evidence(size=SIZE).queries(np.array([query])),
-    )
+    graph = LabelGraph(shop.rows(links), near)
+    asked = Evidence(size=SIZE).queries(np.array([query]))
     pool = shop.rows([np.arange(SIZE) != query])
     values = graph.values(asked, graph.paths(asked, near.take(asked.items), 1), pool, 1)
     return {name: each for (_, name), each in values.items()}
@@ -36,3 +37,17 @@ def test_paths_match_dense_products_without_the_querys_own_list(shop, query):
     without = features_of(shop, links, shop.rows(near), query)
     for name in found.keys() - {"own"}:
         assert found[name] == pytest.approx(without[name]), name
+
+
+def test_held_out_lists_play_no_part_in_training(shop):
+    trained, held_out = np.arange(0, 5), np.arange(5, 10)  # their lists name different items
+    known, everyone = shop.rows(shop.lists_of(trained)), shop.rows(1 - np.eye(shop.size))
+
+    def candidates(labelled):
+        signals = Signals.of(shop.evidence(labels=shop.lists_of(labelled)), 0, 1)
+        signals = signals.with_labels(Scorer(), everyone.head(3))
+        folds, random = np.arange(shop.size) % 18, np.random.default_rng(0)
+        trials = _training_trials(signals, everyone, trained, known, folds, random)
+        return [trial.pool.indices.tolist() for trial in trials]
+
+    assert candidates([*trained, *held_out]) == candidates(trained)

@@ -82,9 +82,7 @@ def _training_trials(
     folds: Integers,
     random: np.random.Generator,
 ) -> Iterator[Trial]:
-    assert signals.labelled is not None
-    graph = signals.labelled.graph
-    owners = links.row_of_entries()
+    owners, named = links.row_of_entries(), links.sizes() + links.column_sizes() > 0
     # Whole folds lose their lists. If each query lost only its own, a count of one less than
     # usual would give away the items on it.
     for fold in range(_WARM_FOLDS):
@@ -94,7 +92,7 @@ def _training_trials(
         out = folds // _WARM_FOLDS == fold
         seen = links.where(~out[owners] & ~out[links.indices])
         # An item that no label names is no wrong answer here: perhaps no editor has met it.
-        yield _trial(signals, seen, pool, items[out[items]], random, graph.named())
+        yield _trial(signals, seen, pool, items[out[items]], random, named)
 
 
 def _trial(

@@ -90,10 +90,6 @@ class LabelGraph:
         own = look_up(rows_of(self.links, queries.items), lists, 0, 1)
         return self._mentions[lists.indices] > (own > 0)
 
-    def named(self) -> Mask:
-        """The items that have a list, or are on one."""
-        return (self._mentions[:-1] > 0) | (self._lengths > 0)
-
     def listers(self) -> Integers:
         """The items that have a list."""
         return np.flatnonzero(self._lengths)
