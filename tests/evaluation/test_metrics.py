@@ -5,6 +5,8 @@ import pytrec_eval
 from suchlike.evaluation import metrics
 from suchlike.rows import Rows
 
+METRICS = ("precision", "recall", "map", "ndcg", "hit_rate", "mrr")
+
 
 def rows(lists, values=None, width=50):
     flat = None if values is None else np.concatenate(values)
@@ -31,9 +33,7 @@ def test_agrees_with_trec_eval(k):
     evaluator = pytrec_eval.RelevanceEvaluator(judged, {f"{n}.{k}" for n in names} | {"recip_rank"})
     theirs = evaluator.evaluate(run)
     ours = metrics.of_lists(rows(lists), rows(wanted, grades), k)
-    for own, name in zip(
-        metrics.METRICS, [f"{n}_{k}" for n in names] + ["recip_rank"], strict=True
-    ):
+    for own, name in zip(METRICS, [f"{n}_{k}" for n in names] + ["recip_rank"], strict=True):
         assert ours[own] == pytest.approx([theirs[str(q)][name] for q in range(200)])
 
 
@@ -58,7 +58,7 @@ def test_groups_are_ranked_by_score_and_cut():
 
 def test_an_empty_list_scores_nothing():
     found = metrics.of_lists(rows([[], [1]]), rows([[1], [1]]), 1)
-    assert all(found[name].tolist() == [0, 1] for name in metrics.METRICS)
+    assert all(found[name].tolist() == [0, 1] for name in METRICS)
 
 
 def test_coverage_and_popularity_bias():

@@ -5,7 +5,6 @@ from numpy.typing import NDArray
 
 from suchlike.rows import Floats, Integers, Rows, running_total
 
-METRICS = ("precision", "recall", "map", "ndcg", "hit_rate", "mrr")
 PerQuery = dict[str, NDArray[np.float64]]
 
 

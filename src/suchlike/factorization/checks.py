@@ -2,15 +2,13 @@
 
 import math
 from collections.abc import Sequence
-from numbers import Real
 
 from suchlike.data.table import listed
-from suchlike.errors import InputError, suggestion
+from suchlike.errors import InputError, finite, suggestion
 
 
 def number(value: object, *, name: str, positive: bool = False, below: float = math.inf) -> float:
-    is_number = isinstance(value, Real) and not isinstance(value, bool)
-    checked = float(value) if isinstance(value, Real) and is_number else math.nan
+    checked = finite(value)
     if not 0 <= checked < below or (positive and checked == 0):
         least = "above 0" if positive else "0 or more"
         most = f" and below {below:g}" if below < math.inf else ""

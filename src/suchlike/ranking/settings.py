@@ -1,14 +1,12 @@
 """One check for each parameter, whichever learner has it."""
 
-import math
 from collections.abc import Mapping, Sequence
-from numbers import Real
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from suchlike.errors import InputError, whole_number
+from suchlike.errors import InputError, finite, whole_number
 
 Monotone = bool | Sequence[bool]
 
@@ -21,8 +19,7 @@ def check_settings(settings: Mapping[str, Any]) -> None:
         if name in _LEAST:
             whole_number(value, name=name, least=_LEAST[name])
         elif name in {"rate", "C", "tolerance", "l2"}:
-            is_number = isinstance(value, Real) and 0 <= float(value) < math.inf
-            if not is_number or (value == 0 and name != "l2"):
+            if not (finite(value) > 0 or (finite(value) == 0 and name == "l2")):
                 bound = "0 or more" if name == "l2" else "above 0"
                 raise InputError(f"{name} must be a number {bound}, not {value!r}.")
         elif name in {"standardize", "average"} and value not in (True, False):
