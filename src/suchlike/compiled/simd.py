@@ -3,6 +3,7 @@
 Numba vectorises simple loops, but cannot keep sums in registers, shuffle lanes or prefetch.
 These are LLVM's own vectors, which it maps to AVX2, AVX-512 or NEON as the machine allows.
 Vectors take + - * / & | ^ << >> and comparisons; a number beside a vector fills every lane.
+Integers compare as unsigned.
 """
 
 import operator
@@ -296,7 +297,10 @@ def _arithmetic(on_integers: str, on_floats: str) -> Callable[..., Any]:
 
 
 def _comparison(symbol: str) -> Callable[..., Any]:
-    return lambda builder, _, left, right: builder.fcmp_ordered(symbol, left, right)
+    def emit(builder: Any, floats: bool, left: Any, right: Any) -> Any:
+        return (builder.fcmp_ordered if floats else builder.icmp_unsigned)(symbol, left, right)
+
+    return emit
 
 
 for _function, _instructions in {

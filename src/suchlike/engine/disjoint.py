@@ -46,11 +46,11 @@ def _by_class(
 ) -> tuple[Integers, Integers, Integers]:
     """One walk for each class of queries with equal statistics. Exact for any formula."""
     firsts = np.flatnonzero(
-        _changes([s.values[order] for s in leaves(PerCandidate, score.term)], len(order))
+        changes([s.values[order] for s in leaves(PerCandidate, score.term)], len(order))
     )
     statistics = [statistic.values[queries] for statistic in leaves(PerQuery, score.term)]
     by_class = np.lexsort(statistics) if statistics else np.arange(len(queries))
-    begins_class = _changes([statistic[by_class] for statistic in statistics], len(queries))
+    begins_class = changes([statistic[by_class] for statistic in statistics], len(queries))
     class_of_query = np.empty(len(queries), np.int64)
     class_of_query[by_class] = begins_class.cumsum() - 1
     examples = queries[by_class[begins_class], np.newaxis]
@@ -74,7 +74,7 @@ def _by_trend(
     return np.arange(len(order)), walks, walk_of_query
 
 
-def _changes(statistics: list[NDArray[np.float64]], size: int) -> NDArray[np.bool_]:
+def changes(statistics: list[NDArray[np.float64]], size: int) -> NDArray[np.bool_]:
     """Where any statistic differs from the position before, NaN being equal to NaN."""
     changes = np.zeros(size, np.bool_)
     changes[:1] = True

@@ -18,6 +18,7 @@ from suchlike.engine.panels import Encoding, Side
 from suchlike.engine.plan import PANEL_BYTES, Job, Plan
 from suchlike.engine.postings import Postings
 from suchlike.engine.program import Program
+from suchlike.engine.pruning import Pruning
 from suchlike.engine.results import Lists
 from suchlike.engine.sweep import Queries, Sums, Workspace, sweep
 from suchlike.engine.terms import Sum
@@ -35,6 +36,7 @@ class Execution:
     sums: Sums
     postings: Postings
     walks: Walks
+    pruning: Pruning
     program: Program
     k: int
     lists: Lists
@@ -112,6 +114,7 @@ class Execution:
             head,
             self.postings,
             self.walks,
+            self.pruning,
             self.program,
             self.job.order,
         )

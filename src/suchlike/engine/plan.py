@@ -10,7 +10,7 @@ from suchlike.engine.head import BLOCK
 from suchlike.engine.panels import Encoding
 from suchlike.engine.statistics import column_sizes, column_totals_by_row
 from suchlike.engine.terms import Sum
-from suchlike.rows import Floats, Rows
+from suchlike.rows import Floats, Integers, Rows
 
 HEAD_BYTES = 128 << 20
 PANEL_BYTES = 256 << 20  # of all threads together
@@ -50,6 +50,7 @@ class Plan:
 class Job:
     queries: Rows
     candidates: Rows
+    candidate_sizes: Integers
     order: NDArray[np.int32]  # of the allowed candidates
     sums: Sequence[Sum]
     met: NDArray[np.int64]  # postings that each query would meet with no head
@@ -91,7 +92,7 @@ def _with_head(job: Job, encodings: Sequence[Encoding], fixed: Floats) -> Iterat
     # Every array from here on has one element for each possible number of blocks.
     heads = np.arange(BLOCK, n + BLOCK, BLOCK)
     last = np.minimum(heads, n) - 1
-    head_entries = job.candidates.sizes()[job.order].cumsum()[last]
+    head_entries = job.candidate_sizes[job.order].cumsum()[last]
     tail_shares = 1 - met[job.order].cumsum()[last] / max(job.met.sum(), 1)
     tail = sums * _PER_POSTING * tail_shares  # per posting that a query would meet with no head
     painting = sums * _PER_PAINTED * head_entries

@@ -6,19 +6,28 @@ import numpy as np
 from numpy.typing import NDArray
 
 from suchlike.compiled import pool
-from suchlike.compiled.kernel import kernel
+from suchlike.compiled.kernel import inner, kernel
 from suchlike.compiled.simd import at, prefetch
 from suchlike.engine.statistics import column_sizes
 from suchlike.rows import Rows, running_total
 
 _ENTRIES_PER_PART = 200_000
 _MOST_PARTS = 8  # each has a counter for every column
+_AHEAD = 24  # entries between fetching a list and using it
 
 
 class Postings(NamedTuple):
     starts: NDArray[np.int64]
     members: NDArray[np.int32]
     values: NDArray[np.float32]  # a row for each set of values, aligned with members
+
+
+class Span(NamedTuple):
+    """One query's entries, among all the queries' columns."""
+
+    columns: NDArray[np.int32]
+    first: int
+    last: int
 
 
 def invert(
@@ -49,6 +58,17 @@ def transpose(rows: Rows, threads: int | None = None) -> Rows:
     order = np.arange(len(rows), dtype=np.int32)
     starts, members, moved = invert(rows, values, order, 0, pool.thread_count(threads))
     return Rows(starts, members, None if rows.values is None else moved[0], len(rows))
+
+
+@inner
+def fetch_ahead(queries: NDArray[np.int32], entry: int, postings: Postings) -> int:
+    """Begin to fetch the lists of the entries that come next, and say where the nearest starts."""
+    columns, starts, last = at(queries, 0), at(postings.starts, 0), len(queries) - 1
+    prefetch(at(starts, columns[min(entry + 2 * _AHEAD, last)]))
+    coming: int = starts[columns[min(entry + _AHEAD, last)]]
+    prefetch(at(postings.members, coming))
+    prefetch(at(postings.members, coming + 16))
+    return coming
 
 
 @kernel

@@ -1,5 +1,6 @@
 """The engine's one call."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache, partial
@@ -15,10 +16,12 @@ from suchlike.engine.head import BLOCK
 from suchlike.engine.panels import Encoding
 from suchlike.engine.postings import Postings, invert
 from suchlike.engine.program import assemble
+from suchlike.engine.pruning import plan_pruning
 from suchlike.engine.results import Lists
 from suchlike.engine.select import MOST_CANDIDATES
 from suchlike.engine.statistics import column_sizes, column_totals_by_row
 from suchlike.engine.sweep import Queries, Sums, Workspace
+from suchlike.engine.tallies import ROUND
 from suchlike.engine.terms import Combine, Score, Sum, leaves
 from suchlike.errors import InputError
 from suchlike.rows import Integers, Rows
@@ -55,6 +58,7 @@ class Search:
         if len(sizes) > MOST_CANDIDATES:
             raise InputError(f"At most {MOST_CANDIDATES:,} rows can be compared at once.")
         self._queries, self._candidates, self._scores = queries, candidates, scores
+        self._sizes = sizes
         order = tie_order(sizes if popularity is None else popularity)
         self._order = order if allowed is None else order[allowed[order]]
         self._place_of = np.full(len(sizes), len(self._order), np.int32)  # a spare cell
@@ -62,11 +66,15 @@ class Search:
         self._sums = leaves(Sum, *(s.overlap for s in scores), *(s.term for s in scores))
         self._program = assemble(scores, self._sums, len(queries), self._order)
         self._candidate_values = _stack([s.candidate_values for s in self._sums])
+        least = min(score.least * (score.overlap is self._sums[0]) for score in scores)
+        first, *others = self._sums
+        only_counts = not others and first.query_values is None and first.candidate_values is None
         self._sum_table = Sums(
             combines=np.array([total.combine for total in self._sums], np.int64),
             query_values=_rows_in_stack([total.query_values for total in self._sums]),
             candidate_values=_rows_in_stack([total.candidate_values for total in self._sums]),
-            least=float(min(score.least * (score.overlap is self._sums[0]) for score in scores)),
+            least=float(least),
+            least_count=min(max(math.ceil(least), 1), ROUND - 1) if only_counts else 0,
         )
         self._all_postings: Postings | None = None
         if by_column:
@@ -104,19 +112,23 @@ class Search:
             values=_stack([total.query_values for total in job.sums]),
             excluded_indptr=exclude.indptr,
             excluded=self._place_of[exclude.indices],
+            met=job.met,
         )
         lists_disjoint = any(score.least == 0 for score in self._scores)
         lists = Lists.of(np.minimum(job.met + k * lists_disjoint, k), len(self._scores))
         postings = self._postings(how.blocks * BLOCK, threads)
         walks = plan_walks([] if how.scan else self._scores, queries.numbers, self._order)
+        least_count = 0 if how.scan else self._sum_table.least_count
+        pruning = plan_pruning(job, self._scores, queries.numbers, least_count)
         spaces = self._workspaces(how, k, len(job.queries))
-        given = self._sum_table, postings, walks, self._program, k, lists, spaces
+        given = self._sum_table, postings, walks, pruning, self._program, k, lists, spaces
         Execution(job, how, queries, *given, threads).run()
         return [lists.packed(score, len(self._place_of)) for score in range(len(self._scores))]
 
     def _workspaces(self, how: plan.Plan, k: int, queries: int) -> pool.Spares[Workspace]:
         """Lone queries share theirs, since making one takes a pass over all the candidates."""
-        fresh = pool.Spares(partial(Workspace.of, self._program, len(self._sums), how, k))
+        sums, entries = len(self._sums), len(self._candidates.indices)
+        fresh = pool.Spares(partial(Workspace.of, self._program, sums, how, k, entries))
         # The stamps of GROUPS hold for one job only.
         if queries > 1 or how.scan or any(s.combine == Combine.GROUPS for s in self._sums):
             return fresh
@@ -136,9 +148,8 @@ class Search:
         met = column_totals_by_row(queries, self._column_sizes)
         encodings = cache(lambda: [Encoding.of(total, queries.width) for total in sums])
         can_be_dense = not self._by_column and all(s.combine != Combine.GROUPS for s in sums)
-        return plan.Job(
-            queries, self._candidates, self._order, sums, met, encodings if can_be_dense else None
-        )
+        candidates = self._candidates, self._sizes, self._order
+        return plan.Job(queries, *candidates, sums, met, encodings if can_be_dense else None)
 
     def _postings(self, head: int, threads: int) -> Postings:
         past = partial(invert, self._candidates, self._candidate_values, self._order)

@@ -55,7 +55,7 @@ def select(
     room = len(scratch.keys) - 2 * LANES
     bar = np.float32(floor)
     if count > k + _SORTED:
-        bar = _find_bar(scores, count, bar, k, at(scratch.maxima, 0), len(scratch.maxima))
+        bar = find_bar(scores, count, bar, k, scratch)
     kept, worst = 0, 0.0
     for start in range(0, count, LANES):
         reached = simd.mask_bits(load(scores, start, LANES) >= bar)
@@ -64,6 +64,7 @@ def select(
             reached &= reached - 1
             keys[kept] = key = _pack(scores[i], numbers[i])
             kept += key > worst
+            simd.prefetch(at(names, numbers[i]))
         if kept > room:  # many ties at the bar
             _sort(keys, kept)
             kept, worst = k, keys[k - 1]
@@ -78,10 +79,11 @@ def select(
 
 
 @inner
-def _find_bar(
-    scores: Pointer, count: int, floor: np.float32, k: int, maxima: Pointer, size: int
+def find_bar(
+    scores: Pointer, count: int, floor: np.float32, k: int, scratch: Scratch
 ) -> np.float32:
     """A score that k or a few more reach, or else the floor."""
+    maxima, size = at(scratch.maxima, 0), len(scratch.maxima)
     folded = min(count, size)
     lows = simd.filled(LARGEST, np.float32, LANES)
     highs = simd.filled(-LARGEST, np.float32, LANES)

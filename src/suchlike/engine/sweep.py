@@ -15,19 +15,17 @@ from suchlike.compiled.simd import Pointer, at, prefetch, same_bits
 from suchlike.engine.disjoint import Walks
 from suchlike.engine.head import MIRRORED_AT_ONCE, Head, read
 from suchlike.engine.plan import Plan
-from suchlike.engine.postings import Postings
+from suchlike.engine.postings import Postings, Span, fetch_ahead
 from suchlike.engine.program import Program, run, set_query
+from suchlike.engine.pruning import Pruning
 from suchlike.engine.results import Lists
 from suchlike.engine.select import Scratch, select
+from suchlike.engine.tallies import ROUND, Sieve, Tallies, are_few, sift_all, sift_met, tally
 from suchlike.engine.terms import Combine
 
 # A tracked sum starts at -0.0, which no addition here gives back, so it marks the untouched.
 # An excluded candidate's sums are NaN: it seems touched already, and never scores.
 UNTOUCHED = -0.0
-# A lone count is tracked in one byte where it fits, to keep more candidates in the cache.
-_Tally = np.uint8
-_LARGEST_TALLY = 254  # an excluded candidate starts at 1
-_AHEAD = 8  # entries between fetching a list and using it
 
 
 class Queries(NamedTuple):
@@ -38,6 +36,7 @@ class Queries(NamedTuple):
     values: NDArray[np.float32]  # a row for each set of values
     excluded_indptr: NDArray[np.int64]
     excluded: NDArray[np.int32]
+    met: NDArray[np.int64]  # postings
 
 
 class Sums(NamedTuple):
@@ -45,6 +44,7 @@ class Sums(NamedTuple):
     query_values: NDArray[np.int64]  # a row of Queries.values, or -1 for ones
     candidate_values: NDArray[np.int64]  # a row of Postings.values, or -1 for ones
     least: float  # no score lists a candidate whose first sum is smaller
+    least_count: int  # likewise, if the one sum is a count that is tallied in a byte; else 0
 
 
 class Workspace(NamedTuple):
@@ -52,7 +52,7 @@ class Workspace(NamedTuple):
 
     mirror: NDArray[np.float32]  # see `head.read`
     tracked: NDArray[np.float64]  # sum × candidate; a scan adds straight into the cells
-    tallies: NDArray[np.uint8]
+    tallies: Tallies
     touched: NDArray[np.int32]
     places: NDArray[np.int32]  # the candidate in each column of the cells
     stamps: NDArray[np.int64]  # for GROUPS: the entry that began the last group counted
@@ -61,12 +61,13 @@ class Workspace(NamedTuple):
     scratch: Scratch
 
     @classmethod
-    def of(cls, program: Program, sums: int, plan: Plan, k: int) -> "Workspace":
+    def of(cls, program: Program, sums: int, plan: Plan, k: int, entries: int) -> "Workspace":
+        """For candidates that have that many entries in all."""
         stride = program.stride
         return cls(
             mirror=np.zeros(sums * MIRRORED_AT_ONCE * stride * plan.mirrored, np.float32),
             tracked=np.full((sums, 0 if plan.scan else stride), UNTOUCHED),
-            tallies=np.zeros(stride, _Tally),
+            tallies=Tallies.of(0 if plan.scan else stride, entries),
             touched=np.empty(stride, np.int32),
             places=np.arange(stride, dtype=np.int32),
             stamps=np.zeros(stride, np.int64),
@@ -86,15 +87,15 @@ def sweep(
     head: Head,
     postings: Postings,
     walks: Walks,
+    pruning: Pruning,
     program: Program,
     order: NDArray[Any],
     space: Workspace,
     lists: Lists,
 ) -> None:
     cells, scores, places = at(space.cells, 0), at(space.scores, 0), at(space.places, 0)
-    tracked, tallies, touched = at(space.tracked, 0), at(space.tallies, 0), at(space.touched, 0)
+    tracked, touched = at(space.tracked, 0), at(space.touched, 0)
     stride, n_sums = program.stride, len(sums.combines)
-    only_counts = n_sums == 1 and sums.query_values[0] < 0 and sums.candidate_values[0] < 0
     for turn in range(start, stop):
         query = queries.order[turn]
         complete = scan and read(head, turn, turn == start, space.mirror, cells, stride)
@@ -106,18 +107,19 @@ def sweep(
             if not complete and len(postings.members):
                 _accumulate(queries, query, sums, postings, cells, stride, False, space)
             count = len(order)
-        elif only_counts and queries.indptr[query + 1] - queries.indptr[query] <= _LARGEST_TALLY:
-            _mark_excluded(queries, query, tallies, n_sums, stride, 1)
-            count = _tally(queries, query, postings, tallies, touched)
-            count = _touch_disjoint(walks, query, k, tallies, _Tally(0), touched, count)
-            count = _gather(tallies, _Tally(0), count, sums.least, program, space)
-            _mark_excluded(queries, query, tallies, n_sums, stride, 0)
         else:
             _mark_excluded(queries, query, tracked, n_sums, stride, np.nan)
-            count = _accumulate(queries, query, sums, postings, tracked, stride, True, space)
-            count = _touch_disjoint(walks, query, k, tracked, UNTOUCHED, touched, count)
-            count = _gather(tracked, UNTOUCHED, count, sums.least, program, space)
+            if sums.least_count:
+                sieve = Sieve(sums.least_count, pruning.highest[query], k, pruning.run_starts)
+                count = _count(queries, query, postings, walks, sieve, space)
+            else:
+                count = _accumulate(queries, query, sums, postings, tracked, stride, True, space)
+                count = _touch_disjoint(walks, query, k, tracked, UNTOUCHED, 0, touched, count)
+                count = _gather(count, sums.least, stride, space)
             _mark_excluded(queries, query, tracked, n_sums, stride, UNTOUCHED)
+            for statistic in range(len(program.per_candidate)):
+                row = at(program.per_candidate, statistic * len(order))
+                _copy_places(row, places, count, at(cells, (n_sums + statistic) * stride))
         set_query(program, queries.numbers[query], cells, n_sums)
         for score in range(len(program.floors)):
             run(program, score, cells, count, scores)
@@ -137,32 +139,34 @@ def _mark_excluded(
 
 
 @inner
-def _fetch_ahead(queries: Queries, entry: int, postings: Postings) -> int:
-    """Begin to fetch the inverted lists that come next, and say where the nearest starts."""
-    columns, starts, last = at(queries.indices, 0), at(postings.starts, 0), len(queries.indices) - 1
-    prefetch(at(starts, columns[min(entry + 2 * _AHEAD, last)]))
-    coming: int = starts[columns[min(entry + _AHEAD, last)]]
-    prefetch(at(postings.members, coming))
-    prefetch(at(postings.members, coming + 16))
-    return coming
-
-
-@inner
-def _tally(
-    queries: Queries, query: int, postings: Postings, tallies: Pointer, touched: Pointer
+def _count(
+    queries: Queries,
+    query: int,
+    postings: Postings,
+    walks: Walks,
+    sieve: Sieve,
+    space: Workspace,
 ) -> int:
-    """Count the query's overlaps, and say how many candidates it touched."""
-    columns, starts, members = (
-        at(queries.indices, 0),
-        at(postings.starts, 0),
-        at(postings.members, 0),
-    )
-    count = 0
-    for entry in range(queries.indptr[query], queries.indptr[query + 1]):
-        _fetch_ahead(queries, entry, postings)
-        for i in range(starts[columns[entry]], starts[columns[entry] + 1]):
-            count = _track(tallies, _Tally(0), members[i], 1, touched, count)
-    return count
+    """Put the candidates that may be listed into the cells, and say how many there are."""
+    tallies, met = space.tallies, queries.met[query]
+    counts, cells, places = at(tallies.counts, 0), at(space.cells, 0), at(space.places, 0)
+    tracked, touched, few = at(space.tracked, 0), at(space.touched, 0), are_few(tallies, met)
+    entries = Span(queries.indices, queries.indptr[query], queries.indptr[query + 1])
+    large = 0  # counts that outgrew their byte
+    for carry in range(tally(tallies, entries, postings, few)):
+        large = _track(tracked, UNTOUCHED, tallies.carries[carry], ROUND, touched, large)
+    for i in range(large):
+        place = touched[i]
+        cells[i], places[i] = tracked[place] + counts[place], place
+        tracked[place], counts[place] = UNTOUCHED, 1
+    _mark_excluded(queries, query, counts, 1, 0, 1)
+    count = _touch_disjoint(walks, query, sieve.k, counts, np.uint8(0), 1, places, large)
+    _mark_excluded(queries, query, counts, 1, 0, 0)
+    for i in range(count):
+        cells[i], counts[places[i]] = cells[i] if i < large else 0, 0
+    if few:
+        return sift_met(tallies, met, sieve, space.scratch, cells, places, count)
+    return sift_all(tallies, sieve, cells, places, count)
 
 
 @inner
@@ -190,7 +194,7 @@ def _accumulate(
         x_valued, y_valued = sums.query_values[total] >= 0, sums.candidate_values[total] >= 0
         tracking, group = track and total == 0, 0
         for entry in range(queries.indptr[query], queries.indptr[query + 1]):
-            coming = _fetch_ahead(queries, entry, postings)
+            coming = fetch_ahead(queries.indices, entry, postings)
             if y_valued:
                 prefetch(at(ys, coming))
                 prefetch(at(ys, coming + 16))
@@ -240,15 +244,25 @@ def _track(
 
 @inner
 def _touch_disjoint(
-    walks: Walks, query: int, k: int, row: Pointer, blank: Any, touched: Pointer, count: int
+    walks: Walks,
+    query: int,
+    k: int,
+    row: Pointer,
+    blank: Any,
+    mark: int,
+    touched: Pointer,
+    count: int,
 ) -> int:
+    """Add k untouched candidates for each walk, and mark them so that no walk adds them again."""
     for walk in range(len(walks.lengths)):
         enough, begin = count + k, walks.begins[walk, query]
         for step in range(begin, begin + walks.lengths[walk]):
             place = walks.runs[step]
             end = walks.run_ends[walk, place]
             while place < end and count < enough:
-                count = _track(row, blank, place, 0, touched, count)
+                if same_bits(row[place], blank):
+                    row[place], touched[count] = mark, place
+                    count += 1
                 place += 1
             if count == enough:
                 break
@@ -256,31 +270,26 @@ def _touch_disjoint(
 
 
 @inner
-def _gather(
-    first: Pointer, blank: Any, count: int, least: float, program: Program, space: Workspace
-) -> int:
-    """Move the touched candidates' sums and statistics into the cells; say how many there are."""
+def _gather(count: int, least: float, stride: int, space: Workspace) -> int:
+    """Move the touched candidates' sums into the cells; say how many there are."""
     touched, places, cells = at(space.touched, 0), at(space.places, 0), at(space.cells, 0)
-    stride, kept = program.stride, 0
+    first, kept = at(space.tracked, 0), 0
     if least > 1:  # on sparse data this drops most of them
         for i in range(count):
             place = touched[i]
-            total, first[place] = np.float64(first[place]), blank
+            total, first[place] = first[place], UNTOUCHED
             cells[kept], places[kept] = total, place
             kept += int(total >= least)
     else:
         kept = count
         for i in range(count):
             place = touched[i]
-            cells[i], places[i], first[place] = first[place], place, blank
+            cells[i], places[i], first[place] = first[place], place, UNTOUCHED
     for other in range(1, len(space.tracked)):
         row = at(space.tracked, other * stride)
         _copy_places(row, places, kept, at(cells, other * stride))
         for i in range(count):
             row[touched[i]] = UNTOUCHED
-    for statistic in range(len(program.per_candidate)):
-        row = at(program.per_candidate, statistic * program.per_candidate.shape[1])
-        _copy_places(row, places, kept, at(cells, (len(space.tracked) + statistic) * stride))
     return kept
 
 

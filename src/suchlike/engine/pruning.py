@@ -1,0 +1,74 @@
+"""Finds the counts at which a rarer candidate always scores higher.
+
+Under most measures, of two candidates that share equally much with a query, the rarer wins. So of
+all that share just one column, only the k rarest need a score, and likewise for two, three and
+so on. No measure declares this: the formula is tried on every pair of sizes in the data.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from suchlike.engine.disjoint import changes
+from suchlike.engine.plan import Job
+from suchlike.engine.tallies import ROUND
+from suchlike.engine.terms import PerCandidate, PerQuery, Score, Term, evaluate, leaves
+from suchlike.rows import Integers
+
+_MOST_COUNTS = 6
+_POSTINGS_PER_TRIAL = 40  # keeps the trials to a few percent of the work
+_POSTINGS_PER_CANDIDATE = 10  # with fewer, even sorting them into runs costs too much
+_MOST_CANDIDATES = 1 << 24  # their places are compared as float32
+_SLAB = 1 << 16  # scores worked out at once
+_MARGIN = 1e-6  # since the kernel rounds in its own way
+
+
+class Pruning(NamedTuple):
+    highest: NDArray[np.uint8]  # for each query, the highest count that may be pruned, or 0
+    run_starts: NDArray[np.int32]  # for each candidate, the first that has the same statistics
+
+    @classmethod
+    def none(cls, queries: int) -> "Pruning":
+        return cls(np.zeros(queries, np.uint8), np.empty(0, np.int32))
+
+
+def plan_pruning(job: Job, scores: Sequence[Score], numbers: Integers, least: int) -> Pruning:
+    """`numbers` are the queries' own. `least` is the lowest count listed; 0 if none is kept."""
+    order, postings = job.order, int(job.met.sum())
+    if not least or not 0 < len(order) < min(postings // _POSTINGS_PER_CANDIDATE, _MOST_CANDIDATES):
+        return Pruning.none(len(numbers))
+    terms = [score.term for score in scores]
+
+    p, q = job.queries.sizes(), job.candidate_sizes[order]
+    example_of_size = np.full(p.max() + 1, -1)
+    example_of_size[p] = numbers
+    for statistic in leaves(PerQuery, *terms):
+        if not np.array_equal(*statistic.values[[numbers, example_of_size[p]]], equal_nan=True):
+            return Pruning.none(len(numbers))
+    sizes = np.flatnonzero(example_of_size >= 0)
+    statistics = [statistic.values[order] for statistic in leaves(PerCandidate, *terms)]
+    begins_run = changes([*statistics, q.astype(np.float64)], len(order))
+    firsts = np.flatnonzero(begins_run).astype(np.int32)
+    if (np.diff(q[firsts]) > 0).any():
+        return Pruning.none(len(numbers))
+
+    affordable = int(postings / (_POSTINGS_PER_TRIAL * len(sizes) * len(firsts) * len(terms)))
+    highest, holds = np.zeros(len(example_of_size), np.uint8), np.ones(len(sizes), np.bool_)
+    for count in range(least, min(least + min(affordable, _MOST_COUNTS), ROUND - 1)):
+        able = order[firsts[q[firsts] >= count]]
+        for term in terms:
+            holds &= _rises(term, count, example_of_size[sizes], able)
+        highest[sizes[holds]] = count
+    return Pruning(highest[p], firsts[begins_run.cumsum() - 1])
+
+
+def _rises(term: Term, count: int, queries: Integers, candidates: Integers) -> NDArray[np.bool_]:
+    """For each query, whether each candidate scores above the one before."""
+    rises = []
+    for some in np.array_split(queries, len(queries) * len(candidates) // _SLAB + 1):
+        scores = evaluate(term, lambda _: float(count), some[:, np.newaxis], candidates)
+        with np.errstate(invalid="ignore", over="ignore"):
+            rises.append((np.diff(scores) > _MARGIN * np.abs(scores[:, 1:])).all(axis=1))
+    return np.concatenate(rises)
