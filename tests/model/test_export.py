@@ -99,7 +99,7 @@ def test_one_table_is_replaced_and_the_others_are_left_alone(model, tmp_path):
 
 
 def test_an_interrupted_export_leaves_a_database_as_it_was(model, tmp_path, monkeypatch):
-    def interrupt(frame):
+    def interrupt(frame, rows):
         raise KeyboardInterrupt
 
     model.export(tmp_path / "old.db")
