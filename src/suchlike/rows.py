@@ -104,9 +104,9 @@ class Rows:
         """A row's columns and values."""
         entries = slice(*self.indptr[number : number + 2].tolist())
         columns = self.indices[entries]
-        return columns, np.ones(len(columns), np.float32) if self.values is None else self.values[
-            entries
-        ]
+        if self.values is None:
+            return columns, np.ones(len(columns), np.float32)
+        return columns, self.values[entries]
 
     def with_width(self, width: int) -> Self:
         return replace(self, width=width)

@@ -77,9 +77,8 @@ def assemble(
         if (similarity := choice.recommendations.similarity).normalize:
             everyone = Objects(matrices.histories, are_users=True)
             arrays["weights"] = similarity.values_of(everyone).values_or_ones()
-    for name, (own_facts, own_arrays) in (
-        results.sections.items() if not settings.shelves_only else ()
-    ):
+    learned = {} if settings.shelves_only else results.sections
+    for name, (own_facts, own_arrays) in learned.items():
         facts[name] = own_facts
         arrays |= {f"{name}.{part}": array for part, array in own_arrays.items()}
     return Model(Archive(facts, {**arrays}))
