@@ -1,3 +1,5 @@
+import gc
+
 import numpy as np
 import polars as pl
 import pytest
@@ -74,3 +76,19 @@ def test_the_saved_bytes_do_not_depend_on_threads_or_on_number_types(store, tmp_
         options = {"measure": "tversky", "params": {"alpha": alpha}, "threads": threads}
         suchlike.fit(store / "events.csv", **options).save(tmp_path / str(threads))
     assert (tmp_path / "1").read_bytes() == (tmp_path / "2").read_bytes()
+
+
+def test_a_fit_leaves_no_array_to_the_cycle_collector(store):
+    """Collections come by the count of objects, so gigabytes could wait for one."""
+    suchlike.fit(store / "events.csv", measure="bm25")  # Numba's own garbage comes only once.
+    gc.collect()
+    gc.set_debug(gc.DEBUG_SAVEALL)
+    try:
+        model = suchlike.fit(store / "events.csv", measure="bm25")
+        gc.collect()
+        held = gc.get_referents(*gc.garbage)
+    finally:
+        gc.set_debug(0)
+        gc.garbage.clear()
+    assert model.info()["items_with_shelves"]
+    assert not [each.shape for each in held if type(each) is np.ndarray]

@@ -136,17 +136,16 @@ def apply(op: Op, *operands: Term) -> Term:
 
 def parts(*terms: Term) -> Iterator[Term]:
     """Every distinct part of the terms, each after the parts that it is made from."""
-    seen: set[Term] = set()
+    return _unseen_parts(terms, set())
 
-    def visit(term: Term) -> Iterator[Term]:
+
+def _unseen_parts(terms: tuple[Term, ...], seen: set[Term]) -> Iterator[Term]:
+    # A closure that calls itself is a cycle, and would hold the terms' arrays until a collection.
+    for term in terms:
         if term not in seen:
             seen.add(term)
-            for operand in getattr(term, "operands", ()):
-                yield from visit(operand)
+            yield from _unseen_parts(getattr(term, "operands", ()), seen)
             yield term
-
-    for term in terms:
-        yield from visit(term)
 
 
 def leaves(kind: type[Leaf], *terms: Term) -> list[Leaf]:

@@ -93,7 +93,7 @@ def _columns(
 ) -> "CatalogSignals | None":
     if inputs.catalog is None:
         return None
-    if earlier is not None and earlier.contents.inputs.catalog is inputs.catalog:
+    if earlier is not None and earlier.contents.catalog is inputs.catalog:
         return earlier.contents.scorers.columns
     from suchlike.content import fit_signals
 
