@@ -12,6 +12,7 @@ import warnings
 
 import numpy as np
 from harness import best_time, in_fresh_process, print_header, print_row
+from plots import plot_speed_ups
 from scipy import sparse
 
 THREADS = 2
@@ -71,34 +72,42 @@ def measure(contender, path, k, *arguments):
     return seconds, scores
 
 
+def compare(path, k):
+    """Each contender's seconds and peak megabytes, ours first; and the largest difference."""
+    runs = [in_fresh_process(measure, each, path, k) for each in (ours, *PEERS.values())]
+    (_, scores), *others = (result for result, _ in runs)
+    difference = max(abs(scores - theirs).max() for _, theirs in others)
+    assert difference < 1e-3, f"The answers differ by {difference}."
+    return [(seconds, peak) for (seconds, _), peak in runs], difference
+
+
 def main():
     import matrices
 
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", help="the folder that holds the public data sets")
     parser.add_argument("--only", nargs="+", choices=matrices.NAMES, default=matrices.NAMES)
-    parser.add_argument("-k", type=int, default=100)
-    parser.add_argument("--users", action="store_true", help="compare users, not items")
+    parser.add_argument("-k", type=int, nargs="+", default=[10, 100])
     parser.add_argument("--binary", action="store_true")
+    parser.add_argument("--plot", metavar="FILE", help="also draw the speed-ups")
     options = parser.parse_args()
 
-    print_header("Data", "suchlike", *PEERS, "Speed-up", "Largest difference")
-    ratios = []
+    print_header("Data", "k", "suchlike", *PEERS, "Speed-up", "Largest difference")
+    ratios = {k: {} for k in options.k}
     for name in options.only:
-        with tempfile.TemporaryDirectory() as folder:
-            path = matrices.save(
-                name, options.data, folder, users=options.users, binary=options.binary
-            )
-            runs = [
-                in_fresh_process(measure, each, path, options.k) for each in (ours, *PEERS.values())
-            ]
-        (seconds, scores), *others = (result for result, _ in runs)
-        difference = max(abs(scores - theirs).max() for _, theirs in others)
-        assert difference < 1e-3, f"The answers differ by {difference} on {name}."
-        ratios.append(min(theirs for theirs, _ in others) / seconds)
-        cells = [f"{seconds:.3g} s, {peak:.0f} MB" for (seconds, _), peak in runs]
-        print_row(name, *cells, f"{ratios[-1]:.1f}x", f"{difference:.0e}")
-    print(f"\nGeometric mean: {statistics.geometric_mean(ratios):.1f}x")
+        for users in (False, True) if name in matrices.PUBLIC else (False,):
+            label = f"{name}, {'users' if users else 'items'}"
+            with tempfile.TemporaryDirectory() as folder:
+                path = matrices.save(name, options.data, folder, users=users, binary=options.binary)
+                for k in options.k:
+                    runs, difference = compare(path, k)
+                    ratio = ratios[k][label] = min(runs[1:])[0] / runs[0][0]
+                    cells = [f"{seconds:.3g} s, {peak:.0f} MB" for seconds, peak in runs]
+                    print_row(label, k, *cells, f"{ratio:.1f}x", f"{difference:.0e}")
+    every = [ratio for by_label in ratios.values() for ratio in by_label.values()]
+    print(f"\nGeometric mean: {statistics.geometric_mean(every):.1f}x; lowest: {min(every):.1f}x")
+    if options.plot:
+        plot_speed_ups({f"k = {k}": each for k, each in ratios.items()}, options.plot)
 
 
 if __name__ == "__main__":

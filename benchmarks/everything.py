@@ -16,6 +16,7 @@ import peers
 from features import FEATURES, HTTP
 from harness import print_header, print_row
 from interfaces import stop_servers
+from plots import plot_speed_ups
 from shop import Shop
 
 
@@ -57,6 +58,7 @@ def main():
         help="just the rows whose feature or interface has this word; repeat it to narrow",
     )
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write the rows, in seconds")
+    parser.add_argument("--plot", metavar="FILE", help="also draw the speed-ups")
     parser.add_argument("--items", type=int, default=1000, help="in the small shop")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
@@ -79,6 +81,9 @@ def main():
             done.append(row)
             if options.json:
                 options.json.write_text(json.dumps(done, indent=1))
+    if options.plot:
+        ratios = {f"{r['feature']} ({r['interface']})": r["ratio"] for r in done if r["peer"]}
+        plot_speed_ups({"on the large shop": ratios}, options.plot)
 
 
 if __name__ == "__main__":
