@@ -12,6 +12,7 @@ import psutil
 import pytest
 
 import suchlike
+from tests.examples import ROOT, run_examples
 from tests.spark.support import assert_same_lists, orders
 
 pytestmark = pytest.mark.filterwarnings("ignore:PySpark does not yet fully support pandas")
@@ -105,14 +106,14 @@ def test_a_fault_that_an_executor_finds_is_told_plainly(session, write_log):
         suchlike.spark.fit(write_log(["u,a,1", "v,b,x"]), measure="cosine")
 
 
-def test_the_command(session, command, write_log, ratings, model):
-    """Last, since it ends the session."""
-    flags = "--measure", "cosine", "--spark", MASTER, "--spark-export", "users=alike", "-n", 2
-    done = command("fit", write_log(ratings), "-o", "shop.model", *flags)
-    assert done.status == 0, done.err
-    assert "Fitted 16 events, 6 users, 6 items." in done.err
-    assert suchlike.load("shop.model").similar("A") == model.similar("A")
-    assert_same_lists(pl.read_parquet("alike/*.parquet"), model.to_frame("users", 2), exactly=True)
+def test_the_examples_in_the_docs(session, command, store):
+    """Last, since the command ends the session."""
+    shutil.copytree(store, "suchlike-demo")
+    run_examples(ROOT / "docs" / "spark.md", command)
+    one = suchlike.fit(store / "events.csv", measure="cosine", binary=True)
+    assert_same_lists(suchlike.load("apps.model").to_frame(), one.to_frame(), exactly=True)
+    found = pl.read_parquet("similar-users/*.parquet")
+    assert_same_lists(found, one.to_frame("users", 5), exactly=True)
 
 
 def test_missing_java_names_the_fix(command, monkeypatch, tmp_path):
