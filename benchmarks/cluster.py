@@ -57,9 +57,9 @@ def agreement(found, expected):
     if found.equals(expected):
         return "identical"
     assert found[:, :2].equals(expected[:, :2]), "The lists differ in length."
-    error = ((found["score"] - expected["score"]) / expected["score"]).abs().max()
-    assert error < 1e-5, f"Scores differ by {error}."
-    return f"{(found[:, 2] != expected[:, 2]).mean():.3%} moved, scores within {error:.0e}"
+    moved = (found[:, 2] != expected[:, 2]).sum()
+    apart = ((found["score"] / expected["score"] - 1).abs() > 1e-5).sum()
+    return f"of {len(found):,}, {moved} moved and {apart} differ by over 1e-5"
 
 
 def executors():

@@ -116,6 +116,13 @@ def test_the_examples_in_the_docs(session, command, store):
     assert_same_lists(found, one.to_frame("users", 5), exactly=True)
 
 
+@pytest.mark.parametrize("second", ["users=out", "users=out/users", "items=other", "users"])
+def test_exports_that_would_undo_one_another_are_refused(command, second):
+    exports = "--spark-export", "items=out", "--spark-export", second
+    done = command("fit", "events.csv", "-o", "shop.model", "--spark", "local", *exports)
+    assert (done.status, "--spark-export" in done.err) == (2, True)
+
+
 def test_missing_java_names_the_fix(command, monkeypatch, tmp_path):
     pytest.importorskip("pyspark")
     monkeypatch.setenv("JAVA_HOME", str(tmp_path))

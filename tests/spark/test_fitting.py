@@ -132,6 +132,42 @@ def test_the_measure_is_chosen_on_a_sample_of_whole_histories(store, session, mo
     assert_same_lists(fitted.to_frame(n=5), again.to_frame(n=5), exactly=False)
 
 
+@pytest.mark.parametrize(
+    ("files", "options"),
+    [
+        (["user\titem\tquantity|a\tx\t1.500|a\ty\t2|b\tx\t2,5|b\ty\t1"], {"value": "quantity"}),
+        (["user,item,time|a,x,40000|a,y,40100|b,x,100|b,z,70000"], {"visit_gap": 30}),
+        (["user,item,order|u,a,o|u,b,o|u,,o"], {"basket": "order"}),
+        (
+            [
+                "user,item,rating,time|a,x,1,02/03/2024|a,x,5,03/02/2024|a,y,2,|b,x,3,|b,y,1,",
+                "user,item,rating,time|c,x,1,25/03/2024",
+            ],
+            {"value": "rating"},
+        ),
+    ],
+)
+def test_what_only_other_rows_settle_is_read_as_on_one_machine(tmp_path, session, files, options):
+    session.conf["spark.suchlike.blockSize"] = "2"
+    for number, text in enumerate(files):
+        (tmp_path / f"{number}.csv").write_text(text.replace("|", "\n"))
+    check(tmp_path, ["items"], exactly=True, measure="cosine", **{"value": None} | options)
+
+
+def test_dates_in_both_orders_are_refused(write_log, session):
+    session.conf["spark.suchlike.blockSize"] = "2"
+    rows = {"a.csv": "a,x,25/03/2024", "b.csv": "b,x,03/25/2024"}
+    files = [write_log([row], "user,item,time", name) for name, row in rows.items()]
+    with pytest.raises(suchlike.InputError, match="Some dates have the day first"):
+        spark.fit(files, measure="cosine")
+
+
+def test_the_notes_on_reading_are_one_machines(log):
+    assert spark.fit(log, measure="cosine", value="rating", basket="order")._log.notes == [
+        *suchlike.data.read_events(log, value="rating", basket="order").notes
+    ]
+
+
 def test_a_catalogue_gives_titles_and_rules(log):
     catalog = pl.DataFrame({"item": ["0", "1", "2"], "title": [*"ABC"], "brand": [*"xxy"]})
     options = {"catalog": catalog, "value": "none", "rules": {"different": "brand"}}
@@ -155,7 +191,7 @@ def test_other_measures_are_refused_by_name(log, name):
         (["u,a,1"], {"thorough": True}, "thorough is for what is learned on one machine"),
         (["u,a,1"], {"labels": "x.csv"}, "labels is for"),
         (["u,a,1", "v,b,many"], {}, r"events.csv, line 3, column 'quantity': 'many'"),
-        ([",a,1", "v,,1"], {}, "holds no events. Skipped 2 rows"),
+        ([",a,1", "v,,1"], {}, "holds no events. Skipped 1 row with no item id. Sk"),
         (["u,a,1", "u,a,-1"], {"measure": "cosine"}, "No event counts"),
     ],
 )

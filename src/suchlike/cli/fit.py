@@ -1,5 +1,6 @@
 """`suchlike fit`."""
 
+from itertools import permutations
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -61,6 +62,9 @@ def fit(
     if threads is not None or report is not None:
         raise InputError("--threads and --report are for one machine. On Spark, leave them out.")
     conf, folders = _table("--spark-conf", spark_conf), _table("--spark-export", spark_export)
+    places = [Path(place).resolve() for place in (str(output), *folders.values())]
+    if any(first.is_relative_to(second) for first, second in permutations(places, 2)):
+        raise InputError("Give the model and each --spark-export a place of its own.")
     exports: list[Any] = [(to, what, 10 if n is None else n) for what, to in folders.items()]
     from suchlike import spark as on_spark
 
@@ -82,9 +86,10 @@ def _save(model: "suchlike.Model", output: Path) -> None:
 
 
 def _table(flag: str, entries: list[str] | None) -> dict[str, str]:
-    table = {}
+    table: dict[str, str] = {}
     for entry in entries or ():
-        name, equals, table[name] = entry.partition("=")
-        if not (name and equals and table[name]):
-            raise InputError(f"{flag} takes a name, '=' and a value, not {entry!r}.")
+        name, _, value = entry.partition("=")
+        if not (name and value) or name in table:
+            raise InputError(f"{flag} takes NAME=VALUE, with each name once, not {entry!r}.")
+        table[name] = value
     return table

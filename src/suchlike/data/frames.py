@@ -16,7 +16,7 @@ from suchlike.data.table import (
 )
 from suchlike.errors import InputError
 
-_BATCH_ROWS = 250_000
+BATCH_ROWS = 250_000
 
 
 def frame_table(source: Any) -> Table:
@@ -41,11 +41,16 @@ def frame_table(source: Any) -> Table:
 
 
 def lazy_table(
-    name: str, frame: pl.LazyFrame, *, has_header: bool = True, knows_length: bool = False
+    name: str,
+    frame: pl.LazyFrame,
+    *,
+    has_header: bool = True,
+    knows_length: bool = False,
+    first_row: int = 1,
 ) -> Table:
     def read(columns: Sequence[str], rest: bool) -> Iterator[pl.DataFrame]:
         wanted = frame if rest else frame.select(columns)
-        yield from wanted.with_row_index(LINE, 1).collect_batches(chunk_size=_BATCH_ROWS)
+        yield from wanted.with_row_index(LINE, first_row).collect_batches(chunk_size=BATCH_ROWS)
 
     try:
         check_width(name, len(frame.collect_schema()))

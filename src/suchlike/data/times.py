@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -52,69 +53,94 @@ YEAR_1000 = -30_610_224_000 * 10**6  # %Y would take the 24 of 1/2/24 for a year
 _SECOND = 10**6
 _SPREADSHEET_1970 = 25_569
 _NOT_A_TIME = "is not a time. Correct it, or pass --time-format, or --time none."
+_DATES = {"day first": DAY_FIRST, "month first": MONTH_FIRST}
+ORDERS = tuple(_DATES)
+Readings = dict[str, NDArray[np.int64]]  # under each order that is possible; MISSING if empty
+
+
+class DateOrder(NamedTuple):
+    """Only a whole column can tell whether 01/02/2024 is in January."""
+
+    possible: tuple[str, ...] = ORDERS
+    doubt: str | None = None  # the first cell that it matters to
+
+    def both(self, other: "DateOrder") -> "DateOrder":
+        possible = tuple(order for order in self.possible if order in other.possible)
+        return DateOrder(possible, self.doubt or other.doubt)
+
+    def settled(self) -> str:
+        if not self.possible:
+            raise InputError("Some dates have the day first, and some the month. Spell them alike.")
+        if len(self.possible) > 1 and self.doubt is not None:
+            raise InputError(
+                f"{self.doubt} could have the day or the month first, and no other row settles "
+                "it. Pass --time-format '%d/%m/%Y' or --time-format '%m/%d/%Y'."
+            )
+        return self.possible[0]
+
+
+class Times:
+    """Collects a column's readings, and holds two only once they differ."""
+
+    def __init__(self) -> None:
+        self._held = dict.fromkeys(ORDERS, Growing(np.int64))
+
+    def extend(self, readings: Readings) -> None:
+        held = self._held = {order: self._held[order] for order in readings}
+        if len({*map(id, readings.values())}) > len({*held.values()}):
+            held[ORDERS[1]] = held[ORDERS[0]].copy()
+        for times, order in {times: order for order, times in held.items()}.items():
+            times.extend(readings[order])
+
+    def whole(self, order: str) -> NDArray[np.int64]:
+        return self._held[order].whole()
 
 
 class TimeReader:
-    """Collects a column's times, batch by batch.
-
-    Only the whole column can tell whether 01/02/2024 is in January, so both readings are
-    carried along until a row rules one out.
-    """
+    """Reads a column's batches in turn, under each order that no row has yet ruled out."""
 
     def __init__(self, time_format: str | None) -> None:
         self._format = time_format
-        self._readings: dict[Sequence[str], Growing] = dict.fromkeys(
-            (DAY_FIRST, MONTH_FIRST),
-            Growing(np.int64),  # one and the same, until they differ
-        )
-        self._first_doubt: str | None = None
+        self.order = DateOrder()
         self._units: dict[str, tuple[float, int]] = {}  # for each file
 
-    def add(self, batch: Batch, column: str) -> None:
+    def read(self, batch: Batch, column: str) -> Readings:
+        """Readings that are equal are the very same array."""
         cells = batch.frame[column]
         if cells.dtype in (pl.Date, pl.Datetime):
-            return self._add_clear(cells.dt.epoch("us"))
+            return self._clear(cells.dt.epoch("us"))
         if not cells.dtype.is_numeric() or self._format is not None:
             cells = read_text(batch, column)
         if self._format is None and (numbers := _as_numbers(cells)) is not None:
             times = self._from_numbers(numbers, batch.table.name)
             batch.refuse(column, times.is_null() & numbers.is_not_null(), _NOT_A_TIME)
-            return self._add_clear(times)
+            return self._clear(times)
         text = read_text(batch, column).str.strip_chars()
-        return self._add_text(batch, column, text.set(text.is_in(["", *_NO_TIME]), None))
+        return self._from_text(batch, column, text.set(text.is_in(["", *_NO_TIME]), None))
 
-    def finish(self) -> NDArray[np.int64]:
-        """The times, with MISSING for an empty cell."""
-        if len(self._readings) > 1 and self._first_doubt is not None:
-            raise InputError(
-                f"{self._first_doubt} could have the day or the month first, and no other row "
-                "settles it. Pass --time-format '%d/%m/%Y' or --time-format '%m/%d/%Y'."
-            )
-        return self._readings.popitem()[1].whole()
-
-    def _add_clear(self, times: pl.Series) -> None:
+    def _clear(self, times: pl.Series) -> Readings:
         array = (times.fill_null(MISSING) if times.has_nulls() else times).to_numpy()
-        for reading in set(self._readings.values()):
-            reading.extend(array)
+        return dict.fromkeys(self.order.possible, array)
 
-    def _add_text(self, batch: Batch, column: str, text: pl.Series) -> None:
+    def _from_text(self, batch: Batch, column: str, text: pl.Series) -> Readings:
+        orders = self.order.possible
         if self._format is None and text.str.contains(r"^\d\d?[-/]\d").any():
-            parsed = {order: _parse(text, [*order, *CLEAR_DATES]) for order in self._readings}
+            parsed = {order: _parse(text, [*_DATES[order], *CLEAR_DATES]) for order in orders}
         else:
             is_compact = text.str.contains(_COMPACT_DATE).all()
             dates = [self._format] if self._format else COMPACT if is_compact else CLEAR_DATES
-            parsed = dict.fromkeys(self._readings, _parse(text, dates))
+            parsed = dict.fromkeys(orders, _parse(text, dates))
 
         unread = {order: times.is_null() & text.is_not_null() for order, times in parsed.items()}
         if all(rows.any() for rows in unread.values()):
             batch.fail(column, max(rows.arg_true()[0] for rows in unread.values()), _NOT_A_TIME)
-        self._readings = {o: r for o, r in self._readings.items() if not unread[o].any()}
-        if len(self._readings) > 1 and self._first_doubt is None:
-            for row in (parsed[DAY_FIRST] != parsed[MONTH_FIRST]).arg_true().head(1):
-                self._first_doubt = batch.quote(column, row)
-                self._readings[MONTH_FIRST] = self._readings[DAY_FIRST].copy()
-        for reading, order in {r: o for o, r in self._readings.items()}.items():
-            reading.extend(parsed[order].fill_null(MISSING).to_numpy())
+        orders = tuple(order for order in orders if not unread[order].any())
+        differing = (parsed[orders[0]] != parsed[orders[-1]]).arg_true()
+        doubt = batch.quote(column, differing[0]) if len(differing) else None
+        self.order = self.order.both(DateOrder(orders, doubt))
+        if doubt is None:
+            return self._clear(parsed[orders[0]])
+        return {order: parsed[order].fill_null(MISSING).to_numpy() for order in orders}
 
     def _from_numbers(self, numbers: pl.Series, file: str) -> pl.Series:
         if numbers.null_count() == len(numbers):

@@ -45,7 +45,8 @@ def plan_pruning(job: Job, scores: Sequence[Score], numbers: Integers, least: in
     example_of_size = np.full(p.max() + 1, -1)
     example_of_size[p] = numbers
     for statistic in leaves(PerQuery, *terms):
-        if not np.array_equal(*statistic.values[[numbers, example_of_size[p]]], equal_nan=True):
+        values = statistic.values
+        if not np.array_equal(values[numbers], values[example_of_size[p]], equal_nan=True):
             return Pruning.none(len(numbers))
     sizes = np.flatnonzero(example_of_size >= 0)
     statistics = [statistic.values[order] for statistic in leaves(PerCandidate, *terms)]

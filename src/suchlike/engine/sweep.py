@@ -159,6 +159,7 @@ def _count(
         place = touched[i]
         cells[i], places[i] = tracked[place] + counts[place], place
         tracked[place], counts[place] = UNTOUCHED, 1
+    # The walks skip any byte but 0. Then all that is excluded or placed is hidden from the sieve.
     _mark_excluded(queries, query, counts, 1, 0, 1)
     count = _touch_disjoint(walks, query, sieve.k, counts, np.uint8(0), 1, places, large)
     _mark_excluded(queries, query, counts, 1, 0, 0)

@@ -31,13 +31,13 @@ class Block:
 
 def in_blocks(spread: Spread, depth: int) -> "RDD[Block]":
     """Small enough for lists of that length, too."""
-    context, tally = spread.parts.context, spread.tally
+    context, summary = spread.parts.context, spread.summary
     if spread.are_users:
-        largest = max(e + depth * n for e, n in zip(tally.entries, tally.people, strict=True))
+        largest = max(e + depth * n for e, n in zip(summary.entries, summary.people, strict=True))
         cuts = math.ceil(largest / block_size(context))
         count, send = cuts * spread.parts.getNumPartitions(), partial(_users, cuts, depth)
     else:
-        popularity = tally.by_item.count
+        popularity = summary.by_item.count
         count = min(parts_for(popularity.sum() + depth * len(popularity), context), len(popularity))
         send = partial(_items, context.broadcast(_dealt(popularity, count)))
     pieces = exchange(spread.parts, count, send)

@@ -16,7 +16,6 @@ from suchlike.choosing.tasks import MOST_ENTRIES
 from suchlike.compiled.pool import thread_count
 from suchlike.data import Source, read_catalog
 from suchlike.data.layout import Layout
-from suchlike.data.table import counted
 from suchlike.errors import InputError, whole_number
 from suchlike.fitting import summary
 from suchlike.fitting.options import gather_options
@@ -36,7 +35,6 @@ from suchlike.spark.neighbors import nearest
 from suchlike.spark.ranked import Ranked, in_item_order
 from suchlike.spark.recommendations import recommend
 from suchlike.spark.session import step
-from suchlike.spark.shards import deal
 from suchlike.spark.sources import open_source
 from suchlike.spark.spread import Spread, View
 from suchlike.storage import Archive
@@ -73,21 +71,13 @@ def fit(events: DataFrame | Source, *, catalog: Source | None = None, **options:
     listing = None if catalog is None else read_catalog(catalog, **of_catalog)
 
     with step("Reading events"):
-        opened = open_source(events, layout, spark)
-        log = Log(deal(opened, layout), request, "basket" in opened.roles.chosen)
-    skipped = [f"Skipped {counted(log.skipped, 'row')} with an empty id."] * (log.skipped > 0)
-    if not log.events:
-        raise InputError(" ".join([f"{opened.name} holds no events.", *skipped]))
-    read = f"Read {counted(log.events + log.skipped, 'row')} from {opened.name}."
-    roles = opened.roles
-    progress.note(
-        "\n".join([read, *roles.table.notes, roles.note(), *roles.unused_note(), *skipped])
-    )
-
-    inputs = Inputs(log.without_rows(), listing)
+        source = open_source(events, layout, spark)
+        log = Log(source, layout, request)
+    progress.note("\n".join(log.notes))
+    inputs = Inputs(log.without_rows, listing)
     return Fit(
         spark,
-        opened.files,
+        source.files,
         log,
         inputs,
         replace(settings, shelves_only=True),
@@ -205,11 +195,11 @@ class Fit:
 
     def _popularity(self) -> Integers:
         present = self._choice.recommendations.similarity.counts_presence
-        return self._spread(self._view("items"), present).tally.by_item.count
+        return self._spread(self._view("items"), present).summary.by_item.count
 
     def _find_spread(self, view: View, present: bool) -> Spread:
         spread = Spread.of(self._log, view, present=present)
-        if view == "shelved" and not any(spread.tally.entries):
+        if view == "shelved" and not any(spread.summary.entries):
             raise nothing_counts()
         return spread
 

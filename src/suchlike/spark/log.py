@@ -13,13 +13,17 @@ from pyspark import RDD, Broadcast
 from suchlike.choosing.matrices import Matrices, WholeLog, guards_sizes, outsized
 from suchlike.choosing.request import Request
 from suchlike.data import Events, read_events
-from suchlike.data.events import GUEST, Kind
+from suchlike.data.batches import check_not_empty, kind_of_values, notes_on_reading
+from suchlike.data.cells import mangled_id_notes
+from suchlike.data.events import GUEST
+from suchlike.data.layout import Layout
 from suchlike.data.times import MISSING
 from suchlike.errors import InputError
 from suchlike.model.inputs import events_frame, no_events, positions
 from suchlike.rows import Integers
 from suchlike.spark.moving import cores, pooled
-from suchlike.spark.shards import Shard
+from suchlike.spark.shards import Findings, Shard, deal
+from suchlike.spark.sources import Source
 
 Result = TypeVar("Result")
 Census = dict[str, Integers]
@@ -28,58 +32,68 @@ Census = dict[str, Integers]
 class Survey(NamedTuple):
     """What shards add up to."""
 
-    events: int
+    findings: Findings
     users: int
-    skipped: int
     titles: pl.DataFrame  # item, title and votes; every item has a row
-    kind: Kind
     types: pl.Series
-    times: list[int]  # the first and the last, if there are any
+    times: pl.DataFrame  # the first and the last, under each order of day and month
 
     @classmethod
     def of(cls, shard: Shard) -> "Survey":
-        events = shard.events or no_events()
+        events = shard.events
         titles = events.items.to_frame("item").with_columns(
             title=pl.lit(None, pl.String) if events.titles is None else events.titles,
             votes=np.bincount(events.item, minlength=len(events.items)),
         )
         types = pl.Series(dtype=pl.String) if events.types is None else events.types
-        times = [] if events.time is None else _ends(events.time[events.time != MISSING])
-        return cls(len(events), len(events.users), shard.skipped, titles, events.kind, types, times)
+        return cls(shard.findings, len(events.users), titles, types, _ends(shard.times))
 
     @classmethod
     def pooled(cls, parts: list["Survey"]) -> "Survey":
-        events, users, skipped, titles, kinds, types, times = zip(
-            cls.of(Shard(None, 0)), *parts, strict=True
-        )
+        findings, users, titles, types, times = zip(*parts, strict=True)
         return cls(
-            sum(events),
+            Findings.pooled(findings),
             sum(users),
-            sum(skipped),
             pl.concat(titles).group_by("item", "title").sum(),
-            next((kind for kind in kinds if kind != "presence"), "presence"),
             pl.concat(types).unique().sort(),
-            _ends(np.array([time for ends in times for time in ends])),
+            _ends(pl.concat(times, how="diagonal")),
         )
 
 
-def _ends(times: Integers) -> list[int]:
-    return [int(times.min()), int(times.max())] if len(times) else []
+def _ends(times: pl.DataFrame) -> pl.DataFrame:
+    times = times.select(pl.all().replace(MISSING, None))
+    return pl.concat([times.min(), times.max()])
 
 
 class Log:
-    def __init__(self, shards: "RDD[Shard]", request: Request, has_baskets: bool) -> None:
+    def __init__(self, source: Source, layout: Layout, request: Request) -> None:
+        """Reads it."""
+        shards = deal(source, layout)
         survey = pooled(shards.map(Survey.of), Survey.pooled)
+        counts, dates, notes = survey.findings
+        check_not_empty(source.name, counts)
         titles = survey.titles.sort("item", pl.col("title").is_null(), -pl.col("votes"), "title")
         titles = titles.unique("item", keep="first", maintain_order=True)
-        self.events, self.users, self.skipped = survey.events, survey.users, survey.skipped
-        self.items, self.titles = titles["item"], titles["title"]
-        self.has_baskets = has_baskets or request.visit_gap is not None
+        self.events, self.users, self.items = counts["events"], survey.users, titles["item"]
+        self.has_baskets = "basket" in source.roles.chosen or request.visit_gap is not None
         self.item_ids = shards.context.broadcast(self.items)
-        self._request, self._times = request, survey.times
-        self._types, self._kind = survey.types, survey.kind
+        self.without_rows = replace(
+            no_events(),
+            items=self.items,
+            titles=titles["title"] if titles["title"].count() else None,
+            types=survey.types if len(survey.types) else None,
+            kind=kind_of_values(source.roles, layout),
+        )
+        self.notes = notes_on_reading(
+            source.name, notes, source.roles, self.without_rows.kind, counts
+        )
+        self.notes += mangled_id_notes(self.items)
+
+        order = dates.settled()
+        self._request = request
+        self._times = survey.times[order].drop_nulls().to_list() if survey.times.width else []
         self._shards = shards.flatMap(
-            partial(_renumbered, self.item_ids, survey.types, survey.times)
+            partial(_completed, self.item_ids, survey.types, order, self._times)
         )
 
     def each(self, work: Callable[[Events, Matrices], Result]) -> "RDD[Result]":
@@ -90,12 +104,6 @@ class Log:
         """By noun: how many, and above what size."""
         found = {noun: outsized(sizes, noun, self._request) for noun, sizes in self._census.items()}
         return {noun: (count, limit) for noun, (count, limit) in found.items() if count}
-
-    def without_rows(self) -> Events:
-        """Its items, their titles, and what its values and types are."""
-        titles = self.titles if self.titles.count() else None
-        types = self._types if len(self._types) else None
-        return replace(no_events(), items=self.items, titles=titles, types=types, kind=self._kind)
 
     def last_sold(self) -> NDArray[np.int64] | None:
         if not self._times:
@@ -125,10 +133,11 @@ class Log:
         )
 
 
-def _renumbered(
-    item_ids: "Broadcast[pl.Series]", types: pl.Series, times: list[int], shard: Shard
+def _completed(
+    item_ids: "Broadcast[pl.Series]", types: pl.Series, order: str, times: list[int], shard: Shard
 ) -> list[Events]:
-    if (events := shard.events) is None:
+    """The shard's events, if it has any, with the whole log's numbers and its reading of dates."""
+    if not len(events := shard.events):
         return []
     items = item_ids.value
     changed: dict[str, Any] = {"items": items, "titles": None}
@@ -136,8 +145,8 @@ def _renumbered(
     if events.types is not None:
         changed |= {"types": types, "type": positions(events.types, types)[events.type]}
     if times:
-        time = np.full(len(events), MISSING) if events.time is None else events.time
-        changed["time"] = time.clip(min=times[0])  # an empty one counts as the oldest
+        # An empty one counts as the oldest.
+        changed["time"] = shard.times[order].to_numpy().clip(min=times[0])
     return [replace(events, **changed)]
 
 

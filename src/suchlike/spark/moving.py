@@ -79,7 +79,7 @@ def against_all(
 
 def pooled(values: "RDD[Held]", pool: Callable[[list[Held]], Held]) -> Held:
     """All the values as one, on the driver. Executors pool them first, a few at a time."""
-    while (parts := values.getNumPartitions()) > _FAN_IN // 2:
+    while (parts := values.getNumPartitions()) > 2:
         groups = math.ceil(parts / _FAN_IN)
         values = exchange(values, groups, lambda part, value: [(part // _FAN_IN, value)]).map(pool)
     return pool(values.collect())

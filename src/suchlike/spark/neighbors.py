@@ -78,7 +78,7 @@ def _aligned(first: Block, second: Block) -> tuple[Rows, Rows]:
     """Both on the columns that they share, so that the log's width plays no part.
 
     Each one's other entries go to a spare column of its own: they meet nothing, but still count
-    in their row's statistics.
+    in their row's statistics. Only there may a row name a column twice.
     """
     shared, *places = np.intersect1d(first.columns, second.columns, True, return_indices=True)
 

@@ -1,5 +1,6 @@
 """Lists as a Spark DataFrame, and as a folder of Parquet files that is replaced whole."""
 
+import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
@@ -25,14 +26,14 @@ _WRITTEN = re.compile(rf"\.?(part-.*\.parquet|_SUCCESS|{_MARK})(\.crc)?")
 def to_frame(
     spark: SparkSession, ranked: "RDD[Ranked]", item_ids: "Broadcast[pl.Series]", what: What, n: int
 ) -> DataFrame:
-    packed = spark.createDataFrame(ranked.flatMap(partial(_packed, item_ids, what, n)), "b binary")
+    cells = spark.createDataFrame(ranked.flatMap(partial(_as_cells, item_ids, what, n)), "b binary")
     query, rank, answer, score = COLUMNS[what]
-    return packed.mapInArrow(
-        _unpacked, f"{query} string, {rank} int, {answer} string, {score} float"
+    return cells.mapInArrow(
+        _from_cells, f"{query} string, {rank} int, {answer} string, {score} float"
     )
 
 
-def _packed(
+def _as_cells(
     item_ids: "Broadcast[pl.Series]", what: What, n: int, ranked: Ranked
 ) -> Iterator[tuple[bytes]]:
     def ids(labels: pl.DataFrame) -> pl.Series:
@@ -45,7 +46,7 @@ def _packed(
         yield (frame.write_ipc_stream(None, compat_level=pl.CompatLevel.oldest()).getvalue(),)
 
 
-def _unpacked(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+def _from_cells(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
     for batch in batches:
         for cell in batch.column(0):
             table = pa.ipc.open_stream(cell.as_buffer()).read_all()
@@ -75,29 +76,42 @@ class Folder:
 
     def replace(self, frame: DataFrame, *, private: bool) -> None:
         """Earlier files stay until all the new ones are written."""
-        files, path = self._files, self._path
-        draft, earlier = (
-            self._hadoop.Path(path.getParent(), f".{path.getName()}.{ending}")
-            for ending in ("draft", "earlier")
-        )
-        if not files.exists(path) and files.exists(earlier):  # killed between the two renames
-            self._rename(earlier, path)
-        for litter in draft, earlier:
-            files.delete(litter, True)
+        files, draft = self._files, self._beside(f"draft-{os.urandom(4).hex()}")
+        for status in files.listStatus(self._made(self._path.getParent())):
+            if status.getPath().getName().startswith(self._beside("draft-").getName()):
+                files.delete(status.getPath(), True)
         try:
-            files.mkdirs(draft)
+            mark = self._hadoop.Path(self._made(draft), _MARK)
             if private:
                 files.setPermission(draft, self._hadoop.permission.FsPermission("700"))
+            files.create(mark).close()
             frame.write.mode("append").parquet(draft.toString())
-            files.create(self._hadoop.Path(draft, _MARK)).close()
-            if files.exists(path):
-                self._rename(path, earlier)
-            self._rename(draft, path)
+            if not files.exists(mark):  # another job took this draft for litter
+                raise InputError(f"Another job began to write {self._name}, so this one stops.")
+            self._swap_in(draft)
         finally:
-            if not files.exists(path) and files.exists(earlier):
-                self._rename(earlier, path)
             files.delete(draft, True)
+
+    def _swap_in(self, draft: Any) -> None:
+        files, path, earlier = self._files, self._path, self._beside("earlier")
+        if files.exists(path):
+            files.delete(earlier, True)
+            self._rename(path, earlier)
+        try:
+            self._rename(draft, path)
+        except BaseException:
+            files.delete(path, True)  # an object store renames file by file
+            if files.exists(earlier):
+                self._rename(earlier, path)
+            raise
         files.delete(earlier, True)
+
+    def _beside(self, ending: str) -> Any:
+        return self._hadoop.Path(self._path.getParent(), f".{self._path.getName()}.{ending}")
+
+    def _made(self, folder: Any) -> Any:
+        self._files.mkdirs(folder)
+        return folder
 
     def _rename(self, source: Any, target: Any) -> None:
         if not self._files.rename(source, target):

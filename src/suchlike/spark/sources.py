@@ -1,7 +1,7 @@
-"""Files or a DataFrame as batches of raw cells on the executors. The driver sees only a sample."""
+"""Files or a DataFrame as tables that executors open. The driver sees only the first rows."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -14,35 +14,27 @@ from pyspark.sql import DataFrame, SparkSession
 
 from suchlike.data.columns import Roles, event_roles
 from suchlike.data.files import File, find_files
-from suchlike.data.frames import lazy_table
+from suchlike.data.frames import BATCH_ROWS, lazy_table
 from suchlike.data.layout import Layout
-from suchlike.data.sources import check_columns, file_table, own_names
+from suchlike.data.sources import check_columns, file_table
 from suchlike.data.table import LINE, SAMPLE_ROWS, Table, counted
 from suchlike.errors import InputError
 from suchlike.spark.moving import block_size, parts_for
 
 _BYTES_PER_ROW, _PACKED_BYTES_PER_ROW = 16, 4  # on the low side, so that shards come out small
-_ROWS_AT_ONCE = 1_000_000
-
-
-class Cells(NamedTuple):
-    """Some rows of one file, or of one partition."""
-
-    source: int  # its place among the others
-    table: Table  # only to name its rows and columns
-    frame: pl.DataFrame
 
 
 @dataclass(frozen=True)
-class Opened:
-    cells: "RDD[Cells]"
+class Source:
+    parts: "RDD[Any]"
+    tables: Callable[[int, Iterable[Any]], Iterator[Table]]  # of a partition, given its number
     roles: Roles
     rows: int  # about
     name: str
     files: list[str]  # as URIs
 
 
-def open_source(source: Any, layout: Layout, spark: SparkSession) -> Opened:
+def open_source(source: Any, layout: Layout, spark: SparkSession) -> Source:
     if isinstance(source, DataFrame):
         return _from_frame(source, layout, "the frame")
     given = list(source) if isinstance(source, (list, tuple)) else [source]
@@ -62,58 +54,59 @@ class _Slice(NamedTuple):
     start: int | None = None  # only Parquet can be read in part
 
 
-def _from_files(paths: list[Path], layout: Layout, spark: SparkSession) -> Opened:
+def _from_files(paths: list[Path], layout: Layout, spark: SparkSession) -> Source:
     files, context = list(find_files(paths)), spark.sparkContext
     first = file_table(files[0], layout)
     check_columns(first, first)
-    roles = event_roles(first, layout)
+    empty = lazy_table(first.name, first.sample.clear().lazy(), has_header=first.has_header)
     slices = [part for file in files for part in _slices(file, block_size(context))]
     rows = sum(part.rows for part in slices)
-    tasks = min(len(slices), parts_for(2 * rows, context))
-    read = partial(_read_slice, _stub(first), list(roles.chosen.values()), layout)
-    cells = context.parallelize(list(enumerate(slices)), tasks).flatMap(lambda each: read(*each))
-    name = first.name if len(files) == 1 else counted(len(files), "file")
-    return Opened(cells, roles, rows, name, [file.path.as_uri() for file in files if file.path])
+    return Source(
+        context.parallelize(slices, min(len(slices), parts_for(2 * rows, context))),
+        partial(_open_slices, empty, layout),
+        event_roles(first, layout),
+        rows,
+        first.name if len(files) == 1 else counted(len(files), "file"),
+        [file.path.as_uri() for file in files if file.path],
+    )
 
 
 def _slices(file: File, most: int) -> list[_Slice]:
-    if file.path is None or not file.start().startswith(b"PAR1"):
-        return [
-            _Slice(
-                file, file.stored_bytes // (_BYTES_PER_ROW if file.path else _PACKED_BYTES_PER_ROW)
-            )
-        ]
-    file_table(file, Layout())  # which refuses a damaged one in plain words
-    rows = pl.scan_parquet(file.path, glob=False).select(pl.len()).collect().item()
+    if file.path is None:
+        return [_Slice(file, file.stored_bytes // _PACKED_BYTES_PER_ROW)]
+    if not file.start().startswith(b"PAR1\x15"):
+        return [_Slice(file, file.stored_bytes // _BYTES_PER_ROW)]
+    rows = file_table(file, Layout()).likely_rows
     return [_Slice(file, min(most, rows - start), start) for start in range(0, max(rows, 1), most)]
 
 
-def _read_slice(
-    first: Table, names: list[str], layout: Layout, source: int, part: _Slice
-) -> Iterator[Cells]:
-    if part.start is None or part.file.path is None:
-        table = file_table(part.file, layout)
-    else:
-        rows = pl.scan_parquet(part.file.path, glob=False).slice(part.start, part.rows)
-        table = lazy_table(part.file.name, rows)
-    check_columns(table, first)
-    columns = list(dict.fromkeys(own_names(table, names)))
-    frames = (batch.frame.select(LINE, *columns) for batch in table.batches(columns))
-    for frame in _joined(frames):
-        yield Cells(source, _stub(table), frame.with_columns(pl.col(LINE) + (part.start or 0)))
+def _open_slices(first: Table, layout: Layout, _: int, slices: Iterable[_Slice]) -> Iterator[Table]:
+    for file, rows, start in slices:
+        if start is None or file.path is None:
+            table = file_table(file, layout)
+        else:
+            frame = pl.scan_parquet(file.path, glob=False).slice(start, rows)
+            table = lazy_table(file.name, frame, first_row=start + 1)
+        check_columns(table, first)
+        yield table
 
 
-def _from_frame(frame: DataFrame, layout: Layout, name: str) -> Opened:
-    table = lazy_table(name, pl.DataFrame(frame.limit(SAMPLE_ROWS).toArrow()).lazy())
-    roles = event_roles(table, layout)
+def _from_frame(frame: DataFrame, layout: Layout, name: str) -> Source:
+    sample = pl.DataFrame(frame.limit(SAMPLE_ROWS).toArrow())
+    roles = event_roles(lazy_table(name, sample.lazy()), layout)
     columns = list(dict.fromkeys(roles.chosen.values()))
     needed = frame.select(*("`" + column.replace("`", "``") + "`" for column in columns))
-    packed = needed.mapInArrow(_packed, "batch binary").rdd
-    cells = packed.mapPartitionsWithIndex(partial(_unpacked, _stub(table)))
-    return Opened(cells, roles, frame.count(), name, frame.inputFiles())
+    return Source(
+        needed.mapInArrow(_as_cells, "batch binary").rdd,
+        partial(_open_partition, lazy_table(name, sample.select(columns).clear().lazy())),
+        roles,
+        frame.count(),
+        name,
+        frame.inputFiles(),
+    )
 
 
-def _packed(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+def _as_cells(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
     """Each batch as one cell, which is how Arrow's columns can pass from a DataFrame to an RDD."""
     for batch in batches:
         stream = pa.BufferOutputStream()
@@ -122,29 +115,23 @@ def _packed(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         yield pa.record_batch({"batch": [stream.getvalue().to_pybytes()]})
 
 
-def _unpacked(table: Table, source: int, packed: Iterable[Any]) -> Iterator[Cells]:
-    table, line = replace(table, name=f"{table.name}, partition {source}"), 1
-    for frame in _joined(pl.read_ipc_stream(bytes(batch)) for (batch,) in packed):
-        yield Cells(source, table, frame.with_row_index(LINE, line))
-        line += len(frame)
+def _open_partition(empty: Table, number: int, cells: Iterable[Any]) -> Iterator[Table]:
+    def read(*_: object) -> Iterator[pl.DataFrame]:
+        row = 1
+        for frame in joined((pl.read_ipc_stream(bytes(cell)) for (cell,) in cells), BATCH_ROWS):
+            yield frame.with_row_index(LINE, row)
+            row += len(frame)
+
+    yield replace(empty, name=f"{empty.name}, partition {number}", read=read)
 
 
-def _joined(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
-    """In batches that are still worth sending once they are split among the shards."""
+def joined(frames: Iterable[pl.DataFrame], least: int) -> Iterator[pl.DataFrame]:
+    """In batches of at least that many rows, but for the last."""
     held: list[pl.DataFrame] = []
     for frame in frames:
         held.append(frame)
-        if sum(map(len, held)) >= _ROWS_AT_ONCE:
-            yield pl.concat(held, how="vertical_relaxed")
+        if sum(map(len, held)) >= least:
+            yield pl.concat(held)
             held = []
     if held:
-        yield pl.concat(held, how="vertical_relaxed")
-
-
-def _stub(table: Table) -> Table:
-    return replace(table, sample=table.sample.clear(), read=partial(replay, []), split=None)
-
-
-def replay(frames: list[pl.DataFrame], *_: object) -> Iterator[pl.DataFrame]:
-    """Stands for `Table.read`."""
-    return iter(frames)
+        yield pl.concat(held)

@@ -30,13 +30,13 @@ class Part(NamedTuple):
     by_column: bool = False  # the column alone sets an entry's value
 
 
-class Tally(NamedTuple):
+class Summary(NamedTuple):
     by_item: Totals
     people: list[int]  # users or baskets, in each shard
     entries: list[int]
 
     @classmethod
-    def of(cls, part: Part) -> "Tally":
+    def of(cls, part: Part) -> "Summary":
         rows, are_users = part.rows, part.users is not None
         items, people = (rows.width, len(rows)) if are_users else (len(rows), rows.width)
         item = rows.indices if are_users else rows.row_of_entries()
@@ -44,7 +44,7 @@ class Tally(NamedTuple):
         return cls(by_item, [people], [len(rows.indices)])
 
     @classmethod
-    def pooled(cls, parts: list["Tally"]) -> "Tally":
+    def pooled(cls, parts: list["Summary"]) -> "Summary":
         by_item, people, entries = zip(*parts, strict=True)
         return cls(Totals.pooled(by_item), [*chain(*people)], [*chain(*entries)])
 
@@ -55,30 +55,30 @@ class Spread:
 
     parts: "RDD[Part]"
     are_users: bool
-    tally: Tally  # of the values as they were given
+    summary: Summary  # of the values as they were given
     is_changed: bool = False
 
     @classmethod
     def of(cls, log: Log, view: View, *, present: bool) -> "Spread":
         parts = kept(log.each(partial(_part, view, present)))
-        tally = _tally(parts)
-        overall = tally.by_item.overall()
+        summary = _summarise(parts)
+        overall = summary.by_item.overall()
         if overall.min[0] < 1 or overall.max[0] > 1:
             parts = parts.map(
                 lambda p: p._replace(rows=p.rows.with_values(p.rows.values_or_ones()))
             )
-        return cls(parts, view in ("users", "histories"), tally)
+        return cls(parts, view in ("users", "histories"), summary)
 
     @property
     def shape(self) -> tuple[int, int]:
         """Objects, and their dimensions."""
-        items, people = len(self.tally.by_item.count), sum(self.tally.people)
+        items, people = len(self.summary.by_item.count), sum(self.summary.people)
         return (people, items) if self.are_users else (items, people)
 
     @cached_property
     def by_item(self) -> Totals:
         """Of the values as they are now."""
-        return (_tally(self.parts) if self.is_changed else self.tally).by_item
+        return (_summarise(self.parts) if self.is_changed else self.summary).by_item
 
     def normalized(self, how: str | None) -> "Spread":
         if how is None:
@@ -110,5 +110,5 @@ def _part(view: View, present: bool, events: Events, matrices: Matrices) -> Part
     return Part(rows, events.users if objects.are_users else None, objects.owners)
 
 
-def _tally(parts: "RDD[Part]") -> Tally:
-    return pooled(parts.map(Tally.of), Tally.pooled)
+def _summarise(parts: "RDD[Part]") -> Summary:
+    return pooled(parts.map(Summary.of), Summary.pooled)

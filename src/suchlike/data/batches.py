@@ -1,0 +1,145 @@
+"""Reads the cells of an event log, a batch at a time, and keeps nothing but counts."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from concurrent.futures import Executor
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from suchlike.data import names
+from suchlike.data.cells import read_ids, read_numbers, read_titles
+from suchlike.data.columns import Roles
+from suchlike.data.events import Kind
+from suchlike.data.layout import Layout
+from suchlike.data.plain import PlainRows, numbers_or_text
+from suchlike.data.sources import own_names
+from suchlike.data.spans import Spans
+from suchlike.data.table import LINE, Batch, Table, counted, without_blanks
+from suchlike.data.times import MISSING, Readings, TimeReader
+from suchlike.errors import InputError, NoEvents
+
+_WORDS = {"title", "event_type"}
+_IDS = "item", "user", "basket"
+T = TypeVar("T")
+
+
+class EventBatch(NamedTuple):
+    size: int
+    texts: dict[str, Spans]  # ids, titles and types, by role
+    values: NDArray[np.float32] | None
+    times: Readings
+
+
+class EventReader:
+    def __init__(self, columns: Mapping[str, str], layout: Layout) -> None:
+        """`columns` has a name for each role."""
+        self._columns, self._layout = columns, layout
+        self._ids = [role for role in _IDS if role in columns]
+        self.needed_ids = "item", self._ids[-1]  # in a basket, the user may be a guest
+        self.times = TimeReader(layout.time_format)
+        # Of events, guests and untimed events; and under an id's role, of rows that lack it.
+        self.counts: Counter[str] = Counter()
+
+    def read(self, table: Table, pool: Executor) -> Iterator[EventBatch]:
+        columns = dict(zip(self._columns, own_names(table, self._columns.values()), strict=True))
+        for piece in ahead(table.pieces(list(dict.fromkeys(columns.values()))), pool):
+            if isinstance(piece, PlainRows):
+                batch, ids = self._ids_of_plain(table, piece, columns)
+            else:
+                batch, ids = self._ids_of(Batch(table, piece), columns)
+            yield self._with_the_rest(batch, ids, columns)
+
+    def _ids_of_plain(
+        self, table: Table, rows: PlainRows, columns: dict[str, str]
+    ) -> tuple[Batch, dict[str, Spans]]:
+        """Like `_ids_of`, but neither ids nor numbers pass through a Series of text."""
+        cells = {role: rows.columns[column] for role, column in columns.items()}
+        frame = {LINE: pl.Series(np.arange(rows.lines.start, rows.lines.stop))}
+        if any(cells[role].count_nulls() for role in self.needed_ids):
+            frame |= {columns[role]: spans.to_series() for role, spans in cells.items()}
+            return self._ids_of(Batch(table, pl.DataFrame(frame)), columns)
+        if "value" in cells:
+            with_points = self._layout.decimal != "," and not table.may_group_with_points
+            frame[columns["value"]] = numbers_or_text(cells["value"], with_points=with_points)
+        if "time" in cells and self._layout.time_format is None:
+            frame[columns["time"]] = numbers_or_text(cells["time"], with_points=False)
+        elif "time" in cells:
+            frame[columns["time"]] = cells["time"].to_series()
+        for role in cells.keys() & _WORDS:
+            frame[columns[role]] = cells[role].to_series()
+        return Batch(table, pl.DataFrame(frame)), {role: cells[role] for role in self._ids}
+
+    def _ids_of(self, batch: Batch, columns: dict[str, str]) -> tuple[Batch, dict[str, Spans]]:
+        """The rows that have the ids that an event needs, and their ids."""
+        texts = {role: read_ids(batch, columns[role]) for role in self._ids}
+        for role in self.needed_ids:
+            if texts[role].has_nulls():
+                keep = texts[role].is_not_null()
+                self.counts[role] += len(without_blanks(batch.frame.filter(~keep)))
+                batch = Batch(batch.table, batch.frame.filter(keep))
+                texts = {name: cells.filter(keep) for name, cells in texts.items()}
+        return batch, {role: Spans.of(cells) for role, cells in texts.items()}
+
+    def _with_the_rest(
+        self, batch: Batch, ids: dict[str, Spans], columns: dict[str, str]
+    ) -> EventBatch:
+        self.counts["events"] += len(batch.frame)
+        self.counts["guests"] += ids["user"].count_nulls() if "user" in ids else 0
+        values, times = None, {}
+        if "value" in columns:
+            fix = "Correct it, or pass --value none to ignore this column."
+            values = read_numbers(batch, columns["value"], self._layout.decimal, fix)
+        if "time" in columns:
+            times = self.times.read(batch, columns["time"])
+            self.counts["untimed"] += int(np.count_nonzero(next(iter(times.values())) == MISSING))
+        words = {role: read_titles(batch, columns[role]) for role in columns.keys() & _WORDS}
+        if "event_type" in words:
+            words["event_type"] = words["event_type"].str.to_lowercase().fill_null("none")
+        texts = ids | {role: Spans.of(cells) for role, cells in words.items()}
+        return EventBatch(len(batch.frame), texts, values, times)
+
+
+def kind_of_values(roles: Roles, layout: Layout) -> Kind:
+    if "value" not in roles.chosen:
+        return "presence"
+    is_quantity = names.plain(roles.chosen["value"]) in names.QUANTITY
+    return layout.value_kind or ("quantity" if is_quantity else "rating")
+
+
+def check_not_empty(source: str, counts: Counter[str]) -> None:
+    if not counts["events"]:
+        error = InputError if _skips(counts) else NoEvents
+        raise error(" ".join([f"{source} holds no events.", *_skips(counts)]))
+
+
+def notes_on_reading(
+    source: str, of_tables: list[str], roles: Roles, kind: Kind, counts: Counter[str]
+) -> list[str]:
+    rows = counts["events"] + sum(counts[role] for role in _IDS)
+    notes = [f"Read {counted(rows, 'row')} from {source}.", *dict.fromkeys(of_tables)]
+    notes += [roles.note(), *roles.unused_note()]
+    if kind == "rating":
+        notes.append("Values are ratings: of repeats, the latest counts (--value-kind).")
+    elif kind == "quantity":
+        notes.append("Values are quantities: they add up, less returns (--value-kind).")
+    notes += _skips(counts)
+    if counts["guests"]:
+        notes.append(f"Kept {counted(counts['guests'], 'row')} with no user, as guests' baskets.")
+    if counts["untimed"]:
+        notes.append(f"Took {counted(counts['untimed'], 'row')} with no time as the oldest.")
+    return notes
+
+
+def _skips(counts: Counter[str]) -> list[str]:
+    return [f"Skipped {counted(counts[r], 'row')} with no {r} id." for r in _IDS if counts[r]]
+
+
+def ahead(source: Iterator[T], pool: Executor) -> Iterator[T]:
+    """Prepares the next element on another thread while the caller works on this one."""
+    coming = pool.submit(next, source, None)
+    while (element := coming.result()) is not None:
+        coming = pool.submit(next, source, None)
+        yield element
