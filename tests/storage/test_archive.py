@@ -114,6 +114,12 @@ def test_a_file_cut_short_is_refused_at_once(path, size):
         Archive.open(path)
 
 
+def test_a_huge_manifest_is_refused_unread(path):
+    path.write_bytes(b"SUCHLIKE" + struct.pack("<IIQ", 1, 0, 2**31))
+    with pytest.raises(InputError, match="over 1 GB"):
+        Archive.open(path)
+
+
 def test_a_newer_format_asks_for_an_upgrade(path):
     path.write_bytes(b"SUCHLIKE\x63" + path.read_bytes()[9:])
     with pytest.raises(InputError, match=r"format 99.*Upgrade"):

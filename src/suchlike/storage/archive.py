@@ -20,6 +20,7 @@ FORMAT = 1
 _MAGIC = b"SUCHLIKE"
 _HEADER = struct.Struct("<8sIIQ")  # magic, format, the manifest's checksum and its length
 _ALIGNMENT = 64
+_LONGEST_MANIFEST = 1 << 30  # or one wrong bit in its length could have a whole file read
 _MISREADINGS = ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError
 
 # Both kinds are read by slicing; `array[:]` is the whole of either.
@@ -114,6 +115,8 @@ def _manifest(file: OpenFile) -> bytes:
             f"{file.path} has model format {version}, and this suchlike reads up to format "
             f"{FORMAT}. Upgrade suchlike, or fit the model again."
         )
+    if length > _LONGEST_MANIFEST:
+        raise file.damaged("its manifest is over 1 GB")
     manifest = bytes(file.read(_HEADER.size, length))
     if not version or not manifest or zlib.crc32(manifest) != checksum:
         raise file.damaged("its manifest fails its checksum")
