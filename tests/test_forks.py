@@ -1,9 +1,10 @@
 import sys
+from pathlib import Path
 
 import pytest
 
 CODE = """
-import multiprocessing
+import multiprocessing, sys
 import numpy as np
 import suchlike
 
@@ -13,6 +14,8 @@ learn = lambda: suchlike.SimListMKL(trees=2, threads=2).fit(X, y, [200]).predict
 fit = lambda: suchlike.fit("events.csv", measure="cosine").similar("A")
 model = suchlike.load("m")
 JOBS = [learn, lambda: model.similar("A"), lambda: model.similar_users("u1"), model.to_frame, fit]
+JOBS += [lambda: suchlike.evaluate(model), lambda: suchlike.FM().fit(X, y)]
+JOBS += [lambda: shop.similar(0, 1, only="price>0"), lambda: shop.similar(0, 1, same="tags")]
 
 def outcome(job):
     try:
@@ -27,8 +30,10 @@ def in_a_fork(job):
 import polars
 users = in_a_fork(2)  # An import alone does no harm.
 assert users == outcome(2) != "refused"
-expected = [learn(), fit(), users, "refused", "refused"]
-assert list(map(in_a_fork, range(5))) == expected
+expected = [learn(), fit(), users, *["refused"] * 6]
+shop = suchlike.load(sys.argv[1])
+shop.plan({"same": "price"}), suchlike.evaluate, suchlike.FM
+assert list(map(in_a_fork, range(len(JOBS)))) == expected
 model = suchlike.load("m")
 assert in_a_fork(2) == "refused"
 """
@@ -37,5 +42,5 @@ assert in_a_fork(2) == "refused"
 @pytest.mark.skipif(sys.platform != "linux", reason="Only Linux forks by default.")
 def test_a_fork_answers_or_refuses_and_never_hangs(model, tmp_path, python):
     model.save(tmp_path / "m")
-    status, _, err = python(CODE)
+    status, _, err = python(CODE, Path(__file__).parent / "model/format-1-learned.model")
     assert status == 0, err

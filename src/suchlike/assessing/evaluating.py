@@ -8,7 +8,7 @@ from typing import Any
 
 import polars as pl
 
-from suchlike import progress
+from suchlike import forks, progress
 from suchlike.assessing.scoring import Scored, against_events, against_labels
 from suchlike.assessing.splitting import Kind, Split, check_empty, write_split
 from suchlike.compiled.pool import thread_count
@@ -60,6 +60,7 @@ def evaluate(
     neither `test` nor `labels`, or with a `split`, part of the source is held out and the whole
     fit, its choices too, is repeated on the rest. `write_to` is a folder for those parts.
     """
+    forks.require_polars()
     n, threads = whole_number(n, name="n"), thread_count(threads)
     options = {name: value for name, value in options.items() if value is not None}
     splitting = split is not None or (test is None and labels is None)

@@ -11,7 +11,7 @@ import polars as pl
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from suchlike import progress
+from suchlike import forks, progress
 from suchlike.data.files import File, count_lines, find_files, text_blocks
 from suchlike.data.layout import FileLayout, Source
 from suchlike.data.table import shortened
@@ -42,6 +42,7 @@ class _Form(NamedTuple):
 
 def read_sparse(paths: Source) -> SparseFile:
     """Reads a file, several files, a folder or "-", packed or not."""
+    forks.require_polars()
     given = [paths] if isinstance(paths, (str, os.PathLike)) else paths
     form, all_rows, all_entries = None, [], []
     with progress.task("Reading"):

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.utils.validation import check_array, column_or_1d
 
+from suchlike import forks
 from suchlike.data.frames import frame_table
 from suchlike.data.sparse_files import MAX_FIELD, SparseFile
 from suchlike.data.table import LINE
@@ -24,6 +25,8 @@ def as_input(X: Any) -> tuple[Input, bool]:
     pandas = sys.modules.get("pandas")
     if isinstance(X, SparseFile):
         return X, False
+    if not sparse.issparse(X):
+        forks.require_polars()
     if pandas and isinstance(X, pandas.DataFrame):
         frame = _collected(X.reset_index(drop=True).rename(columns=str))
         # The conversion takes NaN for null, but among numbers it is more often an accident.

@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from suchlike import forks
 from suchlike.data import values
 from suchlike.errors import InputError, suggestion
 from suchlike.rules.plan import Mask
@@ -23,6 +24,7 @@ class Facet:
     """One column, with a cell for every item. Case and outer spaces do not count."""
 
     def __init__(self, cells: pl.Series) -> None:
+        forks.require_polars()
         self.name = cells.name
         self._code_of: dict[str, int] = {}
         self._spellings: list[str] = []
@@ -68,29 +70,27 @@ class Facet:
         return ~inside if symbol == "!=" else inside
 
     def _on_one_scale(self, bound: str) -> tuple[NDArray[np.float64], float]:
+        is_date = re.fullmatch(r"\d{4}-\d\d-\d\d", bound)
         try:
-            if re.fullmatch(r"\d{4}-\d\d-\d\d", bound):
-                scale, limit = (
-                    self._days,
-                    float((date.fromisoformat(bound) - date(1970, 1, 1)).days),
-                )
-            else:
-                scale, limit = self._numbers, float(bound)
+            limit = float((date.fromisoformat(bound) - date(1970, 1, 1)).days if is_date else bound)
         except ValueError:
             raise InputError(
                 f"Compare {self.name} with a number or a date like 2026-01-31, not {bound!r}."
             ) from None
+        scale = self._days if is_date else self._numbers
         if np.isnan(scale).all():
             raise InputError(f"Column {self.name!r} holds nothing to compare with {bound!r}.")
         return scale, limit
 
     @cached_property
     def _numbers(self) -> NDArray[np.float64]:
+        forks.require_polars()
         mark = values.decimal_mark(values.as_text(self._cells))
         return values.as_numbers(self._cells, mark)[self._cell_of]
 
     @cached_property
     def _days(self) -> NDArray[np.float64]:
+        forks.require_polars()
         formats = values.date_formats(values.as_text(self._cells))
         return values.as_days(self._cells, formats)[self._cell_of]
 

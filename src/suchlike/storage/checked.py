@@ -4,7 +4,7 @@ import mmap
 import os
 import weakref
 import zlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -93,7 +93,7 @@ class CheckedArray:
         for block in list(self._unverified):
             self._read(block)
 
-    def _keep(self, blocks: Iterable[int]) -> None:
+    def _keep(self, blocks: list[int]) -> None:
         for block in blocks:
             if (entries := self._read(block)) is not None and self._file.map is None:
                 self._memory[block * self._per_block :][: len(entries)] = entries
