@@ -161,6 +161,7 @@ def test_limits(server):
     body = b" " * (schemas.MOST_BODY_BYTES + 1)
     for content in body, iter([body]):  # with its length declared, and in chunks
         assert server.anyone.post("/v1/similar", content=content).status_code == 413
+        assert server.anyone.get("/health").status_code == 200
 
 
 def test_search(server):

@@ -14,7 +14,8 @@ from suchlike.server.schemas import MOST_BODY_BYTES, Query
 
 Receive = Callable[[], Awaitable[dict[str, Any]]]
 
-_TOO_LARGE = f"A body may hold {MOST_BODY_BYTES:,} bytes at most."
+# A body left unread ends the connection, and the caller may then never see the refusal.
+_MOST_READ = 4 * MOST_BODY_BYTES
 
 
 def from_query_string(text: bytes, kind: type[Query]) -> Query:
@@ -40,15 +41,13 @@ def from_query_string(text: bytes, kind: type[Query]) -> Query:
 
 
 async def from_body(receive: Receive, declared_length: bytes, kind: type[Query]) -> Query:
-    if int(declared_length) > MOST_BODY_BYTES:
-        raise RefusedError(413, _TOO_LARGE)
-    body, more = bytearray(), True
-    while more:
+    body, more = bytearray(), int(declared_length) <= _MOST_READ
+    while more and len(body) <= _MOST_READ:
         message = await receive()
         body += message.get("body", b"")
         more = message.get("more_body", False)
-        if len(body) > MOST_BODY_BYTES:
-            raise RefusedError(413, _TOO_LARGE)
+    if max(len(body), int(declared_length)) > MOST_BODY_BYTES:
+        raise RefusedError(413, f"A body may hold {MOST_BODY_BYTES:,} bytes at most.")
     try:
         return msgspec.json.decode(body, type=kind)
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
