@@ -102,6 +102,6 @@ def test_popularity_counts_what_the_items_matrix_holds(ratings, write_log, layou
 def test_a_matrix_that_was_let_go_is_freed_and_returns_the_same(ratings, write_log):
     matrices = Matrices(read_events(write_log(ratings)), Request(max_history=3), 1)
     shelved, before = weakref.ref(matrices.shelved), matrices.shelved.rows.to_scipy().toarray()
-    assert matrices.only(matrices.items) is matrices.items
+    matrices.keep_only(matrices.items)
     assert shelved() is None
     assert (matrices.shelved.rows.to_scipy().toarray() == before).all()

@@ -60,7 +60,8 @@ class Trials:
 
     def _contest(self, task: Task, items: Objects, users: Objects | None) -> Contest:
         given, recommends = self.matrices, isinstance(task, Recommendations)
-        items, fixed = given.only(items), self.request.fixed
+        given.keep_only(items)
+        fixed = self.request.fixed
         space = Space(items, users, recommends, given.are_ratings, fixed, self.on_spark)
         return Contest(task, space)
 

@@ -105,13 +105,12 @@ class Matrices:
         unused = outsized.column_sizes() - shaping.thinned(outsized, limit).column_sizes()
         return column_sizes(rows) - unused
 
-    def only(self, objects: Objects) -> Objects:
+    def keep_only(self, objects: Objects | None) -> None:
         """Lets go of the other matrices, each as large as the log, until they are needed again."""
         for name in "users", "groups", "shelved", "public", "items", "_usual_histories":
             if vars(self).get(name) is not objects:
                 vars(self).pop(name, None)
         memory.give_back()
-        return objects
 
     def times(self) -> NDArray[np.int64] | None:
         """When each entry of `users` first happened."""

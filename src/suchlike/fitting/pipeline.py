@@ -107,7 +107,8 @@ def _rank(matrices: Matrices, choice: Choice, settings: Settings, threads: int) 
 
     def nearest(recipe: Recipe, among: Objects) -> Rows:
         key = similarity, k = recipe.similarity, recipe.k or settings.request.k
-        if key not in (tables := found.setdefault(matrices.only(among), {})):
+        matrices.keep_only(among)
+        if key not in (tables := found.setdefault(among, {})):
             tables[key] = all_nearest(similarity, among, k, threads)
         return tables[key]
 
@@ -115,5 +116,7 @@ def _rank(matrices: Matrices, choice: Choice, settings: Settings, threads: int) 
     baskets = recommendations = nearest(choice.baskets, matrices.public)
     if not settings.shelves_only:
         own = choice.recommendations
+        if "user" in matrices.outsized:  # so the next matrix is another, and needs the room
+            matrices.keep_only(None)
         recommendations = nearest(own, matrices.users if own.by == "users" else matrices.items)
     return Results(shelves=shelves, baskets=baskets, recommendations=recommendations)
