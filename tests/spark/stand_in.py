@@ -75,9 +75,6 @@ class Session:
     def __init__(self, block_size):
         self.sparkContext, self.conf = self, {"spark.suchlike.blockSize": str(block_size)}
 
-    def getConf(self):
-        return self.conf
-
     def broadcast(self, value):
         return SimpleNamespace(value=moved(value))
 

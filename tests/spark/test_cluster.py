@@ -22,15 +22,24 @@ OPTIONS = {"measure": "jaccard", "k": 6, "value": "quantity", "basket": "order",
 
 
 @pytest.fixture(scope="module")
-def session():
+def home(tmp_path_factory):
+    """The folder that Java starts in, and never leaves."""
+    return tmp_path_factory.mktemp("spark")
+
+
+@pytest.fixture(scope="module")
+def session(home):
     pytest.importorskip("pyspark")
     if not shutil.which("java"):
         pytest.skip("Spark needs Java")
     from suchlike import spark
 
     conf = {"spark.suchlike.blockSize": "1400", "spark.task.maxFailures": "2"}
-    with spark.session(MASTER, conf) as session:
-        yield session
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(home)
+        patch.setenv("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC")  # quicker
+        with spark.session(MASTER, conf) as session:
+            yield session
 
 
 @pytest.fixture(scope="module")
@@ -106,8 +115,10 @@ def test_a_fault_that_an_executor_finds_is_told_plainly(session, write_log):
         suchlike.spark.fit(write_log(["u,a,1", "v,b,x"]), measure="cosine")
 
 
-def test_the_examples_in_the_docs(session, command, store):
+def test_the_examples_in_the_docs(session, home, command, monkeypatch, store):
     """Last, since the command ends the session."""
+    monkeypatch.chdir(home)
+    session.conf.unset("spark.suchlike.blockSize")
     shutil.copytree(store, "suchlike-demo")
     run_examples(ROOT / "docs" / "spark.md", command)
     one = suchlike.fit(store / "events.csv", measure="cosine", binary=True)

@@ -34,7 +34,7 @@ def in_blocks(spread: Spread, depth: int) -> "RDD[Block]":
     context, summary = spread.parts.context, spread.summary
     if spread.are_users:
         largest = max(e + depth * n for e, n in zip(summary.entries, summary.people, strict=True))
-        cuts = math.ceil(largest / block_size(context))
+        cuts = math.ceil(largest / block_size())
         count, send = cuts * spread.parts.getNumPartitions(), partial(_users, cuts, depth)
     else:
         popularity = summary.by_item.count

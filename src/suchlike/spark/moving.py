@@ -11,6 +11,7 @@ from operator import itemgetter
 from typing import Any, TypeVar
 
 from pyspark import RDD, SparkContext, StorageLevel, TaskContext
+from pyspark.sql import SparkSession
 
 from suchlike.errors import InputError
 
@@ -23,8 +24,8 @@ _DEFAULT_BLOCK_SIZE = 10_000_000  # events, and places in lists
 _FAN_IN = 8
 
 
-def block_size(context: SparkContext) -> int:
-    given = context.getConf().get(BLOCK_SIZE, str(_DEFAULT_BLOCK_SIZE))
+def block_size() -> int:
+    given = str(SparkSession.active().conf.get(BLOCK_SIZE, str(_DEFAULT_BLOCK_SIZE)))
     if not given.isdecimal() or not int(given):
         raise InputError(f"{BLOCK_SIZE} must be a whole number, such as 20000000, not {given!r}.")
     return int(given)
@@ -32,7 +33,7 @@ def block_size(context: SparkContext) -> int:
 
 def parts_for(size: float, context: SparkContext) -> int:
     """Enough parts that each fits a block; more where that fills idle cores and is worth it."""
-    needed, cores = size / block_size(context), context.defaultParallelism
+    needed, cores = size / block_size(), context.defaultParallelism
     return max(1, min(math.ceil(needed / cores) * cores, math.ceil(32 * needed)))
 
 

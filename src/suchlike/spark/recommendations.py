@@ -32,7 +32,7 @@ def recommend(
     histories: Spread, neighbors: "RDD[Ranked]", k: int, popularity: Integers, n: int
 ) -> "RDD[Ranked]":
     context, items = neighbors.context, len(popularity)
-    count, n = min(math.ceil(items * min(k, items) / block_size(context)), items), min(n, items)
+    count, n = min(math.ceil(items * min(k, items) / block_size()), items), min(n, items)
     strips = exchange(neighbors, count, partial(_cut, count, items)).map(_strip)
     work = partial(_for_block, context.broadcast(popularity), count, n)
     return against_all(in_blocks(histories, n), kept(strips), work)

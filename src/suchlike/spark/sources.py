@@ -59,7 +59,7 @@ def _from_files(paths: list[Path], layout: Layout, spark: SparkSession) -> Sourc
     first = file_table(files[0], layout)
     check_columns(first, first)
     empty = lazy_table(first.name, first.sample.clear().lazy(), has_header=first.has_header)
-    slices = [part for file in files for part in _slices(file, block_size(context))]
+    slices = [part for file in files for part in _slices(file, block_size())]
     rows = sum(part.rows for part in slices)
     return Source(
         context.parallelize(slices, min(len(slices), parts_for(2 * rows, context))),
