@@ -5,6 +5,7 @@ Kernels allocate nothing and check no bounds: their Python callers do both.
 
 import functools
 import inspect
+import re
 import zlib
 from collections.abc import Callable
 from pathlib import Path
@@ -22,6 +23,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # Without the runtime there are no reference counts, which cost an atomic operation per array
 # per call. The NumPy error model divides by zero as IEEE 754 does.
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+_IMPORT = re.compile(rb"^from suchlike\.(compiled|engine)\b", re.MULTILINE)
 
 
 def inner(function: Function) -> Function:
@@ -71,18 +73,25 @@ def _read_only(argument: Any) -> Any:
 
     Kernels write through `simd.at`.
     """
-    if isinstance(argument, tuple):
-        return cast(Any, argument)._make(map(_read_only, argument))
     if isinstance(argument, np.ndarray):
-        argument = argument.view()
-        argument.flags.writeable = False
+        if argument.flags.writeable:
+            (argument := argument.view()).setflags(write=False)
+    elif isinstance(argument, tuple):
+        return tuple.__new__(type(argument), map(_read_only, argument))
     return argument
 
 
 @functools.cache
 def _digest(package: Path) -> str:
-    sources = sorted({*package.glob("*.py"), *Path(__file__).parent.glob("*.py")})
-    return f"{zlib.crc32(b''.join(source.read_bytes() for source in sources)):08x}"
+    """Of its sources, and those of the packages that its compiled code draws on."""
+    compiled = (text for text in _sources(package) if b"@kernel" in text or b"@inner" in text)
+    drawn_on = {name.decode() for text in compiled for name in _IMPORT.findall(text)}
+    packages = sorted({package, *(Path(__file__).parents[1] / name for name in drawn_on)})
+    return f"{zlib.crc32(b''.join(text for each in packages for text in _sources(each))):08x}"
+
+
+def _sources(package: Path) -> list[bytes]:
+    return [source.read_bytes() for source in sorted(package.glob("*.py"))]
 
 
 class _Cache(caching.FunctionCache):  # type: ignore[misc]

@@ -48,7 +48,9 @@ def run(work: Callable[[Task], object], tasks: Iterable[Task], threads: int) -> 
 
 def split(cumulative: NDArray[Any], parts: int) -> list[tuple[int, int]]:
     """At most `parts` ranges of about equal cost; `cumulative[i]` is the cost before row i."""
-    shares = np.linspace(0, cumulative[-1], max(parts, 1) + 1)[1:-1].astype(cumulative.dtype)
+    if parts <= 1:
+        return [(0, len(cumulative) - 1)] * (len(cumulative) > 1)
+    shares = np.linspace(0, cumulative[-1], parts + 1)[1:-1].astype(cumulative.dtype)
     return list(
         pairwise(sorted({0, *cumulative.searchsorted(shares).tolist(), len(cumulative) - 1}))
     )

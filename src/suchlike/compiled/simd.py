@@ -233,6 +233,27 @@ def order_pairs(_: Any, vector: Any, pattern: Any) -> Any:
     return _emits(vector, (vector, pattern), emit)
 
 
+def _add_up_lanes(e: _Emitter, lanes: Any) -> Any:
+    """By halves, so that the rounding is the same on every processor."""
+    count = gap = lanes.type.count
+    while gap := gap // 2:
+        lanes = e.ir.fadd(lanes, e.shuffle(lanes, [lane ^ gap for lane in range(count)]))
+    return lanes
+
+
+@_primitive
+def total_in_each_lane(_: Any, vector: Any) -> Any:
+    return _emits(vector, (vector,), _add_up_lanes)
+
+
+@_primitive
+def total(_: Any, vector: Any) -> Any:
+    """total(vector): the sum of its floats."""
+    return _emits(
+        vector.dtype, (vector,), lambda e, x: e.ir.extract_element(_add_up_lanes(e, x), _I32(0))
+    )
+
+
 def _extreme(comparison: str) -> Callable[..., Any]:
     def extreme(_: Any, left: Any, right: Any) -> Any:
         def emit(e: _Emitter, x: Any, y: Any) -> Any:

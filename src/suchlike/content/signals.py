@@ -17,8 +17,8 @@ from suchlike.content.space import Context, Mask, Scores, Space
 from suchlike.content.terms import Terms
 from suchlike.content.vectors import Meanings, Pictures, Vectors
 from suchlike.data import values
-from suchlike.data.frames import frame_table
-from suchlike.data.table import LINE, listed
+from suchlike.data.frames import whole_frame
+from suchlike.data.table import listed
 from suchlike.errors import InputError, suggestion
 from suchlike.rows import Integers, Rows
 from suchlike.storage import Array
@@ -172,8 +172,7 @@ def joined(columns: list[pl.Series]) -> pl.Series:
 def _columns_of(records: Any) -> tuple[dict[str, pl.Series], int]:
     records = [records] if isinstance(records, Mapping) else records
     if not isinstance(records, (list, tuple)):
-        frames = [batch.frame.drop(LINE) for batch in frame_table(records).batches([], rest=True)]
-        frame = pl.concat(frames) if frames else pl.DataFrame()
+        frame = whole_frame(records)
         return frame.to_dict(), len(frame)
     if not all(isinstance(record, Mapping) for record in records):
         raise InputError("Each record must be a dict from column names to values.")

@@ -40,6 +40,12 @@ def frame_table(source: Any) -> Table:
     )
 
 
+def whole_frame(source: Any) -> pl.DataFrame:
+    table = frame_table(source)
+    batches = [batch.frame.drop(LINE) for batch in table.batches([], rest=True)]
+    return pl.concat(batches) if batches else table.sample
+
+
 def lazy_table(
     name: str,
     frame: pl.LazyFrame,

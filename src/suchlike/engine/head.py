@@ -29,6 +29,8 @@ class Head(NamedTuple):
     @classmethod
     def of(cls, sums: int, blocks: int, band: int, wide: bool, mirrored: bool) -> "Head":
         """Room for the queries of turns 0 to `band`."""
+        if not blocks:
+            return cls(np.empty(0, np.float32), np.empty((sums, 0), np.int64), wide, mirrored, band)
         firsts = np.tile(np.arange(blocks) * BLOCK * mirrored, sums)
         ends = (band - firsts).cumsum()
         memory = aligned_zeros(int((band - firsts).sum()) * BLOCK * (1 + wide), np.float32)

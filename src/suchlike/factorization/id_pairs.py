@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from suchlike.compiled.kernel import inlined, inner
-from suchlike.compiled.simd import Pointer, at, load, prefetch, store
+from suchlike.compiled.simd import Pointer, at, load, prefetch, store, total_in_each_lane
 from suchlike.factorization.examples import Examples
-from suchlike.factorization.lanes import total_in_each_lane, zeros
+from suchlike.factorization.lanes import zeros
 from suchlike.factorization.steps import Steps, loss_slope, step_linear, step_vector
 from suchlike.factorization.weights import LANES, Weights
 

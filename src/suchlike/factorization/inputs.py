@@ -11,9 +11,8 @@ from scipy import sparse
 from sklearn.utils.validation import check_array, column_or_1d
 
 from suchlike import forks
-from suchlike.data.frames import frame_table
+from suchlike.data.frames import whole_frame
 from suchlike.data.sparse_files import MAX_FIELD, SparseFile
-from suchlike.data.table import LINE
 from suchlike.errors import InputError
 from suchlike.rows import Integers
 
@@ -28,7 +27,7 @@ def as_input(X: Any) -> tuple[Input, bool]:
     if not sparse.issparse(X):
         forks.require_polars()
     if pandas and isinstance(X, pandas.DataFrame):
-        frame = _collected(X.reset_index(drop=True).rename(columns=str))
+        frame = whole_frame(X.reset_index(drop=True).rename(columns=str))
         # The conversion takes NaN for null, but among numbers it is more often an accident.
         floats = [isinstance(kind, np.dtype) and kind.kind == "f" for kind in X.dtypes]
         columns = [
@@ -39,7 +38,7 @@ def as_input(X: Any) -> tuple[Input, bool]:
     if isinstance(X, pl.DataFrame):
         return X, True
     if isinstance(X, pl.LazyFrame) or hasattr(X, "__arrow_c_stream__"):
-        return _collected(X), True
+        return whole_frame(X), True
     array = _checked(check_array, X, accept_sparse="csr", dtype=None, ensure_all_finite=False)
     if sparse.issparse(array):
         matrix = sparse.csr_array(array)
@@ -95,12 +94,6 @@ def as_fields(fields: Any, columns: int) -> Integers | None:
             f"{columns:,} columns of X."
         )
     return numbers
-
-
-def _collected(source: Any) -> pl.DataFrame:
-    table = frame_table(source)
-    batches = [batch.frame.drop(LINE) for batch in table.batches([], rest=True)]
-    return pl.concat(batches) if batches else table.sample
 
 
 def _checked(check: Callable[..., Any], *arguments: Any, **options: Any) -> Any:

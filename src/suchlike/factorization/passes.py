@@ -14,10 +14,10 @@ from numpy.typing import NDArray
 
 from suchlike.compiled import pool
 from suchlike.compiled.kernel import aligned_zeros, inlined, kernel
-from suchlike.compiled.simd import Pointer, at, load, prefetch, sqrt, store
+from suchlike.compiled.simd import Pointer, at, load, prefetch, sqrt, store, total
 from suchlike.factorization.examples import Examples
 from suchlike.factorization.id_pairs import SPARE, are_id_pairs, learn_id_pairs
-from suchlike.factorization.lanes import total, zeros
+from suchlike.factorization.lanes import zeros
 from suchlike.factorization.plus_kernel import Plus, push_apart
 from suchlike.factorization.steps import Steps, loss_slope, step_linear, step_vector
 from suchlike.factorization.weights import LANES, Singles, Weights
@@ -192,7 +192,7 @@ def _pairs_fm(view: _View, count: int) -> Any:
             pairs = pairs + summed * term
             summed = summed + term
         store(view.sums, lane, summed)
-    return total(pairs, view.spare)
+    return total(pairs)
 
 
 @inlined
@@ -228,7 +228,7 @@ def _pairs_ffm(view: _View, count: int) -> Any:
                 term = load(vectors, facet * width, LANES) * x
                 pairs = pairs + term * load(seen, facet * width, LANES)
                 store(shown, facet * size, load(shown, facet * size, LANES) + term)
-    return total(pairs, view.spare)
+    return total(pairs)
 
 
 @inlined
@@ -287,7 +287,7 @@ def _pairs_full_ffm(view: _View) -> Any:
                 pairs, squares = pairs + shown * seen, squares + seen * seen
                 store(sums, b * width, load(sums, b * width, LANES) + shown * shown)
             store(sums, a * width, squares)
-    return total(pairs, view.spare)
+    return total(pairs)
 
 
 @inlined

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from suchlike.compiled.kernel import aligned_zeros, inlined, inner
-from suchlike.compiled.simd import Pointer, at, load, sqrt, store, where
+from suchlike.compiled.simd import Pointer, at, load, sqrt, store, total_in_each_lane, where
 from suchlike.factorization.examples import Examples
-from suchlike.factorization.lanes import total_in_each_lane, zeros
+from suchlike.factorization.lanes import zeros
 from suchlike.factorization.plus import CENTRES, EPSILON, Regulariser
 from suchlike.factorization.steps import step_vector
 from suchlike.factorization.weights import LANES, Singles, Weights

@@ -10,7 +10,7 @@ from sklearn.utils import check_array
 
 from suchlike import progress
 from suchlike.compiled.kernel import kernel
-from suchlike.compiled.simd import at, load
+from suchlike.compiled.simd import at, load, total
 from suchlike.errors import InputError
 from suchlike.ranking import pairs
 from suchlike.ranking.lists import Matrix, Positions, Vector
@@ -117,7 +117,7 @@ def _steps(
             row, products = at(W, columns[entry] * width), pairs.zeros()
             for k in range(0, whole, 8):
                 products = products + load(row, k, 8) * load(d, k, 8)
-            product = pairs.total(products)
+            product = total(products)
             for k in range(whole, width):
                 product += row[k] * d[k]
             margin += values[entry] * product

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from suchlike import progress
+from suchlike.compiled import simd
 from suchlike.compiled.kernel import inner, kernel
 from suchlike.compiled.simd import Pointer, at, load, store
 from suchlike.errors import InputError
@@ -129,7 +130,7 @@ def score_list(
         row, products = at(features, (start + i) * width), pairs.zeros()
         for k in range(0, width, 8):
             products = products + load(row, k, 8) * load(weights, k, 8)
-        pairs.part(scratch, pairs.SCORES)[i] = pairs.total(products)
+        pairs.part(scratch, pairs.SCORES)[i] = simd.total(products)
 
 
 @inner

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from suchlike.compiled import simd
 from suchlike.compiled.kernel import inner, kernel
-from suchlike.compiled.simd import at, load, store
+from suchlike.compiled.simd import at, load, store, total
 from suchlike.ranking import pairs
 from suchlike.ranking.linear import pull_weights, score_list
 from suchlike.ranking.lists import Lists, Matrix, Positions, Vector
@@ -80,9 +80,9 @@ def hinge_steps(
                     store(pull, k, difference)
                     margins = margins + difference * load(weights, k, 8)
                     lengths = lengths + difference * difference
-                loss = max(1 - pairs.total(margins), 0.0)
+                loss = max(1 - total(margins), 0.0)
                 if passive_aggressive:
-                    length = pairs.total(lengths)
+                    length = total(lengths)
                     if loss > 0 and length > 0:
                         _move(state, 1.0, min(rate, loss / length))
                 else:

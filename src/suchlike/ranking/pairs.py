@@ -26,13 +26,6 @@ def part(scratch: Matrix, which: int) -> Pointer:
 
 
 @inner
-def total(lanes: Lanes) -> float:
-    lanes = lanes + simd.swap_lanes(lanes, 4)
-    lanes = lanes + simd.swap_lanes(lanes, 2)
-    return simd.largest(lanes + simd.swap_lanes(lanes, 1))  # type: ignore[no-any-return]
-
-
-@inner
 def zeros() -> Lanes:
     return simd.filled(0, np.float32, 8)
 
@@ -67,7 +60,7 @@ def logistic_pulls(lists: Lists, number: int, scratch: Matrix) -> None:
             wrong = load(odds, j, 8) / (load(odds, j, 8) + odds[i])
             store(pulls, j, load(pulls, j, 8) - wrong)
             own = own + wrong
-        pulls[i] += total(own)
+        pulls[i] += simd.total(own)
 
 
 @inner
@@ -191,5 +184,5 @@ def _add_swaps(relevant: int, size: int, weight: float, scratch: Matrix) -> None
             store(pulls, j, load(pulls, j, 8) - pull)
             store(curvatures, j, load(curvatures, j, 8) + curvature)
             own_pull, own_curvature = own_pull + pull, own_curvature + curvature
-        pulls[i] += total(own_pull)
-        curvatures[i] += total(own_curvature)
+        pulls[i] += simd.total(own_pull)
+        curvatures[i] += simd.total(own_curvature)

@@ -142,7 +142,7 @@ def _swing(
                 total, holders = zeros, at(work.holders, graph.item_starts[item])
                 for i in range(counts[item]):
                     total = total + load(pairs, holders[i] * LANES, LANES)
-                gain = _sum_of_lanes(total * _ones_at(holding[item], lane_numbers))
+                gain = simd.total(total * _ones_at(holding[item], lane_numbers))
                 found[count] = item
                 count += (scores[item] == 0) & (gain > 0)
                 scores[item] += gain
@@ -181,15 +181,6 @@ def _join(
 @inner
 def _ones_at(bits: int, lane_numbers: Lanes) -> Lanes:
     return simd.convert(simd.filled(bits, np.uint32, LANES) >> lane_numbers & 1, np.float32)
-
-
-@inner
-def _sum_of_lanes(lanes: Lanes) -> Any:
-    lanes = lanes + simd.swap_lanes(lanes, 16)
-    lanes = lanes + simd.swap_lanes(lanes, 8)
-    lanes = lanes + simd.swap_lanes(lanes, 4)
-    lanes = lanes + simd.swap_lanes(lanes, 2)
-    return simd.largest(lanes + simd.swap_lanes(lanes, 1))  # every lane holds the sum
 
 
 SWING = Method("Swing", _signal, _cost)

@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from suchlike.compiled import simd
-from suchlike.compiled.kernel import aligned_zeros, inner, kernel
-from suchlike.compiled.simd import Lanes, Pointer, at, load, store
+from suchlike.compiled.kernel import aligned_zeros, kernel
+from suchlike.compiled.simd import at, load, store
 from suchlike.personal.loops.sums import Sparse
 from suchlike.rows import Rows
 
@@ -18,7 +18,7 @@ BANDS = 2  # a vector is this many equal bands, each a multiple of LANES long
 def band_products(weights: Rows, vectors: Matrix, pairs: Rows) -> Matrix:
     """For each band and pair, the column's vector times the row's weighted sum of vectors."""
     found = np.empty((len(pairs.indices), BANDS), np.float32)
-    scratch = aligned_zeros(vectors.shape[1] + LANES, np.float32)
+    scratch = aligned_zeros(vectors.shape[1], np.float32)
     _band_products(Sparse.of(weights), vectors, Sparse.of(pairs), scratch, found)
     return found.T
 
@@ -29,19 +29,9 @@ def closeness(own: Rows, vectors: Matrix, inverse_norms: Matrix, pairs: Rows) ->
     With c the cosines, or 0 where they are negative: the largest c, Σ c² and Σ c⁸.
     """
     found, length = np.zeros((len(pairs.indices), 3), np.float32), vectors.shape[1] // BANDS
-    scratch = aligned_zeros((length + 1) * LANES, np.float32)
+    scratch = aligned_zeros(length * LANES, np.float32)
     _closeness(Sparse.of(own), vectors, length, inverse_norms, Sparse.of(pairs), scratch, found)
     return found.T
-
-
-@inner
-def _total(lanes: Lanes, spare: Pointer) -> np.float32:
-    store(spare, 0, lanes)
-    total = load(spare, 0, 8) + load(spare, 8, 8) + load(spare, 16, 8) + load(spare, 24, 8)
-    total = total + simd.swap_lanes(total, 4)
-    total = total + simd.swap_lanes(total, 2)
-    store(spare, 0, total + simd.swap_lanes(total, 1))
-    return np.float32(spare[0])
 
 
 @kernel
@@ -49,7 +39,7 @@ def _band_products(
     weights: Sparse, vectors: Matrix, pairs: Sparse, scratch: Matrix, found: Matrix
 ) -> None:
     rank = vectors.shape[1]
-    profile, spare, band_size = at(scratch, 0), at(scratch, rank), rank // BANDS
+    profile, band_size = at(scratch, 0), rank // BANDS
     for row in range(len(weights.indptr) - 1):
         for i in range(rank):
             profile[i] = 0
@@ -64,7 +54,7 @@ def _band_products(
                 total = simd.filled(0, np.float32, LANES)
                 for i in range(band * band_size, (band + 1) * band_size, LANES):
                     total = total + load(profile, i, LANES) * load(vector, i, LANES)
-                at(found, pair * BANDS)[band] = _total(total, spare)
+                at(found, pair * BANDS)[band] = simd.total(total)
 
 
 @kernel
@@ -78,7 +68,7 @@ def _closeness(
     found: Matrix,
 ) -> None:
     """A block of the row's items lies across the lanes, so that a cosine needs no reduction."""
-    rank, block, spare = vectors.shape[1], at(scratch, 0), at(scratch, length * LANES)
+    rank, block = vectors.shape[1], at(scratch, 0)
     zeros = simd.filled(0, np.float32, LANES)
     for row in range(len(own.indptr) - 1):
         for first in range(own.indptr[row], own.indptr[row + 1], LANES):
@@ -98,5 +88,5 @@ def _closeness(
                 squares = cosines * cosines
                 fourths = squares * squares
                 result[0] = max(result[0], simd.largest(cosines))
-                result[1] += _total(squares, spare)
-                result[2] += _total(fourths * fourths, spare)
+                result[1] += simd.total(squares)
+                result[2] += simd.total(fourths * fourths)
