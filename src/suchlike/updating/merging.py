@@ -40,7 +40,12 @@ def merge_events(old: Events, new: Events) -> Events:
             columns[name] = np.append(positions(table, ids), np.int32(GUEST))[columns[name]]
 
     incoming, repeat = pl.DataFrame(after), pl.int_range(pl.len()).over(names).alias("repeat")
-    known = pl.DataFrame(before).join(incoming, on=names, how="semi").with_columns(repeat)
+    # Most old rows cannot be among the new, and joining them all would take much memory.
+    near = np.isin(before["user"], after["user"], kind="table")
+    if "time" in names:
+        near &= before["time"] >= after["time"].min()
+    known = pl.DataFrame({name: column[near] for name, column in before.items()})
+    known = known.join(incoming, on=names, how="semi").with_columns(repeat)
     fresh = incoming.with_columns(repeat).join(
         known, on=[*names, "repeat"], how="anti", maintain_order="left"
     )

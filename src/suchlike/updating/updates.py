@@ -17,6 +17,7 @@ from suchlike.fitting.pipeline import fit_inputs
 from suchlike.fitting.reading import labels_join, split_layout
 from suchlike.model import Model, load
 from suchlike.model.assembly import Settings
+from suchlike.model.contents import Contents
 from suchlike.model.inputs import Inputs
 from suchlike.storage.atomic import exclusively
 from suchlike.storage.ids import SomeIds
@@ -58,7 +59,11 @@ def _updated(
     for name in layout.keys() - LAYOUT:
         raise InputError(f"An update has no setting named {name!r}.{suggestion(name, LAYOUT)}")
     forks.require_polars()
-    inputs, settings = model.contents.inputs, Settings.recorded(model.contents.facts)
+    # Not the model's own, which would keep the old events in memory all through the fit.
+    inputs, settings = (
+        Contents(model.contents.archive).inputs,
+        Settings.recorded(model.contents.facts),
+    )
     if config is not None:
         settings = _reconfigured(settings, config)
     if weights is not None:
@@ -71,6 +76,7 @@ def _updated(
     if not len(merged.events) and (len(inputs.events) or merged.catalog is None):
         raise InputError("That would remove every event, so the model stays as it is.")
     earlier = model if len(inputs.events) or not len(merged.events) else None
+    del inputs
     updated = fit_inputs(merged, settings, thread_count(threads), earlier)
     if config is not None:
         updated.plan(settings.rules)  # as a query's, in which an unknown id is an error
