@@ -35,6 +35,11 @@ def reporting_to(reporter: Reporter) -> Iterator[None]:
         _reporter.reset(token)
 
 
+def is_watched() -> bool:
+    """Whether a note from this thread would reach anyone."""
+    return _reporter.get(_SILENT) is not _SILENT
+
+
 def note(message: str) -> None:
     _reporter.get(_SILENT).note(message)
 

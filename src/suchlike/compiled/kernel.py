@@ -5,9 +5,11 @@ Kernels allocate nothing and check no bounds: their Python callers do both.
 
 import functools
 import inspect
+import os
 import re
 import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -94,8 +96,25 @@ def _sources(package: Path) -> list[bytes]:
     return [source.read_bytes() for source in sorted(package.glob("*.py"))]
 
 
+class _Places(caching.CompileResultCacheImpl):  # type: ignore[misc]
+    """For a user with no home, Numba would make a folder named ~ in the working one."""
+
+    _has_home = "XDG_CACHE_HOME" in os.environ or os.path.expanduser("~") != "~"  # noqa: PTH111
+    _locator_classes = (
+        caching.UserProvidedCacheLocator,
+        caching.InTreeCacheLocator,
+        *[caching.UserWideCacheLocator] * _has_home,
+    )
+
+
 class _Cache(caching.FunctionCache):  # type: ignore[misc]
     """Loads machine code without first setting up the compiler, which imports half of SciPy."""
+
+    _impl_class = _Places
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        with suppress(OSError):  # With the disk full, it is compiled again next time.
+            super().save_overload(signature, compiled)
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         with self._guard_against_spurious_io_errors():
@@ -109,7 +128,7 @@ class _Announcer(event.Listener):  # type: ignore[misc]
         self.message = message
 
     def on_start(self, _: object) -> None:
-        if not _Announcer.announced:
+        if not _Announcer.announced and progress.is_watched():
             _Announcer.announced = True
             progress.note(self.message)
 
