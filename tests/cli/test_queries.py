@@ -105,3 +105,54 @@ def test_an_id_with_a_line_break_stays_one_cell(command):
     suchlike.fit(pl.DataFrame({"user": ["u"] * 3, "item": ids}), measure="cosine").save("m")
     out = command("similar", "m", "A", "--format", "csv").out
     assert [row["similar_item"] for row in csv.DictReader(out.splitlines(True))] == ids[1:]
+
+
+@pytest.mark.parametrize(
+    ("question", "note"),
+    [
+        ("recommend m u6", "The list for 'u6' is empty: too few people share these items"),
+        ("recommend m --items F", "The list is empty: too few people"),
+        ("recommend m u1 --exclude D --exclude E", "no candidate that the rules allow"),
+        ("similar m F", "The list for 'F' is empty: no other item"),
+        ("similar m u6 --users", "The list for 'u6' is empty: no other user"),
+        ("export m -o x.csv", "no rows, for 1 of the 6 items"),
+        ("export m -o x.csv --what recommendations", "no rows, for 1 of the 6 users"),
+    ],
+)
+def test_an_empty_list_is_explained(command, question, note):
+    status, _, err = command(*question.split())
+    assert status == 0
+    assert note in err
+
+
+@pytest.mark.parametrize("question", ["recommend m B", "recommend m --items A B"])
+def test_an_item_given_as_a_user_is_answered_with_a_note(command, question):
+    status, out, err = command(*question.split())
+    assert (status, out) == (0, command(*question.replace("B", "Z").split()).out.replace("Z", "B"))
+    assert "'B' was read as a new user, but is a known item. Put --items" in err
+
+
+@pytest.mark.parametrize(
+    ("question", "hint"),
+    [
+        ("similar m u1", "That is a user: add --users."),
+        ("similar m pear", "That is the title of 'B' and 'C': give an id."),
+        ("similar m A,B", "put spaces between the ids."),
+        ("recommend m --items A,B", "repeat --items."),
+        ("similar m Z", "no item 'Z'."),
+    ],
+)
+def test_an_unknown_item_gets_a_hint(command, fit_items, question, hint):
+    fit_items("A,Apple", "B,Pear", "C,Pear")
+    status, _, err = command(*question.split())
+    assert status == 2
+    assert err.endswith(f"{hint}\n")
+
+
+@pytest.mark.parametrize("question", ["similar m A", "recommend m u1", "export m -o x.csv"])
+def test_a_value_that_no_item_has_is_named(command, ratings, write_log, question):
+    catalog = pl.DataFrame({"item": ["B", "E"], "author": ["Stephen King", "Ann"]})
+    suchlike.fit(write_log(ratings), catalog=catalog, measure="cosine").save("m")
+    err = command(*question.split(), "--only", "author=Steven King|ann").err
+    assert "No item has the author 'Steven King'. Did you mean 'Stephen King'?" in err
+    assert err.count("No item has") == 1

@@ -193,7 +193,9 @@ def test_urls_are_fetched_only_if_asked(pictures):
     with http.server.HTTPServer(("127.0.0.1", 0), partial(Handler, directory=pictures)) as server:
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         urls = [f"http://127.0.0.1:{server.server_port}/{n}.png" for n in ("red", "blue", "gone")]
-        assert not fit({"photo": urls}) and not requests
+        unfetched = fit({"photo": urls, "thumbnail": urls})
+        assert not unfetched and not requests
+        assert "".join(unfetched.notes).count("--fetch-images") == 1
         signals = fit({"photo": urls}, fetch_images=True)
         server.shutdown()
     assert "photo" in signals and "1 image that could not be fetched" in signals.notes[-1]

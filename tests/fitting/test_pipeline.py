@@ -66,7 +66,8 @@ def test_the_summary_shows_ids_that_do_not_join(write_log, notes):
     suchlike.fit(log, catalog=pl.DataFrame({"item": [1, 2]}))
     summary = "\n".join(notes)
     assert "lists 0 of the 2 items" in summary
-    assert "events name '1.0', '2.0', and only the catalogue '1', '2'" in summary
+    assert "2 more items would join" in summary
+    assert "'1.0' in the events and '1' in the catalogue" in summary
     assert "Most popular: 2.0 (2); 1.0 (1)" in summary
     assert "No two items have enough in common" in summary
 

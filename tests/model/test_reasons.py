@@ -79,3 +79,9 @@ def test_a_cell_of_endless_brackets_is_missing(store_model):
     assert store_model.similar(record | {"title": "[" * 900 + "]" * 900}) == store_model.similar(
         record
     )
+
+
+def test_a_match_shows_its_notes(model):
+    (match,) = model.similar("A", 1, explain=True)
+    assert repr(match) == f"Match(id='B', score={match.score}, reason={match.reason!r})"
+    assert repr(model.recommend("new", 1)) == "[Match(id='A', score=4.0, fallback=True)]"

@@ -71,6 +71,36 @@ def test_catalogue_rows_replace_and_add(ratings, write_log):
     assert [model.title(id) for id in "ABZ"] == ["Ale", "Bun", "Zip"]
 
 
+def test_a_column_that_new_rows_lack_keeps_its_old_cells(ratings, write_log):
+    old = {"item": ["A", "B"], "title": ["Ale", "Bun"], "description": ["a", "b"], "price": [1, 2]}
+    model = suchlike.fit(write_log(ratings), catalog=pl.DataFrame(old), measure="cosine")
+    new = pl.DataFrame({"item": ["Z", "B"], "description": ["z", "soft"]})
+    model = suchlike.update(model, catalog=new)
+    rows = [("A", "Ale", "a", 1), ("B", "Bun", "soft", 2), ("Z", None, "z", None)]
+    assert model.catalog().table.rows() == rows
+    assert [model.title(id) for id in "ABZ"] == ["Ale", "Bun", None]
+    model = suchlike.update(model, catalog=pl.DataFrame({"item": ["B"], "title": ["Bap"]}))
+    assert (model.title("B"), model.catalog().table.row(1)) == ("Bap", ("B", "Bap", "soft", 2))
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("item,title A,Ale", "item,size,hue A,1,red", "new.csv has columns .*: 'size', 'hue'"),
+        ("item,sku,title A,s1,Ale", "sku,title s1,Ale", "new.csv needs .*: 'item'"),
+        ("1,Ale,pale 2,Bun,soft", "1,dark 2,hard", "new.csv needs .*: '3'"),
+    ],
+)
+def test_catalogue_rows_that_do_not_line_up_are_refused(ratings, write_log, old, new, message):
+    old, new = (
+        write_log(text.split()[1:], text.split()[0], name)
+        for text, name in ((old, "old.csv"), (new, "new.csv"))
+    )
+    model = suchlike.fit(write_log(ratings), catalog=old, measure="cosine")
+    with pytest.raises(suchlike.InputError, match=message):
+        suchlike.update(model, catalog=new)
+
+
 def test_a_failed_update_leaves_the_model_whole(model, write_log, command, tmp_path):
     model.save("m")
     before = (tmp_path / "m").read_bytes()

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 from typer import Option
 
 import suchlike
+from suchlike.cli.hints import note_unknown_values
 from suchlike.cli.options import RULES, ListLength, ModelFile, Threads, as_keywords, with_options
 from suchlike.cli.terminal import say
 
@@ -26,10 +27,10 @@ def export(
         str | None, Option(metavar="NAME", help="The table to replace in a SQLite database.")
     ] = None,
     threads: Threads = None,
-    **rules: Any,
+    **options: Any,
 ) -> None:
     """Write every list to a file or a SQLite table."""
-    rows = suchlike.load(path).export(
-        output, what, n, table=table, threads=threads, **as_keywords(rules)
-    )
+    model, rules = suchlike.load(path), as_keywords(options)
+    rows = model.export(output, what, n, table=table, threads=threads, **rules)
+    note_unknown_values(model, rules)
     say(f"Wrote {rows:,} rows to {output}.")

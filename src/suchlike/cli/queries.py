@@ -3,16 +3,21 @@
 import json
 import re
 from contextlib import suppress
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 from typer.core import TyperCommand
 
 import suchlike
+from suchlike.cli import hints
 from suchlike.cli.options import RULES, ListLength, ModelFile, as_keywords, takes, with_options
 from suchlike.cli.results import Answers, Format, show_answers
 from suchlike.cli.terminal import say
 from suchlike.errors import InputError
+
+if TYPE_CHECKING:
+    from suchlike.model import Model
+    from suchlike.model.columns import What
 
 _Explain = Annotated[bool, Option("--explain", help="Say why each result is there.")]
 _Format = Annotated[Format, Option(help="A table with titles, or CSV or JSON for programs.")]
@@ -59,8 +64,24 @@ def similar(
     elif record is not None:
         answers = {None: model.similar(_as_record(record), n, explain=explain, **rules)}
     else:
+        hints.check_items(
+            model.contents, ids or (), if_user="add --users", if_many="put spaces between the ids"
+        )
         answers = {id: model.similar(id, n, explain=explain, **rules) for id in ids or ()}
-    show_answers(model, "users" if users else "items", answers, format, explain=explain)
+    _show(model, "users" if users else "items", answers, rules, format, explain)
+
+
+def _show(
+    model: "Model",
+    what: "What",
+    answers: Answers,
+    rules: dict[str, Any],
+    format: Format,
+    explain: bool,
+) -> None:
+    hints.note_unknown_values(model, rules)
+    hints.note_empty_lists(model, what, answers, rules)
+    show_answers(model, what, answers, format, explain=explain)
 
 
 def _as_record(text: str) -> dict[str, Any]:
@@ -78,11 +99,16 @@ def recommend(
     n: ListLength = 10,
     explain: _Explain = False,
     format: _Format = "table",
-    **rules: Any,
+    **options: Any,
 ) -> None:
     """Show what to offer a user, or the holder of a basket."""
-    model = suchlike.load(path)
-    matches = model.recommend(user, n, items=items or (), explain=explain, **as_keywords(rules))
+    model, rules = suchlike.load(path), as_keywords(options)
+    contents = model.contents
+    hints.check_items(contents, items or (), if_user="leave out --items", if_many="repeat --items")
+    matches = model.recommend(user, n, items=items or (), explain=explain, **rules)
+    # Not an error, since a new user's number may also be an item's.
+    if user and contents.users.find(user) is None and contents.items.find(user) is not None:
+        say(f"{user!r} was read as a new user, but is a known item. Put --items before each item.")
     if any(match.fallback for match in matches):
         say(f"The user {user!r} is new. As a fallback, these are the items that most people took.")
-    show_answers(model, "recommendations", {user: matches}, format, explain=explain)
+    _show(model, "recommendations", {user: matches}, rules, format, explain)

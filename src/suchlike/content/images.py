@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
 from suchlike.data import values
+from suchlike.data.table import counted, listed
 from suchlike.errors import InputError
 
 MOST_BYTES = 50_000_000
@@ -25,6 +26,7 @@ SIDE = 24  # of the thumbnail that colour and layout are taken from
 _BETWEEN = r"(?i)(\.(?:jpe?g|png|webp|gif|bmp|tiff?|avif))\s*[,;\s]\s*|[,;\s]\s*(https?://)"
 FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF")
 _URL = re.compile(r"(?i)https?://")
+_NOT_FETCHED = "not fetched without --fetch-images"
 
 
 class UnusableImageError(Exception):
@@ -74,7 +76,7 @@ class ImageSource:
 
     def _download(self, url: str) -> bytes:
         if not self.fetch:
-            raise UnusableImageError("not fetched without --fetch-images")
+            raise UnusableImageError(_NOT_FETCHED)
         data, deadline = bytearray(), time.monotonic() + FETCH_SECONDS
         try:
             with urllib.request.urlopen(url.replace(" ", "%20"), timeout=FETCH_SECONDS) as reply:
@@ -87,6 +89,12 @@ class ImageSource:
                 error.close()
             raise UnusableImageError("that could not be fetched") from error
         return bytes(data)
+
+
+def fault_note(column: str, fault: str, names: list[str]) -> str:
+    if fault == _NOT_FETCHED:  # No link is at fault, and the same words are said only once.
+        return f"Linked images are {fault}."
+    return f"Column {column!r}: {counted(len(names), 'image')} {fault}: {listed(names, 3)}."
 
 
 def _thumbnail(image: Image.Image, side: int) -> NDArray[np.uint8]:

@@ -16,7 +16,6 @@ from suchlike.content import images, kinds, pretrained
 from suchlike.content.kinds import Choice, Kind
 from suchlike.content.space import Context, Mask, Scores, Space, in_batches, in_pieces
 from suchlike.data import values
-from suchlike.data.table import counted, listed
 from suchlike.engine.dense import Dense
 from suchlike.measures.vector_index import Matrix, VectorIndex, are_too_many, is_small_job
 from suchlike.rows import Integers, Rows
@@ -151,8 +150,7 @@ class Pictures(Meanings):
         for name in filter(faults.__contains__, names):
             by_fault[faults[name]].append(name)
         for fault, which in by_fault.items():
-            count = counted(len(which), "image")
-            context.notes.append(f"Column {cells.name!r}: {count} {fault}: {listed(which, 3)}.")
+            context.notes.append(images.fault_note(cells.name, fault, which))
         usable = ([described[name] for name in names if name in described] for names in lists)
         return _spread(
             {row: sum(some) / len(some) for row, some in enumerate(usable) if some}, len(cells)

@@ -113,7 +113,8 @@ def event_roles(table: Table, layout: Layout) -> Roles:
     if "basket" not in roles.chosen:
         orders = [column for column in roles.free() if names.plain(column) in names.BASKET]
         advice = [f"Name one with --user, or group by order with --basket {c!r}." for c in orders]
-        roles.require("user", *advice[:1])
+        advice.append("Name one with --user, or if this is a catalogue, give it with --catalog.")
+        roles.require("user", advice[0])
     roles.require("item")
     if layout.value_kind is not None:
         roles.require("value")

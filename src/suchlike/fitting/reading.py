@@ -10,6 +10,7 @@ from suchlike.data import Source, read_catalog, read_events, read_labels
 from suchlike.data.table import counted, listed
 from suchlike.errors import InputError
 from suchlike.model.inputs import Inputs, no_events
+from suchlike.storage.ids import twins_among
 
 
 def read_inputs(
@@ -63,14 +64,15 @@ def labels_join(item: pl.Series, similar_item: pl.Series, known: pl.Series) -> l
     if not unusable.any():
         return []
     unknown = _without(pl.concat([item, similar_item]).unique(maintain_order=True), known)
+    near_misses = _near_misses(twins_among(unknown, known), "in the labels", "among the items")
     if unusable.all():
         raise InputError(
             f"No label joins two known items. The labels have ids such as {_examples(unknown)}, "
-            f"and the items such as {_examples(known)}. Spell them alike."
+            f"and the items such as {_examples(known)}.{near_misses or ' Spell them alike.'}"
         )
     return [
         f"Left out {counted(int(unusable.sum()), 'label')} naming "
-        f"{counted(len(unknown), 'unknown item')}, such as {_examples(unknown)}."
+        f"{counted(len(unknown), 'unknown item')}, such as {_examples(unknown)}.{near_misses}"
     ]
 
 
@@ -78,12 +80,25 @@ def _catalog_join(with_events: pl.Series, in_catalog: pl.Series) -> str:
     unlisted = _without(with_events, in_catalog)
     joined = len(with_events) - len(unlisted)
     line = f"The catalogue lists {joined:,} of the {counted(len(with_events), 'item')} with events."
-    if joined >= len(unlisted):
+    unused = _without(in_catalog, with_events)
+    twins = twins_among(unlisted, unused) if len(unlisted) else {}
+    line += _near_misses(twins, "in the events", "in the catalogue")
+    if joined >= len(unlisted) or len(twins) > joined:  # then the columns are the right ones
         return line
     line += f" Only the events name {_examples(unlisted)}"
-    if len(unused := _without(in_catalog, with_events)):
+    if len(unused):
         line += f", and only the catalogue {_examples(unused)}"
     return f"{line}: check --item and --catalog-item."
+
+
+def _near_misses(twins: dict[str, str], here: str, there: str) -> str:
+    if not twins:
+        return ""
+    id, twin = next(iter(twins.items()))
+    return (
+        f" {counted(len(twins), 'more item')} would join but for leading zeros, '.0', case or "
+        f"spaces, such as {listed([id])} {here} and {listed([twin])} {there}. Spell them alike."
+    )
 
 
 def _without(ids: pl.Series, others: pl.Series) -> pl.Series:

@@ -6,15 +6,16 @@ import numpy as np
 
 from suchlike.choosing.contest import FEWEST_QUERIES
 from suchlike.choosing.leaderboard import BESTSELLERS, Leaderboard
-from suchlike.data import DAY
+from suchlike.data import DAY, Catalog
 from suchlike.data.table import counted, listed
 from suchlike.model import Model
 from suchlike.model.contents import Contents
-from suchlike.model.inputs import Inputs
+from suchlike.model.inputs import Inputs, columns_holding
 from suchlike.rows import Integers
 
 _SHOWN = 10  # places of a shelf that a page usually shows
 _LONG_UNSOLD = 90  # days
+_MANY_REPEATS = 0.05  # of a catalogue's titles
 
 
 def of_fit(
@@ -36,6 +37,8 @@ def of_fit(
     lines.append(f"Shelves for {counted(info['items_with_shelves'], 'item')}: {info['shelves']}.")
     lines += [] if is_update else _reasons(contents, "shelves", "blend")
     lines += _on_the_shelves(model)
+    if inputs.catalog is not None and not (is_update or info["rules"].get("collapse")):
+        lines += _repeated_titles(inputs.catalog)
     if info["events"]:
         lines.append(f"Recommendations: {info['recommendations']}.")
         lines += [] if is_update else _reasons(contents, "recommendations", "stage")
@@ -54,7 +57,7 @@ def _reasons(contents: Contents, purpose: str, learned: str) -> Iterator[str]:
     facts = contents.facts
     yield from (f"  {note}" for note in facts["verdicts"].get(learned, {}).get("notes", ()))
     if board := facts["leaderboards"].get(purpose):
-        yield _why(board, names_winner=learned in facts["verdicts"])
+        yield from _why(board, purpose, names_winner=learned in facts["verdicts"])
     elif facts["request"]["measure"] is None and facts["counts"]["events"]:
         yield (
             "  The measure on events is the default: the data is too small to tell measures "
@@ -62,16 +65,28 @@ def _reasons(contents: Contents, purpose: str, learned: str) -> Iterator[str]:
         )
 
 
-def _why(board: Leaderboard, *, names_winner: bool) -> str:
+def _why(board: Leaderboard, purpose: str, *, names_winner: bool) -> Iterator[str]:
     chosen = next(standing for standing in board["standings"] if standing["role"] == "chosen")
     popular = next(standing for standing in board["standings"] if standing["name"] == BESTSELLERS)
     score, lead = chosen["ndcg"]["mean"] or 0, chosen["over_cosine"]["mean"] or 0
     opening = f"On events alone: {chosen['name']}. Best" if names_winner else "Best"
-    return (
+    yield (
         f"  {opening} of {board['trials']} tried on {board['queries']:,} {board['noun']}, against "
         f"{board['method']}: NDCG@{board['cut']} {score:.3f} (cosine {score - lead:.3f}, "
         f"bestsellers {popular['ndcg']['mean']:.3f})."
     )
+    if (popular["ndcg"]["mean"] or 0) >= score:
+        yield f"  Bestsellers do as well or better: the log is too thin for {purpose} from events."
+
+
+def _repeated_titles(catalog: Catalog) -> Iterator[str]:
+    for column in columns_holding(catalog, catalog.titles)[:1]:
+        titles = catalog.table[column].drop_nulls()
+        if (repeats := len(titles) - titles.n_unique()) > _MANY_REPEATS * len(titles):
+            yield (
+                f"  With the title of another: {counted(repeats, 'item')} "
+                f"(the rule --collapse {column!r} shows one of each)."
+            )
 
 
 def _on_the_shelves(model: Model) -> Iterator[str]:

@@ -113,6 +113,12 @@ def alike(grades: Rows, size: int | None = None) -> Rows:
     return Rows(first.indptr, first.indices, first.values, size)
 
 
+def columns_holding(catalog: Catalog, cells: pl.Series | None) -> list[str]:
+    """The columns that a catalogue's `items` or `titles` may have come from."""
+    texts = catalog.table.select(pl.col(pl.String))
+    return [column.name for column in texts if cells is not None and column.equals(cells)]
+
+
 def _titled(source: Events | Catalog) -> pl.DataFrame:
     titles = pl.lit(None, pl.String) if source.titles is None else source.titles
     return source.items.to_frame("item").with_columns(title=titles)

@@ -39,3 +39,8 @@ class Match(NamedTuple):
 
 class NotedMatch(Match):
     """Still a pair, but with room for `fallback` and `reason` in its `__dict__`."""
+
+    def __repr__(self) -> str:
+        notes = ", fallback=True" * self.fallback
+        notes += f", reason={self.reason!r}" if self.reason else ""
+        return f"Match(id={self.id!r}, score={self.score!r}{notes})"

@@ -6,6 +6,7 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
+from suchlike import progress
 from suchlike.errors import InputError, whole_number
 from suchlike.model import reasons, recommendations, shelves
 from suchlike.model.columns import What
@@ -109,7 +110,7 @@ class Model:
         return matches
 
     def title(self, item: Id) -> str | None:
-        """The item's title, from the catalogue or else from the events."""
+        """The item's title, from the catalogue or else from the events. An unknown id raises."""
         number, titles = self.contents.items.number(item), self.contents.titles
         return None if titles is None else titles[number] or None
 
@@ -166,6 +167,10 @@ class Model:
         export.check_destination(Path(path), table, self._planner.files(rules))
         frame = self.to_frame(what, n, threads=threads, **rules)
         export.write(frame, Path(path), what, table)
+        noun = "items" if what == "items" else "users"
+        total = self.contents.facts["counts"][noun]
+        if empty := total - int((frame["rank"] == 1).sum()):
+            progress.note(f"No list, and so no rows, for {empty:,} of the {total:,} {noun}.")
         return frame.height
 
     def save(self, path: str | PathLike[str]) -> None:

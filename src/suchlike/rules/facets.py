@@ -2,7 +2,7 @@
 
 import operator
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from datetime import date
 from functools import cached_property
 from itertools import chain
@@ -69,6 +69,11 @@ class Facet:
             inside = self.having(self.codes_in(wanted))
         return ~inside if symbol == "!=" else inside
 
+    def unknown_values(self, wanted: str) -> Iterator[str]:
+        for value in map(str.strip, wanted.split("|")):
+            if not self.where("=", value).any():
+                yield f"No item has the {self.name} {value!r}.{suggestion(value, self._spellings)}"
+
     def _on_one_scale(self, bound: str) -> tuple[NDArray[np.float64], float]:
         is_date = re.fullmatch(r"\d{4}-\d\d-\d\d", bound)
         try:
@@ -128,6 +133,12 @@ class Facets:
             key = facet.name if symbol in ("=", "==") else (condition,)
             masks[key] = facet.where(symbol, found[3].strip()) | masks.get(key, False)
         return np.asarray(np.all(list(masks.values()), axis=0))
+
+    def unknown_values(self, conditions: Iterable[str]) -> Iterator[str]:
+        """A line on each value that a condition asks for and no item has."""
+        for found in map(CONDITION.fullmatch, conditions):
+            if found and found[2] in ("=", "=="):
+                yield from self[found[1]].unknown_values(found[3])
 
 
 def _folded(text: str) -> str:

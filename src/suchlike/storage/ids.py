@@ -85,6 +85,12 @@ def as_texts(ids: SomeIds) -> tuple[str, ...]:
     return tuple(map(as_text, ids))
 
 
+def twins_among(ids: Iterable[str], others: Iterable[str]) -> dict[str, str]:
+    """For each id that has one, another that differs only as in `Ids.twins`."""
+    by_core = {_core(other): other for other in others}
+    return {id: by_core[core] for id in ids if (core := _core(id)) in by_core}
+
+
 def _unpadded(text: str) -> str:
     return "".join(text.lower().split()).lstrip("0")
 

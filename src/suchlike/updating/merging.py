@@ -1,6 +1,7 @@
 """Joins two sets of events, two catalogues or two sets of labels, and takes ids out of them."""
 
 from dataclasses import replace
+from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -11,8 +12,9 @@ from suchlike.data.events import COLUMNS, GUEST, NUMBERED
 from suchlike.data.log import read_tables
 from suchlike.data.names import plain
 from suchlike.data.sources import open_tables
+from suchlike.data.table import listed
 from suchlike.errors import InputError
-from suchlike.model.inputs import labels_frame, positions
+from suchlike.model.inputs import UNKNOWN, columns_holding, labels_frame, positions
 
 
 def read_export(source: Source, old: Events, **overrides: Any) -> Events:
@@ -84,15 +86,11 @@ def _check_alike(old: Events, new: Events) -> None:
         )
 
 
-def merge_catalogs(old: Catalog | None, new: Catalog) -> Catalog:
+def merge_catalogs(old: Catalog | None, new: Catalog, source: Source) -> Catalog:
     if old is None:
         return new
     new = replace(new, table=new.table.rename(_respelt(new.table.columns, old.table.columns)))
-    if differing := set(old.table.columns) ^ set(new.table.columns):
-        raise InputError(
-            f"Only one of the two catalogues has the column {min(differing)!r}. New rows need "
-            "the model's columns; to change those, run `suchlike fit` again."
-        )
+    new = _completed(new, old, str(source) if isinstance(source, (str, PathLike)) else "The table")
     kept = some_of_catalog(old, ~old.items.is_in(new.items.implode()))
     items = pl.concat([kept.items, new.items])
     try:
@@ -109,6 +107,30 @@ def merge_catalogs(old: Catalog | None, new: Catalog) -> Catalog:
     )
     order = items.arg_sort()
     return Catalog(items.gather(order), table[order], titles.gather(order))
+
+
+def _completed(new: Catalog, old: Catalog, name: str) -> Catalog:
+    """With the columns that it lacks: the old cells of a listed item, and none for a new one."""
+    if extra := [column for column in new.table.columns if column not in old.table.columns]:
+        raise InputError(
+            f"{name} has columns that the model's catalogue lacks: {listed(extra, len(extra))}. "
+            "Leave them out, or run `suchlike fit` again."
+        )
+    absent = [column for column in old.table.columns if column not in new.table.columns]
+    if not absent:
+        return new
+    ids = columns_holding(old, old.items)
+    is_by_position = all(column.isdigit() for column in old.table.columns)
+    if is_by_position or (ids and set(ids) <= set(absent)):  # the cells could land anywhere
+        needed = absent if is_by_position else ids
+        raise InputError(f"{name} needs these columns of the model's catalogue: {listed(needed)}.")
+    rows = pl.Series(positions(new.items, old.items)).replace(UNKNOWN, None)
+    titles, titled = new.titles, set(columns_holding(old, old.titles))
+    # Without the column of titles, the reader may have taken another for it, such as a description.
+    if old.titles is not None and (titles is None or (titled and titled <= set(absent))):
+        titles = old.titles.gather(rows)
+    cells = [old.table[column].gather(rows) for column in absent]
+    return replace(new, table=new.table.hstack(cells), titles=titles)
 
 
 def _respelt(names: list[str], known: list[str]) -> dict[str, str]:

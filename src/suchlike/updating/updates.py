@@ -117,7 +117,7 @@ def _with_new(
         inputs = replace(inputs, events=merged)
     if catalog is not None:
         listing = read_catalog(catalog, **of_catalog)
-        both = merging.merge_catalogs(inputs.catalog, listing)
+        both = merging.merge_catalogs(inputs.catalog, listing, catalog)
         progress.note(
             "\n".join(
                 [*listing.notes, f"{len(both) - len(inputs.catalog or ()):,} of them are new."]
