@@ -16,7 +16,7 @@ from suchlike.data import values
 from suchlike.errors import InputError, suggestion
 from suchlike.rules.plan import Mask
 
-CONDITION = re.compile(r"(.+?)\s*(!=|<=|>=|<|>|==?)\s*(.*)", re.DOTALL)
+CONDITION = re.compile(r"(.+?)(!=|<=|>=|<|>|==?)(.*)", re.DOTALL)
 _COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 
 
@@ -129,7 +129,7 @@ class Facets:
                     f"{condition!r} is no condition. Write brand=Acme, 'colour=red|blue', "
                     "brand!=Acme, 'price<20' or price=10..20."
                 )
-            facet, symbol = self[found[1]], found[2]
+            facet, symbol = self[found[1].rstrip()], found[2]
             key = facet.name if symbol in ("=", "==") else (condition,)
             masks[key] = facet.where(symbol, found[3].strip()) | masks.get(key, False)
         return np.asarray(np.all(list(masks.values()), axis=0))
