@@ -175,7 +175,11 @@ def large(options, folder):
     """A seeded log, with the executors' memory capped."""
     files = logs.write_log(folder / "log", options.events, options.shape)
     size = sum(pl.read_parquet(part).to_arrow().nbytes for part in files.iterdir())
-    conf = {"spark.executor.memory": options.heap, "spark.suchlike.blockSize": options.block}
+    conf = {
+        "spark.executor.memory": options.heap,
+        "spark.executor.pyspark.memory": options.python,
+        "spark.suchlike.blockSize": options.block,
+    }
     peaks, laps = defaultdict(int), [time.perf_counter()]
     threading.Thread(target=watch_memory, args=[peaks], daemon=True).start()
     with spark.session(MASTER, conf) as session:
@@ -210,6 +214,7 @@ def main():
     parser.add_argument("--events", type=int, default=100_000_000)
     parser.add_argument("--shape", choices=logs.SHAPES, default="movielens")
     parser.add_argument("--heap", default="600m")
+    parser.add_argument("--python", default="3500m", help="a worker's address space")
     parser.add_argument("--block", default="10000000")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
