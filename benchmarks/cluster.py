@@ -119,7 +119,7 @@ def with_sql(events, folder):
 
 
 def with_mllib(events, folder):
-    entries = events.selectExpr("long(user) AS i", "long(item) AS j", "1d AS value").distinct()
+    entries = events.selectExpr("bigint(user) AS i", "bigint(item) AS j", "1d AS value").distinct()
     matrix = CoordinateMatrix(callMLlibFunc("createCoordinateMatrix", entries, 0, 0))
     similarities = matrix.toRowMatrix().columnSimilarities()
     # Its public `entries` would pass every pair through Python.
@@ -145,6 +145,7 @@ def peers(options, folder):
             events, times, totals = session.read.parquet(str(folder / "log.parquet")), [], []
             for contender in contenders:
                 contender(events.where("user % 50 = 0"), folder / contender.__name__)
+            for contender in contenders:
                 start = time.perf_counter()
                 contender(events, folder / contender.__name__)
                 times.append(time.perf_counter() - start)
@@ -210,7 +211,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=["equal", "peers", "large"])
     parser.add_argument("data", nargs="?", type=Path, help="the folder of the public data sets")
-    parser.add_argument("--only", nargs="+", choices=PUBLIC, default=["gowalla", "ml-1m"])
+    parser.add_argument("--only", nargs="+", choices=PUBLIC, default=["gowalla", "online-retail"])
     parser.add_argument("--events", type=int, default=100_000_000)
     parser.add_argument("--shape", choices=logs.SHAPES, default="movielens")
     parser.add_argument("--heap", default="600m")
