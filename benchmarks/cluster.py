@@ -11,6 +11,7 @@ import tempfile
 import threading
 import time
 from collections import defaultdict
+from functools import partial
 from pathlib import Path
 
 import logs
@@ -142,18 +143,38 @@ def peers(options, folder):
             log = public_log(name, options.data).select(pl.col("user", "item").rank("dense") - 1)
             log = log.drop_nulls().cast(pl.Int32)
             log.write_parquet(folder / "log.parquet", row_group_size=100_000)
-            events, times, totals = session.read.parquet(str(folder / "log.parquet")), [], []
+            events, cells = session.read.parquet(str(folder / "log.parquet")), []
             for contender in contenders:
-                contender(events.where("user % 50 = 0"), folder / contender.__name__)
-            for contender in contenders:
-                start = time.perf_counter()
-                contender(events, folder / contender.__name__)
-                times.append(time.perf_counter() - start)
-                scores = pl.read_parquet(folder / contender.__name__ / "*.parquet")["score"]
-                totals.append(scores.cast(pl.Float64).sum())
-            assert np.allclose(totals, totals[0]), totals
-            theirs = [f"{seconds:.1f} s ({seconds / times[0]:.1f}x)" for seconds in times[1:]]
-            print_row(name, f"{times[0]:.1f} s", *theirs)
+                contender(events.where("user % 100 = 0"), folder / contender.__name__)
+            for contender, patience in zip(contenders, options.patience, strict=True):
+                to = folder / contender.__name__
+                if (seconds := timed(partial(contender, events, to), session, patience)) is None:
+                    cells.append(f"stopped after {patience} s")
+                    continue
+                total = pl.read_parquet(to / "*.parquet")["score"].cast(pl.Float64).sum()
+                if contender is with_ours:
+                    our_seconds, our_total = seconds, total
+                assert np.isclose(total, our_total), (total, our_total)
+                cells.append(f"{seconds:.1f} s ({seconds / our_seconds:.1f}x)")
+            print_row(name, *cells)
+
+
+def timed(work, session, patience):
+    """Its seconds, or None if it took so many that it was stopped."""
+    alarm, start = (
+        threading.Timer(patience, session.sparkContext.cancelAllJobs),
+        time.perf_counter(),
+    )
+    alarm.start()
+    try:
+        work()
+    except Exception:
+        if time.perf_counter() - start < patience:
+            raise
+        return None
+    finally:
+        alarm.cancel()
+    return time.perf_counter() - start
 
 
 def watch_memory(peaks):
@@ -212,6 +233,9 @@ def main():
     parser.add_argument("part", choices=["equal", "peers", "large"])
     parser.add_argument("data", nargs="?", type=Path, help="the folder of the public data sets")
     parser.add_argument("--only", nargs="+", choices=PUBLIC, default=["gowalla", "online-retail"])
+    parser.add_argument(
+        "--patience", type=int, nargs=3, default=[300, 300, 60], help="seconds for each contender"
+    )
     parser.add_argument("--events", type=int, default=100_000_000)
     parser.add_argument("--shape", choices=logs.SHAPES, default="movielens")
     parser.add_argument("--heap", default="600m")
