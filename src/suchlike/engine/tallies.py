@@ -24,16 +24,21 @@ _READ_PER_POSTING = 50  # tallies that can be read in a row in the time of one t
 class Tallies(NamedTuple):
     counts: NDArray[np.uint8]  # by candidate; all 0 between queries
     carries: NDArray[np.int32]  # a candidate, for each time that its count went round to 0
+    masks: NDArray[np.int64]  # a bit for each tally of a vector that passed
+    firsts: NDArray[np.int64]  # the first candidate of each such vector
     met: NDArray[np.int32]  # a query's inverted lists, one after another
     met_counts: NDArray[np.uint8]  # for each of those, or 0 if it came before
     rarities: NDArray[np.float32]
 
     @classmethod
     def of(cls, candidates: int, most_postings: int) -> "Tallies":
+        vectors = -(-candidates // _STEP)
         most_met = candidates // _READ_PER_POSTING + 2 * LANES
         return cls(
-            aligned_zeros(-(-candidates // _STEP) * _STEP, np.uint8),
+            aligned_zeros(vectors * _STEP, np.uint8),
             np.empty(most_postings // ROUND + 1, np.int32),
+            np.zeros(vectors + 1, np.int64),
+            np.zeros(vectors + 1, np.int64),
             np.zeros(most_met, np.int32),
             np.zeros(most_met, np.uint8),
             np.zeros(most_met, np.float32),
@@ -94,21 +99,29 @@ def sift_all(tallies: Tallies, sieve: Sieve, cells: Pointer, places: Pointer, ke
 
     It goes from the rarest candidate up, and asks for a higher count each time that k have passed.
     """
-    counts, least, found, full_from = at(tallies.counts, 0), sieve.least, 0, -1
+    counts, masks, firsts = at(tallies.counts, 0), at(tallies.masks, 0), at(tallies.firsts, 0)
+    least, found, full_from, noted = sieve.least, 0, -1, 0
+    # Which tallies pass is unpredictable, so neither loop branches on that.
     for start in range(len(tallies.counts) - _STEP, -1, -_STEP):
         if start + _STEP <= full_from:
             least, found, full_from = least + 1, 0, -1
         some = load(counts, start, _STEP)
         passed = mask_bits(some >= least)
-        if passed:
-            if least <= sieve.highest and found < sieve.k:
-                found += simd.bit_count(mask_bits(some == least))
-                full_from = at(sieve.run_starts, 0)[start] if found >= sieve.k else -1
-            while passed:
-                place = start + simd.lowest_bit(passed)
-                passed &= passed - 1
-                cells[kept], places[kept] = counts[place], place
-                kept += 1
+        masks[noted], firsts[noted] = passed, start
+        noted += passed != 0
+        if least <= sieve.highest and full_from < 0:
+            found += simd.bit_count(mask_bits(some == least))
+            if found >= sieve.k:
+                full_from = at(sieve.run_starts, 0)[start]
+    turn, passed = 0, masks[0]
+    while turn < noted:
+        place = firsts[turn] + simd.lowest_bit(passed)
+        cells[kept], places[kept] = counts[place], place
+        kept, passed = kept + 1, passed & (passed - 1)
+        is_spent = np.int64(passed == 0)
+        passed |= masks[turn + 1] & -is_spent
+        turn += is_spent
+    for start in range(0, len(tallies.counts), _STEP):
         store(counts, start, simd.filled(0, np.uint8, _STEP))
     return kept
 
