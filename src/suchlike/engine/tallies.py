@@ -118,7 +118,7 @@ def sift_all(tallies: Tallies, sieve: Sieve, cells: Pointer, places: Pointer, ke
         place = firsts[turn] + simd.lowest_bit(passed)
         cells[kept], places[kept] = counts[place], place
         kept, passed = kept + 1, passed & (passed - 1)
-        is_spent = np.int64(passed == 0)
+        is_spent = int(passed == 0)
         passed |= masks[turn + 1] & -is_spent
         turn += is_spent
     for start in range(0, len(tallies.counts), _STEP):
