@@ -109,7 +109,7 @@ def sweep(
             count = len(order)
         else:
             _mark_excluded(queries, query, tracked, n_sums, stride, np.nan)
-            if sums.least_count:
+            if sums.least_count > 1 or pruning.highest[query]:  # else the sieve would drop none
                 sieve = Sieve(sums.least_count, pruning.highest[query], k, pruning.run_starts)
                 count = _count(queries, query, postings, walks, sieve, space)
             else:

@@ -100,21 +100,23 @@ def sift_all(tallies: Tallies, sieve: Sieve, cells: Pointer, places: Pointer, ke
     It goes from the rarest candidate up, and asks for a higher count each time that k have passed.
     """
     counts, masks, firsts = at(tallies.counts, 0), at(tallies.masks, 0), at(tallies.firsts, 0)
-    least, found, full_from, noted = sieve.least, 0, -1, 0
+    vectors = len(tallies.counts) // _STEP
+    least, found, full_from, slot = sieve.least, 0, -1, vectors - 1
     # Which tallies pass is unpredictable, so neither loop branches on that.
     for start in range(len(tallies.counts) - _STEP, -1, -_STEP):
         if start + _STEP <= full_from:
             least, found, full_from = least + 1, 0, -1
         some = load(counts, start, _STEP)
         passed = mask_bits(some >= least)
-        masks[noted], firsts[noted] = passed, start
-        noted += passed != 0
+        masks[slot], firsts[slot] = passed, start
+        slot -= passed != 0
         if least <= sieve.highest and full_from < 0:
             found += simd.bit_count(mask_bits(some == least))
             if found >= sieve.k:
                 full_from = at(sieve.run_starts, 0)[start]
-    turn, passed = 0, masks[0]
-    while turn < noted:
+    # Popular first: they win ties, so the selection can then drop later ties at once.
+    turn, passed = slot + 1, masks[slot + 1]
+    while turn < vectors:
         place = firsts[turn] + simd.lowest_bit(passed)
         cells[kept], places[kept] = counts[place], place
         kept, passed = kept + 1, passed & (passed - 1)
