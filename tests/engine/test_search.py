@@ -98,11 +98,10 @@ def test_long_overlaps_do_not_overflow_narrow_totals(strategy, value):
 
 
 @pytest.mark.parametrize("size", [253, 254, 255, 256, 257])
-def test_counts_at_the_edge_of_a_byte(strategy, size):
-    assert as_lists(neighbors(np.ones((2, size)), measure="intersection")) == [
-        [(1, size)],
-        [(0, size)],
-    ]
+@pytest.mark.parametrize("least", [0, 2])  # only a least overlap is tallied here
+def test_counts_at_the_edge_of_a_byte(strategy, size, least):
+    found = neighbors(np.ones((2, size)), measure="intersection", min_overlap=least)
+    assert as_lists(found) == [[(1, size)], [(0, size)]]
 
 
 def test_infinite_and_undefined_scores(strategy):

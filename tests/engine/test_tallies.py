@@ -78,6 +78,22 @@ def test_pruning_changes_no_list(matrix, pruned, formula, k, least):
         assert (pruned[0] > 0) == FORMULAS[formula][1]
 
 
+@pytest.mark.parametrize("least", [1, 2])
+def test_lone_queries_of_any_length_equal_a_batch(matrix, least):
+    rng, rows, count = np.random.default_rng(least), Rows.from_scipy(matrix), Sum()
+    sizes = rows.sizes().astype(float)
+    scope = Scope(of_counts(count, PerQuery(sizes), PerCandidate(sizes), float(rows.width)))
+    scores = [Score(term=scope.read(text), overlap=count, least=least) for text in FORMULAS]
+    engine = Search(rows, rows, scores, allowed=rng.random(len(rows)) < 0.9)
+    queries = np.append(rng.integers(len(rows), size=30), len(rows) - 1 - np.arange(10))
+    exclude = Rows.from_scipy(sparse.csr_array(rng.random((len(queries), len(rows))) < 0.05))
+    together = list(map(as_lists, engine.top_k(500, queries, exclude=exclude)))
+    for turn in rng.permutation(len(queries))[:, np.newaxis]:
+        k = rng.choice([0, 1, 10, 40, 500])
+        alone = engine.top_k(k, queries[turn], exclude=exclude.take(turn))
+        assert list(map(as_lists, alone)) == [[lists[turn[0]][:k]] for lists in together]
+
+
 @pytest.mark.parametrize("least", [0, 1])
 def test_formulas_that_share_a_pass_list_no_candidate_twice(matrix, pruned, least):
     check(matrix, ["a - q", "a - abs(q-4)", "a*a/(p*q)"], 30, least, seed=0)

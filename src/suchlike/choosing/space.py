@@ -4,12 +4,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from suchlike.choosing.sizes import fewest_entries
 from suchlike.engine.statistics import column_sizes
 from suchlike.measures import MEASURES, Objects, Recipe, Similarity
 from suchlike.measures.graph.method import Method
 from suchlike.measures.mutual import DEPTH
 from suchlike.measures.registry import FAMILIES
+from suchlike.measures.sizes import fewest_entries
 
 DEFAULT_K = 100
 _MOST_NEIGHBOURS = 40_000_000  # in a table of recommendations: 320 MB

@@ -21,6 +21,7 @@ from numpy.typing import DTypeLike, NDArray
 from suchlike import progress
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+Result = TypeVar("Result")
 
 # Without the runtime there are no reference counts, which cost an atomic operation per array
 # per call. The NumPy error model divides by zero as IEEE 754 does.
@@ -60,7 +61,18 @@ def kernel(function: Function) -> Function:
         with event.install_listener("numba:compile", _Announcer(message)):
             return compiled(*arguments)
 
+    vars(call)["compiled"] = compiled
     return cast(Function, call)
+
+
+def bound(function: Callable[..., Result], *arguments: Any) -> Callable[[], Result]:
+    """A kernel with its arguments, which are looked at only now. Their contents may change.
+
+    It is called once, so that it is compiled.
+    """
+    function(*arguments)
+    compiled, arguments = vars(function)["compiled"], _read_only(arguments)
+    return functools.partial(compiled, *arguments)
 
 
 def aligned_zeros(size: int, dtype: DTypeLike) -> NDArray[Any]:

@@ -13,6 +13,7 @@ from suchlike.engine import plan
 from suchlike.engine.disjoint import plan_walks
 from suchlike.engine.execution import Execution
 from suchlike.engine.head import BLOCK
+from suchlike.engine.lone import Lone
 from suchlike.engine.panels import Encoding
 from suchlike.engine.postings import Postings, invert
 from suchlike.engine.program import assemble
@@ -85,7 +86,9 @@ class Search:
         else:
             self._column_sizes = column_sizes(candidates, None if allowed is None else self._order)
         self._by_column = by_column
-        self._kept: tuple[int, pool.Spares[Workspace]] | None = None
+        self._lists_disjoint = any(score.least == 0 for score in scores)
+        self._has_groups = any(total.combine == Combine.GROUPS for total in self._sums)
+        self._lone: tuple[int, pool.Spares[Lone]] | None = None
 
     def top_k(
         self,
@@ -100,10 +103,14 @@ class Search:
         `exclude` has a row for each of those queries, of candidates that it must not list.
         """
         threads, k = pool.thread_count(threads), min(k, len(self._order))
+        if exclude is None:
+            exclude = Rows.blank(len(self._queries if rows is None else rows), 0)
+        # Walks are planned for each query, and the stamps of GROUPS hold for one job only.
+        if rows is not None and len(rows) == 1 and not (self._lists_disjoint or self._has_groups):
+            with self._lone_queries(k, threads).borrow() as lone:
+                return lone.top_k(k, rows[0], exclude.indices)
         job = self._job(rows)
         how = plan.choose(job)
-        if exclude is None:
-            exclude = Rows.blank(len(job.queries), 0)
         queries = Queries(
             order=self._order if how.mirrored else np.arange(len(job.queries), dtype=np.int32),
             numbers=np.arange(len(job.queries)) if rows is None else rows.astype(np.int64),
@@ -114,27 +121,27 @@ class Search:
             excluded=self._place_of[exclude.indices],
             met=job.met,
         )
-        lists_disjoint = any(score.least == 0 for score in self._scores)
-        lists = Lists.of(np.minimum(job.met + k * lists_disjoint, k), len(self._scores))
+        lists = Lists.of(np.minimum(job.met + k * self._lists_disjoint, k), len(self._scores))
         postings = self._postings(how.blocks * BLOCK, threads)
         walks = plan_walks([] if how.scan else self._scores, queries.numbers, self._order)
         least_count = 0 if how.scan else self._sum_table.least_count
         pruning = plan_pruning(job, self._scores, queries.numbers, least_count)
-        spaces = self._workspaces(how, k, len(job.queries))
+        shape = len(self._sums), k, len(self._candidates.indices), how.scan, how.mirrored
+        spaces = pool.Spares(partial(Workspace.of, self._program, *shape))
         given = self._sum_table, postings, walks, pruning, self._program, k, lists, spaces
         Execution(job, how, queries, *given, threads).run()
         return [lists.packed(score, len(self._place_of)) for score in range(len(self._scores))]
 
-    def _workspaces(self, how: plan.Plan, k: int, queries: int) -> pool.Spares[Workspace]:
-        """Lone queries share theirs, since making one takes a pass over all the candidates."""
-        sums, entries = len(self._sums), len(self._candidates.indices)
-        fresh = pool.Spares(partial(Workspace.of, self._program, sums, how, k, entries))
-        # The stamps of GROUPS hold for one job only.
-        if queries > 1 or how.scan or any(s.combine == Combine.GROUPS for s in self._sums):
-            return fresh
-        if (kept := self._kept) is None or kept[0] != k:
-            kept = self._kept = k, fresh
-        return kept[1]
+    def _lone_queries(self, k: int, threads: int) -> pool.Spares[Lone]:
+        """They are kept, since making one takes a pass over all the candidates."""
+        most, spares = self._lone or (0, None)
+        if spares is None or k > most:
+            most = min(2 * k, len(self._order))
+            values = _stack([total.query_values for total in self._sums])
+            given = self._sum_table, self._postings(0, threads), self._program, self._order
+            spares = pool.Spares(partial(Lone, self._queries, values, *given, self._place_of, most))
+            self._lone = most, spares
+        return spares
 
     def _job(self, rows: Integers | None) -> plan.Job:
         queries, sums = self._queries, self._sums
@@ -147,7 +154,7 @@ class Search:
             ]
         met = column_totals_by_row(queries, self._column_sizes)
         encodings = cache(lambda: [Encoding.of(total, queries.width) for total in sums])
-        can_be_dense = not self._by_column and all(s.combine != Combine.GROUPS for s in sums)
+        can_be_dense = not (self._by_column or self._has_groups)
         candidates = self._candidates, self._sizes, self._order
         return plan.Job(queries, *candidates, sums, met, encodings if can_be_dense else None)
 

@@ -14,7 +14,6 @@ from suchlike.compiled.kernel import aligned_zeros, inner, kernel
 from suchlike.compiled.simd import Pointer, at, prefetch, same_bits
 from suchlike.engine.disjoint import Walks
 from suchlike.engine.head import MIRRORED_AT_ONCE, Head, read
-from suchlike.engine.plan import Plan
 from suchlike.engine.postings import Postings, Span, fetch_ahead
 from suchlike.engine.program import Program, run, set_query
 from suchlike.engine.pruning import Pruning
@@ -61,13 +60,15 @@ class Workspace(NamedTuple):
     scratch: Scratch
 
     @classmethod
-    def of(cls, program: Program, sums: int, plan: Plan, k: int, entries: int) -> "Workspace":
+    def of(
+        cls, program: Program, sums: int, k: int, entries: int, scan: bool, mirrored: bool
+    ) -> "Workspace":
         """For candidates that have that many entries in all."""
         stride = program.stride
         return cls(
-            mirror=np.zeros(sums * MIRRORED_AT_ONCE * stride * plan.mirrored, np.float32),
-            tracked=np.full((sums, 0 if plan.scan else stride), UNTOUCHED),
-            tallies=Tallies.of(0 if plan.scan else stride, entries),
+            mirror=np.zeros(sums * MIRRORED_AT_ONCE * stride * mirrored, np.float32),
+            tracked=np.full((sums, 0 if scan else stride), UNTOUCHED),
+            tallies=Tallies.of(0 if scan else stride, entries),
             touched=np.empty(stride, np.int32),
             places=np.arange(stride, dtype=np.int32),
             stamps=np.zeros(stride, np.int64),

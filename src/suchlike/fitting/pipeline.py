@@ -9,7 +9,6 @@ from suchlike import progress
 from suchlike.choosing.choice import Choice, Trials, choose
 from suchlike.choosing.matrices import Matrices
 from suchlike.choosing.request import Request
-from suchlike.choosing.sizes import all_nearest
 from suchlike.compiled.pool import thread_count
 from suchlike.data import Source
 from suchlike.errors import InputError
@@ -17,6 +16,7 @@ from suchlike.fitting import learning, summary
 from suchlike.fitting.options import gather_options
 from suchlike.fitting.reading import read_inputs
 from suchlike.measures import Objects, Recipe
+from suchlike.measures.sizes import all_nearest
 from suchlike.model import Model
 from suchlike.model.assembly import Results, Settings, assemble
 from suchlike.model.evidence import signal_of_column

@@ -12,6 +12,7 @@ from suchlike.errors import InputError, suggestion, whole_number
 from suchlike.measures import lin
 from suchlike.measures.objects import Objects
 from suchlike.measures.similarity import Similarity
+from suchlike.measures.sizes import all_nearest
 from suchlike.rows import Integers, Rows
 
 
@@ -26,8 +27,9 @@ def neighbors(
     row. For `lin_ordinal`, `lin_strings` and `lin_taxonomy`, X lists one value per object.
     """
     k = whole_number(k, name="k")
-    signal, _ = _signal(X, measure, settings)
-    return signal.top_k(k, threads=threads).to_scipy()
+    if signal := _of_single_values(X, measure, settings):
+        return signal.top_k(k, threads=threads).to_scipy()
+    return all_nearest(_similarity(measure, settings), _as_objects(X), k, threads).to_scipy()
 
 
 def score_pairs(
@@ -39,28 +41,35 @@ def score_pairs(
     **settings: Any,
 ) -> NDArray[np.float32]:
     """The score of each (query row, candidate row) in `pairs`; NaN where it is undefined."""
-    signal, size = _signal(X, measure, settings)
+    if signal := _of_single_values(X, measure, settings):
+        size = len(X)
+    else:
+        similarity, objects = _similarity(measure, settings), _as_objects(X)
+        signal, size = similarity.among(objects), len(objects)
     queries, candidates = _row_numbers(pairs, size).T
     return signal.score(queries, candidates, threads)
 
 
-def _signal(X: Any, measure: str, settings: dict[str, Any]) -> tuple[Signal, int]:
-    if isinstance(measure, str) and measure in lin.BY_NAME:
-        if settings:
-            raise InputError(f"{measure} takes no settings, such as {next(iter(settings))}.")
-        return lin.BY_NAME[measure](X), len(X)
+def _of_single_values(X: Any, measure: str, settings: dict[str, Any]) -> Signal | None:
+    """None for a measure on a matrix."""
+    if not (isinstance(measure, str) and measure in lin.BY_NAME):
+        return None
+    if settings:
+        raise InputError(f"{measure} takes no settings, such as {next(iter(settings))}.")
+    return lin.BY_NAME[measure](X)
+
+
+def _similarity(measure: str, settings: dict[str, Any]) -> Similarity:
     known = [field.name for field in fields(Similarity)]
     for name in settings.keys() - known:
         raise InputError(
             f"There is no setting named {name!r}.{suggestion(name, known)} "
             f"A measure's own parameters go in params={{{name!r}: ...}}."
         )
-    similarity = Similarity(measure, **settings)
-    objects = Objects(_as_rows(X), lists_empty=True)
-    return similarity.among(objects), len(objects)
+    return Similarity(measure, **settings)
 
 
-def _as_rows(X: Any) -> Rows:
+def _as_objects(X: Any) -> Objects:
     try:
         matrix: Any = X if sparse.issparse(X) else np.asarray(X, np.float64)
     except (TypeError, ValueError) as error:
@@ -83,7 +92,7 @@ def _as_rows(X: Any) -> Rows:
             f"X[{rows.row_of_entries()[entry]}, {rows.indices[entry]}] is {matrix.data[entry]}. "
             "Values must be finite in float32; leave a missing one out, or set it to 0."
         )
-    return rows
+    return Objects(rows, lists_empty=True)
 
 
 def _in_float64(matrix: Any) -> Any:

@@ -1,6 +1,7 @@
 """The objects to compare, with the work that measures on them can share."""
 
 from collections.abc import Mapping
+from copy import copy
 from functools import cached_property
 
 import numpy as np
@@ -49,6 +50,12 @@ class Objects:
             by_owner = np.argsort(owners, kind="stable")
             rows, owners = rows.take(by_owner), owners[by_owner]
         return cls(transpose(rows, threads), owners=owners)
+
+    def twin(self) -> "Objects":
+        """The same objects, with weights of their own, which go when the twin does."""
+        twin = copy(self)
+        twin._scopes = {}
+        return twin
 
     def __len__(self) -> int:
         return len(self.rows)

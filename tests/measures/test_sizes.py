@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
-from suchlike import memory
+from suchlike import memory, neighbors
 from suchlike.choosing import space
-from suchlike.choosing.sizes import all_nearest
 from suchlike.errors import InputError
 from suchlike.measures import Objects, Similarity
+from suchlike.measures.sizes import all_nearest
 from suchlike.rows import Rows
 from tests.brute_force import as_lists, random_matrix
 
@@ -24,6 +24,12 @@ def test_only_a_table_that_will_not_fit_is_refused(monkeypatch, mutual, entry_by
     monkeypatch.setattr(memory, "available", lambda: 0.9 * entry_bytes * len(table.indices))
     with pytest.raises(InputError, match=f"300 neighbours for each of 400 items .* {remedy}"):
         all_nearest(similarity, ITEMS, 300, 1)
+
+
+def test_neighbors_refuses_lists_that_will_not_fit(monkeypatch):
+    monkeypatch.setattr(memory, "available", lambda: 10**5)
+    with pytest.raises(InputError, match="1,000,000,000 neighbours for each of 200"):
+        neighbors(np.ones((200, 3)), 10**9)
 
 
 def test_mutual_rank_is_tried_only_where_its_lists_fit(monkeypatch):

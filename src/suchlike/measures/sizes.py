@@ -7,8 +7,9 @@ import numpy as np
 from suchlike import memory
 from suchlike.engine import Signal
 from suchlike.evaluation.significance import estimate
-from suchlike.measures import Objects, Similarity
 from suchlike.measures.mutual import DEPTH, MutualRank
+from suchlike.measures.objects import Objects
+from suchlike.measures.similarity import Similarity
 from suchlike.rows import Rows
 
 _ENTRY_BYTES = 8
@@ -16,10 +17,9 @@ _MUTUAL_ENTRY_BYTES = 24  # the lists, their ranks, those transposed, and the ne
 _SAMPLED_LISTS, _SAMPLED_ENTRIES = 2000, 2_000_000
 
 
-def all_nearest(similarity: Similarity, objects: Objects, k: int, threads: int) -> Rows:
+def all_nearest(similarity: Similarity, objects: Objects, k: int, threads: int | None) -> Rows:
     """Every object's k nearest, or a refusal before the search if they will not fit."""
-    # A twin, so that the measure's weights go when the search ends.
-    objects = Objects(objects.rows, are_users=objects.are_users, owners=objects.owners)
+    objects = objects.twin()
     plain = replace(similarity, mutual=False).among(objects)
     depth, size = (DEPTH, _MUTUAL_ENTRY_BYTES) if similarity.mutual else (k, _ENTRY_BYTES)
     count = len(objects)
@@ -35,7 +35,7 @@ def all_nearest(similarity: Similarity, objects: Objects, k: int, threads: int) 
     return signal.top_k(k, threads=threads)
 
 
-def fewest_entries(signal: Signal, count: int, k: int, threads: int) -> float:
+def fewest_entries(signal: Signal, count: int, k: int, threads: int | None) -> float:
     """What the lists of all `count` objects surely hold, to judge by a fixed sample."""
     lists = np.clip(_SAMPLED_ENTRIES // k, 10, _SAMPLED_LISTS)
     sample = np.random.default_rng(0).integers(count, size=lists)
