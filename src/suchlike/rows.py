@@ -133,7 +133,7 @@ class Rows:
             values = None if self.values is None else self.values[keep]
             return self.from_sizes(sizes, self.indices[keep], values, self.width)
         entries = np.flatnonzero(keep)
-        return self._entries(np.diff(np.searchsorted(entries, self.indptr)), entries)
+        return self._entries(entries.searchsorted(self.indptr), entries)
 
     def compacted(self) -> tuple[Self, NDArray[np.intp]]:
         """Without the empty columns; and which columns are left."""
@@ -147,14 +147,14 @@ class Rows:
         return flipped.with_values(None) if self.values is None else flipped
 
     def _runs(self, starts: Integers, sizes: Integers) -> Self:
-        shifts = starts - sizes.cumsum() + sizes
-        entries = shifts.repeat(sizes)
+        indptr = running_total(sizes)
+        entries = (starts - indptr[:-1]).repeat(sizes)
         entries += np.arange(len(entries))
-        return self._entries(sizes, entries)
+        return self._entries(indptr, entries)
 
-    def _entries(self, sizes: Integers, entries: Integers) -> Self:
+    def _entries(self, indptr: NDArray[np.int64], entries: Integers) -> Self:
         values = None if self.values is None else self.values.take(entries)
-        return self.from_sizes(sizes, self.indices.take(entries), values, self.width)
+        return type(self)(indptr, self.indices.take(entries), values, self.width)
 
 
 def spaced(lists: Rows, present: NDArray[np.bool_], width: int) -> Rows:

@@ -71,8 +71,9 @@ def for_record(contents: Contents, record: dict[str, Any], n: int, plan: Plan) -
 def similar_users(contents: Contents, user: int, n: int, excluded: list[int]) -> Listed:
     depth = min(n + len(excluded), len(contents.users.texts))
     found = contents.scorers.users.top_k(depth, np.array([user]), threads=1)
-    plan = Plan(size=len(contents.users.texts), excluded=frozenset(excluded))
-    return plan.arrange(*found.row(0), [], n, shelf=False)
+    if excluded:
+        found = found.where(~np.isin(found.indices, excluded)).head(n)
+    return Listed(found.indices, found.values_or_ones())
 
 
 def with_lists(rows: Rows, places: Integers, lists: list[Listed]) -> Rows:
