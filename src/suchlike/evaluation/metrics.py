@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from suchlike.rows import Floats, Integers, Rows, running_total
+from suchlike.rows import Floats, Integers, Rows
 
 PerQuery = dict[str, NDArray[np.float64]]
 
@@ -55,26 +55,41 @@ def popularity_bias(lists: Rows, popularity: Integers) -> NDArray[np.float64]:
 def _of_gains(
     lists: Rows, scores: Floats | Integers, gains: Floats, relevant: Rows, k: int
 ) -> PerQuery:
-    query, rank = lists.row_of_entries(), lists.position_of_entries() + 1
-    # Among equal scores the relevant come last, so that a ranker gains nothing by not deciding.
-    gains = gains[np.lexsort((gains, -scores, query))].clip(min=0) * (rank <= k)
-    hit = gains > 0
-    hits_before = running_total(hit)
-    hits_so_far = hits_before[1:] - hits_before[lists.indptr[query]]
+    def total(queries: Integers, amounts: NDArray[np.generic] | None = None) -> NDArray[np.float64]:
+        return np.bincount(queries, amounts, len(lists)).astype(np.float64)
 
-    def total(amounts: NDArray[np.generic], owners: Integers = query) -> NDArray[np.float64]:
-        return np.bincount(owners, amounts, len(lists)).astype(np.float64)
+    def discounted(queries: Integers, ranks: Integers, amounts: Floats) -> NDArray[np.float64]:
+        return total(queries, amounts / np.log2(ranks + 1))
 
-    owner, grades = relevant.row_of_entries(), relevant.values_or_ones().clip(min=0)
-    ideal_rank = relevant.position_of_entries() + 1
-    ideal_gains = grades[np.lexsort((-grades, owner))] * (ideal_rank <= k)
-    ideal = total(ideal_gains / np.log2(ideal_rank + 1), owner)
-    hits, wanted = total(hit), np.maximum(total(grades > 0, owner), 1)
+    grades = relevant.values_or_ones()
+    ideal = discounted(*_hits(relevant, grades, grades, k))
+    wanted = np.maximum(total(relevant.row_of_entries(), grades > 0), 1)
+    query, rank, gain = _hits(lists, scores, gains, k)
+    hits, hits_so_far = total(query), np.arange(len(query)) - query.searchsorted(query) + 1
     return {
         "precision": hits / k,
         "recall": hits / wanted,
-        "map": total(hit * hits_so_far / rank) / wanted,
-        "ndcg": total(gains / np.log2(rank + 1)) / np.where(ideal > 0, ideal, 1),
+        "map": total(query, hits_so_far / rank) / wanted,
+        "ndcg": discounted(query, rank, gain) / np.where(ideal > 0, ideal, 1),
         "hit_rate": np.minimum(hits, 1),
-        "mrr": total((hit & (hits_so_far == 1)) / rank),
+        "mrr": total(query, (hits_so_far == 1) / rank),
     }
+
+
+def _hits(
+    lists: Rows, scores: Floats | Integers, gains: Floats, k: int
+) -> tuple[Integers, Integers, Floats]:
+    """The query, rank and gain of each relevant entry among the k best.
+
+    Among equal scores the relevant come last, so that a ranker gains nothing by not deciding.
+    """
+    query, gains = lists.row_of_entries(), gains.copy()
+    # Sorting is most of the work, and most lists are in order already.
+    is_in_order = (scores[:-1] > scores[1:]) | (query[:-1] != query[1:])
+    is_in_order |= (scores[:-1] == scores[1:]) & (gains[:-1] <= gains[1:])
+    loose = np.flatnonzero(np.isin(query, query[1:][~is_in_order]))
+    gains[loose] = gains[loose[np.lexsort((gains[loose], -scores[loose], query[loose]))]]
+    hits = np.flatnonzero(gains > 0)
+    ranks = hits - lists.indptr[query[hits]] + 1
+    hits = hits[ranks <= k]
+    return query[hits], ranks[ranks <= k], gains[hits]
