@@ -50,6 +50,20 @@ def test_ties_do_not_flatter():
     assert listed["mrr"] == grouped["mrr"] == [0.25]
 
 
+def test_lists_in_any_order_score_as_if_each_were_sorted():
+    rng = np.random.default_rng(0)
+    groups = [rng.integers(3, size=(size, 2)) for size in rng.integers(1, 5, 300)]
+    scores, grades = np.concatenate(groups).T * 1.0
+    found = metrics.of_groups(scores, grades, np.array(list(map(len, groups))), 3)
+    for query, group in enumerate(groups):
+        gains = [grade for _, grade in sorted(group.tolist(), key=lambda x: (-x[0], x[1]))]
+        dcg, ideal = (
+            sum(gain / np.log2(rank) for rank, gain in enumerate(order[:3], 2))
+            for order in (gains, sorted(gains, reverse=True))
+        )
+        assert found["ndcg"][query] == pytest.approx(dcg / (ideal or 1))
+
+
 def test_groups_are_ranked_by_score_and_cut():
     scores, grades = np.array([1.0, 3, 2, 5, 4]), np.array([1.0, 0, 1, 0, 0])
     assert metrics.of_groups(scores, grades, np.array([3, 2]))["map"] == pytest.approx([7 / 12, 0])
