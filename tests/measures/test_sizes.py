@@ -12,6 +12,11 @@ from tests.brute_force import as_lists, random_matrix
 ITEMS = Objects(Rows.from_scipy(random_matrix(0, 400, 300, density=0.02)))
 
 
+@pytest.fixture(autouse=True)
+def no_table_is_small(monkeypatch):
+    monkeypatch.setattr("suchlike.measures.sizes._SMALL", 0)
+
+
 @pytest.mark.parametrize(
     ("mutual", "entry_bytes", "remedy"), [(False, 8, "a smaller -k"), (True, 24, "--no-mutual")]
 )

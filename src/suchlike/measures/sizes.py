@@ -14,6 +14,7 @@ from suchlike.rows import Rows
 
 _ENTRY_BYTES = 8
 _MUTUAL_ENTRY_BYTES = 24  # the lists, their ranks, those transposed, and the new scores
+_SMALL = 32 << 20  # bytes, for which asking what is free would slow the search
 _SAMPLED_LISTS, _SAMPLED_ENTRIES = 2000, 2_000_000
 
 
@@ -23,7 +24,8 @@ def all_nearest(similarity: Similarity, objects: Objects, k: int, threads: int |
     plain = replace(similarity, mutual=False).among(objects)
     depth, size = (DEPTH, _MUTUAL_ENTRY_BYTES) if similarity.mutual else (k, _ENTRY_BYTES)
     count = len(objects)
-    if size * count * min(depth, count) > memory.available():  # but many a list is short
+    most = size * count * min(depth, count)
+    if most > _SMALL and most > memory.available():  # but many a list is short
         remedy = "--no-mutual" if similarity.mutual else "a smaller -k"
         memory.require(
             size * fewest_entries(plain, count, depth, threads),
