@@ -113,7 +113,8 @@ def test_unsettled_dates_need_a_flag(read):
         ["5", "soon"],
         ["5", "1e30"],
         ["2024-01-01", "45322", "2024-01-02"],
-        ["1706711400", "1706711400000", "1706711401"],
+        ["5", "1706711400000", "9"],
+        ["20240131", "20241331", "20240101"],
     ],
 )
 def test_an_unreadable_time_is_an_error(read, cells):
@@ -131,6 +132,31 @@ def test_a_missing_time_counts_as_the_oldest(read, early, late):
 def test_each_file_has_its_own_unit_of_time(write):
     paths = [write(f"user,item,time\nu,A,{t}\n", str(t)) for t in (1706711400000, 1706711400)]
     assert read_events(paths).time.tolist() == [microseconds(2024, 1, 31, 14, 30)] * 2
+
+
+UNITS = ["1706711400", "1706711400000", "1706711400000000", "1706711400000000000", "202401311430"]
+
+
+@pytest.mark.parametrize("usual", [*UNITS[:4], "45322.6041666667"])
+def test_a_column_may_mix_units_of_time(read, usual):
+    cells = [usual] * 3 + UNITS + [usual]
+    assert set(read("time", cells).time.tolist()) == {microseconds(2024, 1, 31, 14, 30)}
+
+
+def test_the_unit_may_change_far_into_a_file(read, tiny_blocks):
+    times = read("time", ["0"] * 20 + ["1706659200000"] * 20 + ["1706659200", "45322"]).time
+    assert times.tolist() == [0] * 20 + [microseconds(2024, 1, 31)] * 22
+
+
+@pytest.mark.parametrize("cell", ["45322", "20240131", "1706659200000"])
+def test_a_zero_for_no_time_does_not_change_the_unit(read, cell):
+    times = read("time", ["0", cell, "0"]).time
+    assert times[0] <= times[1] == microseconds(2024, 1, 31)
+
+
+def test_a_count_from_some_start_keeps_its_order(read):
+    counts = [5, 45_322, 70_000, 20_240_131, 1_706_711_400, 9 * 10**10, 2 * 10**11]
+    assert read("time", counts).time.tolist() == [count * 10**6 for count in counts]
 
 
 def test_an_empty_time_column_is_no_time_column(read):

@@ -1,6 +1,5 @@
 """Reads times, however they are spelt, as microseconds since 1970 in UTC."""
 
-import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -28,11 +27,12 @@ CLEAR_DATES = (
 DAY_FIRST = ("%d/%m/%Y", "%d-%m-%Y", "%d/%m/%y")
 MONTH_FIRST = ("%m/%d/%Y", "%m-%d-%Y", "%m/%d/%y")
 COMPACT = ("%Y%m%d", "%Y%m%d%H%M", "%Y%m%d%H%M%S")
-_COMPACT_DATE = r"^(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d(\d{4}|\d{6})?$"
+_COMPACT_DATE = r"^(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d(\d{4}|\d{6})?(\.0)?$"
 _NO_TIME = (
     *("NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NaT", "NULL", "null", "None", "\\N", "-"),
     *("0000-00-00", "0000-00-00 00:00:00"),
 )
+_ZEROS = "0", "00000000"  # no time, among dates
 # Rewritings, in turn, of rarer spellings into those above.
 _RESPELLINGS = {
     r"(?i)^(mon|tue|wed|thu|fri|sat|sun)[a-z]*,? ": "",
@@ -51,11 +51,33 @@ _RESPELLINGS = {
 _SECONDS_TO_YEAR_10000 = 253_402_300_800
 YEAR_1000 = -30_610_224_000 * 10**6  # %Y would take the 24 of 1/2/24 for a year
 _SECOND = 10**6
-_SPREADSHEET_1970 = 25_569
 _NOT_A_TIME = "is not a time. Correct it, or pass --time-format, or --time none."
 _DATES = {"day first": DAY_FIRST, "month first": MONTH_FIRST}
 ORDERS = tuple(_DATES)
 Readings = dict[str, NDArray[np.int64]]  # under each order that is possible; MISSING if empty
+
+
+class _Unit(NamedTuple):
+    length: float  # in microseconds
+    origin: int  # the number that stands for 1970
+    recent: tuple[float, float]  # the numbers of likely dates, which no two units share
+
+    def times(self, numbers: pl.Series) -> pl.Series:
+        largest = min(int(_SECONDS_TO_YEAR_10000 * _SECOND / self.length), 2**62)
+        in_range = (numbers >= -largest) & (numbers <= largest)
+        numbers = numbers if in_range.all() else numbers.set(~in_range, None)
+        if numbers.dtype.is_integer() and not self.origin:
+            return numbers * int(self.length) if self.length >= 1 else numbers // 1000
+        times = (numbers.cast(pl.Float64) - self.origin) * self.length
+        # A fraction of a day is rarely exact, so it is rounded to the second.
+        step = _SECOND if self.length == DAY else 1
+        return (times / step).round().cast(pl.Int64) * step
+
+
+_EPOCH_UNITS = [  # seconds to nanoseconds, 1990 to 2100
+    _Unit(length, 0, (6.3e14 / length, 4.1e15 / length)) for length in (_SECOND, 1000, 1, 0.001)
+]
+_UNITS = [*_EPOCH_UNITS, _Unit(DAY, 25_569, (30_000, 60_000))]  # a spreadsheet's, 1982 to 2064
 
 
 class DateOrder(NamedTuple):
@@ -102,7 +124,7 @@ class TimeReader:
     def __init__(self, time_format: str | None) -> None:
         self._format = time_format
         self.order = DateOrder()
-        self._units: dict[str, tuple[float, int]] = {}  # for each file
+        self._units: dict[str, list[_Unit]] = {}  # for each file
 
     def read(self, batch: Batch, column: str) -> Readings:
         """Readings that are equal are the very same array."""
@@ -116,7 +138,8 @@ class TimeReader:
             batch.refuse(column, times.is_null() & numbers.is_not_null(), _NOT_A_TIME)
             return self._clear(times)
         text = read_text(batch, column).str.strip_chars()
-        return self._from_text(batch, column, text.set(text.is_in(["", *_NO_TIME]), None))
+        blanks = ["", *_NO_TIME, *(() if self._format else _ZEROS)]
+        return self._from_text(batch, column, text.set(text.is_in(blanks), None))
 
     def _clear(self, times: pl.Series) -> Readings:
         array = (times.fill_null(MISSING) if times.has_nulls() else times).to_numpy()
@@ -126,10 +149,12 @@ class TimeReader:
         orders = self.order.possible
         if self._format is None and text.str.contains(r"^\d\d?[-/]\d").any():
             parsed = {order: _parse(text, [*_DATES[order], *CLEAR_DATES]) for order in orders}
+        elif self._format is None:
+            times = _compact_dates(text)
+            times = times.fill_null(_parse(text.set(times.is_not_null(), None), CLEAR_DATES))
+            parsed = dict.fromkeys(orders, times)
         else:
-            is_compact = text.str.contains(_COMPACT_DATE).all()
-            dates = [self._format] if self._format else COMPACT if is_compact else CLEAR_DATES
-            parsed = dict.fromkeys(orders, _parse(text, dates))
+            parsed = dict.fromkeys(orders, _parse(text, [self._format]))
 
         unread = {order: times.is_null() & text.is_not_null() for order, times in parsed.items()}
         if all(rows.any() for rows in unread.values()):
@@ -143,20 +168,20 @@ class TimeReader:
         return {order: parsed[order].fill_null(MISSING).to_numpy() for order in orders}
 
     def _from_numbers(self, numbers: pl.Series, file: str) -> pl.Series:
-        if numbers.null_count() == len(numbers):
-            return numbers.cast(pl.Int64)
         if file not in self._units:
-            self._units[file] = _guess_unit(numbers)
-        length, origin = self._units[file]
-        largest = min(int(_SECONDS_TO_YEAR_10000 * _SECOND / length), 2**62)
-        in_range = (numbers >= -largest) & (numbers <= largest)
-        numbers = numbers if in_range.all() else numbers.set(~in_range, None)
-        if numbers.dtype.is_integer() and not origin:
-            return numbers * int(length) if length >= 1 else numbers // 1000
-        times = (numbers.cast(pl.Float64) - origin) * length
-        # A fraction of a day is rarely exact, so it is rounded to the second.
-        step = _SECOND if length == DAY else 1
-        return (times / step).round().cast(pl.Int64) * step
+            if (numbers.fill_null(0) == 0).all():
+                return numbers.cast(pl.Int64)
+            self._units[file] = _guess_units(numbers)
+        usual, *others = self._units[file]
+        times = usual.times(numbers)
+        if others and not (is_usual := numbers.is_between(*usual.recent)).all():
+            rows = (~is_usual).arg_true()
+            strays = numbers[rows]
+            own = _compact_dates(strays.cast(pl.String))
+            for unit in others:
+                own = unit.times(strays).zip_with(strays.is_between(*unit.recent), own)
+            times.scatter(rows, own.fill_null(times[rows]))
+        return times
 
 
 def looks_like_time(text: pl.Series) -> bool:
@@ -169,8 +194,8 @@ def looks_like_time(text: pl.Series) -> bool:
 def _as_numbers(cells: pl.Series) -> pl.Series | None:
     """The cells as numbers, unless they are dates, even such as 20240131."""
     first = cells.drop_nulls().head(100).cast(pl.String)
-    first = first.filter(~first.is_in(_NO_TIME))
-    if len(first) and all(re.match(_COMPACT_DATE, cell.removesuffix(".0")) for cell in first):
+    first = first.filter(~first.is_in([*_NO_TIME, *_ZEROS]))
+    if 2 * first.str.contains(_COMPACT_DATE).sum() > len(first):
         return None
     if cells.dtype.is_integer():
         return cells.cast(pl.Int64, strict=False)
@@ -189,14 +214,23 @@ def _as_numbers(cells: pl.Series) -> pl.Series | None:
     return numbers.set(numbers.is_null() & cells.is_not_null(), float("inf"))
 
 
-def _guess_unit(numbers: pl.Series) -> tuple[float, int]:
-    """The microseconds in one unit, and the number that stands for 1970."""
-    values = numbers.drop_nulls().to_numpy()
-    if values.min() >= 30_000 and values.max() < 60_000:  # a spreadsheet's days, 1982 to 2064
-        return DAY, _SPREADSHEET_1970
-    typical = np.median(np.abs(values))
-    lengths = {1e11: _SECOND, 1e14: 1000, 1e17: 1}
-    return next((length for bound, length in lengths.items() if typical < bound), 0.001), 0
+def _guess_units(numbers: pl.Series) -> list[_Unit]:
+    """The usual unit, and then the others that a cell may show by its size."""
+    values = numbers.filter(numbers != 0)
+    sample = values.gather_every(len(values) // 1000 + 1)
+    sample = sample.filter(~sample.cast(pl.String).str.contains(_COMPACT_DATE))
+    recent = {unit: int(sample.is_between(*unit.recent).sum()) for unit in _UNITS}
+    if sum(recent.values()) >= 0.9 * len(sample):
+        return sorted(_UNITS, key=lambda unit: -recent[unit])
+    # A counter, or the time since some start, passes through every size and must keep its order.
+    typical = np.median(np.abs(values.to_numpy()))
+    return [_EPOCH_UNITS[np.searchsorted([1e11, 1e14, 1e17], typical, side="right")]]
+
+
+def _compact_dates(text: pl.Series) -> pl.Series:
+    """Only cells that look the part, since 1706711400 too would fit a pattern, as 1706-7-11."""
+    compact = text.set(~text.str.contains(_COMPACT_DATE), None)
+    return _parse(compact.str.strip_suffix(".0"), COMPACT)
 
 
 def _parse(text: pl.Series, dates: Sequence[str]) -> pl.Series:
