@@ -22,14 +22,12 @@ PATH = Path(tempfile.gettempdir(), f"suchlike-fuzz-{os.getpid()}")
 
 def check_kernels(text: bytes, mark: str) -> None:
     rows = [line.split(mark.encode()) for line in text.split(b"\n")[:-1]]
-    columns = plain.split(text, len(rows), len(rows[0]), mark, (0, "user"))
+    columns = plain.split(text, len(rows), len(rows[0]), mark)
     is_plain = (
         mark != "\0"
         and b'"' not in text
         and all(
-            len(row) == len(rows[0])
-            and row[0] != b"user"
-            and all(min(cell[0], cell[-1]) > 32 for cell in row if cell)
+            len(row) == len(rows[0]) and all(min(cell[0], cell[-1]) > 32 for cell in row if cell)
             for row in rows
         )
     )

@@ -43,6 +43,8 @@ def random_log(draw):
         draw.choice(rows)[draw.randrange(len(header))] = draw.choice(ODD_CELLS)
     if draw.random() < 0.3:
         odd_rows = [header, [], rows[0][:-1], [*rows[0], ""], [*rows[0], "x"], [""] * len(header)]
+        odd_rows += [[first, *rows[0][1:]] for first in ("# by me", "#1", "Subtotal", "Total")]
+        odd_rows += [[name.upper() for name in header], header[::-1], ["--"] * len(header)]
         rows.insert(draw.randint(1, len(rows)), draw.choice(odd_rows))
     separator = draw.choice([",", ";", "\t", "::"])
     layout = {"basket": "order"} if "order" in header else {}
@@ -79,7 +81,7 @@ def test_the_padding_is_not_taken_for_separators(write):
 
 
 def test_plain_text_is_split_in_place():
-    users, items = plain.split("u1,é\n,a b\n".encode(), 2, 2, ",", (0, "user"))
+    users, items = plain.split("u1,é\n,a b\n".encode(), 2, 2, ",")
     assert users.to_series().to_list() == ["u1", None]
     assert items.to_series().to_list() == ["é", "a b"]
 
@@ -89,5 +91,5 @@ def test_numbers_are_rounded_as_python_rounds_them(scale):
     rng = np.random.default_rng(scale)
     wholes = rng.integers(-(10**15), 10**15, 2000) // 10 ** rng.integers(15, size=2000)
     texts = [f"{whole / 10**scale:.{scale}f}" for whole in wholes]
-    (cells,) = plain.split("\n".join([*texts, ""]).encode(), len(texts), 1, ",", None)
+    (cells,) = plain.split("\n".join([*texts, ""]).encode(), len(texts), 1, ",")
     assert plain.numbers_or_text(cells, with_points=True).to_list() == list(map(float, texts))

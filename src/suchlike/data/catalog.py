@@ -36,8 +36,7 @@ def read_catalog(source: Source, **overrides: Any) -> Catalog:
     with progress.task("Reading the catalogue"):
         rows = _all_rows(tables, item, title)
 
-    is_footer = rows[item].str.contains(FOOTER) & (rows[title].is_null() if title else False)
-    named = rows.filter(rows[item].is_not_null() & ~is_footer)
+    named = rows.filter(rows[item].is_not_null() & ~_is_remark(rows, item, title))
     if named.is_empty():
         raise InputError(f"{tables[0].name} holds no items.")
     table = named.filter(named[item].is_last_distinct()).sort(item)
@@ -67,6 +66,19 @@ def _catalog_roles(table: Table, layout: CatalogLayout) -> Roles:
             roles.chosen["title"] = worded[0]
     roles.require("item")
     return roles
+
+
+def _is_remark(rows: pl.DataFrame, item: str, title: str | None) -> pl.Series:
+    """A total with no title, or a lone phrase such as "Page 1 of 3" among ids with no spaces."""
+    ids = rows[item]
+    is_remark = ids.str.contains(FOOTER) & (rows[title].is_null() if title else False)
+    is_phrase = ids.str.contains(r"\S+ +\S+ +\S")
+    if is_phrase.any() and rows.width > 1:
+        is_alone = rows.drop(item).select(pl.all_horizontal(pl.all().is_null())).to_series()
+        described = ids.filter(~is_alone)
+        if len(described) and not described.str.contains(" ").any():
+            is_remark |= is_phrase
+    return is_remark
 
 
 def _all_rows(tables: list[Table], item: str, title: str | None) -> pl.DataFrame:

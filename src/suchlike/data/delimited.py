@@ -10,9 +10,10 @@ import polars as pl
 
 from suchlike.data import quotes
 from suchlike.data.files import MAX_ROW_BYTES, File, count_lines, text_blocks
-from suchlike.data.header import MAX_ROWS_AROUND, Row, Top, find_top
+from suchlike.data.header import COMMENT_MARK, MAX_ROWS_AROUND, Row, Top, find_top
 from suchlike.data.layout import FileLayout
 from suchlike.data.names import KNOWN, plain
+from suchlike.data.remarks import Remarks
 from suchlike.data.table import LINE, SAMPLE_ROWS, Table, check_cells, check_width
 from suchlike.errors import InputError
 
@@ -33,6 +34,7 @@ def delimited_table(file: File, first_block: bytes, layout: FileLayout, notes: l
     parser = _Parser(file.name, _SPELT_OUT.get(separator, separator), layout)
     rows, lines = parser.first_rows(text_blocks(file, layout, []))
     top = find_top(file.name, rows, layout)
+    remarks = Remarks(file.name, top, notes, "line", is_spaced=parser.separator == " ")
 
     def runs() -> Iterator[Run]:
         blocks = _without_lines(text_blocks(file, layout, notes), lines[top.first_row] - 1)
@@ -40,12 +42,12 @@ def delimited_table(file: File, first_block: bytes, layout: FileLayout, notes: l
 
     def read(columns: Sequence[str], rest: bool) -> Iterator[pl.DataFrame]:
         for text, lines in runs():
-            yield parser.frame(text, lines.start, top, top.columns if rest else columns)
+            yield parser.frame(text, lines.start, remarks, top.columns if rest else columns)
 
     def split(columns: Sequence[str]) -> Iterator["pl.DataFrame | PlainRows"]:
         for text, lines in runs():
-            rows = parser.plain_rows(text, lines, top)
-            yield rows or parser.frame(text, lines.start, top, columns)
+            rows = parser.plain_rows(text, lines, remarks)
+            yield rows or parser.frame(text, lines.start, remarks, columns)
 
     width = len(top.columns)
     sample = [[*row, *[""] * width][:width] for row in rows[top.first_row :] if any(row)]
@@ -147,14 +149,19 @@ class _Parser:
             return ["the end of a longer row"]
         return [cell.strip('" ') for cell in line.decode().split(self.mark)]
 
-    def plain_rows(self, text: bytes, lines: range, top: Top) -> "PlainRows | None":
+    def plain_rows(self, text: bytes, lines: range, remarks: Remarks) -> "PlainRows | None":
         from suchlike.data.plain import PlainRows, split  # catalogues do without Numba
 
-        heading = next(((at, name) for at, name in enumerate(top.header or ()) if name), None)
-        columns = split(text, len(lines), len(top.columns), self.mark, heading)
-        return PlainRows(dict(zip(top.columns, columns, strict=True)), lines) if columns else None
+        names = remarks.top.columns
+        columns = split(text, len(lines), len(names), self.mark)
+        if columns is None or any(remarks.may_be_among(columns[at]) for at in {0, remarks.key}):
+            return None
+        return PlainRows(dict(zip(names, columns, strict=True)), lines)
 
-    def frame(self, text: bytes, line: int, top: Top, wanted: Sequence[str]) -> pl.DataFrame:
+    def frame(
+        self, text: bytes, line: int, remarks: Remarks, wanted: Sequence[str]
+    ) -> pl.DataFrame:
+        top = remarks.top
         position = {name: at for at, name in enumerate(top.columns)}
         cells = [pl.col(str(position[name])) for name in wanted]
         if any(pad != self.mark and pad.encode() in text for pad in quotes.PADDING):
@@ -168,7 +175,8 @@ class _Parser:
             ]
 
         check_cells(self.name, count_lines(text), len(top.columns))
-        frame = top.without_repeats(self._parse(text, line, len(top.columns)))
+        frame = self._parse(text, line, len(top.columns))
+        frame = remarks.without(frame, lambda cell: f'"{cell}"'.encode() in text)
         return frame.select(*map(pl.Expr.alias, cells, wanted), LINE)
 
     def _parse(self, text: bytes, line: int, width: int) -> pl.DataFrame:
@@ -176,10 +184,13 @@ class _Parser:
             return self._numbered(self._read_csv(text, width), text, line)
         except pl.exceptions.ComputeError:
             pass
-        # Some row is too long, which is harmless if its extra fields are empty.
+        # Some row is too long, which is harmless if it is a comment or its extra fields are empty.
         mark = re.escape(self.mark)
+        too_long = rf"(?:[^{mark}\n]*+{mark}){{{width}}}[ {mark}]*+[^\n]"
+        comment = rf'(?m)({_QUOTED})|^(?={COMMENT_MARK}\s[^"\n]*$){too_long}.*'
+        text = re.sub(comment, lambda found: found[1] or "#", text.decode()).encode()
         rows = re.sub(_QUOTED, lambda field: "_" + "\0" * field[0].count("\n"), text.decode())
-        if long := re.search(rf"(?m)^(?:[^{mark}\n]*+{mark}){{{width}}}[ {mark}]*+[^\n]", rows):
+        if long := re.search(f"(?m)^{too_long}", rows):
             line += sum(rows.count(end, 0, long.start()) for end in "\n\0")
             raise InputError(
                 f"{self.name}, line {line} has more than the table's {width} fields. Put quotes "

@@ -6,8 +6,9 @@ import polars as pl
 
 from suchlike.data import xlsx
 from suchlike.data.files import File
-from suchlike.data.header import MAX_ROWS_AROUND, find_top
+from suchlike.data.header import MAX_ROWS_AROUND, Row, find_top, tidy
 from suchlike.data.layout import FileLayout
+from suchlike.data.remarks import Remarks
 from suchlike.data.table import LINE, SAMPLE_ROWS, Table, check_width, listed, unreadable
 from suchlike.errors import InputError, suggestion
 
@@ -28,7 +29,7 @@ def excel_table(file: File, layout: FileLayout) -> Table:
             cells = cells.with_columns(_filled_down(cells[name], spans, top.first_row))
     end = len(cells) - top.footer_size(file.name, _as_rows(cells.tail(MAX_ROWS_AROUND)), notes)
     numbered = cells.with_row_index(LINE, 1).select(pl.exclude(LINE), LINE)
-    frame = top.without_repeats(numbered[top.first_row : end])
+    frame = Remarks(file.name, top, notes).without(numbered[top.first_row : end], lambda _: True)
     if len(book.sheet_names) > 1:
         notes.append(f"{file.name}: read the sheet {sheet.name!r} ({layout.flag('sheet')}).")
     return Table(
@@ -40,8 +41,8 @@ def excel_table(file: File, layout: FileLayout) -> Table:
     )
 
 
-def _as_rows(cells: pl.DataFrame) -> list[list[str]]:
-    return [[(cell or "").strip() for cell in row] for row in cells.rows()]
+def _as_rows(cells: pl.DataFrame) -> list[Row]:
+    return [tidy(row) for row in cells.rows()]
 
 
 def _filled_down(cells: pl.Series, merged: list[range], first_row: int) -> pl.Series:

@@ -1,12 +1,10 @@
 """Finds where a table starts and ends in a text file or a sheet, and whether it has a header."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import compress
 from statistics import mode
-
-import polars as pl
 
 from suchlike.data.layout import FileLayout
 from suchlike.data.names import CATALOG_TITLE, KNOWN, plain
@@ -16,10 +14,12 @@ from suchlike.errors import InputError
 Row = Sequence[str]
 
 MAX_ROWS_AROUND = 30  # above the table, and below it
-FOOTER = (
-    r"(?i)^(((grand |sub)?totals?|sum|summe|gesamt|totaal|totale|итого|合计|合計):?"
-    r"|\(\d+ rows?( affected)?\)|(exported|generated|printed):? (by|on|at|from|\d).*|```|\x1a)$"
+FOOTER_WORDS = (
+    r"((grand |sub-?)?totals?|sum|summe|gesamt|totaal|totale|итого|合计|合計):?"
+    r"|\(\d+ rows?( affected)?\)|(exported|generated|printed):? (by|on|at|from|\d).*|```|\x1a"
 )
+FOOTER = rf"(?i)^({FOOTER_WORDS})$"
+COMMENT_MARK = r"(?:#+|%+|//+)"
 _COMMENT = re.compile(r"[#%]( |$)|//")
 _RULE = re.compile(r"[-=:+ ]*(--|==)[-=:+ ]*")
 _NUMBER_OR_DATE = re.compile(r"[-+]?\.?\d[-+\d.,:/ TZeE]*")
@@ -31,24 +31,18 @@ class Top:
     columns: list[str]
     header: Row | None
     first_row: int  # of the data
+    above: Sequence[Row]  # titles and comments
+    starts_with_titles: bool  # then a product may well be called Total
     notes: list[str]
-
-    def without_repeats(self, cells: pl.DataFrame) -> pl.DataFrame:
-        """Drops the rows that repeat the header, as files joined end to end do."""
-        named = [(at, name) for at, name in enumerate(self.header or ()) if name][:2]
-        if not named or not (cells.to_series(named[0][0]) == named[0][1]).any():
-            return cells
-        return cells.remove(pl.nth(at).str.strip_chars() == name for at, name in named)
 
     def footer_size(self, name: str, last: Sequence[Row], notes: list[str]) -> int:
         """How many of a table's last rows are totals and the like, and not data."""
-        if any(plain(self.columns[0]) in tier for tier in CATALOG_TITLE):
-            return 0  # a product may well be called Total
+        if self.starts_with_titles:
+            return 0
         size, firsts = 0, [row[0] for row in last]
-        for count, (first, *rest) in enumerate(reversed(last), 1):
-            if first or any(rest):
-                is_data = firsts.count(first) > 1 or any(cell[:1].isalpha() for cell in rest)
-                if is_data or not re.match(FOOTER, first):
+        for count, row in enumerate(reversed(last), 1):
+            if any(row):
+                if not is_total(row) or firsts.count(first := row[0]) > 1:
                     break
                 notes.append(f"{name}: skipped the row {listed([first])} below the table.")
                 size = count
@@ -82,14 +76,24 @@ def find_top(name: str, rows: Sequence[Row], layout: FileLayout) -> Top:
             or _differs_from_body(name, first, body, layout)
         )
 
-    above = sum(at < start for at in filled)
-    notes = [f"{name}: skipped {counted(above, 'row')} above the table."] if above else []
+    above = [rows[at] for at in filled if at < start]
+    notes = [f"{name}: skipped {counted(len(above), 'row')} above the table."] if above else []
     if has_header:
-        is_ruled = any(_is_rule(row) for row in rows[start + 1 : start + 2])
-        return Top(distinct_names(rows[start]), rows[start], start + 1 + is_ruled, notes)
+        is_ruled = any(is_rule(row) for row in rows[start + 1 : start + 2])
+        names, first_row = distinct_names(rows[start]), start + 1 + is_ruled
+        return Top(
+            names, rows[start], first_row, above, _has_titles(names, rows[first_row:]), notes
+        )
     width = max(len(rows[start]), mode(len(rows[at]) for at in filled))
     notes.append(f"{name}: no header, so columns go by position.")
-    return Top(distinct_names([None] * width), None, start, notes)
+    return Top(distinct_names([None] * width), None, start, above, False, notes)
+
+
+def _has_titles(header: Row, body: Sequence[Row]) -> bool:
+    """Whether the first column does. One that is named "item" may hold codes instead."""
+    is_named_so = any(plain(header[0]) in tier for tier in CATALOG_TITLE)
+    coded = sum(re.fullmatch(r"\S*\d\S*", row[0]) is not None for row in body)
+    return is_named_so and 2 * coded < sum(map(any, body))
 
 
 def _is_above(first: Row, names: Row) -> bool:
@@ -121,7 +125,15 @@ def _differs_from_body(name: str, first: Row, body: Sequence[Row], layout: FileL
     )
 
 
-def _is_rule(row: Row) -> bool:
+def tidy(cells: Iterable[str | None]) -> Row:
+    return [(cell or "").strip() for cell in cells]
+
+
+def is_total(row: Row) -> bool:
+    return bool(re.match(FOOTER, row[0])) and not any(cell[:1].isalpha() for cell in row[1:])
+
+
+def is_rule(row: Row) -> bool:
     """The dashes that Markdown and database shells put under a header."""
     return any(row) and all(map(_RULE.fullmatch, filter(None, row)))
 

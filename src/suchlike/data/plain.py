@@ -29,20 +29,13 @@ class PlainRows:
     lines: range
 
 
-def split(
-    text: bytes, lines: int, width: int, mark: str, heading: tuple[int, str] | None
-) -> list[Spans] | None:
-    """Each column of whole lines; or None for a quote, padding, an uneven row or a heading.
-
-    `heading` is a column's position and its name, which would show a repeated header.
-    """
+def split(text: bytes, lines: int, width: int, mark: str) -> list[Spans] | None:
+    """Each column of whole lines; or None for a quote, padding or an uneven row."""
     if b'"' in text or lines * width > len(text) or mark == "\0":  # which the padding is made of
         return None
     codes = padded(text)
     starts, ends = np.empty((2, width, lines), np.int64)
-    position, name = heading or (-1, "")
-    name_codes = padded(name.encode())
-    if not _split(codes, ord(mark), position, name_codes, starts, ends):
+    if not _split(codes, ord(mark), starts, ends):
         return None
     return [Spans(codes, *bounds) for bounds in zip(starts, ends, strict=True)]
 
@@ -57,18 +50,9 @@ def numbers_or_text(cells: Spans, *, with_points: bool) -> pl.Series:
 
 
 @kernel
-def _split(
-    codes: NDArray[Any],
-    mark: int,
-    named_column: int,
-    name: NDArray[Any],
-    starts: NDArray[Any],
-    ends: NDArray[Any],
-) -> bool:
+def _split(codes: NDArray[Any], mark: int, starts: NDArray[Any], ends: NDArray[Any]) -> bool:
     text, start_of, end_of = at(codes, 0), at(starts, 0), at(ends, 0)
     width, lines = starts.shape
-    name_length = len(name) - PADDING
-    name_word = word_at(at(name, 0), 0, max(name_length, 1))
     start = row = column = 0
     for base in range(0, len(codes) - PADDING, _LANES):
         chunk = convert(load(text, base, _LANES), np.float32)
@@ -80,9 +64,6 @@ def _split(
             if is_last != (text[end] == _NEWLINE):
                 return False
             if end > start and (text[start] <= _SPACE or text[end - 1] <= _SPACE):
-                return False
-            may_be_name = column == named_column and end - start == name_length
-            if may_be_name and word_at(text, start, end) == name_word:
                 return False
             start_of[column * lines + row], end_of[column * lines + row] = start, end
             start, row, column = end + 1, row + is_last, 0 if is_last else column + 1
