@@ -1,9 +1,11 @@
 import bz2
 import gzip
 import io
+import itertools
 import json
 import lzma
 import random
+import struct
 import sys
 import zipfile
 
@@ -45,6 +47,59 @@ def workbook(**sheets):
             for at, row in enumerate(rows):
                 sheet.write_row(at, 0, row)
     return buffer.getvalue()
+
+
+def xlsb(cells, merges=()):
+    """`cells` has text by row and column, and a merge is two rows and two columns."""
+
+    def record(kind, body=b""):
+        return (
+            bytes([kind & 127 | 128, kind >> 7] if kind > 127 else [kind])
+            + bytes([len(body)])
+            + body
+        )
+
+    def text(words):
+        return struct.pack("<I", len(words)) + words.encode("utf-16-le")
+
+    sheet = record(148, bytes(16)) + record(145)
+    for (row, column), cell in cells.items():
+        sheet += record(0, struct.pack("<I13x", row))
+        sheet += record(6, struct.pack("<I4x", column) + text(cell))
+    sheet += record(146) + b"".join(record(176, struct.pack("<4I", *merge)) for merge in merges)
+    link = '<Relationships><Relationship Id="r1" Target="worksheets/1.bin"/></Relationships>'
+    book = record(156, bytes(8) + text("r1") + text("log")) + record(144) + record(132)
+    return zipped(
+        {
+            "[Content_Types].xml": "",
+            "xl/workbook.bin": book,
+            "xl/_rels/workbook.bin.rels": link,
+            "xl/worksheets/1.bin": sheet,
+        }
+    )
+
+
+def ods(cells, merges=()):
+    spans = {(first, column): last - first + 1 for first, last, column, _ in merges}
+    xml, next_row = "", 0
+    for row, places in itertools.groupby(cells, lambda place: place[0]):
+        if row > next_row:
+            xml += f'<table:table-row table:number-rows-repeated="{row - next_row}">'
+            xml += "<table:table-cell/></table:table-row>"
+        xml, next_row, next_column = xml + "<table:table-row>", row + 1, 0
+        for _, column in places:
+            if column > next_column:
+                xml += f'<table:table-cell table:number-columns-repeated="{column - next_column}"/>'
+            xml += f'<table:table-cell table:number-rows-spanned="{spans.get((row, column), 1)}" '
+            xml += f'office:value-type="string" office:string-value="{cells[row, column]}"/>'
+            next_column = column + 1
+        xml += "</table:table-row>"
+    spaces = (
+        f'xmlns:{n}="urn:oasis:names:tc:opendocument:xmlns:{n}:1.0"' for n in ("office", "table")
+    )
+    content = f'<a {" ".join(spaces)}><table:table table:name="log">{xml}</table:table></a>'
+    kind = "application/vnd.oasis.opendocument.spreadsheet"
+    return zipped({"mimetype": kind, "META-INF/manifest.xml": "", "content.xml": content})
 
 
 FILES = {
@@ -241,6 +296,14 @@ def test_a_stray_cell_at_the_edge_of_a_sheet_is_refused(write, declared):
         read_events(write(content))
 
 
+@pytest.mark.parametrize("save", [xlsb, ods])
+def test_other_workbooks_have_merges_and_stray_cells_too(write, save):
+    cells = {(1, 1): "user", (1, 2): "item", (2, 1): "u1", (2, 2): "A", (3, 2): "B"}
+    assert rows_of(read_events(write(save(cells, [(2, 3, 1, 1)])))) == [("u1", "A"), ("u1", "B")]
+    with pytest.raises(InputError, match="'log' reaches XFD1048576"):
+        read_events(write(save(cells | {(1_048_575, 16_383): "x"})))
+
+
 def test_cells_that_do_not_give_their_place_count_too(write):
     far = b"<row>" + b"<c/>" * 701 + b'<c><v>1</v></c></row><row r="999999"><c><v>1</v></c></row>'
     content = with_sheet(FILES["excel"], lambda xml: xml.replace(b"</sheetD", far + b"</sheetD"))
@@ -249,7 +312,15 @@ def test_cells_that_do_not_give_their_place_count_too(write):
 
 
 def test_a_sheet_as_people_keep_it(write):
-    rows = [("user", "item"), ("", "A "), ("", " B"), ("user", "item"), ("u2", "A"), ("Total", 3)]
+    rows = [
+        ("user", "item"),
+        ("", "A "),
+        ("", " B"),
+        ("user", "item"),
+        ("# by Ann",),
+        ("u2", "A"),
+        ("Total", 3),
+    ]
     with xlsxwriter.Workbook(buffer := io.BytesIO()) as book:
         book.add_worksheet("cover")
         sheet = book.add_worksheet("log")

@@ -4,28 +4,32 @@ import fastexcel
 import numpy as np
 import polars as pl
 
-from suchlike.data import xlsx
 from suchlike.data.files import File
 from suchlike.data.header import MAX_ROWS_AROUND, Row, find_top, tidy
 from suchlike.data.layout import FileLayout
 from suchlike.data.remarks import Remarks
+from suchlike.data.sheets import Sheet, survey
 from suchlike.data.table import LINE, SAMPLE_ROWS, Table, check_width, listed, unreadable
 from suchlike.errors import InputError, suggestion
 
 
 def excel_table(file: File, layout: FileLayout) -> Table:
-    merges = xlsx.survey(file)
+    surveyed = survey(file)
     try:
         book = fastexcel.read_excel(file.whole())
         sheet = _load_sheet(file.name, book, layout)
         check_width(file.name, sheet.width)
+        # An .xls file has no survey, but its format bounds the grid that has been built so far.
+        extent = surveyed.get(sheet.name) or Sheet(sheet.name, sheet.height, sheet.width)
+        if sheet.name not in surveyed:
+            extent.check_size(file.name)
         cells = sheet.to_polars().select(pl.all().str.strip_chars(" \t").replace("", None))
     except (fastexcel.FastExcelError, pl.exceptions.PanicException) as error:
         raise unreadable(file.name, error) from error
     top = find_top(file.name, _as_rows(cells.head(SAMPLE_ROWS)), layout)
     cells.columns, notes = top.columns, top.notes
     for name, column in zip(top.columns, sheet.selected_columns, strict=True):
-        if spans := merges.get((sheet.name, column.absolute_index)):
+        if spans := extent.merges.get(column.absolute_index):
             cells = cells.with_columns(_filled_down(cells[name], spans, top.first_row))
     end = len(cells) - top.footer_size(file.name, _as_rows(cells.tail(MAX_ROWS_AROUND)), notes)
     numbered = cells.with_row_index(LINE, 1).select(pl.exclude(LINE), LINE)
