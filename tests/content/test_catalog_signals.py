@@ -106,13 +106,14 @@ def test_stored_signals_score_records_as_they_did_the_items(shop, tmp_path):
 
 
 def test_text_is_the_cosine_of_tf_idf():
-    texts = ["Red wool <b>hat</b> red", "rêd silk", "股票直播 wool", "股票"]
-    bags = ["red wool hat red", "red silk", "股 票 直 播 股票 票直 直播 wool", "股 票 股票"]
+    texts = ["Red wool <b>hat</b> red", "rêd silk", "股票直播 wool", "股票", "red"]
+    bags = ["red wool hat red", "red silk", "股 票 直 播 股票 票直 直播 wool", "股 票 股票", "red"]
     counts = np.array([[Counter(b.split())[t] for t in {*" ".join(bags).split()}] for b in bags])
-    weights = (counts > 0) * (1 + np.log(counts.clip(1))) * np.log(6 / ((counts > 0).sum(0) + 1))
-    weights /= np.linalg.norm(weights, axis=1, keepdims=True)
+    weights = (counts > 0) * (1 + np.log(counts.clip(1))) * np.log(7 / ((counts > 0).sum(0) + 1))
+    lengths = np.linalg.norm(weights, axis=1, keepdims=True)
+    asked, offered = weights / lengths, weights / lengths.clip(min=0.75 * np.median(lengths))
     signal = fit({"about": texts}, kinds={"about": "long text"})["about"]
-    np.testing.assert_allclose(matrix(signal), weights @ weights.T, atol=1e-6)
+    np.testing.assert_allclose(matrix(signal), asked @ offered.T, atol=1e-6)
 
 
 def test_a_new_item_with_an_unseen_tag():

@@ -20,6 +20,7 @@ from suchlike.content import ColumnSignal, Kind
 from suchlike.rows import Integers, Rows, spaced
 
 _STRANGERS = 96  # random items, against which a query's scores are standardised
+_RANDOM_PAIRS = 1000
 _LEAST_SPREAD = 0.02
 _FEWEST = 10  # candidates from one signal
 
@@ -34,6 +35,16 @@ class ColumnFeatures:
     def prior(self) -> dict[Key, float]:
         weights = self._signals.prior_weights()
         return {(shown, VALUE): weights[name] for name, shown in self.names.items()}
+
+    def blanks(self, threads: int) -> dict[Key, float]:
+        """What a learner reads where a value is missing: the score of two random items."""
+        random, found = np.random.default_rng(self._seed), dict[Key, float]()
+        for name, shown in self.names.items():
+            signal = self._signals[name]
+            pairs = random.choice(np.flatnonzero(signal.space.present()), (2, _RANDOM_PAIRS))
+            found[shown, VALUE] = float(signal.score(*pairs, threads).mean())
+            found[shown, "z"] = 0.0
+        return found
 
     def propose(
         self, queries: Queries, depth: int, allowed: Mask | None, threads: int, *, broad: bool

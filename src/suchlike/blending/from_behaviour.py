@@ -95,7 +95,9 @@ def _from_events(training: Trial) -> Scorer:
 def _from_columns(prior: dict[Key, float], training: Trial, learner: str, seed: int) -> Scorer:
     """What is learned and the catalogue's own rule, in equal parts: they err in different ways."""
     rule = Scorer(weights=prior)
-    learned = learn([training], list(prior), learner, seed, rising=True)
+    # A pair outside the catalogue is here only because the events like it, which would mislead.
+    described = training.where(np.isfinite([training.features[key] for key in prior]).any(axis=0))
+    learned = learn([described], list(prior), learner, seed, rising=True)
     if learned is None:
         return rule
     of_learned, of_rule = (

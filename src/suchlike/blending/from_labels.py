@@ -71,7 +71,7 @@ def continued(scorer: Scorer, signals: Signals, pool: Rows, items: Integers, see
     folds = random.integers(_WARM_FOLDS * _COLD_FOLDS, size=len(pool))
     trials = list(_training_trials(signals, pool, items, links, folds, random))
     learner: Any = copy.deepcopy(scorer.learner)
-    return replace(scorer, learner=learner.partial_fit(*examples(trials, scorer.inputs)))
+    return replace(scorer, learner=learner.partial_fit(*examples(trials, scorer)))
 
 
 def _training_trials(

@@ -20,10 +20,6 @@ if TYPE_CHECKING:
 _TIE_BREAK = 1e-4
 
 
-def matrix_of(features: Features, keys: list[Key]) -> NDArray[np.float32]:
-    return np.stack([features[key] for key in keys], axis=1, dtype=np.float32)
-
-
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Scorer:
     """A weighted sum of features, plus what a learner makes of others."""
@@ -31,6 +27,7 @@ class Scorer:
     weights: dict[Key, float] = field(default_factory=dict)
     learner: "Ranker | None" = None
     inputs: list[Key] = field(default_factory=list)  # the learner's
+    blanks: dict[Key, float] = field(default_factory=dict)  # its inputs' values, where missing
     scale: float = 1.0  # of the learner's score
     # Where events are scarce, the catalogue's score above `usual` stands in for them at this rate.
     stand_in: float = 0.0
@@ -53,11 +50,18 @@ class Scorer:
             scores = np.where(lead > 0, 1 + lead + _TIE_BREAK * np.nan_to_num(rest), rest)
         return scores.astype(np.float32)
 
+    def matrix(self, features: Features) -> NDArray[np.float32]:
+        """The learner's inputs."""
+        X = np.stack([features[key] for key in self.inputs], axis=1, dtype=np.float32)
+        blanks = np.array([self.blanks.get(key, np.nan) for key in self.inputs], np.float32)
+        np.copyto(X, blanks, where=np.isnan(X))
+        return X
+
     def total(self, features: Features, threads: int) -> Scores:
         total = np.zeros(len(next(iter(features.values()))), np.float32)
         if self.learner:
             self.learner.threads = threads
-            total += self.scale * self.learner.predict(matrix_of(features, self.inputs))
+            total += self.scale * self.learner.predict(self.matrix(features))
         behaviour = np.zeros_like(total)
         for key, weight in self.weights.items():
             part = behaviour if key[0] in NOT_COLUMNS else total
@@ -72,7 +76,7 @@ class Scorer:
         for key, weight in self.weights.items():
             parts[key[0]] += weight * np.nan_to_num(features[key])
         if self.learner:
-            credits = self.learner.contributions(matrix_of(features, self.inputs))
+            credits = self.learner.contributions(self.matrix(features))
             for key, credit in zip(self.inputs, credits.T, strict=True):
                 parts[key[0]] += self.scale * credit
         if self.lead:
@@ -86,6 +90,7 @@ class Scorer:
             "weights": [[*key, weight] for key, weight in self.weights.items()],
             "learner": self.learner and name,
             "inputs": [list(key) for key in self.inputs],
+            "blanks": [[*key, value] for key, value in self.blanks.items()],
             "lead": self.lead and list(self.lead),
         }
         if self.learner is None:
@@ -98,6 +103,7 @@ class Scorer:
         parts: dict[str, Any] = dict(facts) | {
             "weights": {(signal, aspect): weight for signal, aspect, weight in facts["weights"]},
             "inputs": [tuple(key) for key in facts["inputs"]],
+            "blanks": {(name, aspect): value for name, aspect, value in facts.get("blanks", ())},
             "lead": facts["lead"] and tuple(facts["lead"]),
         }
         if facts["learner"]:

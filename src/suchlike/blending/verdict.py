@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from suchlike.blending.evidence import LABELS, NOT_COLUMNS, RULE, VALUE, Features, Key, Scores
+from suchlike.blending.evidence import LABELS, NOT_COLUMNS, RULE, VALUE, Features, Key, Mask, Scores
 from suchlike.blending.rule import spread
 from suchlike.blending.scorer import Scorer
 from suchlike.blending.signals import Signals
@@ -42,6 +42,10 @@ class Trial:
         }
         pool = Rows.stacked([t.pool for t in trials])
         return cls(first.signals, pool, features, Rows.stacked([t.relevant for t in trials]))
+
+    def where(self, keep: Mask) -> Self:
+        features = {key: values[keep] for key, values in self.features.items()}
+        return replace(self, pool=self.pool.where(keep), features=features)
 
     def judge(self, scores: Scores) -> PerQuery:
         lists = self.signals.best(self.pool.with_values(scores), CUT)

@@ -20,6 +20,7 @@ from suchlike.rows import Integers, Rows, running_total
 # A query reads this many entries of inverted lists, or its share of the total if that is more.
 LEAST_BUDGET, TOTAL_BUDGET = 10_000, 2 * 10**9
 _SPARE_CANDIDATES = 3  # times k, are scored in full when a query could not read everything
+_FULL_LENGTH = 0.75  # of the median text's vector
 _UNITS = {Kind.SHORT_TEXT: Unit.GRAMS, Kind.LONG_TEXT: Unit.WORDS}
 
 
@@ -43,14 +44,31 @@ class Terms(Space[Rows]):
         }
         # A record may spell as text what the catalogue held as a list.
         separator = separator or ("|" if choice.kind == Kind.TAGS else None)
-        return cls({"unit": unit.value, "separator": separator}, arrays)
+        space = cls({"unit": unit.value, "separator": separator}, arrays)
+        if unit == Unit.WORDS and len(terms):
+            _, lengths = space._units_and_lengths
+            space.facts["full_length"] = _FULL_LENGTH * float(np.median(lengths[space.present()]))
+        return space
+
+    @property
+    def own(self) -> Rows:
+        return self._units_and_lengths[0]
 
     @cached_property
-    def own(self) -> Rows:
+    def _units_and_lengths(self) -> tuple[Rows, Scores]:
         indices, counts = self.arrays["indices"][:], self.arrays["counts"][:]
         sizes, width = np.diff(self.arrays["indptr"][:]), len(self._idf)
-        rows = Rows.from_sizes(sizes, indices, counts, width)
-        return self._weighted(rows, self._idf[rows.indices])
+        return self._weighted(Rows.from_sizes(sizes, indices, counts, width))
+
+    @cached_property
+    def _credit(self) -> Scores:
+        """The share of its cosine that each item gets as a candidate; NaN if it has no terms.
+
+        At unit length a text of two common words is near to a great many, so one that is much
+        shorter than usual is not scaled all the way up.
+        """
+        _, lengths = self._units_and_lengths
+        return np.asarray(lengths / lengths.clip(min=self.facts.get("full_length", 0)))
 
     @cached_property
     def _idf(self) -> NDArray[np.float32]:
@@ -61,13 +79,15 @@ class Terms(Space[Rows]):
     def _size(self) -> int:
         return len(self.arrays["indptr"]) - 1
 
-    def _weighted(self, counts: Rows, idf: NDArray[np.float32]) -> Rows:
-        weights, sizes = idf, counts.sizes()
+    def _weighted(self, counts: Rows) -> tuple[Rows, Scores]:
+        """Rows of unit length, and the length that each had; NaN if it is empty."""
+        weights, sizes = self._idf[counts.indices], counts.sizes()
         if self.facts["unit"] != Unit.WHOLE:
             weights *= 1 + np.log(counts.values_or_ones())
-        squares = np.add.reduceat(weights**2, counts.indptr[:-1][sizes > 0])
-        weights /= np.sqrt(squares).repeat(sizes[sizes > 0])
-        return counts.with_values(weights)
+        lengths = np.full(len(counts), np.nan, np.float32)
+        lengths[sizes > 0] = np.sqrt(np.add.reduceat(weights**2, counts.indptr[:-1][sizes > 0]))
+        weights /= lengths.repeat(sizes)
+        return counts.with_values(weights), lengths
 
     def encode(self, cells: pl.Series, context: Context) -> Rows:
         lists = values.as_lists(cells, self.facts["separator"])
@@ -78,7 +98,7 @@ class Terms(Space[Rows]):
         rows = Rows.from_sizes(
             counts.sizes(), places[counts.indices], counts.values, len(known) + 1
         )
-        matrix = self._weighted(rows, self._idf[rows.indices]).to_scipy()
+        matrix = self._weighted(rows)[0].to_scipy()
         matrix.sum_duplicates()
         return Rows.from_scipy(matrix)
 
@@ -86,13 +106,13 @@ class Terms(Space[Rows]):
         return np.diff(self.arrays["indptr"][:]) > 0
 
     def score(self, asked: Rows, queries: Integers, others: Integers, threads: int) -> Scores:
-        own = self.own
+        own, credit = self.own, self._credit
         product = Sum(asked.values, own.values)
         cosine = Score(term=product, overlap=product)
 
         def score(queries: Integers, others: Integers) -> Scores:
-            scores = score_pairs(asked, own, cosine, queries, others, 1)
-            scores[_is_empty(asked, queries) | _is_empty(own, others)] = np.nan
+            scores = score_pairs(asked, own, cosine, queries, others, 1) * credit[others]
+            scores[asked.indptr[queries] == asked.indptr[queries + 1]] = np.nan
             return scores
 
         return in_pieces(score, queries, others, threads)
@@ -138,6 +158,7 @@ class Terms(Space[Rows]):
     def _invert(self, allowed: Mask | None, threads: int) -> Rows:
         """Each term's items. Of a list too long to read, those in which the term weighs most."""
         postings = transpose(self.own, threads)
+        postings = postings.with_values(postings.values_or_ones() * self._credit[postings.indices])
         if allowed is not None:
             postings = postings.where(allowed[postings.indices])
         if not self.approximate():
@@ -155,10 +176,6 @@ class Terms(Space[Rows]):
         holders = self.arrays["holders"][:][self.own.indices]
         rarest = np.minimum.reduceat(holders, self.own.indptr[:-1][self.present()])
         return bool(np.median(rarest) <= MOST_SHARING and len(self.arrays["terms"]) > 2)
-
-
-def _is_empty(rows: Rows, numbers: Integers) -> Mask:
-    return np.asarray(rows.indptr[numbers] == rows.indptr[numbers + 1])
 
 
 def _within_budget(queries: Rows, lengths: Integers, budget: int) -> Rows:

@@ -1,0 +1,47 @@
+"""An item of which little is known must not reach more shelves than the others do."""
+
+import numpy as np
+import pytest
+
+from suchlike.blending import Evidence, fit_blend
+
+SIZE = 400
+GENERIC, UNHEARD_OF = SIZE, SIZE + 1  # these two have only a title
+
+
+@pytest.mark.parametrize("teacher", [None, "events", "OASIS"])
+def test_a_title_alone_is_no_hub(shop, teacher):
+    rng = np.random.default_rng(0)
+    author, words = np.arange(SIZE) % 100, rng.choice(list("abcdefghijklmnop"), (600, 5)).view("U5")
+    titles = [" ".join(own) for own in rng.choice(words.ravel(), (SIZE, 3))]
+    titles[::3] = [f"{title}: a novel" for title in titles[::3]]
+    columns = shop.columns(
+        {
+            "title": [*titles, "A novel", "Zzz"],
+            "author": [*(f"writer{n}" for n in author), None, None],
+            "publisher": [*(f"house{n}" for n in author % 25), None, None],
+            "year": [*(1900 + author + rng.integers(30, size=SIZE)).tolist(), None, None],
+        }
+    )
+    given = {}
+    if teacher == "events":
+        taken = rng.random((2000, SIZE)) < 0.01 + 0.5 * (
+            author == rng.integers(100, size=(2000, 1))
+        )
+        given["rows"] = shop.rows(taken)
+    elif teacher:
+        alike = (author == author[:, None]) & (rng.random((SIZE, SIZE)) < 0.3)
+        alike[60:] = False
+        given["labels"] = shop.rows(np.pad(alike, (0, 2)))
+    rows = np.arange(SIZE + 2, dtype=np.int32)
+    evidence = Evidence(size=SIZE + 2, columns=columns, catalog_row=rows, **given)
+    blend = fit_blend(evidence, k=30, learner=None if teacher == "events" else teacher)
+    shelved = blend.shelves.column_sizes()
+    assert shelved[GENERIC] <= np.median(shelved)
+
+    books = np.arange(SIZE)
+    blank, stranger = (
+        np.nan_to_num(blend.ranker.score(books, others))
+        for others in (np.full(SIZE, UNHEARD_OF), rng.permutation(SIZE))
+    )
+    assert np.median(blank) <= np.median(stranger)
