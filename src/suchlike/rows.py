@@ -168,3 +168,15 @@ def rows_of(table: Rows, items: Integers, width: int | None = None) -> Rows:
     """The items' rows; an empty one for an item that the table lacks."""
     present = (items >= 0) & (items < len(table))
     return spaced(table.take(items[present]), present, width or table.width)
+
+
+def union(parts: Sequence[Rows]) -> Rows:
+    """Row by row, the columns that any part names, in ascending order."""
+    count, width = len(parts[0]), max(part.width for part in parts)
+    keys = np.concatenate(
+        [part.row_of_entries() * np.int64(width) + part.indices for part in parts]
+    )
+    keys.sort()
+    keys = keys[np.diff(keys, prepend=-1) > 0]
+    sizes = np.diff(keys.searchsorted(np.arange(count + 1) * width))
+    return Rows.from_sizes(sizes, keys % width, None, width)

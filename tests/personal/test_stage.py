@@ -11,7 +11,8 @@ from suchlike.content import fit_signals
 from suchlike.data import read_catalog
 from suchlike.errors import InputError
 from suchlike.measures import Recipe, Similarity
-from suchlike.personal import Log, fit, fit_stage, unpack
+from suchlike.personal import Log, fit, unpack
+from suchlike.personal.fit import fit_stage
 from suchlike.personal.holdouts import Scheme, holdouts, scheme_for
 from suchlike.rows import Rows
 

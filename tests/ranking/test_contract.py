@@ -11,7 +11,9 @@ from sklearn.base import clone
 
 from suchlike import InputError
 from suchlike.evaluation.metrics import of_groups
+from suchlike.predicting import unpack_predictor
 from suchlike.ranking import LEARNERS, SimTripletSVM
+from suchlike.storage.estimators import pack_estimator
 from tests.ranking.support import planted
 
 
@@ -101,6 +103,18 @@ def test_survives_saving(learner, tmp_path):
         assert_array_equal(copy.predict(X), learner.predict(X))
         assert_array_equal(copy.signal_shares_, learner.signal_shares_)
     assert learner.predict(X[:0]).shape == (0,)
+
+
+def test_a_stored_learner_scores_alike_and_is_saved_as_it_was(learner):
+    X, y, sizes = planted(20)
+    X[::7, 1] = np.nan
+    packed = pack_estimator("it", shortened(learner, 3).fit(X, y, sizes))
+    stored = unpack_predictor(packed, "it")
+    assert_array_equal(stored.predict(X), learner.predict(X))
+    assert_array_equal(stored.contributions(X), learner.contributions(X))
+    np.testing.assert_equal(pack_estimator("it", stored), packed)
+    with pytest.raises(InputError, match="does not suit"):
+        stored.predict(X[:, 1:])
 
 
 def test_takes_frames_and_sparse_matrices():

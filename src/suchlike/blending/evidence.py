@@ -3,7 +3,6 @@
 A *pool* is `Rows` with a row of candidates for each query. Features follow its entries.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -71,18 +70,6 @@ class Queries:
     def take(self, places: Integers) -> Self:
         near = None if self.near is None else self.near.take(places)
         return replace(self, items=self.items[places], rows=self.rows[places], near=near)
-
-
-def union(parts: Sequence[Rows]) -> Rows:
-    """Row by row, the columns that any part names, in ascending order."""
-    count, width = len(parts[0]), max(part.width for part in parts)
-    keys = np.concatenate(
-        [part.row_of_entries() * np.int64(width) + part.indices for part in parts]
-    )
-    keys.sort()
-    keys = keys[np.diff(keys, prepend=-1) > 0]
-    sizes = np.diff(keys.searchsorted(np.arange(count + 1) * width))
-    return Rows.from_sizes(sizes, keys % width, None, width)
 
 
 def among(lists: Rows, allowed: Mask | None) -> Rows:

@@ -39,7 +39,8 @@ class Earlier:
         def sources(given: Evidence) -> tuple[object, ...]:
             return [*(given.columns or ())], given.rows is None, given.has_labels
 
-        can_learn = hasattr(self.ranker.scorer.learner, "partial_fit") or not len(self.relabelled)
+        is_online = hasattr(self.ranker.scorer.learner, "state_")
+        can_learn = is_online or not len(self.relabelled)
         return can_learn and sources(evidence) == sources(self.ranker.signals.evidence)
 
 

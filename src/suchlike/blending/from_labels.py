@@ -5,21 +5,22 @@ Once a third of the items are hidden from it, the query among them: that teaches
 do with items that no label names, as queries and as candidates.
 """
 
-import copy
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from suchlike.blending.evidence import LABELS, VALUE, Mask, among, union
+from suchlike.blending.evidence import LABELS, VALUE, Mask, among
 from suchlike.blending.graph import LabelGraph
 from suchlike.blending.learning import examples, learn
 from suchlike.blending.scorer import Scorer
 from suchlike.blending.signals import Signals
 from suchlike.blending.verdict import FEWEST_QUERIES, Trial, Verdict, unjudged, verdict
 from suchlike.engine.lists import look_up
-from suchlike.rows import Integers, Rows
+from suchlike.ranking import LEARNERS
+from suchlike.rows import Integers, Rows, union
+from suchlike.storage.estimators import pack_estimator, unpack_estimator
 
 _MOST_QUERIES = 3000
 _WARM_FOLDS, _COLD_FOLDS = 6, 3
@@ -70,7 +71,9 @@ def continued(scorer: Scorer, signals: Signals, pool: Rows, items: Integers, see
     random, links = np.random.default_rng(seed), signals.labelled.graph.links
     folds = random.integers(_WARM_FOLDS * _COLD_FOLDS, size=len(pool))
     trials = list(_training_trials(signals, pool, items, links, folds, random))
-    learner: Any = copy.deepcopy(scorer.learner)
+    # A stored learner only scores, so it is read again as one that learns.
+    stored = pack_estimator("learner", scorer.learner)
+    learner: Any = unpack_estimator(stored, "learner", LEARNERS.values())
     return replace(scorer, learner=learner.partial_fit(*examples(trials, scorer)))
 
 

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from suchlike.blending.evidence import FACTORS, VALUE, Evidence, Mask, Queries, Scores, among, union
+from suchlike.blending.evidence import FACTORS, VALUE, Evidence, Mask, Queries, Scores, among
 from suchlike.blending.scorer import Scorer
 from suchlike.blending.signals import DEPTH, NEAR, Signals
 from suchlike.compiled.pool import thread_count
 from suchlike.engine.lists import look_up
 from suchlike.errors import InputError
-from suchlike.rows import Integers, Rows
+from suchlike.rows import Integers, Rows, union
 from suchlike.storage import Array
 
 

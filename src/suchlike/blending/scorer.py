@@ -3,19 +3,16 @@
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import expit
 
 from suchlike.blending.events import SCARCITY
 from suchlike.blending.evidence import NOT_COLUMNS, POPULARITY, VALUE, Features, Key, Scores
+from suchlike.predicting import Predictor, unpack_predictor
 from suchlike.storage import Array
-from suchlike.storage.estimators import pack_estimator, unpack_estimator
-
-if TYPE_CHECKING:
-    from suchlike.ranking import Ranker
+from suchlike.storage.estimators import pack_estimator
 
 _TIE_BREAK = 1e-4
 
@@ -25,7 +22,7 @@ class Scorer:
     """A weighted sum of features, plus what a learner makes of others."""
 
     weights: dict[Key, float] = field(default_factory=dict)
-    learner: "Ranker | None" = None
+    learner: Predictor | None = None
     inputs: list[Key] = field(default_factory=list)  # the learner's
     blanks: dict[Key, float] = field(default_factory=dict)  # its inputs' values, where missing
     scale: float = 1.0  # of the learner's score
@@ -44,7 +41,7 @@ class Scorer:
     def __call__(self, features: Features, threads: int) -> Scores:
         """From 0 to 1, or above 1 for a pair that the lead scores. NaN if nothing links a pair."""
         scores = self.total(features, threads)
-        scores = expit(scores) if self.learner else np.where(scores > 0, scores, np.nan)
+        scores = _logistic(scores) if self.learner else np.where(scores > 0, scores, np.nan)
         if self.lead:
             lead, rest = features[self.lead], scores.clip(max=1)
             scores = np.where(lead > 0, 1 + lead + _TIE_BREAK * np.nan_to_num(rest), rest)
@@ -107,7 +104,10 @@ class Scorer:
             "lead": facts["lead"] and tuple(facts["lead"]),
         }
         if facts["learner"]:
-            from suchlike.ranking import LEARNERS  # here, since it loads scikit-learn
-
-            parts["learner"] = unpack_estimator(arrays, facts["learner"], LEARNERS.values())
+            parts["learner"] = unpack_predictor(arrays, facts["learner"])
         return cls(**parts)
+
+
+def _logistic(totals: Scores) -> Scores:
+    with np.errstate(over="ignore"):
+        return np.asarray(1 / (1 + np.exp(-totals, dtype=np.float64)), np.float32)

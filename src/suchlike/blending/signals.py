@@ -18,13 +18,12 @@ from suchlike.blending.evidence import (
     Queries,
     Scores,
     among,
-    union,
 )
 from suchlike.blending.graph import LabelGraph
 from suchlike.blending.scorer import Scorer
 from suchlike.engine.lists import rerank
 from suchlike.measures import Objects, Similarity
-from suchlike.rows import Integers, Rows, rows_of, spaced
+from suchlike.rows import Integers, Rows, rows_of, spaced, union
 
 DEPTH = 100  # the least that the main signals propose
 NEAR = 20  # items by the general rule, whose lists an item can borrow

@@ -73,7 +73,7 @@ def learn(
     if columns:
         results.sections["columns"] = columns.pack()
     if request.thorough:
-        from suchlike.personal import fit_stage
+        from suchlike.personal.fit import fit_stage
 
         log = log_of(inputs, matrices, choice.recommendations, columns)
         if earlier is None:

@@ -1,7 +1,6 @@
 """The learned second stage for recommendations. See docs/thorough.md."""
 
-from suchlike.personal.fit import fit_stage
 from suchlike.personal.log import Log
 from suchlike.personal.stage import Stage, unpack
 
-__all__ = ["Log", "Stage", "fit_stage", "unpack"]
+__all__ = ["Log", "Stage", "unpack"]

@@ -6,11 +6,10 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from suchlike.blending.evidence import union
 from suchlike.engine.lists import look_up
 from suchlike.personal.loops.sums import Vector, best_sums
 from suchlike.personal.tables import Tables
-from suchlike.rows import Integers, Rows, rows_of
+from suchlike.rows import Integers, Rows, rows_of, union
 
 NEIGHBOURS = 300
 _MOST_ITEMS = 1000  # of a longer history, only the newest speak for the person

@@ -1,6 +1,6 @@
 """A fitted second stage: what it answers, and how it is stored."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -17,10 +17,10 @@ from suchlike.personal.proposals import propose
 from suchlike.personal.spectrum import Matrix
 from suchlike.personal.tables import Tables, catalog_neighbours, first_neighbours
 from suchlike.personal.trends import Trends, trends_of
-from suchlike.ranking import LEARNERS, Ranker
+from suchlike.predicting import Predictor, unpack_predictor
 from suchlike.rows import Integers, Rows
 from suchlike.storage import Array
-from suchlike.storage.estimators import pack_estimator, unpack_estimator
+from suchlike.storage.estimators import pack_estimator
 
 Mask = NDArray[np.bool_]
 
@@ -48,7 +48,7 @@ def slabs(count: int) -> list[Integers]:
     return np.split(np.arange(count), range(_SLAB, count, _SLAB))
 
 
-def margins_of(rankers: list[Ranker], X: Matrix) -> Vector:
+def margins_of(rankers: Sequence[Predictor], X: Matrix) -> Vector:
     return np.asarray(sum(ranker.predict(X) for ranker in rankers) / len(rankers))
 
 
@@ -62,7 +62,7 @@ def best_first(found: Rows, margins: Vector) -> Rows:
 @dataclass(frozen=True, eq=False)
 class Stage:
     featurizer: Featurizer
-    rankers: list[Ranker]  # their mean decides
+    rankers: Sequence[Predictor]  # their mean decides
     seed: int
 
     def candidates(
@@ -113,5 +113,5 @@ def unpack(facts: Mapping[str, Any], arrays: Mapping[str, Array], log: Log) -> S
     """From `Stage.pack()` and the log that it was fitted on, whose catalogue is not needed."""
     featurizer = Featurizer(Tables.unpack(arrays, log), Uses(**facts["uses"]))
     names = [f"ranker{number}" for number in range(facts["rankers"])]
-    rankers = [unpack_estimator(arrays, name, LEARNERS.values()) for name in names]
+    rankers = [unpack_predictor(arrays, name) for name in names]
     return Stage(featurizer, rankers, facts["seed"])

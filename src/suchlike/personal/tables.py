@@ -8,7 +8,6 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from suchlike.blending.evidence import union
 from suchlike.engine.lists import rerank
 from suchlike.engine.postings import transpose
 from suchlike.measures import Objects, Similarity
@@ -16,7 +15,7 @@ from suchlike.personal.log import Log
 from suchlike.personal.loops.products import BANDS
 from suchlike.personal.loops.sums import Vector
 from suchlike.personal.spectrum import Matrix, item_vectors
-from suchlike.rows import Rows, spaced
+from suchlike.rows import Rows, spaced, union
 from suchlike.storage import Array
 
 _WALK = Similarity("walk", {"alpha": 0.7, "beta": 0.25, "gamma": 0.75}, binary=True, shrink=3)

@@ -11,9 +11,10 @@ from suchlike import progress
 from suchlike.compiled import pool
 from suchlike.compiled.kernel import kernel
 from suchlike.compiled.simd import at
-from suchlike.ranking.forest import Forest, ForestRanker, Node
+from suchlike.predicting.forest import Forest, ForestPredictor, Node
 from suchlike.ranking.lists import Lists, Matrix, Positions
 from suchlike.ranking.objective import Validation
+from suchlike.ranking.ranker import Ranker
 from suchlike.ranking.settings import Monotone, rising_signals
 
 Bins = NDArray[np.uint8]
@@ -25,7 +26,7 @@ _PERFECT = 1 - 1e-6
 
 
 @dataclass(eq=False, repr=False)
-class SimTripletBoost(ForestRanker):
+class SimTripletBoost(Ranker, ForestPredictor):
     """A sum of `iterations` steps 1[signal > threshold] that lowers Σ exp(−margin).
 
     RankBoost (Freund, Iyer, Schapire and Singer, 2003). With `monotone`, a higher signal never

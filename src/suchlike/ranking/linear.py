@@ -1,73 +1,26 @@
-"""What the learners of one weight per signal share: scaling, missing values and scoring."""
+"""What the learners of one weight per signal share."""
 
 from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from suchlike import progress
 from suchlike.compiled import simd
-from suchlike.compiled.kernel import inner, kernel
+from suchlike.compiled.kernel import inner
 from suchlike.compiled.simd import Pointer, at, load, store
 from suchlike.errors import InputError
+from suchlike.predicting.linear import LinearPredictor, Scaling
 from suchlike.ranking import pairs
-from suchlike.ranking.lists import Lists, Matrix, Positions, Vector
+from suchlike.ranking.lists import Lists, Matrix, Vector
 from suchlike.ranking.objective import Validation
 from suchlike.ranking.ranker import Ranker
 
-_ROWS_FOR_SCALES = 100_000
-_HUGE = 1e30  # a stand-in for infinity, and no guide to a signal's scale
-
-
-class Scaling(NamedTuple):
-    """Turns signals into features, padded with zeros to whole vectors.
-
-    A known value becomes (value − centre) × factor, within ± limit. A missing one becomes 0, and
-    sets a feature of its own if it has one, so that what missing means is learned.
-    """
-
-    centres: Vector
-    factors: Vector
-    limits: Vector
-    flags: Positions  # the feature that marks each signal as missing, or −1
-
-    @classmethod
-    def of(cls, X: Matrix, rows: Positions, standardize: bool) -> Self:
-        width = X.shape[1]
-        if not standardize:
-            ones = np.ones(width, np.float32)
-            return cls(ones * 0, ones, ones * _HUGE, np.full(width, -1))
-        sample = X[rows[:: -(-len(rows) // _ROWS_FOR_SCALES)]]
-        scales = [_scale_of(column) for column in np.ascontiguousarray(sample.T)]
-        centres, factors, limits = np.array(scales, np.float32).T.copy()
-        gaps = np.isnan(sample).any(axis=0)
-        flags = np.where(gaps, width + gaps.cumsum() - 1, -1)
-        return cls(centres, factors, limits, flags)
-
-    def features(self, X: Matrix, rows: Positions) -> Matrix:
-        width = max(X.shape[1], self.flags.max() + 1)
-        features = np.zeros((len(rows), width + -width % 8), np.float32)
-        _expand(self, X, rows, features)
-        return features
-
-
-def _scale_of(column: Vector) -> tuple[float, float, float]:
-    """A signal's centre, factor and limit. A few wild values must not decide the weights."""
-    values = column[np.abs(column) < _HUGE].astype(float)
-    if not len(values) or not np.ptp(values):
-        return values[0] if len(values) else 0, 1, 100
-    low, high = np.quantile(values, [0.001, 0.999])
-    if low < high:
-        values = values.clip(low, high)
-    centre, spread = values.mean(), max(values.std(), 1 / _HUGE)
-    return centre, 1 / spread, max(10, 3 * np.abs(values - centre).max() / spread)
-
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class LinearRanker(Ranker):
+class LinearRanker(Ranker, LinearPredictor):
     """Scores by a weighted sum. `coef_` holds each signal's weight, in the signal's own units."""
 
     iterations: int
@@ -82,7 +35,7 @@ class LinearRanker(Ranker):
         """The weights after each round."""
 
     def _learn(self, X: Matrix, lists: Lists, validation: Validation | None) -> int:
-        self.scaling_: tuple[Any, ...] = tuple(Scaling.of(X, lists.rows, self.standardize))
+        self.scaling_ = tuple(Scaling.of(X, lists.rows, self.standardize))
         rounds, history = self._rounds(self._scaling().features(X, lists.rows), lists), []
         with progress.task("Weighing the signals", self.iterations) as advance:
             for weights in islice(rounds, self.iterations):
@@ -102,23 +55,7 @@ class LinearRanker(Ranker):
             raise InputError(
                 f"{type(self).__name__} diverged. Lower its rate or C, and leave standardize on."
             )
-        self.weights_: Vector = weights.copy()  # of the features
-
-    def _scaling(self) -> Scaling:
-        return Scaling._make(self.scaling_)
-
-    def _score_into(self, X: Matrix, scores: Vector) -> None:
-        _score(self._scaling(), self.weights_, self._missing(), X, scores)
-
-    def _explain_into(self, X: Matrix, contributions: Matrix) -> None:
-        features = self._scaling().features(X, np.arange(len(X)))
-        known = (features * self.weights_)[:, : X.shape[1]]
-        contributions[:] = np.where(np.isnan(X), self._missing(), known)
-
-    def _missing(self) -> Vector:
-        """What each signal adds to the score when it is missing."""
-        flags = self._scaling().flags
-        return np.where(flags >= 0, self.weights_[flags], np.float32(0))
+        self.weights_ = weights.copy()
 
 
 @inner
@@ -144,32 +81,3 @@ def pull_weights(
         for i in range(lists.starts[number + 1] - start):
             total = total + load(at(features, (start + i) * width), k, 8) * pulls[i]
         store(into, k, total)
-
-
-@inner
-def _scaled(scaling: Scaling, signal: int, value: float) -> float:
-    limit = at(scaling.limits, signal)[0]
-    scaled = (value - at(scaling.centres, signal)[0]) * at(scaling.factors, signal)[0]
-    return min(max(scaled, -limit), limit)  # type: ignore[no-any-return]
-
-
-@kernel
-def _expand(scaling: Scaling, X: Matrix, rows: Positions, features: Matrix) -> None:
-    for i in range(len(rows)):
-        given, row = at(X, rows[i] * X.shape[1]), at(features, i * features.shape[1])
-        for signal in range(X.shape[1]):
-            if given[signal] == given[signal]:
-                row[signal] = _scaled(scaling, signal, given[signal])
-            elif scaling.flags[signal] >= 0:
-                row[scaling.flags[signal]] = 1
-
-
-@kernel
-def _score(scaling: Scaling, weights: Vector, missing: Vector, X: Matrix, scores: Vector) -> None:
-    for i in range(len(X)):
-        given, total = at(X, i * X.shape[1]), np.float32(0)
-        for signal in range(X.shape[1]):
-            known = _scaled(scaling, signal, given[signal]) * at(weights, signal)[0]
-            absent = at(missing, signal)[0]
-            total += known if given[signal] == given[signal] else absent
-        at(scores, i)[0] = total

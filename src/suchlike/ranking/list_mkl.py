@@ -7,9 +7,10 @@ from typing import Any
 from suchlike import forks, progress
 from suchlike.compiled import pool
 from suchlike.errors import InputError
-from suchlike.ranking.forest import Forest, ForestRanker, Node
+from suchlike.predicting.forest import Forest, ForestPredictor, Node
 from suchlike.ranking.lists import Lists, Matrix, Vector
 from suchlike.ranking.objective import Objective, Validation
+from suchlike.ranking.ranker import Ranker
 from suchlike.ranking.settings import Monotone, rising_signals
 from suchlike.rows import Floats
 
@@ -28,7 +29,7 @@ def import_lightgbm() -> Any:
 
 
 @dataclass(eq=False, repr=False)
-class SimListMKL(ForestRanker):
+class SimListMKL(Ranker, ForestPredictor):
     """Boosted regression trees that raise average precision (Bu, Niu, Ma and Long, 2016).
 
     `rate` shrinks each tree, `min_leaf` is the fewest rows in a leaf, and `l2` damps leaves that

@@ -1,6 +1,6 @@
 """What every learner over signals offers."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -13,18 +13,18 @@ from sklearn.utils.validation import validate_data
 from suchlike.compiled import pool
 from suchlike.errors import InputError
 from suchlike.evaluation.metrics import of_groups
-from suchlike.ranking.lists import Lists, Matrix, Vector, arranged, checked_labels
+from suchlike.predicting import Predictor
+from suchlike.ranking.lists import Lists, Matrix, arranged, checked_labels
 from suchlike.ranking.objective import Validation
 from suchlike.ranking.settings import check_settings
 from suchlike.rows import running_total
 from suchlike.storage.estimators import Savable
 
-_ROWS_PER_TASK = 1 << 15
 _LISTS_FOR_SHARES = 300
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class Ranker(Savable, BaseEstimator, ABC):  # type: ignore[misc]
+class Ranker(Savable, BaseEstimator, Predictor):  # type: ignore[misc]
     """Scores (query, candidate) pairs: one row of X for each pair, one column for each signal.
 
     NaN is a missing signal. After `fit`, `signal_shares_` holds each signal's share of the
@@ -63,14 +63,6 @@ class Ranker(Savable, BaseEstimator, ABC):  # type: ignore[misc]
             raise
         return self
 
-    def predict(self, X: Any) -> Vector:
-        """Each row's score. Larger is closer; scores compare only within one query's list."""
-        return self._in_slabs(self._score_into, self._signals(X), ())
-
-    def contributions(self, X: Any) -> Matrix:
-        """What each signal adds to each row's score. A row sums to its score, less a constant."""
-        return self._in_slabs(self._explain_into, self._signals(X), (self.n_features_in_,))
-
     def score(self, X: Any, y: ArrayLike, group: ArrayLike | None = None) -> float:
         """MAP, with grades above 0 as relevant. Ties count against the learner."""
         scores = self.predict(X)
@@ -79,12 +71,6 @@ class Ranker(Savable, BaseEstimator, ABC):  # type: ignore[misc]
     @abstractmethod
     def _learn(self, X: Matrix, lists: Lists, validation: Validation | None) -> int:
         """Fit on `X[lists.rows]`, and return the number of rounds kept."""
-
-    @abstractmethod
-    def _score_into(self, X: Matrix, scores: Vector) -> None: ...
-
-    @abstractmethod
-    def _explain_into(self, X: Matrix, contributions: Matrix) -> None: ...
 
     def _forget(self) -> None:
         for name in [name for name in vars(self) if name.endswith("_")]:
@@ -125,12 +111,6 @@ class Ranker(Savable, BaseEstimator, ABC):  # type: ignore[misc]
         if not len(lists.rows):
             raise InputError("No validation list has candidates of different grades. Add some.")
         return Validation(X, lists, self.patience, pool.thread_count(self.threads))
-
-    def _in_slabs(self, fill: Any, X: Matrix, shape: tuple[int, ...]) -> NDArray[np.float32]:
-        result = np.zeros((len(X), *shape), np.float32)
-        slabs = (slice(at, at + _ROWS_PER_TASK) for at in range(0, len(X), _ROWS_PER_TASK))
-        pool.run(lambda slab: fill(X[slab], result[slab]), slabs, pool.thread_count(self.threads))
-        return result
 
     def _note_shares(self, X: Matrix, lists: Lists) -> None:
         """A signal's share is how far its contributions spread within lists."""

@@ -1,4 +1,4 @@
-"""A sum of trees as plain arrays, and the learners that are one. Scoring needs no LightGBM."""
+"""A sum of trees as plain arrays."""
 
 from collections.abc import Sequence
 from typing import NamedTuple, Self
@@ -9,8 +9,7 @@ from numpy.typing import NDArray
 from suchlike.compiled import simd
 from suchlike.compiled.kernel import aligned_zeros, inner, kernel
 from suchlike.compiled.simd import Pointer, at, load, store
-from suchlike.ranking.lists import Matrix, Positions, Vector
-from suchlike.ranking.ranker import Ranker
+from suchlike.predicting.predictor import Matrix, Positions, Predictor, Vector
 from suchlike.rows import running_total
 
 _BLOCK = 240  # rows scored together; with a power of two, columns would evict each other
@@ -68,7 +67,7 @@ class Forest(NamedTuple):
         _add_scores(self, np.repeat(self.values, 8), X, scores, columns, branches)
 
 
-class ForestRanker(Ranker):
+class ForestPredictor(Predictor):
     forest_: tuple[NDArray[np.generic], ...]
 
     def _score_into(self, X: Matrix, scores: Vector) -> None:
