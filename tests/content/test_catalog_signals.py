@@ -90,6 +90,16 @@ def test_lists_match_a_full_sort_and_missing_is_no_match(shop, allowed):
         assert lists.values == pytest.approx(best, abs=1e-5), name
 
 
+def test_a_few_pairs_score_as_many_do_and_a_field_left_out_as_a_blank_one(shop):
+    frame, signals = shop
+    few = np.array([0, 3, N - 1])
+    blank, absent = signals.for_records(frame.clear(1)), signals.for_records({})
+    for name, signal in signals.items():
+        np.testing.assert_array_equal(signal.score(few, few[::-1]), matrix(signal)[few, few[::-1]])
+        np.testing.assert_array_equal(matrix(absent[name], 1), matrix(blank[name], 1))
+        assert absent[name].top_k(3).sizes() == blank[name].top_k(3).sizes() == [0]
+
+
 def test_stored_signals_score_records_as_they_did_the_items(shop, tmp_path):
     frame, signals = shop
     facts, arrays = signals.pack()

@@ -35,7 +35,7 @@ class BlendRanker:
     ) -> Rows:
         signals, asked = self._using(threads), self.signals.evidence.queries(queries)
         pool = signals.propose(asked, max(k, DEPTH), allowed)
-        found = signals.ranked(self.scorer, asked, pool, signals.evidence.size, allowed)
+        found = signals.ranked(self.scorer, asked, pool, None, allowed)
         stored = self.shelves.take(asked.items)
         pairs = union([found, among(stored, allowed)])
         scores = _in_agreement(stored, pairs, look_up(found, pairs, np.nan, threads))
@@ -47,7 +47,7 @@ class BlendRanker:
         asked, order = signals.evidence.queries(items), np.argsort(rows, kind="stable")
         others = signals.evidence.queries(candidates).items
         pairs = Rows.from_sizes(np.bincount(rows), others[order], None, size)
-        found = signals.ranked(self.scorer, asked, union([pairs]), size, grow=False)
+        found = signals.ranked(self.scorer, asked, union([pairs]), None, grow=False)
         scores = np.empty(len(queries), np.float32)
         stored = self.shelves.take(items)
         scores[order] = _in_agreement(stored, pairs, look_up(found, pairs, np.nan, threads))

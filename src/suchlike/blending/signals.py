@@ -121,12 +121,15 @@ class Signals:
         scorer: Scorer,
         queries: Queries,
         pool: Rows,
-        k: int,
+        k: int | None,
         allowed: Mask | None = None,
         *,
         grow: bool = True,
     ) -> Rows:
-        """The k best of each query's pool, which may `grow` by the labels' candidates."""
+        """The k best of each query's pool, which may `grow` by the labels' candidates.
+
+        With no k, the whole pool and its scores, in no order.
+        """
         lists, edit = [], None
         if self.labelled and grow:
             graph = self.labelled.graph
@@ -141,7 +144,8 @@ class Signals:
                     queries.take(slab), pool.take(slab), aspects=scorer.needs_aspects, edit=edit
                 )
                 scores = scorer(features, self.threads) if features else np.zeros(0)
-                lists.append(self.best(pairs.with_values(scores), k))
+                pairs = pairs.with_values(scores)
+                lists.append(pairs if k is None else self.best(pairs, k))
                 advance(len(slab))
         return Rows.stacked(lists)
 
@@ -160,6 +164,8 @@ def _slabs(sizes: Integers) -> Iterator[Integers]:
 
 
 def _merged(parts: list[Rows]) -> Rows:
+    if sum(len(part.indices) for part in parts) <= _PAIRS_AT_ONCE:
+        return union(parts)
     slabs = _slabs(np.sum([part.sizes() for part in parts], axis=0))
     return Rows.stacked([union([part.take(slab) for part in parts]) for slab in slabs])
 

@@ -3,7 +3,6 @@
 import io
 import re
 import time
-import urllib.request
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -77,6 +76,8 @@ class ImageSource:
     def _download(self, url: str) -> bytes:
         if not self.fetch:
             raise UnusableImageError(_NOT_FETCHED)
+        import urllib.request  # here, since it is slow to load and seldom needed
+
         data, deadline = bytearray(), time.monotonic() + FETCH_SECONDS
         try:
             with urllib.request.urlopen(url.replace(" ", "%20"), timeout=FETCH_SECONDS) as reply:

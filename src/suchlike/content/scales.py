@@ -96,10 +96,11 @@ class Numbers(Space[Floats]):
 class Coded(NamedTuple):
     signal: lin.Lin  # whose queries are the cells' distinct values
     codes: Integers  # each cell's place among those
+    distinct: int
 
 
 class _ByLin(Space[Coded]):
-    """Few values are distinct, so each is searched for once."""
+    """Few values are distinct, so each is searched for once, and each pair scored once."""
 
     _MEASURE: ClassVar[type[lin.Lin]]
 
@@ -116,18 +117,25 @@ class _ByLin(Space[Coded]):
     def own(self) -> Coded:
         distinct, codes = self.facts["values"], self.arrays["codes"][:]
         signal = self._MEASURE.of([distinct[code] for code in codes.tolist()])
-        return Coded(signal.for_values(distinct), codes)
+        return Coded(signal.for_values(distinct), codes, len(distinct))
 
     def encode(self, cells: pl.Series, context: Context) -> Coded:
         distinct, codes = _distinct(self._values(cells))
-        return Coded(self.own.signal.for_values(distinct), codes)
+        return Coded(self.own.signal.for_values(distinct), codes, len(distinct))
 
     def present(self) -> Mask:
         is_known = np.array([value is not None for value in self.facts["values"]])
         return is_known[self.arrays["codes"][:]]
 
     def score(self, asked: Coded, queries: Integers, others: Integers, threads: int) -> Scores:
-        return asked.signal.score(asked.codes[queries], others, threads)
+        own, codes = self.own, asked.codes[queries]
+        if len(queries) <= asked.distinct * own.distinct:
+            return asked.signal.score(codes, others, threads)
+        holders = np.zeros(own.distinct, np.int64)  # an item with each value
+        holders[own.codes] = np.arange(len(own.codes))
+        left, right = np.indices((asked.distinct, own.distinct)).reshape(2, -1)
+        table = asked.signal.score(left, holders[right], threads).reshape(-1, own.distinct)
+        return table[codes, own.codes[others]]
 
     def search(
         self, asked: Coded, k: int, queries: Integers, allowed: Mask | None, threads: int

@@ -38,7 +38,7 @@ class ColumnSignal:
     proposes: bool  # whether its top-k is a useful source of candidates
     size: int  # of the catalogue
     space: Space[Any] = field(repr=False)
-    # For records from outside the catalogue: their features, and how many they are.
+    # For records: their features, if any has the column, and their count.
     records: tuple[Any, int] | None = field(default=None, repr=False)
 
     def top_k(
@@ -51,6 +51,8 @@ class ColumnSignal:
         asked, count = self.records or (self.space.own, self.size)
         queries = np.arange(count) if queries is None else _checked(queries, count)
         k, threads = min(k, self.size), pool.thread_count(threads)
+        if asked is None:
+            return Rows.blank(len(queries), self.size)
         if self.records:
             return self.space.search(asked, k, queries, allowed, threads)
         lists = self.space.search(asked, k + 1, queries, allowed, threads)
@@ -59,6 +61,8 @@ class ColumnSignal:
     def score(self, queries: Integers, candidates: Integers, threads: int | None = None) -> Scores:
         asked, count = self.records or (self.space.own, self.size)
         queries, candidates = _checked(queries, count), _checked(candidates, self.size)
+        if asked is None:
+            return np.full(len(queries), np.nan, np.float32)
         return self.space.score(asked, queries, candidates, pool.thread_count(threads))
 
     def recall(self, lists: Rows, seed: int = 0, threads: int | None = None) -> float:
@@ -119,10 +123,13 @@ class CatalogSignals(Mapping[str, ColumnSignal]):
         for name in columns:
             check_column(name, self.fields)
         context = Context(pool.thread_count(threads), ImageSource.of(image_folder, fetch_images))
-        blank, signals = pl.Series(dtype=pl.String).clear(count), {}
+        blank, signals = pl.Series([None] * count, dtype=pl.String), {}
         for name, signal in self.signals.items():
-            cells = joined([columns.get(column, blank) for column in signal.columns])
-            signals[name] = replace(signal, records=(signal.space.encode(cells, context), count))
+            asked = None
+            if columns.keys() & signal.columns:
+                cells = joined([columns.get(column, blank) for column in signal.columns])
+                asked = signal.space.encode(cells, context)
+            signals[name] = replace(signal, records=(asked, count))
         return replace(self, signals=signals, notes=tuple(dict.fromkeys(context.notes)))
 
     def pack(self) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
