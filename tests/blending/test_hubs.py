@@ -1,9 +1,12 @@
 """An item of which little is known must not reach more shelves than the others do."""
 
 import numpy as np
+import polars as pl
 import pytest
 
+import suchlike
 from suchlike.blending import Evidence, fit_blend
+from tests.model.test_learned_format import FORMAT_1
 
 SIZE = 400
 GENERIC, UNHEARD_OF = SIZE, SIZE + 1  # these two have only a title
@@ -45,3 +48,11 @@ def test_a_title_alone_is_no_hub(shop, teacher):
         for others in (np.full(SIZE, UNHEARD_OF), rng.permutation(SIZE))
     )
     assert np.median(blank) <= np.median(stranger)
+
+
+def test_an_update_replaces_a_learner_that_was_not_told_how_to_read_blanks():
+    older = suchlike.load(FORMAT_1)
+    newer = suchlike.update(older, catalog=pl.DataFrame({"item": [60], "title": ["Thing"]}))
+    before, after = (model.contents.scorers.blend.scorer for model in (older, newer))
+    assert before.learner and not before.blanks
+    assert after.learner and after.blanks

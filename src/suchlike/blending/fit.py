@@ -39,8 +39,10 @@ class Earlier:
         def sources(given: Evidence) -> tuple[object, ...]:
             return [*(given.columns or ())], given.rows is None, given.has_labels
 
-        is_online = hasattr(self.ranker.scorer.learner, "state_")
-        can_learn = is_online or not len(self.relabelled)
+        scorer = self.ranker.scorer
+        if scorer.learner and evidence.columns and not scorer.blanks:
+            return False  # it would put a new item with missing columns on many shelves
+        can_learn = hasattr(scorer.learner, "state_") or not len(self.relabelled)  # if online
         return can_learn and sources(evidence) == sources(self.ranker.signals.evidence)
 
 
