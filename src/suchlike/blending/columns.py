@@ -41,8 +41,8 @@ class ColumnFeatures:
         random, found = np.random.default_rng(self._seed), dict[Key, float]()
         for name, shown in self.names.items():
             signal = self._signals[name]
-            pairs = random.choice(np.flatnonzero(signal.space.present()), (2, _RANDOM_PAIRS))
-            found[shown, VALUE] = float(signal.score(*pairs, threads).mean())
+            left, right = random.choice(np.flatnonzero(signal.space.present()), (2, _RANDOM_PAIRS))
+            found[shown, VALUE] = float(signal.score(left, right, threads).mean())
             found[shown, "z"] = 0.0
         return found
 

@@ -96,8 +96,8 @@ def _from_columns(prior: dict[Key, float], training: Trial, learner: str, seed: 
     """What is learned and the catalogue's own rule, in equal parts: they err in different ways."""
     rule = Scorer(weights=prior)
     # A pair outside the catalogue is here only because the events like it, which would mislead.
-    described = training.where(np.isfinite([training.features[key] for key in prior]).any(axis=0))
-    learned = learn([described], list(prior), learner, seed, rising=True)
+    known = np.isfinite([training.features[key] for key in prior]).sum(axis=0)
+    learned = learn([training.where(known > 0)], list(prior), learner, seed, rising=True)
     if learned is None:
         return rule
     of_learned, of_rule = (
