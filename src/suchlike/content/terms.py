@@ -98,9 +98,12 @@ class Terms(Space[Rows]):
         rows = Rows.from_sizes(
             counts.sizes(), places[counts.indices], counts.values, len(known) + 1
         )
-        matrix = self._weighted(rows)[0].to_scipy()
-        matrix.sum_duplicates()
-        return Rows.from_scipy(matrix)
+        rows, _ = self._weighted(rows)
+        # A row may name the column of unseen terms only once, and its weight there meets nothing.
+        owners, weights = rows.row_of_entries(), rows.values_or_ones()
+        _, once = np.unique(owners * np.int64(rows.width) + rows.indices, return_index=True)
+        sizes = np.bincount(owners[once], minlength=len(rows))
+        return Rows.from_sizes(sizes, rows.indices[once], weights[once], rows.width)
 
     def present(self) -> Mask:
         return np.diff(self.arrays["indptr"][:]) > 0
