@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from suchlike.compiled import pool
 from suchlike.compiled.kernel import kernel
-from suchlike.compiled.simd import at
+from suchlike.compiled.simd import at, prefetch
 from suchlike.engine.select import LARGEST
 from suchlike.engine.statistics import NO_VALUES
 from suchlike.engine.sweep import smaller_magnitude
@@ -80,8 +80,18 @@ def _add_up(
             for entry in range(first, last):
                 entry_of[query_indices[entry]] = entry
                 x_of[query_indices[entry]] = xs[entry] if len(xs) else 1
-        total, walked = 0.0, first - 1
-        for other in range(indptr[candidate], indptr[candidate + 1]):
+        coming = indptr[pairs[1, min(pair + 2, stop - 1)]]
+        for ahead in range(0, 80, 16):
+            prefetch(at(columns, coming + ahead))
+            prefetch(at(y_of, coming + ahead))
+        total, walked, begin, end = 0.0, first - 1, indptr[candidate], indptr[candidate + 1]
+        # Four products a step, so that each addition need not wait for the last.
+        while combine == Combine.PRODUCT and len(ys) and begin + 4 <= end:
+            named, given = at(columns, begin), at(y_of, begin)
+            one = np.float64(x_of[named[0]]) * given[0] + np.float64(x_of[named[1]]) * given[1]
+            two = np.float64(x_of[named[2]]) * given[2] + np.float64(x_of[named[3]]) * given[3]
+            total, begin = total + (one + two), begin + 4
+        for other in range(begin, end):
             x = np.float64(x_of[columns[other]])
             y = np.float64(y_of[other]) if len(ys) else 1.0
             if combine == Combine.PRODUCT:
