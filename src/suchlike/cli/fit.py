@@ -9,9 +9,17 @@ from typer import Argument, Option
 import suchlike
 from suchlike import progress
 from suchlike.cli import options as shared
-from suchlike.cli.options import CatalogFile, ReportFile, Threads, as_keywords, takes, with_options
+from suchlike.cli.options import (
+    CatalogFile,
+    ReportFile,
+    Threads,
+    as_keywords,
+    named_values,
+    takes,
+    with_options,
+)
 from suchlike.cli.terminal import say
-from suchlike.errors import InputError
+from suchlike.errors import InputError, whole_number
 
 
 @with_options(shared.MEASURE, shared.SETTINGS, shared.LEARNING, shared.LAYOUT)
@@ -51,45 +59,59 @@ def fit(
     check_destination(output)
     files = {"catalog": catalog, "labels": labels, "report": report}
     keywords = as_keywords(options | files)
-    if spark is None:
-        if spark_conf or spark_export or n is not None:
-            raise InputError("--spark-conf, --spark-export and -n go with --spark MASTER.")
-        model = suchlike.fit(
-            events or None, shelves_only=shelves_only or None, threads=threads, **keywords
-        )
-        return _save(model, output)
+    if spark is not None:
+        if threads is not None or report is not None:
+            raise InputError(
+                "--threads and --report are for one machine. On Spark, leave them out."
+            )
+        conf = named_values(spark_conf, "--spark-conf", "spark.executor.memory=8g", cut=str.split)
+        folders = _export_folders(spark_export or [], output)
+        n = 10 if n is None else whole_number(n, name="n")
+        _fit_on_spark(spark, conf, events, keywords, output, folders, n)
+    elif spark_conf or spark_export or n is not None:
+        raise InputError("--spark-conf, --spark-export and -n go with --spark MASTER.")
+    else:
+        keywords |= {"shelves_only": shelves_only or None, "threads": threads}
+        _save(suchlike.fit(events or None, **keywords), output)
 
-    if threads is not None or report is not None:
-        raise InputError("--threads and --report are for one machine. On Spark, leave them out.")
-    conf, folders = _table("--spark-conf", spark_conf), _table("--spark-export", spark_export)
-    places = [Path(place).resolve() for place in (str(output), *folders.values())]
+
+def _export_folders(entries: list[str], output: Path) -> dict[str, str]:
+    """By what goes in each. They are checked now, since reading the log takes long."""
+    from suchlike.model.export import check_what
+
+    folders = named_values(entries, "--spark-export", "users=similar-users", cut=str.split)
+    for what in folders:
+        check_what(what)
+    if len(folders) < len(entries):
+        raise InputError("Give --spark-export each table only once.")
+    places = [Path(place).resolve() for place in (output, *folders.values())]
     if any(first.is_relative_to(second) for first, second in permutations(places, 2)):
         raise InputError("Give the model and each --spark-export a place of its own.")
-    exports: list[Any] = [(to, what, 10 if n is None else n) for what, to in folders.items()]
-    from suchlike import spark as on_spark
+    return folders
 
-    with on_spark.session(spark, conf):
-        fitted = on_spark.fit(events, **keywords)
-        for export in exports:
-            fitted.check_export(*export)
+
+def _fit_on_spark(
+    master: str,
+    conf: dict[str, str],
+    events: list[str] | None,
+    keywords: dict[str, Any],
+    output: Path,
+    folders: dict[Any, str],
+    n: int,
+) -> None:
+    from suchlike import spark
+
+    with spark.session(master, conf):
+        fitted = spark.fit(events, **keywords)
+        for what, folder in folders.items():
+            fitted.check_export(folder, what, n)
         _save(fitted.model(), output)
-        for export in exports:
-            fitted.export(*export)
-            say(f"Wrote {export[0]}.")
-    return None
+        for what, folder in folders.items():
+            fitted.export(folder, what, n)
+            say(f"Wrote {folder}.")
 
 
 def _save(model: "suchlike.Model", output: Path) -> None:
     with progress.task("Saving"):
         model.save(output)
     say(f"Saved {output}.")
-
-
-def _table(flag: str, entries: list[str] | None) -> dict[str, str]:
-    table: dict[str, str] = {}
-    for entry in entries or ():
-        name, _, value = entry.partition("=")
-        if not (name and value) or name in table:
-            raise InputError(f"{flag} takes NAME=VALUE, with each name once, not {entry!r}.")
-        table[name] = value
-    return table

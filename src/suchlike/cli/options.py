@@ -150,13 +150,17 @@ def as_keywords(options: dict[str, Any]) -> dict[str, Any]:
 
 
 def named_values(
-    entries: list[str] | None, flag: str, example: str, read: Callable[[str], Any] = str
+    entries: list[str] | None,
+    flag: str,
+    example: str,
+    read: Callable[[str], Any] = str,
+    cut: Callable[[str, str, int], list[str]] = str.rsplit,
 ) -> dict[str, Any]:
-    """A flag's NAME=VALUE entries."""
+    """A flag's NAME=VALUE entries. The name may hold "=" too; with `str.split`, the value may."""
     found = {}
     for entry in entries or ():
         try:
-            name, value = entry.rsplit("=", 1)
+            name, value = cut(entry, "=", 1)
             found[name.strip()] = read(value.strip())
         except ValueError:
             raise InputError(f"{flag} takes NAME=VALUE, like {example}, not {entry!r}.") from None
