@@ -19,11 +19,8 @@ def moved(value):
 
 class RDD:
     def __init__(self, context, count, compute):
-        self.context, self.count_of_parts, self.part = (
-            context,
-            count,
-            cache(lambda at: [*compute(at)]),
-        )
+        self.context, self.count_of_parts = context, count
+        self.part = cache(lambda at: [*compute(at)])
 
     def getNumPartitions(self):
         return self.count_of_parts
@@ -53,6 +50,8 @@ class RDD:
 
     def coalesce(self, count):
         assert count == 1
+        # On Spark, a task would build each missing part itself, and keep it on its own disk.
+        assert self.part.cache_info().currsize == self.count_of_parts
         return RDD(self.context, 1, lambda _: moved(self.collect()))
 
     def cartesian(self, other):

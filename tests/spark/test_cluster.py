@@ -99,7 +99,10 @@ def test_an_export_replaces_only_an_export_and_only_when_whole(session, fitted, 
     assert_same_lists(held(), one.to_frame(n=3), exactly=True)
 
     failing = session.range(0, 4, 1, 4).selectExpr("if(id = 3, raise_error('full'), id) AS id")
-    with pytest.raises(suchlike.InputError, match=r"failed while writing: .*full"), step("Writing"):
+    with (
+        pytest.raises(suchlike.InputError, match=r"failed while writing A: .*full"),
+        step("Writing A"),
+    ):
         Folder(session, str(tmp_path / "lists"), []).replace(failing, private=False)
     assert_same_lists(held(), one.to_frame(n=3), exactly=True)
 
@@ -129,13 +132,41 @@ def test_the_examples_in_the_docs(session, home, command, monkeypatch, store):
     assert_same_lists(suchlike.load("apps.model").to_frame(), one.to_frame(), exactly=True)
     found = pl.read_parquet("similar-users/*.parquet")
     assert_same_lists(found, one.to_frame("users", 5), exactly=True)
+    assert {path.name for path in home.iterdir()} == {
+        "suchlike-demo",
+        "apps.model",
+        "similar-users",
+    }
 
 
-@pytest.mark.parametrize("second", ["users=out", "users=out/users", "items=other", "users"])
-def test_exports_that_would_undo_one_another_are_refused(command, second):
-    exports = "--spark-export", "items=out", "--spark-export", second
-    done = command("fit", "events.csv", "-o", "shop.model", "--spark", "local", *exports)
-    assert (done.status, "--spark-export" in done.err) == (2, True)
+@pytest.mark.parametrize(
+    ("more", "message"),
+    [
+        ("--spark-export users=out", "a place of its own"),
+        ("--spark-export users=out/day=1", "a place of its own"),
+        ("--spark-export users=", "a place of its own"),
+        ("--spark-export items=other", "each table only once"),
+        ("--spark-export users", "--spark-export takes NAME=VALUE"),
+        ("--spark-export user=other", "Did you mean 'users'"),
+        ("--spark-conf spark.ui.enabled", "--spark-conf takes NAME=VALUE"),
+        ("-n 0", "n must be a whole number"),
+    ],
+)
+def test_bad_options_are_refused_before_spark_starts(command, more, message):
+    given = f"fit events.csv -o shop.model --spark local --spark-export items=out {more}"
+    done = command(*given.split())
+    assert (done.status, message in done.err) == (2, True)
+
+
+def test_a_settings_value_may_hold_an_equals_sign(command, monkeypatch):
+    pytest.importorskip("pyspark")
+
+    def refuse(master, conf):
+        raise suchlike.InputError(str(conf))
+
+    monkeypatch.setattr("suchlike.spark.session", refuse)
+    done = command("fit", "e.csv", "-o", "m", "--spark", "local", "--spark-conf", "options=-Da=b")
+    assert "{'options': '-Da=b'}" in done.err
 
 
 def test_missing_java_names_the_fix(command, monkeypatch, tmp_path):

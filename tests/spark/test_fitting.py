@@ -105,6 +105,31 @@ def test_the_size_of_a_block_changes_nothing(log, session, size):
     check(log, EVERYTHING, exactly=True, n=9, measure="jaccard", basket="order")
 
 
+@pytest.mark.parametrize("mutual", [False, True])
+def test_short_lists_of_many_items_are_found_short_unless_a_model_has_them(log, mutual):
+    options = {"measure": "jaccard", "k": 100, "mutual": mutual}
+    fitted, one = check(log, ["items"], exactly=True, n=3, **options)
+    assert [k for *_, k in fitted._found] == [3]
+    assert_same_lists(fitted.model().to_frame(n=100), one.to_frame(n=100), exactly=True)
+    assert_same_lists(fitted.to_frame(n=5), one.to_frame(n=5), exactly=True)
+    assert [k for *_, k in fitted._found] == [3, 100]
+
+
+def test_a_shards_repeats_are_merged_once(log, monkeypatch):
+    merges, by_user = [], suchlike.data.Events.by_user
+
+    def counted(events, *given):
+        merges.append(len(events))
+        return by_user(events, *given)
+
+    monkeypatch.setattr(suchlike.data.Events, "by_user", counted)
+    fitted = spark.fit(log, measure="cosine", value="rating", k=6, max_history=20)
+    fitted.model()
+    for what in EVERYTHING:
+        fitted.to_frame(what)
+    assert sum(merges) == fitted._log.events
+
+
 def test_more_shards_than_people(write_log, ratings, session):
     session.conf["spark.suchlike.blockSize"] = "2"
     check(write_log(ratings), EVERYTHING, exactly=True, measure="cosine")

@@ -47,6 +47,11 @@ def normalized(rows: Rows, how: str | None, are_users: bool, whole: Whole | None
     return rows if how is None else _replaced(rows, NORMALIZATIONS[how], {}, are_users, whole)[0]
 
 
+def needs_weighing(measure: Measure) -> bool:
+    """Whether it has values to replace, or to check."""
+    return measure.weight != "r" or measure.needs_nonnegative
+
+
 def weighed(
     rows: Rows,
     measure: Measure,
@@ -55,13 +60,13 @@ def weighed(
     whole: Whole | None = None,
 ) -> tuple[Rows, bool]:
     """The rows with the measure's weights as values, and whether the column alone sets those."""
+    if not needs_weighing(measure):
+        return rows, False
     if measure.needs_nonnegative and rows.values is not None and rows.values.min(initial=0) < 0:
         raise InputError(
             f"{measure.name} needs values of 0 or more, and some are negative. "
             "Use --binary, or a measure such as cosine."
         )
-    if measure.weight == "r":
-        return rows, False
     rows, by_column = _replaced(rows, measure.weight, parameters, are_users, whole)
     if not np.isfinite(rows.values_or_ones()).all():
         raise InputError(
@@ -74,6 +79,8 @@ def weighed(
 def _replaced(
     rows: Rows, formula: str, parameters: Mapping[str, float], are_users: bool, whole: Whole | None
 ) -> tuple[Rows, bool]:
+    if formula == "r":
+        return rows, False
     # To the formula's evaluator a row is a query, a column a candidate, and a value their sum.
     row_of, values = rows.row_of_entries(), rows.values_or_ones()
     by_row: Statistics = Grouped(values, row_of, len(rows))

@@ -27,10 +27,10 @@ class Inputs:
     @cached_property
     def items(self) -> pl.DataFrame:
         """`item` and `title`. The catalogue's titles come before those in the events."""
-        items = _titled(self.events)
+        items = titled(self.events)
         if self.catalog is None:
             return items
-        listed = _titled(self.catalog)
+        listed = titled(self.catalog)
         both = [items, listed.join(items, on="item", how="anti", maintain_order="left")]
         return pl.concat(both).update(listed, on="item")
 
@@ -119,7 +119,8 @@ def columns_holding(catalog: Catalog, cells: pl.Series | None) -> list[str]:
     return [column.name for column in texts if cells is not None and column.equals(cells)]
 
 
-def _titled(source: Events | Catalog) -> pl.DataFrame:
+def titled(source: Events | Catalog) -> pl.DataFrame:
+    """`item` and `title`, which is null where there is none."""
     titles = pl.lit(None, pl.String) if source.titles is None else source.titles
     return source.items.to_frame("item").with_columns(title=titles)
 

@@ -12,7 +12,7 @@ from pyspark import RDD, Broadcast
 from suchlike.compiled.pool import split
 from suchlike.engine.search import tie_order
 from suchlike.rows import Integers, Rows, running_total
-from suchlike.spark.moving import block_size, exchange, kept, parts_for
+from suchlike.spark.moving import block_size, exchange, parts_for
 from suchlike.spark.spread import Part, Spread
 
 
@@ -41,7 +41,7 @@ def in_blocks(spread: Spread, depth: int) -> "RDD[Block]":
         count = min(parts_for(popularity.sum() + depth * len(popularity), context), len(popularity))
         send = partial(_items, context.broadcast(_dealt(popularity, count)))
     pieces = exchange(spread.parts, count, send)
-    return kept(pieces.mapPartitionsWithIndex(lambda at, held: map(partial(_joined, at), held)))
+    return pieces.mapPartitionsWithIndex(lambda at, held: map(partial(_joined, at), held))
 
 
 def _dealt(popularity: Integers, count: int) -> list[Integers]:
@@ -71,11 +71,10 @@ def _users(cuts: int, depth: int, shard: int, part: Part) -> Iterator[tuple[int,
 def _joined(number: int, pieces: list[Block]) -> Block:
     rows = Rows.side_by_side([piece.rows for piece in pieces])
     owners = [piece.owners for piece in pieces if piece.owners is not None]
+    labels = pieces[0].labels.with_row_index("row")
     return replace(
         pieces[0],
-        labels=pieces[0]
-        .labels.with_row_index("row")
-        .with_columns(popularity=rows.sizes(), block=number),
+        labels=labels.with_columns(popularity=rows.sizes(), block=number),
         rows=rows,
         columns=np.concatenate([piece.columns for piece in pieces]),
         owners=np.concatenate(owners) if owners else None,

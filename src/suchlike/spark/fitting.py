@@ -75,21 +75,17 @@ def fit(events: DataFrame | Source, *, catalog: Source | None = None, **options:
         log = Log(source, layout, request)
     progress.note("\n".join(log.notes))
     inputs = Inputs(log.without_rows, listing)
-    return Fit(
-        spark,
-        source.files,
-        log,
-        inputs,
-        replace(settings, shelves_only=True),
-        _choose(log, request),
-    )
+    settings = replace(settings, shelves_only=True)
+    return Fit(spark, source.files, log, inputs, settings, _choose(log, request))
 
 
 def _check(request: Request, labels: Source | None) -> None:
-    for name in ["labels"] * (labels is not None) + [
-        n for n in _ON_ONE_MACHINE if getattr(request, n)
-    ]:
-        raise InputError(f"{name} is for what is learned on one machine. On Spark, leave it out.")
+    given = {"labels": labels is not None} | {n: getattr(request, n) for n in _ON_ONE_MACHINE}
+    for name, is_given in given.items():
+        if is_given:
+            raise InputError(
+                f"{name} is for what is learned on one machine. On Spark, leave it out."
+            )
     if request.similarity().declaration.build:
         raise InputError(
             f"{request.similarity().measure} needs the whole graph in one place, so it cannot run "
@@ -120,12 +116,13 @@ class Fit:
     ) -> None:
         self._spark, self._files, self._log, self._inputs = spark, files, log, inputs
         self._settings, self._choice = settings, choice
-        self._spread, self._nearest = cache(self._find_spread), cache(self._find_nearest)
+        self._spread = cache(self._find_spread)
+        self._found: dict[tuple[View, Similarity, int], RDD[Ranked]] = {}
 
     def to_frame(self, what: What = "items", n: int = 10) -> DataFrame:
         """Every item's shelf, every user's similar users, or every user's recommendations."""
         self._check(what, n)
-        with step("Summing statistics"):
+        with step("Finding neighbours"):
             return output.to_frame(self._spark, self._lists(what, n), self._log.item_ids, what, n)
 
     def export(self, folder: str | PathLike[str], what: What = "items", n: int = 10) -> None:
@@ -176,7 +173,7 @@ class Fit:
     def _lists(self, what: What, n: int) -> "RDD[Ranked]":
         choice = self._choice
         if what == "items":
-            return self._nearest("shelved", choice.shelves, max(n, self._settings.request.k))
+            return self._nearest("shelved", choice.shelves, self._shelf_length(n))
         if what == "users":
             return self._nearest("users", choice.similar_users, n)
         similarity, k = choice.recommendations.similarity, choice.recommendations.k or n
@@ -184,6 +181,12 @@ class Fit:
         neighbors = self._nearest(self._view("items"), similarity, k)
         weights = histories.normalized(similarity.normalize)
         return recommend(weights, neighbors, k, self._popularity(), n)
+
+    def _shelf_length(self, n: int) -> int:
+        """The model's, so that one search serves both; unless such lists would fill the blocks."""
+        k = self._settings.request.k
+        is_found = ("shelved", self._choice.shelves, k) in self._found
+        return max(n, k) if is_found or k * len(self._log.items) <= self._log.events else n
 
     def _view(self, view: View) -> View:
         """The plainest name for the same matrix, so that work on it is done once."""
@@ -203,8 +206,11 @@ class Fit:
             raise nothing_counts()
         return spread
 
-    def _find_nearest(self, view: View, similarity: Similarity, k: int) -> "RDD[Ranked]":
-        return kept(nearest(self._spread(view, similarity.counts_presence), similarity, k))
+    def _nearest(self, view: View, similarity: Similarity, k: int) -> "RDD[Ranked]":
+        if (key := (view, similarity, k)) not in self._found:
+            spread = self._spread(view, similarity.counts_presence)
+            self._found[key] = kept(nearest(spread, similarity, k))
+        return self._found[key]
 
     def _gather(self, ranked: "RDD[Ranked]") -> Rows:
         items = len(self._log.items)

@@ -10,7 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 from pyspark import RDD, Broadcast
 
-from suchlike.choosing.matrices import Matrices, WholeLog, guards_sizes, outsized
+from suchlike.choosing.matrices import WholeLog, guards_sizes, outsized
 from suchlike.choosing.request import Request
 from suchlike.data import Events, read_events
 from suchlike.data.batches import check_not_empty, kind_of_values, notes_on_reading
@@ -19,14 +19,13 @@ from suchlike.data.events import GUEST
 from suchlike.data.layout import Layout
 from suchlike.data.times import MISSING
 from suchlike.errors import InputError
-from suchlike.model.inputs import events_frame, no_events, positions
-from suchlike.rows import Integers
-from suchlike.spark.moving import cores, pooled
+from suchlike.model.inputs import events_frame, no_events, positions, titled
+from suchlike.spark.merged import Census, Merged, pooled_census
+from suchlike.spark.moving import kept, pooled
 from suchlike.spark.shards import Findings, Shard, deal
 from suchlike.spark.sources import Source
 
 Result = TypeVar("Result")
-Census = dict[str, Integers]
 
 
 class Survey(NamedTuple):
@@ -41,10 +40,8 @@ class Survey(NamedTuple):
     @classmethod
     def of(cls, shard: Shard) -> "Survey":
         events = shard.events
-        titles = events.items.to_frame("item").with_columns(
-            title=pl.lit(None, pl.String) if events.titles is None else events.titles,
-            votes=np.bincount(events.item, minlength=len(events.items)),
-        )
+        votes = np.bincount(events.item, minlength=len(events.items))
+        titles = titled(events).with_columns(votes=votes)
         types = pl.Series(dtype=pl.String) if events.types is None else events.types
         return cls(shard.findings, len(events.users), titles, types, _ends(shard.times))
 
@@ -66,8 +63,9 @@ def _ends(times: pl.DataFrame) -> pl.DataFrame:
 
 
 class Log:
+    """Making one reads the source."""
+
     def __init__(self, source: Source, layout: Layout, request: Request) -> None:
-        """Reads it."""
         shards = deal(source, layout)
         survey = pooled(shards.map(Survey.of), Survey.pooled)
         counts, dates, notes = survey.findings
@@ -95,10 +93,13 @@ class Log:
         self._shards = shards.flatMap(
             partial(_completed, self.item_ids, survey.types, order, self._times)
         )
+        whole = WholeLog(self.users > 0, max(self._times, default=None), census={})
+        self._merged = kept(self._shards.map(partial(Merged, request, whole)))
 
-    def each(self, work: Callable[[Events, Matrices], Result]) -> "RDD[Result]":
+    def each(self, work: Callable[[Merged], Result]) -> "RDD[Result]":
         """One result for each shard. Items have their numbers in the whole log."""
-        return self._each(work, self._census)
+        census = self._census
+        return self._merged.map(lambda merged: work(merged.knowing(census)))
 
     def outsized(self) -> dict[str, tuple[int, int]]:
         """By noun: how many, and above what size."""
@@ -108,7 +109,7 @@ class Log:
     def last_sold(self) -> NDArray[np.int64] | None:
         if not self._times:
             return None
-        in_shards: RDD[Any] = self.each(lambda _, matrices: matrices.last_sold())
+        in_shards: RDD[Any] = self._merged.map(lambda merged: merged.sold)
         return np.asarray(pooled(in_shards, np.maximum.reduce))
 
     def sample(self, most: int) -> Events:
@@ -123,14 +124,7 @@ class Log:
     def _census(self) -> Census:
         if not guards_sizes(self._request):
             return {}
-        return pooled(self._each(_census, {}), _pooled_census)
-
-    def _each(self, work: Callable[[Events, Matrices], Result], census: Census) -> "RDD[Result]":
-        whole = WholeLog(self.users > 0, max(self._times, default=None), census)
-        request = self._request
-        return self._shards.map(
-            lambda events: work(events, Matrices(events, request, cores(), whole))
-        )
+        return pooled(self._merged.map(lambda merged: merged.own_census), pooled_census)
 
 
 def _completed(
@@ -148,21 +142,6 @@ def _completed(
         # An empty one counts as the oldest.
         changed["time"] = shard.times[order].to_numpy().clip(min=times[0])
     return [replace(events, **changed)]
-
-
-def _census(_: Events, matrices: Matrices) -> Census:
-    rows = {"user": matrices.histories}
-    if matrices.has_baskets:
-        rows["basket"] = matrices.baskets()[0]
-    return {noun: np.bincount(each.sizes()) for noun, each in rows.items()}
-
-
-def _pooled_census(parts: list[Census]) -> Census:
-    def total(counts: list[Integers]) -> Integers:
-        longest = max(map(len, counts))
-        return np.asarray(sum(np.pad(each, (0, longest - len(each))) for each in counts))
-
-    return {noun: total([part[noun] for part in parts]) for noun in parts[0]}
 
 
 def _sample(share: float, seed: int, events: Events) -> pl.DataFrame:

@@ -68,7 +68,9 @@ def exchange(
 def against_all(
     values: "RDD[Held]", others: "RDD[Sent]", work: Callable[[Held, Iterator[Sent]], Result]
 ) -> "RDD[Result]":
-    """Gives each part's one value all the others, one at a time, so that two are ever held."""
+    """Gives each part's one value all the others, one at a time, so that few are ever held."""
+    # Built beforehand. Or the first task on each executor would build them all, on its own disk.
+    kept(others).count()
 
     def stream(pairs: Iterable[tuple[Held, Sent]]) -> Iterator[Result]:
         pairs = iter(pairs)

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from suchlike.engine.lists import rerank
-from suchlike.rows import Integers, Rows
+from suchlike.rows import Integers, Rows, running_total
 from suchlike.spark.moving import cores
 
 
@@ -50,8 +50,16 @@ def best_of(parts: Iterable[Ranked], k: int) -> Ranked:
 
 def in_item_order(blocks: list[tuple[Integers, Rows]]) -> Rows:
     """One table from each block's item numbers and their lists."""
-    numbers, lists = zip(*blocks, strict=True)
-    return Rows.stacked(lists).take(np.argsort(np.concatenate(numbers)))
+    sizes = np.zeros(sum(len(items) for items, _ in blocks), np.int64)
+    for items, lists in blocks:
+        sizes[items] = lists.sizes()
+    # Filled block by block. Stacking them and then ordering the rows takes 2.5 times the memory.
+    indptr = running_total(sizes)
+    indices, values = np.empty(indptr[-1], np.int32), np.empty(indptr[-1], np.float32)
+    for items, lists in blocks:
+        places = indptr[items].repeat(lists.sizes()) + lists.position_of_entries()
+        indices[places], values[places] = lists.indices, lists.values_or_ones()
+    return Rows(indptr, indices, values, blocks[0][1].width)
 
 
 def _merged(parts: list[Ranked], k: int) -> Ranked:

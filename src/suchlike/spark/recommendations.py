@@ -16,7 +16,7 @@ from pyspark import RDD, Broadcast
 from suchlike.engine import top_products
 from suchlike.rows import Integers, Rows
 from suchlike.spark.blocks import Block, in_blocks
-from suchlike.spark.moving import against_all, block_size, cores, exchange, kept
+from suchlike.spark.moving import against_all, block_size, cores, exchange
 from suchlike.spark.ranked import Ranked, best_of, in_item_order
 from suchlike.spark.spread import Spread
 
@@ -35,7 +35,7 @@ def recommend(
     count, n = min(math.ceil(items * min(k, items) / block_size()), items), min(n, items)
     strips = exchange(neighbors, count, partial(_cut, count, items)).map(_strip)
     work = partial(_for_block, context.broadcast(popularity), count, n)
-    return against_all(in_blocks(histories, n), kept(strips), work)
+    return against_all(in_blocks(histories, n), strips, work)
 
 
 def _cut(

@@ -17,6 +17,9 @@ from suchlike import progress
 from suchlike.errors import InputError
 
 _JAVA = "Spark needs Java 17 or later: install it (Debian: apt install default-jre-headless)"
+_ENVIRONMENT = (
+    " Give every executor the driver's environment, and name its Python in PYSPARK_PYTHON."
+)
 _QUIET = {
     "spark.app.name": "suchlike",
     "spark.log.level": "OFF",
@@ -64,8 +67,8 @@ def step(title: str) -> Iterator[None]:
         if ours := _OUR_ERROR.search(str(error)):
             raise InputError(ours[1]) from None
         cause = _cause(error)
-        hint = ' Install "suchlike[spark]" on every executor.' * ("No module named" in cause)
-        raise InputError(f"Spark failed while {title.lower()}: {cause}.{hint}") from error
+        doing, hint = title[0].lower() + title[1:], _ENVIRONMENT * ("No module named" in cause)
+        raise InputError(f"Spark failed while {doing}: {cause}.{hint}") from error
 
 
 def _cause(error: Exception) -> str:

@@ -9,13 +9,12 @@ from typing import Literal, NamedTuple
 import polars as pl
 from pyspark import RDD
 
-from suchlike.choosing.matrices import Matrices
-from suchlike.data import Events
 from suchlike.measures import Objects, Similarity
 from suchlike.measures.totals import Grouped, Totals
-from suchlike.measures.weights import Whole, normalized, weighed
+from suchlike.measures.weights import Whole, needs_weighing, normalized, weighed
 from suchlike.rows import Integers, Rows
 from suchlike.spark.log import Log
+from suchlike.spark.merged import Merged
 from suchlike.spark.moving import kept, pooled
 
 View = Literal["shelved", "public", "items", "users", "histories"]  # as `Matrices` names them
@@ -88,7 +87,7 @@ class Spread:
 
     def weighed(self, similarity: Similarity) -> "Spread":
         measure, params, are_users = similarity.declaration, similarity.params, self.are_users
-        if measure.weight == "r" and not measure.needs_nonnegative:
+        if not needs_weighing(measure):
             return self
         return self._changed(lambda rows, whole: weighed(rows, measure, params, are_users, whole))
 
@@ -102,12 +101,12 @@ class Spread:
         return replace(self, parts=self.parts.map(apply), is_changed=True)
 
 
-def _part(view: View, present: bool, events: Events, matrices: Matrices) -> Part:
-    objects = getattr(matrices, view)
+def _part(view: View, present: bool, merged: Merged) -> Part:
+    objects = getattr(merged, view)
     if view == "histories":
         objects = Objects(objects, are_users=True)
     rows = objects.with_values_as(None, present=present)
-    return Part(rows, events.users if objects.are_users else None, objects.owners)
+    return Part(rows, merged.user_ids if objects.are_users else None, objects.owners)
 
 
 def _summarise(parts: "RDD[Part]") -> Summary:
