@@ -3,6 +3,7 @@
 uv run --extra spark python benchmarks/cluster.py equal DATA_FOLDER
 uv run --extra spark python benchmarks/cluster.py peers DATA_FOLDER
 uv run --extra spark python benchmarks/cluster.py large --events 100000000
+uv run --extra spark python benchmarks/cluster.py large --events 10000000 --shape marketplace
 """
 
 import argparse
@@ -10,7 +11,7 @@ import contextlib
 import tempfile
 import threading
 import time
-from collections import defaultdict
+from collections import Counter
 from functools import partial
 from pathlib import Path
 
@@ -178,13 +179,13 @@ def timed(work, session, patience):
 
 
 def watch_memory(peaks):
-    """The most that each executor's JVM and Python workers hold together."""
+    """The most that one Python worker holds, and an executor's JVM and workers together."""
     while True:
         for executor in executors():
             with contextlib.suppress(psutil.Error):
                 family = [executor, *executor.children(recursive=True)]
-                held = sum(process.memory_full_info().pss for process in family)
-                peaks[executor.pid] = max(peaks[executor.pid], held)
+                jvm, *workers = (process.memory_full_info().pss for process in family)
+                peaks |= Counter(executor=jvm + sum(workers), worker=max(workers, default=0))
         time.sleep(1)
 
 
@@ -202,29 +203,31 @@ def large(options, folder):
         "spark.executor.pyspark.memory": options.python,
         "spark.suchlike.blockSize": options.block,
     }
-    peaks, laps = defaultdict(int), [time.perf_counter()]
+    peaks, laps = Counter(), [time.perf_counter()]
     threading.Thread(target=watch_memory, args=[peaks], daemon=True).start()
     with spark.session(MASTER, conf) as session:
         laps.append(time.perf_counter())
         fitted = spark.fit(files, measure="cosine")
         laps.append(time.perf_counter())
+        model = fitted.model()
+        laps.append(time.perf_counter())
         fitted.export(folder / "shelves", n=10)
         laps.append(time.perf_counter())
         shuffled, blocks = shuffled_bytes(session), len(list(folder.glob("shelves/*.parquet")))
     start = time.perf_counter()
-    one = suchlike.fit(files, measure="cosine", shelves_only=True).to_frame()
+    one = suchlike.fit(files, measure="cosine", shelves_only=True)
     alone = time.perf_counter() - start
-    names = "Events", "As Arrow", "Start", "Read", "Neighbours", "Blocks", "Shuffle"
-    print_header(*names, "Executor's peak", "One machine", "Shelves")
+    names = "Events", "As Arrow", "Start", "Read", "Neighbours", "Export", "Blocks", "Shuffle"
+    print_header(*names, "Executor's peak", "Worker's peak", "One machine", "Shelves", "Exported")
     print_row(
         f"{options.events:,}",
         f"{size / 1e9:.2f} GB",
         *(f"{seconds:.0f} s" for seconds in np.diff(laps)),
         blocks,
-        f"{shuffled / 1e9:.2f} GB",
-        f"{max(peaks.values()) / 1e9:.2f} GB",
+        *(f"{amount / 1e9:.2f} GB" for amount in (shuffled, peaks["executor"], peaks["worker"])),
         f"{alone:.0f} s",
-        agreement(read_back(folder / "shelves"), one),
+        agreement(model.to_frame(n=K), one.to_frame(n=K)),
+        agreement(read_back(folder / "shelves"), one.to_frame(n=10)),
     )
 
 

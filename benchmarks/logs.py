@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-SHAPES = "movielens", "shop"
+_EVENTS_OF_A_USER_AND_AN_ITEM = {"shop": (10, 50), "marketplace": (4, 20)}
+SHAPES = "movielens", *_EVENTS_OF_A_USER_AND_AN_ITEM
 _PART = 1_000_000  # events
 _SLOTS = 1 << 23  # of the table that items are drawn from
 _START, _SPAN = 1_600_000_000, 10**8  # seconds
@@ -17,6 +18,7 @@ def write_log(folder, events, shape="movielens", seed=0, *, text_ids=True):
 
     "movielens" has 10,677 items at any size, a user for every 143 events, and half-star ratings.
     "shop" has about an item for every 50 events and a user for every 10, with Zipf sales.
+    "marketplace" is a sparser shop: 10 M events name about 500,000 items and 2 M users.
     """
     rng, parts = np.random.default_rng(seed), -(-events // _PART)
     # Every part draws from the same few models of users. Each model stands for `parts` people, and
@@ -25,8 +27,9 @@ def write_log(folder, events, shape="movielens", seed=0, *, text_ids=True):
         activity = np.minimum(20 + rng.lognormal(4.0, 1.5, events // parts // 143 + 1), 20_000)
         popularity, tastes = np.minimum(rng.lognormal(0, 2.2, 10_677), 700), 20
     else:
-        activity = np.minimum(rng.lognormal(0, 1.1, events // parts // 10 + 1), 300)
-        popularity, tastes = rng.permutation((np.arange(events // 50 + 100) + 20.0) ** -0.8), 200
+        users, items = (events // each for each in _EVENTS_OF_A_USER_AND_AN_ITEM[shape])
+        activity = np.minimum(rng.lognormal(0, 1.1, users // parts + 1), 300)
+        popularity, tastes = rng.permutation((np.arange(items + 100) + 20.0) ** -0.8), 200
     items = len(popularity)
     slots = rng.permutation(items).repeat(rng.multinomial(_SLOTS, popularity / popularity.sum()))
     taste, quality = rng.integers(tastes, size=len(activity)), rng.normal(3.5, 0.45, items)
