@@ -5,7 +5,7 @@ import signal
 import pytest
 
 from suchlike import InputError
-from suchlike.storage import replacing
+from suchlike.storage import atomic, replacing
 
 
 @pytest.fixture
@@ -26,6 +26,29 @@ def test_a_failed_write_changes_nothing(path, fault):
         file.write(b"new")
         raise fault
     assert {file: file.read_bytes() for file in path.parent.iterdir()} == {path: b"old"}
+
+
+def test_an_early_sync_that_fails_is_not_forgotten(path, monkeypatch):
+    def fail_once(file):
+        monkeypatch.undo()
+        raise OSError(errno.EIO, "Input/output error")
+
+    monkeypatch.setattr(atomic, "_SYNC_BYTES", 2)
+    monkeypatch.setattr(os, "fsync", fail_once)
+    with (
+        pytest.raises(OSError, match="Input/output"),
+        replacing(path, private=False) as file,
+        atomic.syncing(file) as write_some,
+    ):
+        write_some(memoryview(b"new"))
+    assert path.read_bytes() == b"old"
+
+
+def test_what_is_synced_in_parts_is_whole(path, monkeypatch):
+    monkeypatch.setattr(atomic, "_SYNC_BYTES", 2)
+    with replacing(path, private=False) as file, atomic.syncing(file) as write_some:
+        write_some(memoryview(b"a new one"))
+    assert path.read_bytes() == b"a new one"
 
 
 def test_the_next_write_removes_the_draft_of_a_killed_one(path, python):

@@ -3,7 +3,7 @@
 import json
 import struct
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,8 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from suchlike.errors import InputError
-from suchlike.storage.atomic import replacing
-from suchlike.storage.checked import CheckedArray, OpenFile, checksums
+from suchlike.storage.atomic import replacing, syncing
+from suchlike.storage.checked import CheckedArray, OpenFile, checksums, widest_checksums
 
 FORMAT = 1
 _MAGIC = b"SUCHLIKE"
@@ -64,23 +64,32 @@ class Archive:
             name: np.ascontiguousarray(array, array.dtype.newbyteorder("<"))
             for name, array in self.verified().items()
         }
+        # The manifest comes first, but is written last: the disk works while checksums are taken.
+        room = len(self._manifest_of(arrays, widest_checksums))
+        with replacing(path, private=True) as file, syncing(file) as write:
+            file.seek(_HEADER.size + room)
+            for array in arrays.values():
+                file.write(bytes(_aligned(file.tell()) - file.tell()))
+                write(array.view(np.uint8).data)
+            manifest = self._manifest_of(arrays, checksums).ljust(room)
+            file.seek(0)
+            file.write(_HEADER.pack(_MAGIC, FORMAT, zlib.crc32(manifest), len(manifest)))
+            file.write(manifest)
+
+    def _manifest_of(
+        self, arrays: dict[str, NDArray[Any]], sums_of: Callable[[NDArray[Any]], list[int]]
+    ) -> bytes:
         entries, offset = {}, 0
         for name, array in arrays.items():
             entries[name] = {
                 "dtype": array.dtype.str,
                 "length": len(array),
                 "offset": offset,
-                "checksums": checksums(array),
+                "checksums": sums_of(array),
             }
             offset = _aligned(offset + array.nbytes)
         described = {"facts": self.facts, "arrays": entries}
-        manifest = json.dumps(described, default=np.generic.item).encode()
-        with replacing(path, private=True) as file:
-            file.write(_HEADER.pack(_MAGIC, FORMAT, zlib.crc32(manifest), len(manifest)))
-            file.write(manifest)
-            for array in arrays.values():
-                file.write(bytes(_aligned(file.tell()) - file.tell()))
-                file.write(array.view(np.uint8).data)
+        return json.dumps(described, default=np.generic.item).encode()
 
     @classmethod
     def open(cls, path: Path, *, mapped: bool = False) -> Self:

@@ -2,12 +2,15 @@
 
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
 from suchlike.errors import InputError
+
+_SYNC_BYTES = 16 << 20
 
 
 def check_writable(path: Path) -> None:
@@ -45,6 +48,23 @@ def replacing(path: Path, *, private: bool) -> Iterator[BinaryIO]:
         raise OSError(error.errno, error.strerror or str(error), str(path)) from error
     finally:
         draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def syncing(file: BinaryIO) -> Iterator[Callable[[memoryview], None]]:
+    """A `write` that keeps the disk busy meanwhile, so that the last sync has little to do."""
+    syncs: list[Future[None]] = []
+
+    def write(content: memoryview) -> None:
+        for start in range(0, len(content), _SYNC_BYTES):
+            is_long = file.write(content[start : start + _SYNC_BYTES]) == _SYNC_BYTES
+            if is_long and (not syncs or syncs[-1].done()):
+                syncs.append(pool.submit(os.fsync, file.fileno()))
+
+    with ThreadPoolExecutor(1) as pool:
+        yield write
+    for sync in syncs:
+        sync.result()  # The system tells of a failed write only once.
 
 
 def _remove_abandoned_drafts(folder: Path, own_stem: str) -> None:

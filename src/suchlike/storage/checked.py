@@ -118,6 +118,11 @@ class CheckedArray:
             raise self._file.damaged(f"{self._name} does not agree with the rest")
 
 
+def widest_checksums(array: NDArray[Any]) -> list[int]:
+    """As many as `checksums` gives, each with the most digits."""
+    return [2**32 - 1] * len(range(0, len(array), _BLOCK_BYTES // array.itemsize))
+
+
 def checksums(array: NDArray[Any]) -> list[int]:
     step = _BLOCK_BYTES // array.itemsize
     blocks = (array[start : start + step] for start in range(0, len(array), step))
