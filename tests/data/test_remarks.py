@@ -52,6 +52,11 @@ def test_an_id_that_resembles_a_remark_is_kept(write, id):
     assert read_catalog(write(f"id,title\nann,7\n{id},8\nbob,9\n")).table.rows() == sorted(rows)
 
 
+def test_a_header_of_numbers_is_not_looked_for_again(write):
+    events = read_events(write("0,1\n0,1\n1,0\n"), header=True, user="0", item="1")
+    assert rows_of(events) == [("0", "1"), ("1", "0")]
+
+
 def test_a_heading_within_a_text_is_kept(write):
     text = "Mug\n# Care, use, and more\nWash it"
     assert read_catalog(write(f'id,title\n1,"{text}"\n2,Tea,\n')).titles[0] == text

@@ -84,12 +84,13 @@ class Remarks:
         if any(_filled(row) == _filled(title) for title in self.top.above):
             return True
         names, header = ([*map(plain, _filled(r))] for r in (row, self.top.header or ()))
-        if names != header and len(set(names) & set(header) - {""}) > 1:
+        shared = [name for name in set(names) & set(header) if name and not name.isdigit()]
+        if names != header and len(shared) > 1:
             raise InputError(
                 f"{self.name}, {self.line_word} {line} is a second header, with other columns: "
                 f"{listed(_filled(row))}. Save each table as a file of its own."
             )
-        return names == header
+        return names == header and bool(shared)  # 0,1,2 may be a header, and a row as well
 
     def _is_total(self, row: Row, is_coded: bool) -> bool:
         """A person may be called Total or Sum, but not where all the other ids have digits."""
