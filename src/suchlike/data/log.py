@@ -42,7 +42,7 @@ def read_tables(tables: list[Table], layout: Layout, oldest: int | None = None) 
     roles = event_roles(tables[0], layout)
     reader, room = EventReader(roles.chosen, layout), Room(roles.chosen)
     room.check_ahead(tables, [roles.chosen[role] for role in reader.needed_ids])
-    texts = {role: Numbering() for role in ("user", "item", "basket", "title", "event_type")}
+    texts = {role: Numbering() for role in roles.chosen if role not in ("value", "time")}
     values, times, held = Growing(np.float32), Times(), 0
     # Parsing, checking and numbering each have a thread, and work on successive batches.
     with progress.task("Reading events") as advance, ThreadPoolExecutor(2) as pool:
@@ -57,12 +57,17 @@ def read_tables(tables: list[Table], layout: Layout, oldest: int | None = None) 
             times.extend(batch.times)
             advance(batch.size)
         check_not_empty(tables[0].name, reader.counts)
-        finished = pool.map(Numbering.finish, [texts.pop(role) for role in list(texts)])
+        finishing = {role: pool.submit(texts.pop(role).finish) for role in list(texts)}
         time = times.whole(reader.times.order.settled()) if "time" in roles.chosen else None
         if time is not None and reader.counts["untimed"]:
             time = _with_none_missing(time, oldest)
-        (users, user), (items, item), (baskets, basket), (titles, title), (types, type) = finished
+        finished = {role: future.result() for role, future in finishing.items()}
 
+    items, item = finished["item"]
+    users, user = finished.get("user") or (items.clear(), np.full(len(item), GUEST, np.int32))
+    baskets, basket = finished.get("basket", (None, None))
+    types, type = finished.get("event_type", (None, None))
+    titles, title = finished.get("title", (items.clear(), item))
     kind = kind_of_values(roles, layout)
     source = tables[0].name if len(tables) == 1 else counted(len(tables), "file")
     of_tables = [note for table in tables for note in table.notes]
@@ -70,12 +75,12 @@ def read_tables(tables: list[Table], layout: Layout, oldest: int | None = None) 
     return Events(
         users=users.rename("user"),
         items=items.rename("item"),
-        user=user if "user" in roles.chosen else np.full(len(item), GUEST, np.int32),
+        user=user,
         item=item,
-        basket=basket if "basket" in roles.chosen else None,
-        baskets=baskets.rename("basket") if "basket" in roles.chosen else None,
-        type=type if "event_type" in roles.chosen else None,
-        types=types.rename("type") if "event_type" in roles.chosen else None,
+        basket=basket,
+        baskets=None if baskets is None else baskets.rename("basket"),
+        type=type,
+        types=None if types is None else types.rename("type"),
         value=values.whole() if "value" in roles.chosen else None,
         time=time,
         kind=kind,

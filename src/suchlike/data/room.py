@@ -18,6 +18,7 @@ class Room:
 
     def __init__(self, roles: Collection[str]) -> None:
         self._event_bytes = 4 * len({"user", *roles} - {"title"}) + 4 * ("time" in roles)
+        self._next_check = _TOO_FEW_TO_CHECK
 
     def check_ahead(self, tables: Sequence[Table], ids: Sequence[str]) -> None:
         """Before any reading. An event is a row that has all the columns in `ids`."""
@@ -34,7 +35,8 @@ class Room:
 
     def check(self, held: int) -> None:
         """While reading, for a source whose length was not known."""
-        if held > _TOO_FEW_TO_CHECK:
+        if held > self._next_check:
+            self._next_check = held + held // 8  # asking the system takes milliseconds
             self._require(held, held, "at least")
 
     def _require(self, events: int, held: int, how: str) -> None:

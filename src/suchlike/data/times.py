@@ -67,11 +67,14 @@ class _Unit(NamedTuple):
         in_range = (numbers >= -largest) & (numbers <= largest)
         numbers = numbers if in_range.all() else numbers.set(~in_range, None)
         if numbers.dtype.is_integer() and not self.origin:
-            return numbers * int(self.length) if self.length >= 1 else numbers // 1000
+            return self.of_whole_numbers(numbers)
         times = (numbers.cast(pl.Float64) - self.origin) * self.length
         # A fraction of a day is rarely exact, so it is rounded to the second.
         step = _SECOND if self.length == DAY else 1
         return (times / step).round().cast(pl.Int64) * step
+
+    def of_whole_numbers(self, numbers: pl.Series) -> pl.Series:
+        return numbers * int(self.length) if self.length >= 1 else numbers // 1000
 
 
 _EPOCH_UNITS = [  # seconds to nanoseconds, 1990 to 2100
@@ -131,6 +134,8 @@ class TimeReader:
         cells = batch.frame[column]
         if cells.dtype in (pl.Date, pl.Datetime):
             return self._clear(cells.dt.epoch("us"))
+        if self._format is None and (unit := self._sole_unit(cells, batch.table.name)):
+            return self._clear(unit.of_whole_numbers(cells))
         if not cells.dtype.is_numeric() or self._format is not None:
             cells = read_text(batch, column)
         if self._format is None and (numbers := _as_numbers(cells)) is not None:
@@ -140,6 +145,17 @@ class TimeReader:
         text = read_text(batch, column).str.strip_chars()
         blanks = ["", *_NO_TIME, *(() if self._format else _ZEROS)]
         return self._from_text(batch, column, text.set(text.is_in(blanks), None))
+
+    def _sole_unit(self, cells: pl.Series, file: str) -> _Unit | None:
+        """The usual case, which takes no closer look: whole numbers that are recent in one unit."""
+        if cells.dtype != pl.Int64 or cells.has_nulls() or cells.is_empty():
+            return None
+        low, high = (numbers := cells.to_numpy()).min(), numbers.max()
+        for unit in _EPOCH_UNITS:
+            if unit.recent[0] <= low and high <= unit.recent[1]:
+                units = self._units.setdefault(file, sorted(_UNITS, key=unit.__ne__))
+                return unit if unit in units else None
+        return None
 
     def _clear(self, times: pl.Series) -> Readings:
         array = (times.fill_null(MISSING) if times.has_nulls() else times).to_numpy()
