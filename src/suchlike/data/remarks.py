@@ -27,7 +27,9 @@ from suchlike.errors import InputError
 if TYPE_CHECKING:
     from suchlike.data.spans import Spans
 
-_INITIALS = "#%/-=:(`EGPSTИ合"  # of comments, rules and totals
+# How comments, rules and totals start. Only a phrase may end in a digit, as codes do.
+_PHRASE_INITIALS, _OTHER_INITIALS = "#%/EGP", "-=:+(`STИ合"
+_IS_DIGIT = np.isin(np.arange(256), list(b"0123456789"))
 _MOST_NAMES = 50
 
 
@@ -45,9 +47,14 @@ class Remarks:
         return next((at for at, name in enumerate(self.top.header or ()) if name), 0)
 
     def may_be_among(self, keys: "Spans") -> bool:
-        """Whether `without` could drop a row. Two bytes of each rule that out for most ids."""
+        """Whether `without` could drop a row. A few bytes of each rule that out for most ids."""
         ends = keys.text.take(keys.starts).astype(np.uint16) << 8 | keys.text.take(keys.ends - 1)
         rows = np.flatnonzero(self._suspect_ends.take(ends))
+        starts, stops = keys.starts[rows], keys.ends[rows]
+        if len(rows) and not any(opener[-1].isdigit() for opener in self._openers):
+            spaces = np.flatnonzero(keys.text == ord(" "))
+            is_word = spaces.searchsorted(starts) == spaces.searchsorted(stops)
+            rows = rows[~(is_word & _IS_DIGIT[keys.text[stops - 1]])]  # a code, such as #1001
         some = keys._replace(starts=keys.starts[rows], ends=keys.ends[rows])
         return len(rows) > 0 and some.to_series().str.contains(self._suspect).any()
 
@@ -63,9 +70,8 @@ class Remarks:
         is_padded = others.width > 2 and others.to_series(1).str.starts_with(" ").any()
 
         is_kept = np.ones(len(cells), np.bool_)
-        for at, (*raw, line) in zip(
-            suspects.arg_true(), cells.filter(suspects).iter_rows(), strict=True
-        ):
+        rows = cells.filter(suspects).iter_rows()
+        for at, (*raw, line) in zip(suspects.arg_true(), rows, strict=True):
             row = tidy(raw)
             if self._starts_table(row, line):
                 above = [tidy(r[:-1]) for r in cells[max(at - MAX_ROWS_AROUND, 0) : at].rows()]
@@ -95,9 +101,8 @@ class Remarks:
     def _is_total(self, row: Row, is_coded: bool) -> bool:
         """A person may be called Total or Sum, but not where all the other ids have digits."""
         may_be_id = row[0].isalpha() and not (is_coded or row[0].lower().startswith("subtotal"))
-        return is_total(row) and not (
-            may_be_id or row[0][0].islower() or self.top.starts_with_titles
-        )
+        may_be_id |= row[0][:1].islower() or self.top.starts_with_titles
+        return is_total(row) and not may_be_id
 
     def _is_comment(
         self, raw: list[str | None], line: int, is_padded: bool, is_quoted: Callable[[str], bool]
@@ -135,7 +140,8 @@ class Remarks:
     def _suspect_ends(self) -> NDArray[np.bool_]:
         """By a key's first byte and its last."""
         table = np.zeros((256, 256), np.bool_)
-        table[[initial.encode()[0] for initial in _INITIALS]] = True
+        table[[initial.encode()[0] for initial in _OTHER_INITIALS]] = ~_IS_DIGIT
+        table[list(_PHRASE_INITIALS.encode())] = True
         for opener in self._openers:
             cases = opener.lower().encode(), opener.upper().encode()
             table[np.ix_([case[0] for case in cases], [case[-1] for case in cases])] = True
