@@ -176,6 +176,23 @@ def test_a_legacy_byte_far_into_a_file_is_decoded(write, tiny_blocks):
     assert read_events(write(log.encode("cp1252"))).items.to_list() == ["A", "Crème fraîche"]
 
 
+@pytest.mark.parametrize(
+    ("item", "encoding"),
+    [("Сыр", "cp1251"), ("Ψωμί", "cp1253"), ("牛奶", "gb18030"), ("식빵", "cp949")],
+)
+def test_another_script_is_refused_and_never_garbled(write, item, encoding):
+    path = write(f"user,item\nu1,{item}\n".encode(encoding))
+    with pytest.raises(InputError, match=r"neither UTF-8 nor Western.*--encoding"):
+        read_events(path)
+    assert read_events(path, encoding=encoding).items.to_list() == [item]
+
+
+@pytest.mark.parametrize("item", ["Größe", "AÇÃO", "«\xa0Été\xa0»", "€€€€ £££", "CafÃƒÂ© à"])
+def test_western_text_is_not_taken_for_another_script(write, item):
+    path = write(f"user,item\nu1,{item}\n".encode("cp1252"))
+    assert read_events(path).items.to_list() == [item]
+
+
 def test_a_wrong_encoding_is_named(write):
     with pytest.raises(InputError, match=r"not utf-8 text.*--encoding"):
         read_events(write(CLEAN.encode("cp1252")), encoding="utf-8")

@@ -135,6 +135,11 @@ def utf8_blocks(file: File, layout: FileLayout, notes: list[str]) -> Iterator[by
                 encoding = encoding or _detect_encoding(block)
                 if encoding is None:
                     raise InputError(f"{file.name} is not a table in a known format. {fix}")
+                if layout.encoding is None and encoding == "cp1252" and _would_garble(block):
+                    raise InputError(
+                        f"{file.name} is neither UTF-8 nor Western text. {fix} Russian is often "
+                        "cp1251, Chinese gb18030 and Japanese cp932."
+                    )
                 if not encoding.startswith(("utf", "UTF")):
                     notes.append(f"{file.name}: read as {encoding} ({layout.flag('encoding')}).")
                 decoder = codecs.getincrementaldecoder(encoding)()
@@ -160,6 +165,13 @@ def _detect_encoding(block: bytes) -> str | None:
     )
     fitting = (name for match in matches for name in match.could_be_from_charset)
     return min(fitting, key=_ENCODINGS.index, default=None)
+
+
+def _would_garble(block: bytes) -> bool:
+    """Any bytes pass for cp1252, but Western accents stand apart, not in whole words of them."""
+    words = b"".join(re.findall(rb"[\x81-\x9f\xa1-\xff]{3,}", block))
+    in_words, in_all = (len(re.findall(rb"[\xc4-\xff]", text)) for text in (words, block))
+    return 2 * in_words > in_all
 
 
 def _files_at(path: Path) -> list[Path]:
