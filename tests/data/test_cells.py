@@ -143,6 +143,12 @@ def test_a_column_may_mix_units_of_time(read, usual):
     assert set(read("time", cells).time.tolist()) == {microseconds(2024, 1, 31, 14, 30)}
 
 
+@pytest.mark.parametrize("placeholder", ["-1", "253402300799"])
+def test_placeholders_do_not_hide_a_mix_of_units(read, placeholder):
+    times = read("time", ["1706711400", "1706711400000"] + [placeholder] * 3).time
+    assert times.tolist()[:2] == [microseconds(2024, 1, 31, 14, 30)] * 2
+
+
 def test_the_unit_may_change_far_into_a_file(read, tiny_blocks):
     times = read("time", ["0"] * 20 + ["1706659200000"] * 20 + ["1706659200", "45322"]).time
     assert times.tolist() == [0] * 20 + [microseconds(2024, 1, 31)] * 22

@@ -187,7 +187,9 @@ def test_another_script_is_refused_and_never_garbled(write, item, encoding):
     assert read_events(path, encoding=encoding).items.to_list() == [item]
 
 
-@pytest.mark.parametrize("item", ["Größe", "AÇÃO", "«\xa0Été\xa0»", "€€€€ £££", "CafÃƒÂ© à"])
+@pytest.mark.parametrize(
+    "item", ["AÇÃO", "«\xa0Été\xa0»", "€€€€ £££", "CafÃƒÂ© à", "8½”×11”", "„Süß“", "«Maçã»"]
+)
 def test_western_text_is_not_taken_for_another_script(write, item):
     path = write(f"user,item\nu1,{item}\n".encode("cp1252"))
     assert read_events(path).items.to_list() == [item]

@@ -169,7 +169,7 @@ def _detect_encoding(block: bytes) -> str | None:
 
 def _would_garble(block: bytes) -> bool:
     """Any bytes pass for cp1252, but Western accents stand apart, not in whole words of them."""
-    words = b"".join(re.findall(rb"[\x81-\x9f\xa1-\xff]{3,}", block))
+    words = b"".join(re.findall(rb"[\xa1-\xff]{4,}|[\xc0-\xff]{3,}", block))
     in_words, in_all = (len(re.findall(rb"[\xc4-\xff]", text)) for text in (words, block))
     return 2 * in_words > in_all
 

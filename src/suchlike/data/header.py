@@ -14,9 +14,11 @@ from suchlike.errors import InputError
 Row = Sequence[str]
 
 MAX_ROWS_AROUND = 30  # above the table, and below it
+_DATE = r"\d+[-/.]\d+[-/.]\d"
+_STAMP = rf"(exported|generated|printed):? ((by|on|at|from)\b|{_DATE}).*"
 FOOTER_WORDS = (
     r"((grand |sub-?)?totals?|sum|summe|gesamt|totaal|totale|итого|合计|合計):?"
-    r"|\(\d+ rows?( affected)?\)|(exported|generated|printed):? (by|on|at|from|\d).*|```|\x1a"
+    rf"|\(\d+ rows?( affected)?\)|{_STAMP}|```|\x1a"
 )
 FOOTER = rf"(?i)^({FOOTER_WORDS})$"
 COMMENT_MARK = r"(?:#+|%+|//+)"
@@ -32,6 +34,7 @@ class Top:
     header: Row | None
     first_row: int  # of the data
     above: Sequence[Row]  # titles and comments
+    has_codes: bool  # no id in the first column's first rows is a plain word
     starts_with_titles: bool  # then a product may well be called Total
     notes: list[str]
 
@@ -70,8 +73,11 @@ def find_top(name: str, rows: Sequence[Row], layout: FileLayout) -> Top:
         start, has_header = best, True
     elif has_header is None:
         first, body = rows[start], [rows[at] for at in filled if at > start]
+        is_named = plain(next(filter(None, first))) in known
+        if is_named and hits.get(start) == 1 and _is_like_body(first, body):  # BOOK,Some book,4
+            raise _header_or_data(name, first, layout)
         has_header = (
-            plain(next(filter(None, first))) in known
+            is_named
             or (hits.get(start, 0) > 0 and not any(map(_DIGIT.search, first)))
             or _differs_from_body(name, first, body, layout)
         )
@@ -81,12 +87,19 @@ def find_top(name: str, rows: Sequence[Row], layout: FileLayout) -> Top:
     if has_header:
         is_ruled = any(is_rule(row) for row in rows[start + 1 : start + 2])
         names, first_row = distinct_names(rows[start]), start + 1 + is_ruled
-        return Top(
-            names, rows[start], first_row, above, _has_titles(names, rows[first_row:]), notes
-        )
+        facts = _has_codes(rows[first_row:]), _has_titles(names, rows[first_row:])
+        return Top(names, rows[start], first_row, above, *facts, notes)
     width = max(len(rows[start]), mode(len(rows[at]) for at in filled))
     notes.append(f"{name}: no header, so columns go by position.")
-    return Top(distinct_names([None] * width), None, start, above, False, notes)
+    has_codes = _has_codes(rows[start:])
+    return Top(distinct_names([None] * width), None, start, above, has_codes, False, notes)
+
+
+def _has_codes(body: Sequence[Row]) -> bool:
+    """Totals and repeated headers, which are few and known by their words, do not count."""
+    ids = {row[0] for row in body if any(row)}
+    words = {id for id in ids if id[:1].isalpha() and not _DIGIT.search(id)}
+    return words != ids and all(re.match(FOOTER, word) or plain(word) in KNOWN for word in words)
 
 
 def _has_titles(header: Row, body: Sequence[Row]) -> bool:
@@ -119,7 +132,17 @@ def _differs_from_body(name: str, first: Row, body: Sequence[Row], layout: FileL
         return False
     if any(all(map(_DIGIT.search, cells)) for _, cells in columns):
         return True
-    raise InputError(
+    raise _header_or_data(name, first, layout)
+
+
+def _is_like_body(first: Row, body: Sequence[Row]) -> bool:
+    """Whether a first row has both text and numbers, as data does, above ids that are words."""
+    is_mixed = len({bool(_NUMBER_OR_DATE.fullmatch(cell)) for cell in first[1:] if cell}) == 2
+    return is_mixed and not _has_codes(body)
+
+
+def _header_or_data(name: str, first: Row, layout: FileLayout) -> InputError:
+    return InputError(
         f"{name} starts with {listed(first)}, which could be a header or data. "
         f"Pass {layout.flag('header')} or {layout.flag('no_header')}."
     )
@@ -130,7 +153,10 @@ def tidy(cells: Iterable[str | None]) -> Row:
 
 
 def is_total(row: Row) -> bool:
-    return bool(re.match(FOOTER, row[0])) and not any(cell[:1].isalpha() for cell in row[1:])
+    first, rest = row[0], [cell for cell in row[1:] if cell]
+    if rest and re.fullmatch(_STAMP, first, re.IGNORECASE):  # or a product, "Printed on demand"
+        return len(rest) == 1 and re.search(_DATE, f"{first} {rest[0]}") is not None
+    return bool(re.match(FOOTER, first)) and not any(cell[:1].isalpha() for cell in rest)
 
 
 def is_rule(row: Row) -> bool:

@@ -66,7 +66,6 @@ class Remarks:
         if not suspects.any():
             return cells
         others = cells.filter(~suspects.fill_null(False))
-        is_coded = len(others) > 0 and not others.to_series(0).str.contains(r"^\D*\pL\D*$").any()
         is_padded = others.width > 2 and others.to_series(1).str.starts_with(" ").any()
 
         is_kept = np.ones(len(cells), np.bool_)
@@ -78,12 +77,13 @@ class Remarks:
                 is_kept[at - self.top.footer_size(self.name, above, self.notes) : at + 1] = False
             elif (
                 is_rule(row)
-                or self._is_total(row, is_coded)
+                or self._is_total(row)
                 or self._is_comment(raw, line, is_padded, is_quoted)
             ):
                 is_kept[at] = False
-        if not is_kept.all():
-            self.notes.append(f"{self.name}: skipped comments, totals or headers amid the table.")
+        note = f"{self.name}: skipped comments, totals or headers amid the table"
+        if not is_kept.all() and not any(told.startswith(note) for told in self.notes):
+            self.notes.append(f"{note}, from {self.line_word} {cells.item(is_kept.argmin(), -1)}.")
         return cells.filter(is_kept)
 
     def _starts_table(self, row: Row, line: int) -> bool:
@@ -98,11 +98,12 @@ class Remarks:
             )
         return names == header and bool(shared)  # 0,1,2 may be a header, and a row as well
 
-    def _is_total(self, row: Row, is_coded: bool) -> bool:
-        """A person may be called Total or Sum, but not where all the other ids have digits."""
-        may_be_id = row[0].isalpha() and not (is_coded or row[0].lower().startswith("subtotal"))
-        may_be_id |= row[0][:1].islower() or self.top.starts_with_titles
-        return is_total(row) and not may_be_id
+    def _is_total(self, row: Row) -> bool:
+        """A person may be called Sum, and a brand Total, unless the other ids are codes."""
+        word = row[0].lower().removesuffix("s")
+        is_plain = word == "subtotal" or (word == "total" and self.top.has_codes)
+        may_be_id = (word.isalpha() and not is_plain) or row[0][:1].islower()
+        return is_total(row) and not (may_be_id or self.top.starts_with_titles)
 
     def _is_comment(
         self, raw: list[str | None], line: int, is_padded: bool, is_quoted: Callable[[str], bool]

@@ -233,10 +233,11 @@ def _as_numbers(cells: pl.Series) -> pl.Series | None:
 def _guess_units(numbers: pl.Series) -> list[_Unit]:
     """The usual unit, and then the others that a cell may show by its size."""
     values = numbers.filter(numbers != 0)
-    sample = values.gather_every(len(values) // 1000 + 1)
+    sample = values.gather_every(len(values) // 1000 + 1).unique()
     sample = sample.filter(~sample.cast(pl.String).str.contains(_COMPACT_DATE))
     recent = {unit: int(sample.is_between(*unit.recent).sum()) for unit in _UNITS}
-    if sum(recent.values()) >= 0.9 * len(sample):
+    strays = len(sample) - sum(recent.values())  # a few may stand for no time, as -1 does
+    if strays <= 0.1 * len(sample) or (strays <= 2 and 2 * strays < len(sample)):
         return sorted(_UNITS, key=lambda unit: -recent[unit])
     # A counter, or the time since some start, passes through every size and must keep its order.
     typical = np.median(np.abs(values.to_numpy()))
