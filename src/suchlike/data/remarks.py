@@ -83,7 +83,8 @@ class Remarks:
                 is_kept[at] = False
         note = f"{self.name}: skipped comments, totals or headers amid the table"
         if not is_kept.all() and not any(told.startswith(note) for told in self.notes):
-            self.notes.append(f"{note}, from {self.line_word} {cells.item(is_kept.argmin(), -1)}.")
+            line = cells.item(int(is_kept.argmin()), -1)
+            self.notes.append(f"{note}, from {self.line_word} {line}.")
         return cells.filter(is_kept)
 
     def _starts_table(self, row: Row, line: int) -> bool:
