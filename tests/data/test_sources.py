@@ -238,7 +238,8 @@ def test_sheets(write):
         (FILES["parquet"][:-9], "cannot be read"),
         (zipped({"README": "Hello"}), "holds no data files"),
     ],
-    ids=lambda value: repr(value)[:30],
+    # Packed bytes hold the time, and each of pytest's workers must see the same names.
+    ids=lambda value: repr(value)[:30] if isinstance(value, str) else "bytes",
 )
 def test_bad_files_are_explained(write, content, message):
     with pytest.raises(InputError, match=message):
