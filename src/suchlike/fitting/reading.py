@@ -80,8 +80,10 @@ def _catalog_join(with_events: pl.Series, in_catalog: pl.Series) -> str:
     unlisted = _without(with_events, in_catalog)
     joined = len(with_events) - len(unlisted)
     line = f"The catalogue lists {joined:,} of the {counted(len(with_events), 'item')} with events."
+    if unlisted.is_empty():
+        return line
     unused = _without(in_catalog, with_events)
-    twins = twins_among(unlisted, unused) if len(unlisted) else {}
+    twins = twins_among(unlisted, unused)
     line += _near_misses(twins, "in the events", "in the catalogue")
     if joined >= len(unlisted) or len(twins) > joined:  # then the columns are the right ones
         return line

@@ -124,21 +124,24 @@ class Facets:
         """The items that meet them all. Several with = on one column mean any of those."""
         masks: dict[object, Mask] = {}
         for condition in conditions:
-            if not (found := CONDITION.fullmatch(condition)):
-                raise InputError(
-                    f"{condition!r} is no condition. Write brand=Acme, 'colour=red|blue', "
-                    "brand!=Acme, 'price<20' or price=10..20."
-                )
-            facet, symbol = self[found[1].rstrip()], found[2]
+            facet, symbol, wanted = self._parsed(condition)
             key = facet.name if symbol in ("=", "==") else (condition,)
-            masks[key] = facet.where(symbol, found[3].strip()) | masks.get(key, False)
+            masks[key] = facet.where(symbol, wanted) | masks.get(key, False)
         return np.asarray(np.all(list(masks.values()), axis=0))
 
     def unknown_values(self, conditions: Iterable[str]) -> Iterator[str]:
         """A line on each value that a condition asks for and no item has."""
-        for found in map(CONDITION.fullmatch, conditions):
-            if found and found[2] in ("=", "=="):
-                yield from self[found[1]].unknown_values(found[3])
+        for facet, symbol, wanted in map(self._parsed, conditions):
+            if symbol in ("=", "=="):
+                yield from facet.unknown_values(wanted)
+
+    def _parsed(self, condition: str) -> tuple[Facet, str, str]:
+        if not (found := CONDITION.fullmatch(condition)):
+            raise InputError(
+                f"{condition!r} is no condition. Write brand=Acme, 'colour=red|blue', "
+                "brand!=Acme, 'price<20' or price=10..20."
+            )
+        return self[found[1].rstrip()], found[2], found[3].strip()
 
 
 def _folded(text: str) -> str:
