@@ -16,9 +16,9 @@ from harness import best_time, print_header, print_row
 from scipy import sparse
 
 import suchlike
-from suchlike.compiled import simd
-from suchlike.compiled.kernel import aligned_zeros
-from suchlike.engine import execution, panels
+from suchlike.core.compiled import simd
+from suchlike.core.compiled.kernel import aligned_zeros
+from suchlike.engine import dense_blocks, execution
 from suchlike.engine.head import BLOCK
 
 
@@ -75,7 +75,7 @@ def watched(matrix):
         setattr(module, name, call)
         return module, name, kernel
 
-    originals = timed(panels, "add_up"), timed(execution, "sweep")
+    originals = timed(dense_blocks, "add_up"), timed(execution, "sweep")
     seconds, _ = best_time(lambda: suchlike.neighbors(matrix, 10, threads=1), most=1)
     for original in originals:
         setattr(*original)
@@ -100,7 +100,7 @@ def main():
             matrix = sparse.load_npz(matrices.save(name, data, folder))
         whole, calls = min((watched(matrix) for _ in range(4)), key=lambda run: run[0])
         if work := sum(cells_added(*arguments) for _, arguments in calls["add_up"]):
-            shape = panels.SHAPES[calls["add_up"][0][1][5].mode]
+            shape = dense_blocks.SHAPES[calls["add_up"][0][1][5].mode]
             loop, ceiling = f"panel cells, {shape.total.__name__}", panel_ceiling(shape)
             seconds = sum(seconds for seconds, _ in calls["add_up"])
         else:

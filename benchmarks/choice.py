@@ -62,17 +62,17 @@ def published(data, folder):
 
 def hindsight(data, logs):
     """The default against whichever single measure does best on the test events themselves."""
-    from suchlike.assessing.splitting import Split
     from suchlike.data import read_events
+    from suchlike.data.dataset import Dataset, events_frame
     from suchlike.evaluation.significance import paired
     from suchlike.measures import MEASURES
-    from suchlike.model.inputs import Inputs, events_frame
+    from suchlike.training.holdout import Split
 
     slow = ("simrank", "pagerank", "swing", "corated", "euclidean", "manhattan")
     names = [n for n, m in MEASURES.items() if not m.ranks_like and not n.startswith(slow)]
     print_header("Events", "Default, NDCG@20", "Best single measure", "Difference (95 %)")
     for log in logs:
-        ((known, held),) = Split("user", seed=1).of(Inputs(read_events(data / LOGS[log])))
+        ((known, held),) = Split("user", seed=1).of(Dataset(read_events(data / LOGS[log])))
         train, test = events_frame(known.events), events_frame(held)
 
         def ndcg(train=train, test=test, **options):

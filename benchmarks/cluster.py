@@ -28,7 +28,7 @@ from pyspark.sql import functions as F
 
 import suchlike
 from suchlike import spark
-from suchlike.model.inputs import events_frame
+from suchlike.data.dataset import events_frame
 
 MASTER, K = "local-cluster[2,1,2048]", 100
 

@@ -14,8 +14,8 @@ from scipy import sparse
 
 import suchlike
 from suchlike.data import read_events
+from suchlike.data.dataset import events_frame
 from suchlike.model import recommendations
-from suchlike.model.inputs import events_frame
 
 
 def one_user(model):

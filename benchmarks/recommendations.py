@@ -109,8 +109,8 @@ def judged(scorer, settings, train, test):
     """As `suchlike.evaluate` does it: known users, new pairs, and unknown items as misses."""
     from scipy.sparse import csr_matrix
 
+    from suchlike.core.csr import CSR
     from suchlike.evaluation.metrics import of_lists
-    from suchlike.rows import Rows
 
     train, test = (part.select("user", "item").unique() for part in (train, test))
     test = test.join(train, on=["user", "item"], how="anti").join(train, on="user", how="semi")
@@ -124,11 +124,11 @@ def judged(scorer, settings, train, test):
             (np.ones(len(pairs), np.float32), (row, column)), (len(users), len(columns))
         )
 
-    known, wanted = matrix(train, items), Rows.from_scipy(matrix(test, every_item))
+    known, wanted = matrix(train, items), CSR.from_scipy(matrix(test, every_item))
     scores = scorer(known, **settings)
     scores[known.nonzero()] = -np.inf
     best = np.argsort(-scores, kind="stable")[:, :CUT]
-    lists = Rows.from_sizes(np.full(len(users), CUT), best.ravel(), None, wanted.width)
+    lists = CSR.from_sizes(np.full(len(users), CUT), best.ravel(), None, wanted.width)
     found = pl.DataFrame({"id": users.cast(pl.String), **of_lists(lists, wanted, CUT)})
     return found.filter(wanted.sizes() > 0).select("id", "recall", "ndcg")
 

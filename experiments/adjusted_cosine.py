@@ -26,11 +26,11 @@ import numpy as np
 from sklearn.metrics import roc_auc_score
 
 from suchlike import factorization
+from suchlike.core.errors import InputError
+from suchlike.core.storage import replacing
 from suchlike.data import read_events
-from suchlike.errors import InputError
 from suchlike.evaluation.significance import estimate
 from suchlike.evaluation.splits import per_user
-from suchlike.storage import replacing
 
 ML_10M = "https://files.grouplens.org/datasets/movielens/ml-10m.zip"
 ML_10M_SHA256 = "813c411ccb6122564edfe752e7f80c4dcc5aa25fa94c93622f6877a7ba252862"

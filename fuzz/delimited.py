@@ -13,7 +13,8 @@ import atheris
 from running import fuzz
 
 from suchlike import InputError
-from suchlike.data import delimited, files, header, plain, quotes, read_catalog, read_events
+from suchlike.data import read_catalog, read_events
+from suchlike.data.formats import delimited, fast_csv, files, header, quotes
 
 PIECES = [*'0179-.,;\t\n\n" aé\0', "", "12345678", "9" * 17, "user", "x" * 63, "Total", "--"]
 
@@ -22,7 +23,7 @@ PATH = Path(tempfile.gettempdir(), f"suchlike-fuzz-{os.getpid()}")
 
 def check_kernels(text: bytes, mark: str) -> None:
     rows = [line.split(mark.encode()) for line in text.split(b"\n")[:-1]]
-    columns = plain.split(text, len(rows), len(rows[0]), mark)
+    columns = fast_csv.split(text, len(rows), len(rows[0]), mark)
     is_plain = (
         mark != "\0"
         and b'"' not in text
@@ -35,7 +36,7 @@ def check_kernels(text: bytes, mark: str) -> None:
     for spans, cells in zip(columns or [], zip(*rows, strict=False), strict=False):
         words = [cell.decode() or None for cell in cells]
         assert spans.to_series().to_list() == words, text
-        read = plain.numbers_or_text(spans, with_points=True)
+        read = fast_csv.numbers_or_text(spans, with_points=True)
         if read.dtype.is_numeric():
             assert all(re.fullmatch(r"-?[0-9]+(\.[0-9]+)?", word) for word in words), text
             words = list(map(int if read.dtype.is_integer() else float, words))

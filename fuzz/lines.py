@@ -11,7 +11,8 @@ import numpy as np
 from running import fuzz
 
 from suchlike import InputError
-from suchlike.data import files, sparse_files
+from suchlike.data import sparse_files
+from suchlike.data.formats import files
 from suchlike.ranking import letor
 
 ODD = [*" \t\r\n#:-+.e0", "", "\xa0", "é", "\0", "qid:", "nan", "inf", "1e39", "1e-50", "9" * 20]

@@ -18,8 +18,8 @@ import polars as pl
 from running import fuzz
 
 import suchlike
+from suchlike.core.storage import Archive, checked, estimator_checks, estimators
 from suchlike.model import soundness
-from suchlike.storage import Archive, checked, estimators, learned
 
 ODD_FACTS = [None, 0, -1, 1, 7, 2**31, 2**70, 0.5, True, "", "users", "items", [], [1], {}]
 RANDOM = np.random.default_rng(0)
@@ -138,4 +138,4 @@ if __name__ == "__main__":
         SAMPLES = [
             (p, uses, [outcome(use, p) for use in uses]) for p, uses in samples(Path(folder))
         ]
-        fuzz(attempt, checked, estimators, learned, soundness)
+        fuzz(attempt, checked, estimators, estimator_checks, soundness)

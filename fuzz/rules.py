@@ -14,17 +14,16 @@ import atheris
 from running import fuzz
 
 import suchlike
-from suchlike.choosing import request
-from suchlike.fitting.options import gather_options
-from suchlike.model import planning
-from suchlike.rules import Rules, config, facets, rules
+from suchlike.model import config, options
+from suchlike.model.rules import Rules, compiler, facets, rules
 from suchlike.server import parsing
-from suchlike.server.answers import RefusedError
+from suchlike.server.handlers import RefusedError
 from suchlike.server.schemas import Shelf
+from suchlike.training.keywords import gather_options
 
 MODEL = suchlike.load(Path(__file__).parents[1] / "tests/model/format-1-learned.model")
 RULES = [*vars(Rules())]
-SETTINGS = [*request.Request.names(), "shelves_only", "catalog", "rules"]
+SETTINGS = [*options.Request.names(), "shelves_only", "catalog", "rules"]
 WORDS = [*"=<>|-.017 \0²", "!=", ">=", "..", "price", "tags", "title", "theme1", "2026-02-30"]
 WORDS += ["nan", "inf", "1e999", "9" * 400, "9" * 5000, "[", "]", "{", "}", "'", "\ud800"]
 NUMBERS = [0, 1, 2, -1, 0.5, 1e-320, 1e308, 2**63, 10**400, math.inf, math.nan, True, False]
@@ -83,4 +82,4 @@ def attempt(data: bytes) -> None:
 if __name__ == "__main__":
     warnings.simplefilter("error")
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
-        fuzz(attempt, config, facets, parsing, planning, request, rules)
+        fuzz(attempt, config, facets, parsing, compiler, options, rules)

@@ -81,7 +81,7 @@ def python(tmp_path):
 @pytest.fixture(scope="session")
 def store(tmp_path_factory):
     """A folder with the demo's files. Tests only read it."""
-    from suchlike.demo import write_store
+    from suchlike.cli.demo.files import write_store
 
     folder = tmp_path_factory.mktemp("store")
     write_store(folder)

@@ -3,13 +3,11 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from suchlike import forks  # noqa: F401  It must be watching before any fork.
+from suchlike.core import forks  # noqa: F401  It must be watching before any fork.
 
 if TYPE_CHECKING:
-    from suchlike.assessing import compare, evaluate
-    from suchlike.errors import InputError
+    from suchlike.core.errors import InputError
     from suchlike.factorization import FFM, FM, DeepFM
-    from suchlike.fitting import fit
     from suchlike.measures.matrices import neighbors, score_pairs
     from suchlike.model import Match, Model, load
     from suchlike.ranking import (
@@ -22,7 +20,10 @@ if TYPE_CHECKING:
         SimTripletNet,
         SimTripletSVM,
     )
-    from suchlike.updating import update
+    from suchlike.training.compare import compare
+    from suchlike.training.evaluate import evaluate
+    from suchlike.training.fit import fit
+    from suchlike.training.updating.update import update
 
 __all__ = [
     "FFM",
@@ -50,11 +51,12 @@ __all__ = [
 
 # Each name is imported on first use, so that reading a shelf loads neither Numba nor polars.
 _PACKAGES = {
-    "errors": ["InputError"],
+    "core.errors": ["InputError"],
     "model": ["Match", "Model", "load"],
-    "fitting": ["fit"],
-    "updating": ["update"],
-    "assessing": ["evaluate", "compare"],
+    "training.fit": ["fit"],
+    "training.updating.update": ["update"],
+    "training.evaluate": ["evaluate"],
+    "training.compare": ["compare"],
     "measures.matrices": ["neighbors", "score_pairs"],
     "ranking": [
         "BilinearOASIS",

@@ -11,8 +11,8 @@ from scipy.sparse import csr_array
 
 from suchlike.blending import Evidence
 from suchlike.content import fit_signals
+from suchlike.core.csr import CSR
 from suchlike.data import read_catalog
-from suchlike.rows import Rows
 
 
 class Shop:
@@ -53,7 +53,7 @@ class Shop:
 
     @staticmethod
     def rows(matrix):
-        return Rows.from_scipy(csr_array(np.asarray(matrix, np.float32)))
+        return CSR.from_scipy(csr_array(np.asarray(matrix, np.float32)))
 
     @staticmethod
     def columns(table):

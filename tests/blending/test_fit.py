@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from suchlike.blending import Evidence, fit_blend
-from suchlike.errors import InputError
-from suchlike.measures import Objects, Similarity
+from suchlike.core.csr import CSR
+from suchlike.core.errors import InputError
+from suchlike.measures import InteractionMatrix, MeasureConfig
 from suchlike.ranking import LEARNERS
-from suchlike.rows import Rows
 
 ORDER = np.random.default_rng(1).permutation(330)
 TAUGHT, UNSEEN = ORDER[:230], ORDER[230:]
@@ -60,7 +60,9 @@ def test_held_out_people_teach_a_blend_that_serves_items_without_events(shop):
     assert blend.facts["learned_from"] == "held-out people"
     evidence = blend.ranker.signals.evidence
     by_events = (
-        Similarity(min_overlap=2, mutual=True).among(Objects.from_columns(evidence.rows)).top_k(10)
+        MeasureConfig(min_overlap=2, mutual=True)
+        .fit(InteractionMatrix.from_columns(evidence.rows))
+        .top_k(10)
     )
     assert shop.precision(blend.shelves, ORDER) > shop.precision(by_events, ORDER) + 0.05
     new = np.arange(shop.with_events, shop.size)
@@ -158,7 +160,7 @@ def test_two_items(shop, events, labels):
 
 def test_a_handful_of_labels_lead_their_shelves(shop):
     # Item 0 is like 1, of another topic, and was judged to be unlike 2.
-    labels = Rows.from_sizes(np.bincount([0, 0], minlength=shop.size), [1, 2], [1, 0], shop.size)
+    labels = CSR.from_sizes(np.bincount([0, 0], minlength=shop.size), [1, 2], [1, 0], shop.size)
     evidence = Evidence(**vars(shop.evidence(catalog=True)) | {"labels": labels})
     blend = fit_blend(evidence, k=5)
     assert lists(blend.shelves)[0][0] == 1

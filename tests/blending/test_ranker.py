@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from suchlike.blending import Evidence, fit_blend, unpack
-from suchlike.errors import InputError
+from suchlike.core.errors import InputError
 
 QUERIES = np.array([359, 3, 17, 3, 340])
 

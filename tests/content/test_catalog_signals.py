@@ -10,11 +10,11 @@ import pytest
 from PIL import Image
 
 from benchmarks.catalogs import niches, shop_catalog
-from suchlike.content import ALL_TEXT, CatalogSignals, fit_signals, images, terms
+from suchlike.content import ALL_TEXT, CatalogSignals, fit_signals, images, tfidf
+from suchlike.core.errors import InputError
+from suchlike.core.storage import Archive
 from suchlike.data import read_catalog
-from suchlike.errors import InputError
 from suchlike.measures import vector_index
-from suchlike.storage import Archive
 
 N = 60
 
@@ -150,9 +150,9 @@ def test_kinds_can_be_overridden():
 
 @pytest.mark.parametrize("name", ["description", "vector"])
 def test_approximate_lists_are_close_and_repeatable(name, monkeypatch):
-    monkeypatch.setattr(terms, "TOTAL_BUDGET", 0)
-    monkeypatch.setattr(terms, "LEAST_BUDGET", 1000)
-    monkeypatch.setattr(vector_index, "MOST_EXACT", 0)
+    monkeypatch.setattr(tfidf, "TOTAL_BUDGET", 0)
+    monkeypatch.setattr(tfidf, "LEAST_BUDGET", 1000)
+    monkeypatch.setattr(vector_index, "MAX_EXACT", 0)
     points = np.random.default_rng(0).normal(size=(2000, 8))
     signal = fit({"description": shop_catalog(2000)["description"], "vector": points})[name]
     lists = signal.top_k(10, threads=1)
@@ -180,7 +180,7 @@ def pictures(tmp_path):
 
 
 def test_images_are_read_only_below_their_folder(pictures, monkeypatch):
-    monkeypatch.setattr(images, "MOST_PIXELS", 2000)
+    monkeypatch.setattr(images, "MAX_PIXELS", 2000)
     Image.new("RGB", (50, 50)).save(pictures / "huge.png")
     Image.new("RGB", (9, 9)).save(outside := pictures.parent / "outside.png")
     (pictures / "link.png").symlink_to(outside)

@@ -1,6 +1,6 @@
 import pytest
 
-from suchlike.data import files
+from suchlike.data.formats import files
 
 
 @pytest.fixture

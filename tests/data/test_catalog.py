@@ -1,7 +1,7 @@
 import pytest
 
+from suchlike.core.errors import InputError
 from suchlike.data import read_catalog
-from suchlike.errors import InputError
 
 
 def test_rows_are_sorted_by_id_and_the_last_repeat_wins(write):

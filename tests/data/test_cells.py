@@ -3,8 +3,8 @@ from datetime import UTC, date, datetime
 import polars as pl
 import pytest
 
+from suchlike.core.errors import InputError
 from suchlike.data import read_events
-from suchlike.errors import InputError
 
 
 @pytest.fixture

@@ -1,7 +1,7 @@
 import pytest
 
+from suchlike.core.errors import InputError
 from suchlike.data import read_events
-from suchlike.errors import InputError
 from tests.data.support import rows_of
 
 SHOP = """InvoiceNo,StockCode,Description,Quantity,InvoiceDate,UnitPrice,CustomerID

@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 import pytest
 
+from suchlike.core.errors import InputError
 from suchlike.data import Events, read_events, sorting
-from suchlike.errors import InputError
 from tests.data.support import entries_of, history_of
 
 

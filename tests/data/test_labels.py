@@ -1,8 +1,8 @@
 import polars as pl
 import pytest
 
+from suchlike.core.errors import InputError
 from suchlike.data import read_labels
-from suchlike.errors import InputError
 
 
 def test_ranked_lists(write):

@@ -16,8 +16,9 @@ import pytest
 import xlsxwriter
 from scipy import sparse
 
-from suchlike.data import files, read_catalog, read_events, read_labels
-from suchlike.errors import InputError
+from suchlike.core.errors import InputError
+from suchlike.data import read_catalog, read_events, read_labels
+from suchlike.data.formats import files
 from tests.data.support import rows_of
 
 IDS = ["007", "7", "7.0", "NA", "9007199254740992", "9007199254740993", "-1001", "null"]

@@ -6,8 +6,8 @@ import pytest
 from scipy import sparse
 from sklearn.datasets import dump_svmlight_file
 
+from suchlike.core.errors import InputError
 from suchlike.data.sparse_files import read_sparse
-from suchlike.errors import InputError
 
 LIBSVM = "+1 1:0.5 3:2\n-1\n0 3:1e-1 2:4\n"
 

@@ -3,10 +3,10 @@ import pytest
 from scipy import sparse
 
 from suchlike import neighbors
+from suchlike.core.csr import CSR
 from suchlike.engine import Combine, Op, PerCandidate, Score, Search, Sum, apply, plan, top_products
 from suchlike.engine.pairs import score_pairs
 from suchlike.engine.postings import transpose
-from suchlike.rows import Rows
 from tests.brute_force import (
     STRATEGIES,
     as_lists,
@@ -46,13 +46,13 @@ def test_counts_equal_brute_force_for_any_shape_mask_and_exclusion(strategy, see
     count = Sum()
     score = Score(term=apply(Op.ADD, count, PerCandidate(bias)), overlap=count, least=least)
     search = Search(
-        Rows.from_scipy(left),
-        Rows.from_scipy(right),
+        CSR.from_scipy(left),
+        CSR.from_scipy(right),
         [score],
         allowed=allowed,
         popularity=popularity,
     )
-    (result,) = search.top_k(k, rows, exclude=Rows.from_scipy(exclude), threads=1 + seed % 3)
+    (result,) = search.top_k(k, rows, exclude=CSR.from_scipy(exclude), threads=1 + seed % 3)
 
     overlap = presence(left)[rows] @ presence(right).T
     scores = np.where((overlap >= least) & allowed & ~exclude.toarray(), overlap + bias, np.nan)
@@ -62,7 +62,7 @@ def test_counts_equal_brute_force_for_any_shape_mask_and_exclusion(strategy, see
 @pytest.mark.parametrize("values", VALUES)
 def test_several_sums_and_scores_in_one_pass(strategy, values):
     matrix = random_matrix(1, 300, 90, VALUES[values])
-    rows, x, ones = Rows.from_scipy(matrix), matrix.toarray().astype(float), presence(matrix)
+    rows, x, ones = CSR.from_scipy(matrix), matrix.toarray().astype(float), presence(matrix)
     smaller = np.minimum(abs(x[:, None]), abs(x)) * (x[:, None] * x > 0)
     cases = [
         (Sum(), ones @ ones.T),
@@ -81,7 +81,7 @@ def test_several_sums_and_scores_in_one_pass(strategy, values):
 
 @pytest.mark.parametrize("combine", Combine)
 def test_lone_queries_leave_no_trace_for_the_next(strategy, combine):
-    rows = Rows.from_scipy(random_matrix(2, 40, 30, VALUES["quantities"]))
+    rows = CSR.from_scipy(random_matrix(2, 40, 30, VALUES["quantities"]))
     total, barred = Sum(rows.values, None, combine), rows.head(1)
     search = Search(rows, rows, [Score(term=total, overlap=Sum())])
     together = as_lists(search.top_k(5, exclude=barred)[0])
@@ -91,7 +91,7 @@ def test_lone_queries_leave_no_trace_for_the_next(strategy, combine):
 
 @pytest.mark.parametrize("value", [1, 5, 31.5, 0.1])
 def test_long_overlaps_do_not_overflow_narrow_totals(strategy, value):
-    rows = Rows.from_scipy(sparse.csr_array(np.full((3, 70_000), value)))
+    rows = CSR.from_scipy(sparse.csr_array(np.full((3, 70_000), value)))
     total = Sum() if value == 1 else Sum(rows.values, rows.values)
     (result,) = Search(rows, rows, [Score(term=total, overlap=total)]).top_k(3)
     np.testing.assert_allclose(result.values, [70_000 * value**2] * 9, rtol=1e-5)
@@ -105,7 +105,7 @@ def test_counts_at_the_edge_of_a_byte(strategy, size, least):
 
 
 def test_infinite_and_undefined_scores(strategy):
-    rows = Rows.from_scipy(sparse.csr_array(np.ones((6, 1))))
+    rows = CSR.from_scipy(sparse.csr_array(np.ones((6, 1))))
     count, given = Sum(), np.array([-np.inf, np.nan, -0.0, np.inf, 0.0, -3])
     score = Score(term=apply(Op.MULTIPLY, count, PerCandidate(given)), overlap=count)
     largest = float(np.finfo(np.float32).max)
@@ -117,7 +117,7 @@ def test_infinite_and_undefined_scores(strategy):
 @pytest.mark.parametrize("k", [1, 17, 128, 129, 1500])
 def test_selection_among_many_ties(k, spread):
     rng = np.random.default_rng(k)
-    rows, count = Rows.from_scipy(sparse.csr_array(np.ones((5000, 1)))), Sum()
+    rows, count = CSR.from_scipy(sparse.csr_array(np.ones((5000, 1)))), Sum()
     for given in rng.integers(-spread, spread, 5000), np.arange(5000) * spread // 5000:
         score = Score(term=apply(Op.MULTIPLY, count, PerCandidate(given * 1.0)), overlap=count)
         (result,) = Search(rows, rows, [score]).top_k(k, np.array([0]))
@@ -136,8 +136,8 @@ def test_products_leave_out_what_is_excluded(strategy):
         random_matrix(4, 280, 280, [-1, 0.25, 2]),
     )
     popularity = np.arange(280) % 7
-    seen = Rows.from_scipy(weights)
-    result = top_products(seen, Rows.from_scipy(table), 10, exclude=seen, popularity=popularity)
+    seen = CSR.from_scipy(weights)
+    result = top_products(seen, CSR.from_scipy(table), 10, exclude=seen, popularity=popularity)
     product = (weights @ table).toarray()
     scores = np.where((product > 0) & (presence(weights) == 0), product, np.nan)
     assert as_lists(result) == ranked(scores, popularity, 10)
@@ -146,7 +146,7 @@ def test_products_leave_out_what_is_excluded(strategy):
 def test_pairs_in_any_order():
     left, right = random_matrix(5, 40, 60, [-1, 2, 3]), random_matrix(6, 50, 60, [1, 4])
     queries, candidates = np.random.default_rng(0).integers(40, size=(2, 500))
-    x, y = Rows.from_scipy(left), Rows.from_scipy(right)
+    x, y = CSR.from_scipy(left), CSR.from_scipy(right)
     dot = Sum(x.values, y.values)
     scores = score_pairs(x, y, Score(term=dot, overlap=dot), queries, candidates)
     assert scores.tolist() == (left @ right.T).toarray()[queries, candidates].tolist()
@@ -155,7 +155,7 @@ def test_pairs_in_any_order():
 @pytest.mark.parametrize("threads", [1, 3])
 def test_transposing_in_parts(threads):
     matrix = random_matrix(7, 2000, 1500, [1, 2, 3], density=0.3)
-    assert as_lists(transpose(Rows.from_scipy(matrix), threads)) == as_lists(matrix.T.tocsr())
+    assert as_lists(transpose(CSR.from_scipy(matrix), threads)) == as_lists(matrix.T.tocsr())
 
 
 @pytest.mark.parametrize(

@@ -2,15 +2,15 @@ import numpy as np
 import pytest
 import pytrec_eval
 
+from suchlike.core.csr import CSR
 from suchlike.evaluation import metrics
-from suchlike.rows import Rows
 
 METRICS = ("precision", "recall", "map", "ndcg", "hit_rate", "mrr")
 
 
 def rows(lists, values=None, width=50):
     flat = None if values is None else np.concatenate(values)
-    return Rows.from_sizes(np.array([len(x) for x in lists]), np.concatenate(lists), flat, width)
+    return CSR.from_sizes(np.array([len(x) for x in lists]), np.concatenate(lists), flat, width)
 
 
 def test_an_item_beyond_the_lists_width_is_no_hit_for_the_next_query():

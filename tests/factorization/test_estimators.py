@@ -10,8 +10,8 @@ from sklearn.metrics import roc_auc_score
 from sklearn.preprocessing import OneHotEncoder
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
+from suchlike.core.errors import InputError
 from suchlike.data.sparse_files import SparseFile
-from suchlike.errors import InputError
 from suchlike.factorization import FFM, FM, DeepFM
 
 STOCHASTIC = {

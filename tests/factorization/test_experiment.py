@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from experiments.adjusted_cosine import Lab, download, rows_of_table
-from suchlike.errors import InputError
+from suchlike.core.errors import InputError
 
 
 @pytest.fixture

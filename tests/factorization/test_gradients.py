@@ -5,13 +5,13 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.sparse import csr_array
 
+from suchlike.core.csr import CSR
 from suchlike.factorization import DeepFM, network, passes
 from suchlike.factorization.examples import Examples
 from suchlike.factorization.plus import CENTRES, FORMS, Regulariser, penalty
 from suchlike.factorization.plus_kernel import Plus
 from suchlike.factorization.steps import Steps
 from suchlike.factorization.weights import Weights
-from suchlike.rows import Rows
 from tests.factorization import reference
 
 FIELDS = np.array([0, 0, 0, 0, 1, 1, 1, 2, 2], np.int32)
@@ -32,7 +32,7 @@ def random_weights(facets, factors):
 
 
 def examples_of(X, y, importance, fields=FIELDS):
-    rows = Rows.from_scipy(csr_array(X))
+    rows = CSR.from_scipy(csr_array(X))
     rows = rows.with_values(None) if (rows.values == 1).all() else rows
     return Examples.of(rows, fields, np.float32(y), np.float32(importance))
 
@@ -120,7 +120,7 @@ def test_ffm_learns_from_full_rows_as_from_any_others(valued, factors):
 
     def learned(order):
         entries = features[:, order].ravel(), values[:, order].ravel() if valued else None
-        examples = Examples.of(Rows.from_sizes(np.full(30, 3), *entries, 9), FIELDS, y)
+        examples = Examples.of(CSR.from_sizes(np.full(30, 3), *entries, 9), FIELDS, y)
         weights, steps = random_weights(3, factors), Steps(np.float32(0.3), np.float32(0.1), True)
         room = Plus.of(Regulariser(weight=0), weights, factors, 3, 0)
         passes.learn(weights, examples, np.array([[0, 30]]), steps, room)

@@ -2,15 +2,15 @@ import numpy as np
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.sparse import csr_array
 
+from suchlike.core.csr import CSR
 from suchlike.factorization.vectors import embed
-from suchlike.rows import Rows
 
 
 def histories():
     """Four tastes, and then a user and an item without events."""
     shares_taste = np.arange(200)[:, None] % 4 == np.arange(60) % 4
     took = np.random.default_rng(0).random((200, 60)) < np.where(shares_taste, 0.5, 0.02)
-    return Rows.from_scipy(csr_array(np.pad(took, (0, 1))))
+    return CSR.from_scipy(csr_array(np.pad(took, (0, 1))))
 
 
 def test_the_nearest_vector_shares_a_taste():
@@ -29,5 +29,5 @@ def test_threads_do_not_defeat_the_seed():
 
 
 def test_a_log_without_events():
-    users, items = embed(Rows.from_scipy(csr_array((3, 2))))
+    users, items = embed(CSR.from_scipy(csr_array((3, 2))))
     assert_array_equal(np.vstack([users, items]), np.zeros((5, 64)))

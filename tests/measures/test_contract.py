@@ -5,9 +5,9 @@ import pytest
 from scipy import sparse
 
 from suchlike import neighbors, score_pairs
-from suchlike.errors import InputError
-from suchlike.measures import MEASURES, Objects, Similarity
-from suchlike.rows import Rows
+from suchlike.core.csr import CSR
+from suchlike.core.errors import InputError
+from suchlike.measures import MEASURES, InteractionMatrix, MeasureConfig
 from tests.brute_force import as_lists, random_matrix
 
 MATRIX = random_matrix(3, 40, 30, [1, 2, 3, 5])
@@ -16,7 +16,7 @@ MATRIX = random_matrix(3, 40, 30, [1, 2, 3, 5])
 @pytest.mark.parametrize("settings", [{}, {"shrink": 2, "min_overlap": 2}])
 @pytest.mark.parametrize("name", MEASURES)
 def test_lists_are_sound_and_agree_with_pairs_and_filters(name, settings):
-    signal = Similarity(name, **settings).among(Objects(Rows.from_scipy(MATRIX)))
+    signal = MeasureConfig(name, **settings).fit(InteractionMatrix(CSR.from_scipy(MATRIX)))
     lists = signal.top_k(40)
     queries = lists.row_of_entries()
     assert len(queries)

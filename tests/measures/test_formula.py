@@ -3,8 +3,8 @@ import math
 import pytest
 
 from suchlike import neighbors
-from suchlike.errors import InputError
-from suchlike.measures import Similarity
+from suchlike.core.errors import InputError
+from suchlike.measures import MeasureConfig
 from suchlike.measures.formula import Scope
 
 
@@ -45,10 +45,10 @@ def test_arithmetic(text, value):
 )
 def test_a_fault_is_named_with_its_position(text, position, problem):
     with pytest.raises(InputError, match=f"position {position}: .*{problem}"):
-        Similarity(text)
+        MeasureConfig(text)
 
 
 def test_the_longest_formula_works_and_a_longer_one_is_refused():
     assert neighbors([[1], [1]], 1, "+".join("a" * 250))[0, 1] == 250
     with pytest.raises(InputError, match="500 characters"):
-        Similarity("+".join("a" * 251))
+        MeasureConfig("+".join("a" * 251))

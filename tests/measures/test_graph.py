@@ -4,12 +4,13 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from suchlike import memory, progress
-from suchlike.errors import InputError
-from suchlike.measures import MEASURES, Objects, vector_index
+from suchlike import progress
+from suchlike.core import memory
+from suchlike.core.csr import CSR
+from suchlike.core.errors import InputError
+from suchlike.measures import MEASURES, InteractionMatrix, vector_index
 from suchlike.measures.graph import ease, inverse, simrank
 from suchlike.measures.graph.steps import sides
-from suchlike.rows import Rows
 from tests.brute_force import as_lists, assert_best, presence, random_matrix
 
 BUILT = ["simrank", "simrank_exact", "simrank_linear", "pagerank", "swing", "ease"]
@@ -17,12 +18,12 @@ T = np.array([[1, 1, 0, 0], [1, 1, 1, 0], [0, 1, 1, 1], [1, 1, 0, 1], [0, 0, 1, 
 
 
 def as_rows(matrix):
-    return Rows.from_scipy(sparse.csr_array(matrix)).with_values(None)
+    return CSR.from_scipy(sparse.csr_array(matrix)).with_values(None)
 
 
 def build(name, matrix, **params):
     rows, measure = as_rows(matrix), MEASURES[name]
-    return measure.build(Objects(rows), rows, **measure.settings(params))
+    return measure.build(InteractionMatrix(rows), rows, **measure.settings(params))
 
 
 def all_scores(signal, size):
@@ -180,7 +181,7 @@ def test_simrank_says_which_form_it_takes_and_a_long_job_says_so(notes):
 def test_many_factor_vectors_go_through_an_index(monkeypatch, notes, allowed):
     signal = build("factors", random_matrix(5, 2000, 100, density=0.03))
     exact = signal.top_k(10, allowed=allowed)
-    monkeypatch.setattr(vector_index, "MOST_EXACT", 0)
+    monkeypatch.setattr(vector_index, "MAX_EXACT", 0)
     one, two = (signal.top_k(10, allowed=allowed, threads=threads) for threads in (1, 2))
     assert as_lists(one) == as_lists(two)
     assert (exact.to_scipy() * one.to_scipy()).nnz > 0.95 * len(exact.indices)

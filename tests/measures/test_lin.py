@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 import suchlike
-from suchlike.errors import InputError
+from suchlike.core.errors import InputError
 from suchlike.measures.lin import BY_NAME, MEASURES, Ordinal, Strings, Taxonomy
 from tests.brute_force import as_lists, assert_best, ranked
 

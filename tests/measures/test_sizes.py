@@ -1,15 +1,16 @@
 import numpy as np
 import pytest
 
-from suchlike import memory, neighbors
-from suchlike.choosing import space
-from suchlike.errors import InputError
-from suchlike.measures import Objects, Similarity
+from suchlike import neighbors
+from suchlike.core import memory
+from suchlike.core.csr import CSR
+from suchlike.core.errors import InputError
+from suchlike.measures import InteractionMatrix, MeasureConfig
 from suchlike.measures.sizes import all_nearest
-from suchlike.rows import Rows
+from suchlike.training.tuning import space
 from tests.brute_force import as_lists, random_matrix
 
-ITEMS = Objects(Rows.from_scipy(random_matrix(0, 400, 300, density=0.02)))
+ITEMS = InteractionMatrix(CSR.from_scipy(random_matrix(0, 400, 300, density=0.02)))
 
 
 @pytest.fixture(autouse=True)
@@ -21,8 +22,8 @@ def no_table_is_small(monkeypatch):
     ("mutual", "entry_bytes", "remedy"), [(False, 8, "a smaller -k"), (True, 24, "--no-mutual")]
 )
 def test_only_a_table_that_will_not_fit_is_refused(monkeypatch, mutual, entry_bytes, remedy):
-    similarity = Similarity(mutual=mutual)
-    table = similarity.among(ITEMS).top_k(300)
+    similarity = MeasureConfig(mutual=mutual)
+    table = similarity.fit(ITEMS).top_k(300)
     assert len(table.indices) < 400 * 300 / 4  # so items × k would overstate it
     monkeypatch.setattr(memory, "available", lambda: entry_bytes * len(table.indices))
     assert as_lists(all_nearest(similarity, ITEMS, 300, 1)) == as_lists(table)
@@ -39,11 +40,11 @@ def test_neighbors_refuses_lists_that_will_not_fit(monkeypatch):
 
 def test_mutual_rank_is_tried_only_where_its_lists_fit(monkeypatch):
     def overlaps(fixed):
-        starts = space.Space(ITEMS, ITEMS, True, False, fixed).starts()
+        starts = space.SearchSpace(ITEMS, ITEMS, True, False, fixed).starts()
         return {recipe.similarity.min_overlap for recipe in starts if recipe.similarity.mutual}
 
     assert overlaps({}) == {0, 2}
     shared = (ITEMS.rows.to_scipy() @ ITEMS.rows.to_scipy().T).toarray()
-    monkeypatch.setattr(space, "_MOST_MUTUAL", np.count_nonzero(shared) // 2)
+    monkeypatch.setattr(space, "_MAX_MUTUAL", np.count_nonzero(shared) // 2)
     assert overlaps({}) == {2}
     assert overlaps({"mutual": True}) == {0, 2}

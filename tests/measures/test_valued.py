@@ -3,9 +3,9 @@ import pytest
 from scipy import sparse
 
 from suchlike import neighbors, score_pairs
-from suchlike.errors import InputError
-from suchlike.measures import MEASURES, Objects, Similarity
-from suchlike.rows import Rows
+from suchlike.core.csr import CSR
+from suchlike.core.errors import InputError
+from suchlike.measures import MEASURES, InteractionMatrix, MeasureConfig
 from tests.brute_force import STRATEGIES, as_lists, assert_best, force, presence, random_matrix
 
 RATINGS = np.array([[5, 3, 0], [4, 0, 2], [1, 2, 5], [2, 5, 4], [0, 0, 3]]).T
@@ -83,8 +83,8 @@ def test_known_values(name, settings, value):
     [("adjusted_cosine", 1), ("adjusted_cosine_item", -1), ("adjusted_cosine_overall", -0.8)],
 )
 def test_centring_follows_users_and_items_when_users_are_compared(name, value):
-    users = Rows.from_scipy(sparse.csr_array([[2, 1], [5, 4]]))
-    signal = Similarity(name).among(Objects(users, are_users=True))
+    users = CSR.from_scipy(sparse.csr_array([[2, 1], [5, 4]]))
+    signal = MeasureConfig(name).fit(InteractionMatrix(users, are_users=True))
     assert signal.score(np.array([0]), np.array([1]))[0] == pytest.approx(value)
 
 
@@ -141,7 +141,7 @@ def test_weighted_measures_equal_their_definitions(strategy, values, monkeypatch
     ],
 )
 def test_normalisation_uses_stored_values_only(normalize, expected):
-    objects = Objects(Rows.from_scipy(sparse.csr_array([[1, 2, 5], [4, 0, 0]])))
+    objects = InteractionMatrix(CSR.from_scipy(sparse.csr_array([[1, 2, 5], [4, 0, 0]])))
     found = objects.with_values_as(normalize, present=False).values
     assert found == pytest.approx(expected, abs=1e-5)
 
@@ -160,8 +160,8 @@ def test_baskets_of_one_person_count_as_one_towards_the_overlap(strategy, monkey
     ones = presence(baskets)
     people = sum(ones[owners == owner].T @ ones[owners == owner] > 0 for owner in range(6))
     scores = np.where((people >= 3) & ~np.eye(25, dtype=bool), ones.T @ ones, np.nan)
-    objects = Objects.from_columns(Rows.from_scipy(baskets), owners)
-    signal = Similarity("intersection", min_overlap=3).among(objects)
+    objects = InteractionMatrix.from_columns(CSR.from_scipy(baskets), owners)
+    signal = MeasureConfig("intersection", min_overlap=3).fit(objects)
     assert_best(signal.top_k(25), scores, 25)
     assert as_lists(signal.top_k(5, np.array([4, 4]))) == [as_lists(signal.top_k(5))[4]] * 2
     queries, candidates = np.nonzero(~np.eye(25, dtype=bool))

@@ -6,8 +6,8 @@ import pytest
 
 import suchlike
 from suchlike import InputError
-from suchlike.choosing.choice import Choice
-from suchlike.measures import Recipe, Similarity
+from suchlike.measures import KNNConfig, MeasureConfig
+from suchlike.training.tuning.choice import TuningResult
 
 
 @pytest.fixture
@@ -107,14 +107,14 @@ def test_shelves_only_keeps_no_trace_of_users(write_log, ratings, model, tmp_pat
 
 @pytest.mark.parametrize("normalize", [None, "log"])
 def test_recommending_from_similar_users(ratings, write_log, monkeypatch, normalize):
-    similarity = Similarity(normalize=normalize)
-    choice = Choice(
+    similarity = MeasureConfig(normalize=normalize)
+    choice = TuningResult(
         shelves=similarity,
-        recommendations=Recipe(similarity, 2, "users"),
-        baskets=Recipe(similarity, 2),
+        recommendations=KNNConfig(similarity, 2, "users"),
+        baskets=KNNConfig(similarity, 2),
         similar_users=similarity,
     )
-    monkeypatch.setattr("suchlike.fitting.pipeline.choose", lambda _: choice)
+    monkeypatch.setattr("suchlike.training.fit.choose", lambda _: choice)
     model = suchlike.fit(write_log(ratings))
     count = math.log1p if normalize else float
     everyone = model.to_frame("recommendations")
@@ -129,13 +129,13 @@ def test_recommending_from_similar_users(ratings, write_log, monkeypatch, normal
 
 
 def test_a_known_users_basket_cannot_probe_one_persons_history(ratings, write_log, monkeypatch):
-    private, public = Similarity(), Similarity(min_overlap=2)
-    choice = Choice(
+    private, public = MeasureConfig(), MeasureConfig(min_overlap=2)
+    choice = TuningResult(
         shelves=public,
-        recommendations=Recipe(private, 9),
-        baskets=Recipe(public, 9),
+        recommendations=KNNConfig(private, 9),
+        baskets=KNNConfig(public, 9),
         similar_users=private,
     )
-    monkeypatch.setattr("suchlike.fitting.pipeline.choose", lambda _: choice)
+    monkeypatch.setattr("suchlike.training.fit.choose", lambda _: choice)
     model = suchlike.fit(write_log([*ratings, "u6,secret,5"]))
     assert "secret" not in dict(model.recommend("u5", items=["F"]))

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import suchlike
-from suchlike.storage import Archive
+from suchlike.core.storage import Archive
 
 LEARNED = Path(__file__).with_name("format-1-learned.model")
 

@@ -5,11 +5,11 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.sparse import csr_array
 
+from suchlike.core.csr import CSR
 from suchlike.personal.loops.products import band_products, closeness
 from suchlike.personal.loops.ranks import against_best, ranks
 from suchlike.personal.loops.sums import best_sums, neighbour_means, sums_at
 from suchlike.personal.spectrum import item_vectors
-from suchlike.rows import Rows
 
 WIDTH = 90
 
@@ -22,7 +22,7 @@ def draw():
     def matrix(rows):
         filled = rng.random((rows, WIDTH)) < np.linspace(0, 0.9, rows)[:, None]
         dense = rng.integers(1, 4, (rows, WIDTH)) * filled
-        return Rows.from_scipy(csr_array(dense)), dense
+        return CSR.from_scipy(csr_array(dense)), dense
 
     return matrix
 
@@ -89,7 +89,7 @@ def test_products_of_vectors(draw):
 def test_item_vectors_match_a_full_decomposition(users, items, groups):
     together = np.arange(users)[:, None] % groups == np.arange(items) % groups
     X = np.random.default_rng(0).random((users, items)) < np.where(together, 0.5, 0.01)
-    vectors = item_vectors(Rows.from_scipy(csr_array(X)), 0, 1)[:, :groups]
+    vectors = item_vectors(CSR.from_scipy(csr_array(X)), 0, 1)[:, :groups]
     degrees = np.outer(X.sum(axis=1), X.sum(axis=0)).clip(min=1)
     _, values, right = np.linalg.svd(X / np.sqrt(degrees))
     expected = right[:groups].T * values[:groups]

@@ -8,16 +8,16 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.sparse import csr_array
 
 from suchlike.content import fit_signals
+from suchlike.core.csr import CSR
+from suchlike.core.errors import InputError
 from suchlike.data import read_catalog
-from suchlike.errors import InputError
-from suchlike.measures import Recipe, Similarity
+from suchlike.measures import KNNConfig, MeasureConfig
 from suchlike.personal import Log, fit, unpack
 from suchlike.personal.fit import fit_stage
 from suchlike.personal.holdouts import Scheme, holdouts, scheme_for
-from suchlike.rows import Rows
 
 USERS, ITEMS = 420, 360
-COSINE = Similarity("cosine", binary=True)
+COSINE = MeasureConfig("cosine", binary=True)
 
 
 def drifting_log(by="items", users=USERS):
@@ -28,9 +28,9 @@ def drifting_log(by="items", users=USERS):
     ) % ITEMS
     steps = np.zeros((users, ITEMS))
     np.put_along_axis(steps, places, np.arange(1, 21), axis=1)
-    rows = Rows.from_scipy(csr_array(steps))
+    rows = CSR.from_scipy(csr_array(steps))
     ratings = rng.integers(1, 6, len(rows.indices)) * 1.0
-    return Log(rows.with_values(ratings), rows.values.astype(np.int64), Recipe(COSINE, 50, by))
+    return Log(rows.with_values(ratings), rows.values.astype(np.int64), KNNConfig(COSINE, 50, by))
 
 
 def with_catalog(log):
@@ -57,7 +57,7 @@ def assert_same(first, second):
 
 
 def basket(*items):
-    return Rows.from_sizes(np.array([len(items)]), np.array(items, int), None, ITEMS)
+    return CSR.from_sizes(np.array([len(items)]), np.array(items, int), None, ITEMS)
 
 
 def test_it_learns_that_the_newest_items_matter(fitted):

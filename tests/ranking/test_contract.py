@@ -10,10 +10,10 @@ from scipy.sparse import csr_array
 from sklearn.base import clone
 
 from suchlike import InputError
+from suchlike.core.storage.estimators import pack_estimator
 from suchlike.evaluation.metrics import of_groups
-from suchlike.predicting import unpack_predictor
 from suchlike.ranking import LEARNERS, SimTripletSVM
-from suchlike.storage.estimators import pack_estimator
+from suchlike.ranking.inference import unpack_predictor
 from tests.ranking.support import planted
 
 

@@ -1,7 +1,7 @@
 import pytest
 
-from suchlike import memory
-from suchlike.errors import InputError
+from suchlike.core import memory
+from suchlike.core.errors import InputError
 from suchlike.ranking.letor import Letor
 
 

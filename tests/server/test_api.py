@@ -6,7 +6,7 @@ from msgspec import to_builtins
 from PIL import Image
 
 import suchlike
-from suchlike.rules import Rules
+from suchlike.model.rules import Rules
 from suchlike.server import schemas
 
 RULES = [
@@ -54,7 +54,7 @@ def test_answers_equal_those_in_python(server, loaded, given):
 
 def test_every_rule_is_offered_or_withheld_on_purpose():
     withheld = {"allow_file", "exclude_file", "pins"}
-    assert set(schemas.Ruled.__struct_fields__) == {f.name for f in fields(Rules)} - withheld
+    assert set(schemas.RuleParams.__struct_fields__) == {f.name for f in fields(Rules)} - withheld
 
 
 def test_a_body_takes_rules_as_tables(server, loaded):
@@ -158,7 +158,7 @@ def test_limits(server):
     query = {"route": "similar", "item": "0001"}
     for queries, words in ([query] * 1001, "<= 1000"), ([query | {"n": 1000}] * 101, "100,000"):
         assert words in server.anyone.post("/v1/batch", json={"queries": queries}).json()["error"]
-    body = b" " * (schemas.MOST_BODY_BYTES + 1)
+    body = b" " * (schemas.MAX_BODY_BYTES + 1)
     for content in body, iter([body]):  # with its length declared, and in chunks
         assert server.anyone.post("/v1/similar", content=content).status_code == 413
         assert server.anyone.get("/health").status_code == 200

@@ -143,7 +143,7 @@ def test_the_default_ignores_a_crawler_and_pairs_that_one_person_made(log):
 
 def test_the_measure_is_chosen_on_a_sample_of_whole_histories(store, session, monkeypatch):
     session.conf["spark.suchlike.blockSize"] = "200000"
-    monkeypatch.setattr("suchlike.spark.fitting.MOST_ENTRIES", 8000)
+    monkeypatch.setattr("suchlike.spark.fitting.MAX_ENTRIES", 8000)
     fitted = spark.fit(store / "events.csv", k=5)
     sample, whole = fitted._log.sample(8000), suchlike.data.read_events(store / "events.csv")
     assert 6000 < len(sample) < 10_000 < len(whole)

@@ -17,7 +17,7 @@ from suchlike.blending.evidence import (
     Scores,
 )
 from suchlike.content import ColumnSignal, Kind
-from suchlike.rows import Integers, Rows, spaced
+from suchlike.core.csr import CSR, Integers, spaced
 
 _STRANGERS = 96  # random items, against which a query's scores are standardised
 _RANDOM_PAIRS = 1000
@@ -48,7 +48,7 @@ class ColumnFeatures:
 
     def propose(
         self, queries: Queries, depth: int, allowed: Mask | None, threads: int, *, broad: bool
-    ) -> Iterator[Rows]:
+    ) -> Iterator[CSR]:
         """Lists from the selective signals, or from the `broad` ones, such as numbers.
 
         The weightiest lists `depth` items, and the others share as many again.
@@ -60,17 +60,17 @@ class ColumnFeatures:
         for place, name in enumerate(chosen):
             count = max(depth // max(len(chosen) - 1, 3), _FEWEST) if place else depth
             found = _asking(queries, name).top_k(count, queries.rows[listed], among, threads)
-            found = Rows(found.indptr, self._item_of[found.indices], None, self._size)
+            found = CSR(found.indptr, self._item_of[found.indices], None, self._size)
             yield spaced(found, listed, self._size)
 
-    def values(self, queries: Queries, pool: Rows, threads: int) -> Features:
+    def values(self, queries: Queries, pool: CSR, threads: int) -> Features:
         pairs = queries.rows.repeat(pool.sizes()), self._row_of[pool.indices]
         return {
             (shown, VALUE): _scores(_asking(queries, name), *pairs, threads)
             for name, shown in self.names.items()
         }
 
-    def aspects(self, queries: Queries, pool: Rows, values: Features, threads: int) -> Features:
+    def aspects(self, queries: Queries, pool: CSR, values: Features, threads: int) -> Features:
         """How unusual each score is for its query, and the candidate's own numbers."""
         strangers = np.random.default_rng(self._seed).permutation(len(self._item_of))[:_STRANGERS]
         pairs = queries.rows.repeat(len(strangers)), np.tile(strangers, len(queries))

@@ -16,11 +16,11 @@ from suchlike.blending.evidence import (
     Queries,
     Scores,
 )
-from suchlike.content.space import in_pieces
+from suchlike.content.encoder import in_pieces
+from suchlike.core.csr import CSR, Integers, rows_of, spaced
 from suchlike.engine.lists import look_up
-from suchlike.measures import Objects, Similarity
+from suchlike.measures import InteractionMatrix, MeasureConfig
 from suchlike.measures.mutual import DEPTH, mutual_ranks
-from suchlike.rows import Integers, Rows, rows_of, spaced
 
 SCARCITY = EVENTS, "scarcity"
 _FEW = 3  # people, at which an item's events tell half of what they could
@@ -29,9 +29,11 @@ _FEW = 3  # people, at which an item's events tell half of what they could
 class EventFeatures:
     """Scores are ranks, mapped to (0, 1], so that every measure is on one scale."""
 
-    def __init__(self, items: Objects, similarity: Similarity, size: int, threads: int) -> None:
+    def __init__(
+        self, items: InteractionMatrix, similarity: MeasureConfig, size: int, threads: int
+    ) -> None:
         self._items, self._similarity, self._size, self._threads = items, similarity, size, threads
-        self._signal = replace(similarity, mutual=False).among(items)
+        self._signal = replace(similarity, mutual=False).fit(items)
         self._counts = np.zeros(size + 1, np.float32)  # the last is for records
         self._counts[: len(items)] = items.rows.sizes()
         self.vectors: NDArray[np.float16] | None = None  # a row for each item with events
@@ -45,18 +47,20 @@ class EventFeatures:
     def without(self, new: Mask) -> "EventFeatures":
         """As if these items had no events yet."""
         rows = self._items.rows
-        items = Objects(rows.where(~new[rows.row_of_entries()]), owners=self._items.owners)
+        items = InteractionMatrix(
+            rows.where(~new[rows.row_of_entries()]), owners=self._items.owners
+        )
         older = EventFeatures(items, self._similarity, self._size, self._threads)
         older.vectors = self.vectors
         return older
 
     @cached_property
-    def _table(self) -> Rows:
+    def _table(self) -> CSR:
         """In the measure's order, with mutual ranks as values."""
         lists = self._signal.top_k(min(DEPTH, len(self._items)), threads=self._threads)
         return mutual_ranks(lists, self._threads)
 
-    def propose(self, queries: Queries, depth: int, allowed: Mask | None, threads: int) -> Rows:
+    def propose(self, queries: Queries, depth: int, allowed: Mask | None, threads: int) -> CSR:
         if allowed is None and depth <= DEPTH:
             lists = rows_of(self._table, queries.items, self._size)
             is_mutual = lists.values_or_ones() >= 1 / depth
@@ -67,7 +71,7 @@ class EventFeatures:
         lists = self._signal.top_k(depth, queries.items[known], among, threads)
         return spaced(lists, known, self._size).with_values(None)
 
-    def values(self, queries: Queries, pool: Rows, threads: int) -> Features:
+    def values(self, queries: Queries, pool: CSR, threads: int) -> Features:
         lists = rows_of(self._table, queries.items, self._size)
         mutual = _closeness(look_up(lists, pool, np.nan, threads))
         by_rank = lists.with_values(1 / (lists.position_of_entries() + 1))
@@ -94,12 +98,12 @@ class EventFeatures:
     def _singles(self) -> Scores:
         return np.asarray(self.vectors, np.float32)
 
-    def aspects(self, queries: Queries, pool: Rows, threads: int) -> Features:
+    def aspects(self, queries: Queries, pool: CSR, threads: int) -> Features:
         own, other = self._counts_of(queries, pool)
         both = (own > 0) & (other > 0)
         cosine = np.full(len(both), np.nan, np.float32)
         least = max(self._similarity.min_overlap, 1)
-        signal = Similarity("cosine", binary=True, min_overlap=least).among(self._items)
+        signal = MeasureConfig("cosine", binary=True, min_overlap=least).fit(self._items)
         asked = queries.items.repeat(pool.sizes())
         cosine[both] = signal.score(asked[both], pool.indices[both], threads)
         return {
@@ -110,7 +114,7 @@ class EventFeatures:
             (POPULARITY, "gap"): abs(np.log1p(other) - np.log1p(own)),
         }
 
-    def _counts_of(self, queries: Queries, pool: Rows) -> tuple[Scores, Scores]:
+    def _counts_of(self, queries: Queries, pool: CSR) -> tuple[Scores, Scores]:
         return self._counts[queries.items].repeat(pool.sizes()), self._counts[pool.indices]
 
 

@@ -1,6 +1,6 @@
 """What a blend is made from, and the terms that its parts share.
 
-A *pool* is `Rows` with a row of candidates for each query. Features follow its entries.
+A *pool* is `CSR` with a row of candidates for each query. Features follow its entries.
 """
 
 from dataclasses import dataclass, replace
@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from suchlike.content import CatalogSignals
-from suchlike.measures import Similarity
-from suchlike.rows import Integers, Rows
+from suchlike.core.csr import CSR, Integers
+from suchlike.measures import MeasureConfig
 
 Mask = NDArray[np.bool_]
 Scores = NDArray[np.float32]
@@ -30,13 +30,13 @@ class Evidence:
     """Items are numbered from 0 to `size`; those with events come first."""
 
     size: int
-    rows: Rows | None = None  # users, or baskets, by the first `rows.width` items
+    rows: CSR | None = None  # users, or baskets, by the first `rows.width` items
     owners: NDArray[np.int32] | None = None  # of baskets
     are_ratings: bool = False
-    similarity: Similarity | None = None  # the measure on events
+    similarity: MeasureConfig | None = None  # the measure on events
     columns: CatalogSignals | None = None
     catalog_row: NDArray[np.int32] | None = None  # each item's row in the catalogue, or -1
-    labels: Rows | None = None  # items by items: above 0 is alike, and 0 is judged not alike
+    labels: CSR | None = None  # items by items: above 0 is alike, and 0 is judged not alike
 
     @cached_property
     def popularity(self) -> NDArray[np.int64]:
@@ -62,7 +62,7 @@ class Queries:
     items: Integers  # -1 for a record
     rows: Integers  # as `columns` numbers its queries; -1 for an item that it lacks
     columns: CatalogSignals | None
-    near: Rows | None = None  # for records, what `Labelled.near` is for items
+    near: CSR | None = None  # for records, what `Labelled.near` is for items
 
     def __len__(self) -> int:
         return len(self.items)
@@ -72,5 +72,5 @@ class Queries:
         return replace(self, items=self.items[places], rows=self.rows[places], near=near)
 
 
-def among(lists: Rows, allowed: Mask | None) -> Rows:
+def among(lists: CSR, allowed: Mask | None) -> CSR:
     return lists if allowed is None else lists.where(allowed[lists.indices])

@@ -10,13 +10,13 @@ from suchlike.blending.ranker import BlendRanker
 from suchlike.blending.rule import general_rule, sampled
 from suchlike.blending.signals import DEPTH, NEAR, Signals
 from suchlike.blending.verdict import Verdict, unjudged
-from suchlike.compiled.pool import thread_count
-from suchlike.rows import Integers, Rows
+from suchlike.core.compiled.pool import thread_count
+from suchlike.core.csr import CSR, Integers
 
 
 @dataclass(frozen=True, eq=False)
 class Blend:
-    shelves: Rows  # items by items, best first
+    shelves: CSR  # items by items, best first
     facts: dict[str, Any]  # as in a `Verdict`
     ranker: BlendRanker
 
@@ -94,7 +94,7 @@ def fit_blend(
     return Blend(shelves, facts, BlendRanker(signals, scorer, shelves, seed))
 
 
-def _by_rule(signals: Signals, pool: Rows, seed: int) -> Verdict:
+def _by_rule(signals: Signals, pool: CSR, seed: int) -> Verdict:
     rule = general_rule(signals, pool, seed)
     why = "too few events" if signals.events else "no labels or events"
     return unjudged(rule, *sampled(signals, pool, seed), f"there are {why} to learn from")

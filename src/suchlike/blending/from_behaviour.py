@@ -14,19 +14,19 @@ from suchlike.blending.learning import learn
 from suchlike.blending.rule import EVENTS_ALONE, spread, with_events
 from suchlike.blending.scorer import Scorer
 from suchlike.blending.signals import DEPTH, Signals, measure_of
-from suchlike.blending.verdict import FEWEST_QUERIES, Trial, Verdict, verdict
-from suchlike.choosing.tasks import Shelves
+from suchlike.blending.verdict import MIN_QUERIES, Trial, Verdict, verdict
+from suchlike.core.csr import CSR, Integers
 from suchlike.evaluation.significance import paired
 from suchlike.ranking import OnlineSimListMKL
-from suchlike.rows import Integers, Rows
+from suchlike.training.tuning.tasks import Shelves
 
-_MOST_QUERIES = 2000
+_MAX_QUERIES = 2000
 _HELD_OUT = 0.35
 _SOURCE = "held-out people"
 _FACTOR_WEIGHTS = (0.2, 0.35, 0.5, 0.65)
 _LEARNER = OnlineSimListMKL.__name__  # trees learn more of what is peculiar to the events
 # The catalogue's share is its NDCG over the events', with an allowance for the test's bias.
-_ALLOWANCE, _LEAST_SHARE, _MOST_SHARE = 1.25, 0.02, 0.65
+_ALLOWANCE, _LEAST_SHARE, _MAX_SHARE = 1.25, 0.02, 0.65
 _NEW = 1 / 3  # of the items lose their events in the second test
 _MADE_NEW = (
     "In that test a third of the items had no events, like new ones. With all events, a test that "
@@ -34,7 +34,7 @@ _MADE_NEW = (
 )
 
 
-def from_behaviour(signals: Signals, pool: Rows, learner: str | None, seed: int) -> Verdict | None:
+def from_behaviour(signals: Signals, pool: CSR, learner: str | None, seed: int) -> Verdict | None:
     """`pool` holds every item's candidates from the columns.
 
     None if there are too few events, or neither a catalogue nor vectors to add to them.
@@ -43,7 +43,7 @@ def from_behaviour(signals: Signals, pool: Rows, learner: str | None, seed: int)
     assert evidence.rows is not None
     people = evidence.rows, evidence.owners, evidence.are_ratings
     task = Shelves.from_behaviour(*people, seed, threads)
-    if len(task) < FEWEST_QUERIES:
+    if len(task) < MIN_QUERIES:
         return None
 
     def trial(events: EventFeatures, places: Integers) -> Trial:
@@ -56,14 +56,14 @@ def from_behaviour(signals: Signals, pool: Rows, learner: str | None, seed: int)
 
     events = EventFeatures(task.items, measure_of(evidence), evidence.size, threads)
     events.learn_vectors(seed)
-    places = np.arange(min(len(task), _MOST_QUERIES))
+    places = np.arange(min(len(task), _MAX_QUERIES))
     held, rest = np.split(places, [int(len(places) * _HELD_OUT)])
     training, test = trial(events, rest), trial(events, held)
     blend = behaviour = _from_events(training)
     if signals.columns:
         catalogue = _from_columns(signals.columns.prior(), training, learner or _LEARNER, seed)
         ours, theirs = (training.of(each)["ndcg"].mean() for each in (catalogue, behaviour))
-        share = float(np.clip(_ALLOWANCE * ours / (theirs + 1e-9), _LEAST_SHARE, _MOST_SHARE))
+        share = float(np.clip(_ALLOWANCE * ours / (theirs + 1e-9), _LEAST_SHARE, _MAX_SHARE))
         blend = with_events(catalogue, behaviour, training.pool, training.features, 1 - share)
     elif behaviour is EVENTS_ALONE:
         return None

@@ -16,13 +16,13 @@ from suchlike.blending.graph import LabelGraph
 from suchlike.blending.learning import examples, learn
 from suchlike.blending.scorer import Scorer
 from suchlike.blending.signals import Signals
-from suchlike.blending.verdict import FEWEST_QUERIES, Trial, Verdict, unjudged, verdict
+from suchlike.blending.verdict import MIN_QUERIES, Trial, Verdict, unjudged, verdict
+from suchlike.core.csr import CSR, Integers, union
+from suchlike.core.storage.estimators import pack_estimator, unpack_estimator
 from suchlike.engine.lists import look_up
 from suchlike.ranking import LEARNERS
-from suchlike.rows import Integers, Rows, union
-from suchlike.storage.estimators import pack_estimator, unpack_estimator
 
-_MOST_QUERIES = 3000
+_MAX_QUERIES = 3000
 _WARM_FOLDS, _COLD_FOLDS = 6, 3
 _PARTS = 5  # of the queries, of which one at a time is held out
 _ENOUGH_HELD_OUT = 90
@@ -30,22 +30,22 @@ _UNJUDGED_KEPT = 0.4
 _OWN = LABELS, "own"
 
 
-def from_labels(signals: Signals, pool: Rows, learner: str | None, seed: int) -> Verdict:
+def from_labels(signals: Signals, pool: CSR, learner: str | None, seed: int) -> Verdict:
     """`pool` holds every item's candidates from the columns and the events."""
     assert signals.labelled is not None
     rule, _, graph = signals.labelled
     random = np.random.default_rng(seed)
-    listers = random.permutation(graph.listers())[:_MOST_QUERIES]
+    listers = random.permutation(graph.listers())[:_MAX_QUERIES]
     plain = replace(rule, weights=rule.weights | {(LABELS, VALUE): 1.0})
-    if len(listers) < FEWEST_QUERIES:
+    if len(listers) < MIN_QUERIES:
         plain = replace(plain, weights=plain.weights | {_OWN: 2.0})
         trial = _trial(signals, graph.links, pool, random.permutation(len(pool))[:200])
-        why = f"learning needs the lists of {FEWEST_QUERIES} items, and there are {len(listers)}"
+        why = f"learning needs the lists of {MIN_QUERIES} items, and there are {len(listers)}"
         return unjudged(plain, trial.pool, trial.features, why)
 
     folds = random.integers(_WARM_FOLDS * _COLD_FOLDS, size=len(pool))
 
-    def trained(items: Integers, links: Rows) -> Scorer:
+    def trained(items: Integers, links: CSR) -> Scorer:
         trials = list(_training_trials(signals, pool, items, links, folds, random))
         inputs = [key for key in trials[0].features if key != _OWN]
         return learn(trials, inputs, learner, seed) or plain
@@ -65,7 +65,7 @@ def from_labels(signals: Signals, pool: Rows, learner: str | None, seed: int) ->
     return verdict(final, test, by_learning, LABELS)
 
 
-def continued(scorer: Scorer, signals: Signals, pool: Rows, items: Integers, seed: int) -> Scorer:
+def continued(scorer: Scorer, signals: Signals, pool: CSR, items: Integers, seed: int) -> Scorer:
     """After an online learner's pass over the lists of these items."""
     assert signals.labelled is not None
     random, links = np.random.default_rng(seed), signals.labelled.graph.links
@@ -79,9 +79,9 @@ def continued(scorer: Scorer, signals: Signals, pool: Rows, items: Integers, see
 
 def _training_trials(
     signals: Signals,
-    pool: Rows,
+    pool: CSR,
     items: Integers,
-    links: Rows,
+    links: CSR,
     folds: Integers,
     random: np.random.Generator,
 ) -> Iterator[Trial]:
@@ -100,8 +100,8 @@ def _training_trials(
 
 def _trial(
     signals: Signals,
-    links: Rows,
-    pool: Rows,
+    links: CSR,
+    pool: CSR,
     items: Integers,
     draw: np.random.Generator | None = None,
     allowed: Mask | None = None,
@@ -111,7 +111,7 @@ def _trial(
     graph, judged = LabelGraph(links, signals.labelled.near), signals.evidence.labels.take(items)
     signals = replace(signals, labelled=signals.labelled._replace(graph=graph))
 
-    def edit(pool: Rows, paths: dict[str, Rows]) -> Rows:
+    def edit(pool: CSR, paths: dict[str, CSR]) -> CSR:
         pool = among(union([pool, *graph.propose(paths, None)]), allowed)
         if draw is None:
             return pool

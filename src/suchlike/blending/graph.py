@@ -3,18 +3,18 @@
 import numpy as np
 
 from suchlike.blending.evidence import LABELS, VALUE, Features, Mask, Queries, among
+from suchlike.core.csr import CSR, Integers, rows_of
 from suchlike.engine import top_products
 from suchlike.engine.lists import look_up, rerank
-from suchlike.rows import Integers, Rows, rows_of
 
 _WIDEST = 100  # links followed from one item, so that a hub costs no more than the rest
 _REACH = 200  # items that a kind of path can score for one query
 _PROPOSED = {"lists it": 100, "beside": 40, "upstream": 20, "far": 20, "borrowed": 50, "lent": 30}
-_MOST_LISTED = 20
+_MAX_LISTED = 20
 
 
 class LabelGraph:
-    def __init__(self, labels: Rows, near: Rows) -> None:
+    def __init__(self, labels: CSR, near: CSR) -> None:
         """`near` holds each item's nearest by the other signals."""
         links = labels.where(labels.values_or_ones() > 0)
         links = links.where(links.indices != links.row_of_entries())
@@ -25,18 +25,18 @@ class LabelGraph:
         self._ties = np.zeros(len(links), np.int8)
         self._out = rerank(weighted, _WIDEST, self._ties, 1)
         self._in = rerank(weighted.transposed(), _WIDEST, self._ties, 1)
-        self._either = Rows.from_scipy(self._out.to_scipy() + self._in.to_scipy())
+        self._either = CSR.from_scipy(self._out.to_scipy() + self._in.to_scipy())
         self._near = near
         # The last is for records.
         self._mentions = np.append(links.column_sizes(), 0).astype(np.float32)
         self._lengths = links.sizes().astype(np.float32)
 
-    def paths(self, queries: Queries, near: Rows, threads: int) -> dict[str, Rows]:
+    def paths(self, queries: Queries, near: CSR, threads: int) -> dict[str, CSR]:
         """For each kind of path, the items that it leads to from each query, best first."""
         items = queries.items
-        themselves = Rows.from_sizes(1 * (items >= 0), items[items >= 0], None, len(self.links))
+        themselves = CSR.from_sizes(1 * (items >= 0), items[items >= 0], None, len(self.links))
 
-        def step(start: Rows, table: Rows) -> Rows:
+        def step(start: CSR, table: CSR) -> CSR:
             return top_products(
                 start, table, _REACH, exclude=themselves, popularity=self._ties, threads=threads
             )
@@ -56,19 +56,17 @@ class LabelGraph:
             "near the borrowed": step(borrowed.head(20), self._near),
         }
 
-    def propose(self, paths: dict[str, Rows], allowed: Mask | None) -> list[Rows]:
+    def propose(self, paths: dict[str, CSR], allowed: Mask | None) -> list[CSR]:
         """The most listed items, and the best of the paths; with `allowed`, all that they reach."""
         mentions = self._mentions[:-1] if allowed is None else self._mentions[:-1] * allowed
-        most = np.argsort(-mentions, kind="stable")[: min(np.count_nonzero(mentions), _MOST_LISTED)]
-        one_list = Rows.from_sizes(np.array([len(most)]), most, None, len(mentions))
+        most = np.argsort(-mentions, kind="stable")[: min(np.count_nonzero(mentions), _MAX_LISTED)]
+        one_list = CSR.from_sizes(np.array([len(most)]), most, None, len(mentions))
         favourites = one_list.take(np.zeros(len(paths["beside"]), int))
         if allowed is None:
             return [favourites, *(paths[name].head(n) for name, n in _PROPOSED.items())]
         return [favourites, *(among(lists, allowed) for lists in paths.values())]
 
-    def values(
-        self, queries: Queries, paths: dict[str, Rows], pool: Rows, threads: int
-    ) -> Features:
+    def values(self, queries: Queries, paths: dict[str, CSR], pool: CSR, threads: int) -> Features:
         found = {name: look_up(lists, pool, 0, threads) for name, lists in paths.items()}
         own = look_up(rows_of(self.links, queries.items), pool, 0, threads)
         mentions, length = self._mentions[pool.indices] - (own > 0), self._lengths[pool.indices]
@@ -86,7 +84,7 @@ class LabelGraph:
         }
         return {(LABELS, name): values for name, values in found.items()}
 
-    def _is_named(self, queries: Queries, lists: Rows) -> Mask:
+    def _is_named(self, queries: Queries, lists: CSR) -> Mask:
         own = look_up(rows_of(self.links, queries.items), lists, 0, 1)
         return self._mentions[lists.indices] > (own > 0)
 
@@ -95,7 +93,7 @@ class LabelGraph:
         return np.flatnonzero(self._lengths)
 
 
-def _as_shares(lists: Rows) -> Rows:
+def _as_shares(lists: CSR) -> CSR:
     """Weights that fall with the rank and add up to 1."""
     weights = 1 / (lists.position_of_entries() + 3)
     totals = np.bincount(lists.row_of_entries(), weights, len(lists))

@@ -12,7 +12,7 @@ from suchlike.blending.verdict import Trial
 from suchlike.evaluation.metrics import grades_of
 from suchlike.ranking import SimListMKL, default_learner, learner_named
 
-_MOST_TREES, _MOST_LEAVES = 150, 24
+_MAX_TREES, _MAX_LEAVES = 150, 24
 _FEW_PAIRS = 250_000
 
 
@@ -40,8 +40,8 @@ def learn(
     if rising and "monotone" in learner.get_params():
         learner.set_params(monotone=True)
     if isinstance(learner, SimListMKL):  # as large as the number of lists can support
-        leaves = int(np.clip(np.sqrt(useful) / 2, 4, _MOST_LEAVES))
-        learner.set_params(trees=min(50 + useful // 10, _MOST_TREES), leaves=leaves, min_leaf=50)
+        leaves = int(np.clip(np.sqrt(useful) / 2, 4, _MAX_LEAVES))
+        learner.set_params(trees=min(50 + useful // 10, _MAX_TREES), leaves=leaves, min_leaf=50)
     return replace(scorer, learner=learner.fit(X, grades, sizes))
 
 

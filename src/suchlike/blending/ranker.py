@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 from suchlike.blending.evidence import FACTORS, VALUE, Evidence, Mask, Queries, Scores, among
 from suchlike.blending.scorer import Scorer
 from suchlike.blending.signals import DEPTH, NEAR, Signals
-from suchlike.compiled.pool import thread_count
+from suchlike.core.compiled.pool import thread_count
+from suchlike.core.csr import CSR, Integers, union
+from suchlike.core.errors import InputError
+from suchlike.core.storage import Array
 from suchlike.engine.lists import look_up
-from suchlike.errors import InputError
-from suchlike.rows import Integers, Rows, union
-from suchlike.storage import Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,7 +23,7 @@ class BlendRanker:
 
     signals: Signals
     scorer: Scorer
-    shelves: Rows
+    shelves: CSR
     seed: int
 
     def top_k(
@@ -32,7 +32,7 @@ class BlendRanker:
         queries: Integers | None = None,
         allowed: Mask | None = None,
         threads: int | None = None,
-    ) -> Rows:
+    ) -> CSR:
         signals, asked = self._using(threads), self.signals.evidence.queries(queries)
         pool = signals.propose(asked, max(k, DEPTH), allowed)
         found = signals.ranked(self.scorer, asked, pool, None, allowed)
@@ -46,7 +46,7 @@ class BlendRanker:
         items, rows = np.unique(queries, return_inverse=True)
         asked, order = signals.evidence.queries(items), np.argsort(rows, kind="stable")
         others = signals.evidence.queries(candidates).items
-        pairs = Rows.from_sizes(np.bincount(rows), others[order], None, size)
+        pairs = CSR.from_sizes(np.bincount(rows), others[order], None, size)
         found = signals.ranked(self.scorer, asked, union([pairs]), None, grow=False)
         scores = np.empty(len(queries), np.float32)
         stored = self.shelves.take(items)
@@ -60,7 +60,7 @@ class BlendRanker:
         allowed: Mask | None = None,
         threads: int | None = None,
         **images: Any,
-    ) -> Rows:
+    ) -> CSR:
         """Shelves for dicts, or a frame, of the catalogue's columns.
 
         `images` are `image_folder` and `fetch_images`, as for `CatalogSignals.for_records`.
@@ -85,7 +85,7 @@ class BlendRanker:
         """
         evidence = self.signals.evidence
         others = evidence.queries(candidates).items
-        pairs = Rows.from_sizes(np.array([len(others)]), others, None, evidence.size)
+        pairs = CSR.from_sizes(np.array([len(others)]), others, None, evidence.size)
         _, features = self.signals.features(
             evidence.queries(np.array([query])), pairs, aspects=self.scorer.needs_aspects
         )
@@ -111,7 +111,7 @@ class BlendRanker:
 
 
 def unpack(
-    facts: Mapping[str, Any], arrays: Mapping[str, Array], evidence: Evidence, shelves: Rows
+    facts: Mapping[str, Any], arrays: Mapping[str, Array], evidence: Evidence, shelves: CSR
 ) -> BlendRanker:
     """The ranker, from `Blend.pack()`, the evidence that it was fitted on and `Blend.shelves`."""
     signals = Signals.of(evidence, facts["seed"], thread_count(None))
@@ -119,12 +119,12 @@ def unpack(
         signals.events.vectors = arrays["vectors"][:].reshape(-1, facts["factors"])
     if facts["rule"]:
         indptr, indices, values = (arrays[f"near.{n}"][:] for n in ("indptr", "indices", "values"))
-        near = Rows(indptr, indices, values, evidence.size)
+        near = CSR(indptr, indices, values, evidence.size)
         signals = signals.with_labels(Scorer.unpack(facts["rule"], arrays), near)
     return BlendRanker(signals, Scorer.unpack(facts["scorer"], arrays), shelves, facts["seed"])
 
 
-def _in_agreement(stored: Rows, pairs: Rows, scores: Scores) -> Scores:
+def _in_agreement(stored: CSR, pairs: CSR, scores: Scores) -> Scores:
     """A deeper search can find what the fit missed. Such a pair goes just below the shelf."""
     lowest = np.full(len(stored), np.inf, np.float32)
     np.minimum.at(lowest, stored.row_of_entries(), stored.values_or_ones())

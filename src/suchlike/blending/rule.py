@@ -8,14 +8,14 @@ from suchlike.blending.events import SCARCITY
 from suchlike.blending.evidence import EVENTS, VALUE, Features
 from suchlike.blending.scorer import Scorer
 from suchlike.blending.signals import Signals
-from suchlike.rows import Floats, Rows
+from suchlike.core.csr import CSR, Floats
 
 _QUERIES = 500
 EVENTS_ALONE = Scorer(weights={(EVENTS, VALUE): 1.0})
 _EVENTS_SHARE = 0.4
 
 
-def general_rule(signals: Signals, pool: Rows, seed: int) -> Scorer:
+def general_rule(signals: Signals, pool: CSR, seed: int) -> Scorer:
     """`pool` holds every item's candidates."""
     if signals.columns is None:
         return EVENTS_ALONE if signals.events else Scorer()
@@ -25,14 +25,14 @@ def general_rule(signals: Signals, pool: Rows, seed: int) -> Scorer:
     return with_events(prior, EVENTS_ALONE, *sampled(signals, pool, seed), _EVENTS_SHARE)
 
 
-def sampled(signals: Signals, pool: Rows, seed: int) -> tuple[Rows, Features]:
+def sampled(signals: Signals, pool: CSR, seed: int) -> tuple[CSR, Features]:
     """The candidates of some random items, and their features."""
     items = np.random.default_rng(seed).permutation(len(pool))[:_QUERIES]
     return signals.features(signals.evidence.queries(items), pool.take(items), aspects=False)
 
 
 def with_events(
-    catalogue: Scorer, behaviour: Scorer, pool: Rows, features: Features, share: float
+    catalogue: Scorer, behaviour: Scorer, pool: CSR, features: Features, share: float
 ) -> Scorer:
     """Adds the events' score to the columns', so that the former causes `share` of the spread."""
     content, events = catalogue.total(features, 1), behaviour.total(features, 1)
@@ -56,7 +56,7 @@ def with_events(
     )
 
 
-def spread(values: Floats, pool: Rows) -> float:
+def spread(values: Floats, pool: CSR) -> float:
     """The standard deviation within a query's candidates."""
     rows = pool.row_of_entries()
     means = np.bincount(rows, values, len(pool)) / pool.sizes().clip(min=1)

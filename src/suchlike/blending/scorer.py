@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from suchlike.blending.events import SCARCITY
 from suchlike.blending.evidence import NOT_COLUMNS, POPULARITY, VALUE, Features, Key, Scores
-from suchlike.predicting import Predictor, unpack_predictor
-from suchlike.storage import Array
-from suchlike.storage.estimators import pack_estimator
+from suchlike.core.storage import Array
+from suchlike.core.storage.estimators import pack_estimator
+from suchlike.ranking.inference import Predictor, unpack_predictor
 
 _TIE_BREAK = 1e-4
 

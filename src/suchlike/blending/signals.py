@@ -21,21 +21,21 @@ from suchlike.blending.evidence import (
 )
 from suchlike.blending.graph import LabelGraph
 from suchlike.blending.scorer import Scorer
+from suchlike.core.csr import CSR, Integers, rows_of, spaced, union
 from suchlike.engine.lists import rerank
-from suchlike.measures import Objects, Similarity
-from suchlike.rows import Integers, Rows, rows_of, spaced, union
+from suchlike.measures import InteractionMatrix, MeasureConfig
 
 DEPTH = 100  # the least that the main signals propose
 NEAR = 20  # items by the general rule, whose lists an item can borrow
 _NARROW = 4  # times the depth: if no more items are allowed, all are candidates
 _PAIRS_AT_ONCE = 400_000
 
-Edit = Callable[[Rows, dict[str, Rows]], Rows]  # changes a pool, given the graph's paths
+Edit = Callable[[CSR, dict[str, CSR]], CSR]  # changes a pool, given the graph's paths
 
 
 class Labelled(NamedTuple):
     rule: Scorer  # on the columns and the events
-    near: Rows  # each item's nearest by that rule
+    near: CSR  # each item's nearest by that rule
     graph: LabelGraph
 
 
@@ -51,28 +51,28 @@ class Signals:
     def of(cls, evidence: Evidence, seed: int, threads: int) -> Self:
         events = None
         if evidence.rows is not None and len(evidence.rows.indices):
-            items = Objects.from_columns(evidence.rows, evidence.owners, threads)
+            items = InteractionMatrix.from_columns(evidence.rows, evidence.owners, threads)
             events = EventFeatures(items, measure_of(evidence), evidence.size, threads)
         columns = ColumnFeatures(evidence, seed) if evidence.columns else None
         return cls(evidence=evidence, columns=columns, events=events, threads=threads)
 
-    def with_labels(self, rule: Scorer, near: Rows) -> Self:
+    def with_labels(self, rule: Scorer, near: CSR) -> Self:
         assert self.evidence.labels is not None
         return replace(self, labelled=Labelled(rule, near, LabelGraph(self.evidence.labels, near)))
 
-    def propose(self, queries: Queries, depth: int, allowed: Mask | None = None) -> Rows:
+    def propose(self, queries: Queries, depth: int, allowed: Mask | None = None) -> CSR:
         """Candidates from the columns and the events."""
         pool = self.column_candidates(queries, depth, allowed)
         return self.with_event_candidates(queries, pool, depth, allowed)
 
-    def column_candidates(self, queries: Queries, depth: int, allowed: Mask | None = None) -> Rows:
+    def column_candidates(self, queries: Queries, depth: int, allowed: Mask | None = None) -> CSR:
         asking, size = (depth, allowed, self.threads), self.evidence.size
-        parts = [Rows.blank(len(queries), size)]
+        parts = [CSR.blank(len(queries), size)]
         if self.columns is None:
             return parts[0]
         if allowed is not None and np.count_nonzero(allowed) <= _NARROW * depth:
             items = np.flatnonzero(allowed & self.columns.listed)
-            one_list = Rows.from_sizes(np.array([len(items)]), items, None, size)
+            one_list = CSR.from_sizes(np.array([len(items)]), items, None, size)
             return _without_queries(one_list.take(np.zeros(len(queries), int)), queries)
         parts += self.columns.propose(queries, *asking, broad=False)
         short = np.max([part.sizes() for part in parts], axis=0) < depth
@@ -81,15 +81,15 @@ class Signals:
         return _merged([*parts, *(spaced(lists, short, size) for lists in broad)])
 
     def with_event_candidates(
-        self, queries: Queries, pool: Rows, depth: int, allowed: Mask | None = None
-    ) -> Rows:
+        self, queries: Queries, pool: CSR, depth: int, allowed: Mask | None = None
+    ) -> CSR:
         if self.events is None:
             return pool
         return _merged([pool, self.events.propose(queries, depth, allowed, self.threads)])
 
     def features(
-        self, queries: Queries, pool: Rows, *, aspects: bool, edit: Edit | None = None
-    ) -> tuple[Rows, Features]:
+        self, queries: Queries, pool: CSR, *, aspects: bool, edit: Edit | None = None
+    ) -> tuple[CSR, Features]:
         """The pool, as `edit` leaves it, and the features of its pairs.
 
         A pair's features never depend on the rest of the pool. `aspects` adds those that only a
@@ -120,12 +120,12 @@ class Signals:
         self,
         scorer: Scorer,
         queries: Queries,
-        pool: Rows,
+        pool: CSR,
         k: int | None,
         allowed: Mask | None = None,
         *,
         grow: bool = True,
-    ) -> Rows:
+    ) -> CSR:
         """The k best of each query's pool, which may `grow` by the labels' candidates.
 
         With no k, the whole pool and its scores, in no order.
@@ -135,7 +135,7 @@ class Signals:
             graph = self.labelled.graph
             pool = _merged([pool, among(rows_of(graph.links, queries.items), allowed)])
 
-            def edit(pool: Rows, paths: dict[str, Rows]) -> Rows:
+            def edit(pool: CSR, paths: dict[str, CSR]) -> CSR:
                 return union([pool, *graph.propose(paths, allowed)])
 
         with progress.task("Ranking candidates", len(queries)) as advance:
@@ -147,14 +147,14 @@ class Signals:
                 pairs = pairs.with_values(scores)
                 lists.append(pairs if k is None else self.best(pairs, k))
                 advance(len(slab))
-        return Rows.stacked(lists)
+        return CSR.stacked(lists)
 
-    def best(self, lists: Rows, k: int) -> Rows:
+    def best(self, lists: CSR, k: int) -> CSR:
         return rerank(lists, k, self.evidence.popularity, self.threads)
 
 
-def measure_of(evidence: Evidence) -> Similarity:
-    return evidence.similarity or Similarity("cosine", binary=True, min_overlap=2)
+def measure_of(evidence: Evidence) -> MeasureConfig:
+    return evidence.similarity or MeasureConfig("cosine", binary=True, min_overlap=2)
 
 
 def _slabs(sizes: Integers) -> Iterator[Integers]:
@@ -163,17 +163,17 @@ def _slabs(sizes: Integers) -> Iterator[Integers]:
     yield from np.split(np.arange(len(sizes)), cuts)
 
 
-def _merged(parts: list[Rows]) -> Rows:
+def _merged(parts: list[CSR]) -> CSR:
     if sum(len(part.indices) for part in parts) <= _PAIRS_AT_ONCE:
         return union(parts)
     slabs = _slabs(np.sum([part.sizes() for part in parts], axis=0))
-    return Rows.stacked([union([part.take(slab) for part in parts]) for slab in slabs])
+    return CSR.stacked([union([part.take(slab) for part in parts]) for slab in slabs])
 
 
-def _without_queries(pool: Rows, queries: Queries) -> Rows:
+def _without_queries(pool: CSR, queries: Queries) -> CSR:
     return pool.where(pool.indices != queries.items.repeat(pool.sizes()))
 
 
-def _usual_best(near: Rows) -> Scores:
+def _usual_best(near: CSR) -> Scores:
     totals = np.bincount(near.row_of_entries(), near.values_or_ones(), len(near))
     return (totals / NEAR).astype(np.float32)

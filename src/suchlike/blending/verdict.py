@@ -10,13 +10,13 @@ from suchlike.blending.evidence import LABELS, NOT_COLUMNS, RULE, VALUE, Feature
 from suchlike.blending.rule import spread
 from suchlike.blending.scorer import Scorer
 from suchlike.blending.signals import Signals
+from suchlike.core.csr import CSR
 from suchlike.evaluation import metrics
 from suchlike.evaluation.metrics import PerQuery
 from suchlike.evaluation.significance import paired
-from suchlike.rows import Rows
 
 CUT = 10
-FEWEST_QUERIES = 40  # with fewer, a learner learns noise and its test is luck
+MIN_QUERIES = 40  # with fewer, a learner learns noise and its test is luck
 _REPEATS = 0.9  # NDCG at which a column is the labels in another form
 
 
@@ -30,9 +30,9 @@ class Trial:
     """Queries with their candidates and their right answers."""
 
     signals: Signals
-    pool: Rows
+    pool: CSR
     features: Features
-    relevant: Rows
+    relevant: CSR
 
     @classmethod
     def joined(cls, trials: Sequence["Trial"]) -> Self:
@@ -40,8 +40,8 @@ class Trial:
         features = {
             key: np.concatenate([t.features[key] for t in trials]) for key in first.features
         }
-        pool = Rows.stacked([t.pool for t in trials])
-        return cls(first.signals, pool, features, Rows.stacked([t.relevant for t in trials]))
+        pool = CSR.stacked([t.pool for t in trials])
+        return cls(first.signals, pool, features, CSR.stacked([t.relevant for t in trials]))
 
     def where(self, keep: Mask) -> Self:
         features = {key: values[keep] for key, values in self.features.items()}
@@ -88,7 +88,7 @@ def verdict(blend: Scorer, trial: Trial, mixed: PerQuery, source: str) -> Verdic
     return Verdict(scorer, facts | {"notes": _notes(facts)})
 
 
-def unjudged(scorer: Scorer, pool: Rows, features: Features, why: str) -> Verdict:
+def unjudged(scorer: Scorer, pool: CSR, features: Features, why: str) -> Verdict:
     """For a rule that nothing could test."""
     parts = shares(scorer, pool, features)
     facts: dict[str, Any] = {"learned_from": None, "learner": None, "kept": True, "shares": parts}
@@ -97,7 +97,7 @@ def unjudged(scorer: Scorer, pool: Rows, features: Features, why: str) -> Verdic
     return Verdict(scorer, facts | {"repeats_labels": [], "notes": notes})
 
 
-def shares(scorer: Scorer, pool: Rows, features: Features) -> dict[str, float]:
+def shares(scorer: Scorer, pool: CSR, features: Features) -> dict[str, float]:
     """How much of the spread of a query's scores each signal causes; the largest first."""
     spreads = {name: spread(part, pool) for name, part in scorer.parts(features).items()}
     total = sum(spreads.values()) or 1

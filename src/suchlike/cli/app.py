@@ -5,10 +5,10 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from suchlike import allowance, progress
+from suchlike import progress
 from suchlike.cli import fm, rank
-from suchlike.cli.assess import compare, evaluate
-from suchlike.cli.demo import demo
+from suchlike.cli.demo.command import demo
+from suchlike.cli.evaluate import compare, evaluate
 from suchlike.cli.export import export
 from suchlike.cli.fit import fit
 from suchlike.cli.info import info
@@ -17,7 +17,8 @@ from suchlike.cli.queries import TakesNegativeIds, recommend, similar
 from suchlike.cli.serve import serve
 from suchlike.cli.terminal import TerminalReporter, say, show
 from suchlike.cli.update import update
-from suchlike.errors import InputError
+from suchlike.core import resources
+from suchlike.core.errors import InputError
 
 app = typer.Typer(
     add_completion=False,
@@ -59,7 +60,7 @@ def _options(
 
 
 def run(arguments: list[str]) -> None:
-    allowance.limit_libraries(None)
+    resources.limit_libraries(None)
     try:
         with progress.reporting_to(TerminalReporter()):
             app(arguments, prog_name="suchlike")

@@ -19,7 +19,7 @@ from suchlike.cli.options import (
     with_options,
 )
 from suchlike.cli.terminal import say
-from suchlike.errors import InputError, whole_number
+from suchlike.core.errors import InputError, whole_number
 
 
 @with_options(shared.MEASURE, shared.SETTINGS, shared.LEARNING, shared.LAYOUT)

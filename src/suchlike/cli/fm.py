@@ -16,7 +16,7 @@ from suchlike.cli.options import (
     with_options,
 )
 from suchlike.cli.terminal import say, show
-from suchlike.errors import InputError
+from suchlike.core.errors import InputError
 
 if TYPE_CHECKING:
     from suchlike.factorization.estimator import Machine
@@ -72,7 +72,7 @@ def train(
     **options: Any,
 ) -> None:
     """Train a model and save it. Two values make a binary target, and more make ratings."""
-    from suchlike.storage.estimators import check_estimator_destination
+    from suchlike.core.storage.estimators import check_estimator_destination
 
     check_estimator_destination(output)
     [(model, machine)] = _machines([model], param, seed).items()
@@ -99,10 +99,10 @@ def predict(
     """Print a probability or a rating for each row, in the order of the input."""
     import polars as pl
 
+    from suchlike.core.storage.estimators import load_estimator
     from suchlike.factorization import FFM, FM, DeepFM
     from suchlike.factorization.tables import read_sample
     from suchlike.factorization.trials import predictions, quality
-    from suchlike.storage.estimators import load_estimator
 
     machine: Machine = load_estimator(path, [FM, FFM, DeepFM])
     if isinstance(machine, FM):

@@ -4,13 +4,13 @@ from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from suchlike.cli.terminal import say
-from suchlike.errors import UnknownId
+from suchlike.core.errors import UnknownId
 
 if TYPE_CHECKING:
     from suchlike.cli.results import Answers
     from suchlike.model import Model
-    from suchlike.model.columns import What
     from suchlike.model.contents import Contents
+    from suchlike.model.result_schema import What
 
 _WHY_EMPTY = {
     "items": "no other item has enough in common with it",

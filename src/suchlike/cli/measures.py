@@ -9,7 +9,7 @@ from typer import Argument, Option
 from suchlike.cli.terminal import show
 
 if TYPE_CHECKING:
-    from suchlike.measures.manual import Entry
+    from suchlike.measures.docs import Entry
 
 
 def measures(
@@ -19,18 +19,18 @@ def measures(
     ] = "table",
 ) -> None:
     """List the measures: each one's formula, when to use it, and which rank alike."""
-    from suchlike.measures import manual
+    from suchlike.measures import docs
     from suchlike.measures.registry import OF_VALUES, find
 
-    entries = {entry["name"]: entry for entry in manual.entries()}
+    entries = {entry["name"]: entry for entry in docs.entries()}
     wanted = [name if name in OF_VALUES else find(name).name for name in names or entries]
     chosen = [entries[name] for name in wanted if name in entries]
     if format == "markdown":
-        show(manual.markdown())
+        show(docs.markdown())
     elif format == "json":
         show(json.dumps(chosen, indent=2, ensure_ascii=False))
     else:
-        glossary = "\n".join(f"  {name}: {meaning}" for name, meaning in manual.glossary().items())
+        glossary = "\n".join(f"  {name}: {meaning}" for name, meaning in docs.glossary().items())
         show("\n\n".join([*map(_paragraph, chosen), f"In the formulas:\n{glossary}"]))
 
 

@@ -10,8 +10,8 @@ from typing import Annotated, Any, Literal, TypeVar
 
 from typer import Argument, Option
 
-from suchlike import allowance
-from suchlike.errors import InputError, suggestion
+from suchlike.core import resources
+from suchlike.core.errors import InputError, suggestion
 
 Command = TypeVar("Command", bound=Callable[..., None])
 
@@ -33,7 +33,7 @@ def _switch(names: str, help: str) -> Any:
 
 
 def _limit(threads: int | None) -> int | None:
-    allowance.limit_libraries(threads)
+    resources.limit_libraries(threads)
     return threads
 
 

@@ -13,11 +13,11 @@ from suchlike.cli import hints
 from suchlike.cli.options import RULES, ListLength, ModelFile, as_keywords, takes, with_options
 from suchlike.cli.results import Answers, Format, show_answers
 from suchlike.cli.terminal import say
-from suchlike.errors import InputError
+from suchlike.core.errors import InputError
 
 if TYPE_CHECKING:
     from suchlike.model import Model
-    from suchlike.model.columns import What
+    from suchlike.model.result_schema import What
 
 _Explain = Annotated[bool, Option("--explain", help="Say why each result is there.")]
 _Format = Annotated[Format, Option(help="A table with titles, or CSV or JSON for programs.")]

@@ -40,10 +40,10 @@ def train(
     threads: Threads = None,
 ) -> None:
     """Train a learner, by default SimListMKL, and save it."""
+    from suchlike.core.storage.estimators import check_estimator_destination
     from suchlike.data.table import counted
     from suchlike.ranking import default_learner, learner_named
     from suchlike.ranking.letor import Letor
-    from suchlike.storage.estimators import check_estimator_destination
 
     check_estimator_destination(output)
     kind = learner_named(learner) if learner else default_learner()
@@ -69,9 +69,9 @@ def predict(
     threads: Threads = None,
 ) -> None:
     """Print a score for each line, in the order of the input."""
+    from suchlike.core.storage.estimators import load_estimator
     from suchlike.ranking import LEARNERS
     from suchlike.ranking.letor import Letor
-    from suchlike.storage.estimators import load_estimator
 
     ranker = load_estimator(path, LEARNERS.values()).set_params(threads=threads)
     data = Letor.read(files, ranker.n_features_in_)

@@ -11,7 +11,7 @@ from suchlike.cli.terminal import printable, show
 
 if TYPE_CHECKING:
     from suchlike.model import Match, Model
-    from suchlike.model.columns import What
+    from suchlike.model.result_schema import What
 
 Format = Literal["table", "csv", "json"]
 Answers = dict[str | None, list["Match"]]  # By the id asked about; None stands for a basket.
@@ -33,7 +33,7 @@ def show_answers(
 
 
 def _table(model: "Model", what: "What", query: str | None, matches: list["Match"]) -> str:
-    from suchlike.model.columns import COLUMNS
+    from suchlike.model.result_schema import COLUMNS
 
     heading = f"{_HEADINGS[what]} {_NO_ID[what] if query is None else query}"
     if what == "items" and query is not None and (title := model.title(query)):
@@ -63,7 +63,7 @@ def _rounded(match: "Match") -> str:
 
 
 def _csv(what: "What", answers: Answers, explain: bool) -> str:
-    from suchlike.model.columns import COLUMNS, FORMULA, as_plain_words, formula_error
+    from suchlike.model.result_schema import COLUMNS, FORMULA, as_plain_words, formula_error
 
     lines: list[str] = []
     # With its usual line ending, since older Pythons quote only the line breaks that are in it.
@@ -87,7 +87,7 @@ def _csv(what: "What", answers: Answers, explain: bool) -> str:
 def _records(what: "What", answers: Answers) -> Iterator[dict[str, Any]]:
     import numpy as np
 
-    from suchlike.model.columns import COLUMNS
+    from suchlike.model.result_schema import COLUMNS
 
     for query, matches in answers.items():
         for rank, match in enumerate(matches, 1):

@@ -8,7 +8,7 @@ from typing import Annotated
 from typer import Option
 
 from suchlike.cli.options import ModelFile, takes
-from suchlike.errors import InputError
+from suchlike.core.errors import InputError
 
 
 def serve(
@@ -44,6 +44,6 @@ def serve(
 def server() -> Callable[..., None]:
     if not all(map(find_spec, ("granian", "msgspec", "prometheus_client"))):
         raise InputError('Serving needs the serve extra: pip install ".[serve]".')
-    from suchlike.server.running import serve
+    from suchlike.server.main import serve
 
     return serve

@@ -9,25 +9,25 @@ from typing import Any
 import polars as pl
 
 from suchlike import progress
-from suchlike.compiled import pool
 from suchlike.content import prior
+from suchlike.content.encoder import ColumnEncoder, Context
 from suchlike.content.images import ImageSource
-from suchlike.content.kinds import Choice, Kind, infer, parse_choice
-from suchlike.content.scales import Levels, Numbers, Paths
+from suchlike.content.kinds import ColumnSpec, Kind, infer, parse_choice
+from suchlike.content.numeric import Levels, Numbers, Paths
 from suchlike.content.signals import CatalogSignals, ColumnSignal, check_column, joined
-from suchlike.content.space import Context, Space
-from suchlike.content.terms import Terms
+from suchlike.content.tfidf import Terms
 from suchlike.content.vectors import Meanings, Pictures, Vectors
+from suchlike.core.compiled import pool
+from suchlike.core.errors import InputError, whole_number
 from suchlike.data import values
 from suchlike.data.catalog import Catalog
 from suchlike.data.table import counted, listed
-from suchlike.errors import InputError, whole_number
 
 ALL_TEXT, MEANING = "all text", "text model"
-MOST_COLUMNS = 500
-_MOST_ANCHORS = 5
+MAX_COLUMNS = 500
+_MAX_ANCHORS = 5
 
-_SPACE_OF: dict[Kind, type[Space[Any]]] = {
+_SPACE_OF: dict[Kind, type[ColumnEncoder[Any]]] = {
     **dict.fromkeys([Kind.SHORT_TEXT, Kind.LONG_TEXT, Kind.TAGS, Kind.CATEGORY], Terms),
     **dict.fromkeys([Kind.NUMBER, Kind.DATE], Numbers),
     **dict.fromkeys([Kind.HISTOGRAM, Kind.VECTOR], Vectors),
@@ -60,7 +60,11 @@ def fit_signals(
     signals: dict[str, ColumnSignal] = {}
 
     def add(
-        name: str, columns: list[str], space: type[Space[Any]], kind: Choice, model: Any = None
+        name: str,
+        columns: list[str],
+        space: type[ColumnEncoder[Any]],
+        kind: ColumnSpec,
+        model: Any = None,
     ) -> bool:
         cells = joined([table[column] for column in columns])
         model = model and str(Path(model).resolve() if Path(model).exists() else model)
@@ -79,20 +83,20 @@ def fit_signals(
     with progress.task("Describing the catalogue", len(used) + 1) as advance:
         for name, choice in used.items():
             if not add(name, [name], _SPACE_OF[choice.kind], choice):
-                choices[name] = Choice(Kind.IGNORE, f"no usable {choice.kind}")
+                choices[name] = ColumnSpec(Kind.IGNORE, f"no usable {choice.kind}")
             elif choice.kind == Kind.IMAGE and image_model:
                 add(f"{name} model", [name], Pictures, choice, image_model)
             advance(1)
         worded = _worded(table, choices)
         if len(worded) > 1 or (worded and choices[worded[0]].kind == Kind.SHORT_TEXT):
-            add(ALL_TEXT, worded, Terms, Choice(Kind.LONG_TEXT))
+            add(ALL_TEXT, worded, Terms, ColumnSpec(Kind.LONG_TEXT))
         if worded and text_model:
-            add(MEANING, worded, Meanings, Choice(Kind.VECTOR), text_model)
+            add(MEANING, worded, Meanings, ColumnSpec(Kind.VECTOR), text_model)
         if not any(signal.proposes for signal in signals.values()):
             signals = {name: replace(signal, proposes=True) for name, signal in signals.items()}
         # The others are weighed by how far they agree with these: the text, if there is any.
         anchors = [name for name in signals if signals[name].columns == tuple(worded)][-1:]
-        anchors = anchors or [name for name in signals if signals[name].proposes][:_MOST_ANCHORS]
+        anchors = anchors or [name for name in signals if signals[name].proposes][:_MAX_ANCHORS]
         weights = prior.weights(signals, anchors, seed, context.threads)
 
     if text_model and not worded:
@@ -103,16 +107,16 @@ def fit_signals(
     return CatalogSignals(signals, tuple(table.columns), notes, weights)
 
 
-def kinds_of(catalog: Catalog, kinds: Mapping[str, str]) -> dict[str, Choice]:
+def kinds_of(catalog: Catalog, kinds: Mapping[str, str]) -> dict[str, ColumnSpec]:
     names, asked = tuple(catalog.table.columns), {}
     by_position = {str(position): name for position, name in enumerate(names, 1)}
     for column, kind in kinds.items():
         name = column if column in names else by_position.get(str(column), column)
         check_column(name, names)
         asked[name] = parse_choice(name, kind)
-    if len(names) - sum(choice.kind == Kind.IGNORE for choice in asked.values()) > MOST_COLUMNS:
+    if len(names) - sum(choice.kind == Kind.IGNORE for choice in asked.values()) > MAX_COLUMNS:
         raise InputError(
-            f"The catalogue has {len(names):,} columns, and the limit is {MOST_COLUMNS}. "
+            f"The catalogue has {len(names):,} columns, and the limit is {MAX_COLUMNS}. "
             "Leave some out, or put the parts of a vector in one column."
         )
     return {
@@ -126,7 +130,7 @@ def _same(cells: pl.Series, other: pl.Series | None) -> bool:
     return other is not None and cells.dtype == other.dtype and cells.equals(other)
 
 
-def _worded(table: pl.DataFrame, choices: Mapping[str, Choice]) -> list[str]:
+def _worded(table: pl.DataFrame, choices: Mapping[str, ColumnSpec]) -> list[str]:
     """The columns of words, long text last, since a pretrained model reads only the beginning."""
 
     def has_words(name: str) -> bool:
@@ -145,7 +149,7 @@ def _misfits(cells: pl.Series, kind: Kind) -> Iterator[str]:
         yield f"Column {cells.name!r}: {count} not read as {kind}, and so missing: {examples}."
 
 
-def _summary(choices: Mapping[str, Choice]) -> Iterator[str]:
+def _summary(choices: Mapping[str, ColumnSpec]) -> Iterator[str]:
     used, ignored = defaultdict[str, list[str]](list), defaultdict[str, list[str]](list)
     for name, choice in choices.items():
         (ignored[choice.reason] if choice.kind == Kind.IGNORE else used[choice.kind]).append(name)

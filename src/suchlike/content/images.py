@@ -12,13 +12,13 @@ import polars as pl
 from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
+from suchlike.core.errors import InputError
 from suchlike.data import values
 from suchlike.data.table import counted, listed
-from suchlike.errors import InputError
 
-MOST_BYTES = 50_000_000
-MOST_PIXELS = 80_000_000
-MOST_PER_ITEM = 10
+MAX_BYTES = 50_000_000
+MAX_PIXELS = 80_000_000
+MAX_PER_ITEM = 10
 FETCH_SECONDS = 20
 SIDE = 24  # of the thumbnail that colour and layout are taken from
 
@@ -46,12 +46,12 @@ class ImageSource:
     def open(self, name: str, side: int) -> NDArray[np.uint8]:
         """The image as side × side RGB, upright and on white."""
         data = self._download(name) if _URL.match(name) else self.read(name)
-        if len(data) > MOST_BYTES:
-            raise UnusableImageError(f"over {MOST_BYTES // 10**6} MB")
-        too_large = UnusableImageError(f"over {MOST_PIXELS // 10**6} megapixels")
+        if len(data) > MAX_BYTES:
+            raise UnusableImageError(f"over {MAX_BYTES // 10**6} MB")
+        too_large = UnusableImageError(f"over {MAX_PIXELS // 10**6} megapixels")
         try:
             image: Image.Image = Image.open(io.BytesIO(data), formats=FORMATS)
-            if image.width * image.height <= MOST_PIXELS:
+            if image.width * image.height <= MAX_PIXELS:
                 return _thumbnail(image, side)
         except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
             raise too_large from error
@@ -69,7 +69,7 @@ class ImageSource:
             if not path.is_file():
                 raise UnusableImageError("missing")
             with path.open("rb") as file:
-                return file.read(min(path.stat().st_size, MOST_BYTES) + 1)
+                return file.read(min(path.stat().st_size, MAX_BYTES) + 1)
         except (OSError, ValueError, RuntimeError) as error:
             raise UnusableImageError("unreadable") from error
 
@@ -81,7 +81,7 @@ class ImageSource:
         data, deadline = bytearray(), time.monotonic() + FETCH_SECONDS
         try:
             with urllib.request.urlopen(url.replace(" ", "%20"), timeout=FETCH_SECONDS) as reply:
-                while len(data) <= MOST_BYTES and (part := reply.read1(1 << 16)):
+                while len(data) <= MAX_BYTES and (part := reply.read1(1 << 16)):
                     if time.monotonic() > deadline:
                         raise TimeoutError
                     data += part
@@ -124,4 +124,4 @@ def names_in(cells: pl.Series) -> list[list[str]]:
     """The files or links that each cell names."""
     joined = pl.Series(["|".join(names) for names in values.as_lists(cells)], dtype=pl.String)
     lists = values.as_lists(joined.str.replace_all(_BETWEEN, "${1}|${2}"), "|")
-    return [names[:MOST_PER_ITEM] for names in lists]
+    return [names[:MAX_PER_ITEM] for names in lists]

@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 
 from suchlike.content.tokens import without_markup
+from suchlike.core.errors import InputError, suggestion
 from suchlike.data import values
-from suchlike.errors import InputError, suggestion
 
 
 class Kind(StrEnum):
@@ -28,7 +28,7 @@ class Kind(StrEnum):
 
 
 @dataclass(frozen=True)
-class Choice:
+class ColumnSpec:
     kind: Kind
     reason: str = ""  # for ignoring the column
     levels: tuple[str, ...] = ()  # of an ordinal in words, from the lowest up
@@ -37,7 +37,7 @@ class Choice:
 _SAMPLE = 2000
 _MOST = 0.9  # of the cells must fit a kind
 _LONG = 80  # bytes, so that a Chinese character counts as about half a word
-_MOST_LEVELS = 12
+_MAX_LEVELS = 12
 _PATH_SEPARATORS = (">", "»", "›", "::", "/", "\\")  # noqa: RUF001
 _TAG_SEPARATORS = ("|", ";", ",", "，", "、", "\n")  # noqa: RUF001
 _IMAGE = r"(?i)\.(jpe?g|png|webp|gif|bmp|tiff?|avif)([?#]\S*)?$"
@@ -57,7 +57,7 @@ _SCALES = (
 )
 
 
-def parse_choice(column: str, text: str) -> Choice:
+def parse_choice(column: str, text: str) -> ColumnSpec:
     """A kind as the user names it; `ordinal:S,M,L` also gives the order."""
     name, _, levels = text.partition(":")
     name = re.sub(r"[ _]", "-", name.strip().lower())
@@ -67,7 +67,7 @@ def parse_choice(column: str, text: str) -> Choice:
             f"Use one of: {', '.join(Kind)}."
         )
     order = tuple(level.strip().casefold() for level in levels.split(",") if level.strip())
-    return Choice(Kind(name), "as asked", order)
+    return ColumnSpec(Kind(name), "as asked", order)
 
 
 def sample_of(cells: pl.Series) -> pl.Series:
@@ -78,24 +78,28 @@ def sample_of(cells: pl.Series) -> pl.Series:
     return cells.gather_every(len(cells) // _SAMPLE + 1)
 
 
-def infer(cells: pl.Series, *, is_id: bool = False, is_title: bool = False) -> Choice:
+def infer(cells: pl.Series, *, is_id: bool = False, is_title: bool = False) -> ColumnSpec:
     sample = sample_of(cells)
     if choice := _numeric_lists(sample):
         return choice
     text = values.as_text(sample).drop_nulls()
     if text.is_empty():
-        return Choice(Kind.IGNORE, "empty")
+        return ColumnSpec(Kind.IGNORE, "empty")
     if is_id and _share(text.str.contains(r"\pL \pL")) < 0.5:
-        return Choice(Kind.IGNORE, "the id")
+        return ColumnSpec(Kind.IGNORE, "the id")
     if text.n_unique() == 1 and len(cells) > 1 and _is_constant(cells):
-        return Choice(Kind.IGNORE, "constant")
+        return ColumnSpec(Kind.IGNORE, "constant")
     if is_id or is_title:
         return _text(text)
     words = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", cells.name).lower()
     if _share(text.str.contains(_IMAGE)) >= 0.7:
-        return Choice(Kind.IMAGE)
+        return ColumnSpec(Kind.IMAGE)
     if _share(text.str.contains(_ADDRESS)) >= _MOST and "categor" not in words:
-        return Choice(Kind.IMAGE) if _IMAGE_NAME.search(words) else Choice(Kind.IGNORE, "links")
+        return (
+            ColumnSpec(Kind.IMAGE)
+            if _IMAGE_NAME.search(words)
+            else ColumnSpec(Kind.IGNORE, "links")
+        )
     lists = values.as_lists(sample)
     if any(len(cell) > 1 for cell in lists) and (
         cells.dtype.is_nested() or _share(sample.cast(pl.String).str.contains(r"^[\[{]")) > 0.5
@@ -116,7 +120,7 @@ def _repeats(cells: pl.Series) -> float:
     return _share(cells.drop_nulls().is_duplicated())
 
 
-def _numeric_lists(sample: pl.Series) -> Choice | None:
+def _numeric_lists(sample: pl.Series) -> ColumnSpec | None:
     if not (sample.dtype.is_nested() or sample.dtype == pl.String) or sample.is_empty():
         return None
     sample = sample.head(200)
@@ -135,51 +139,53 @@ def _numeric_lists(sample: pl.Series) -> Choice | None:
     vectors = np.nan_to_num(values.as_vectors(lists, width)).astype(np.float64)
     totals = vectors.sum(axis=1)
     is_counts = (vectors == vectors.round()).all() or np.allclose(totals, totals[0], rtol=0.03)
-    return Choice(Kind.HISTOGRAM if is_counts and vectors.min() >= 0 else Kind.VECTOR)
+    return ColumnSpec(Kind.HISTOGRAM if is_counts and vectors.min() >= 0 else Kind.VECTOR)
 
 
 def usual_width(lists: pl.Series) -> int:
     return int(np.bincount(lists.list.len().drop_nulls().to_numpy(), minlength=1).argmax())
 
 
-def _listed(parts: pl.Series) -> Choice:
+def _listed(parts: pl.Series) -> ColumnSpec:
     if _is_long(parts, 60):
-        return Choice(Kind.LONG_TEXT)
-    return Choice(Kind.PATH if _share(parts.str.contains(">")) > 0.5 else Kind.TAGS)
+        return ColumnSpec(Kind.LONG_TEXT)
+    return ColumnSpec(Kind.PATH if _share(parts.str.contains(">")) > 0.5 else Kind.TAGS)
 
 
-def _single(text: pl.Series, words: str, repeats: float) -> Choice:
+def _single(text: pl.Series, words: str, repeats: float) -> ColumnSpec:
     distinct = text.n_unique()
     is_code = _share(text.str.contains(r"^(\d{12,14}|0\d{4,}|\d[.,]\d+E\+\d\d)$")) >= 0.5
     is_code |= bool(_CODE_NAME.search(words)) and _share(text.str.contains(r"\s|[|;,]")) < 0.1
     if is_code:
-        return Choice(Kind.CATEGORY) if repeats >= 0.3 else Choice(Kind.IGNORE, "ids or codes")
+        return (
+            ColumnSpec(Kind.CATEGORY) if repeats >= 0.3 else ColumnSpec(Kind.IGNORE, "ids or codes")
+        )
     is_compact = _share(text.str.contains(r"^\d+$")) > 0.5 and not re.search("date|_at", words)
     if not is_compact and _share(text.str.len_bytes() < 40) >= _MOST:
         days = values.as_days(text.head(200), values.date_formats(text.head(200)))
         if np.isfinite(days).mean() >= _MOST:
-            return Choice(Kind.DATE)
+            return ColumnSpec(Kind.DATE)
     if distinct <= 2 < len(text):
-        return Choice(Kind.CATEGORY)
+        return ColumnSpec(Kind.CATEGORY)
     if levels := known_scale(text):
-        return Choice(Kind.ORDINAL, levels=levels)
+        return ColumnSpec(Kind.ORDINAL, levels=levels)
     numbers = values.as_numbers(text, values.decimal_mark(text))
     numbers = numbers[np.isfinite(numbers)]
     if len(numbers) >= 0.8 * len(text) and values.amounts_and_units(text)[1].n_unique() <= 6:
-        is_few = distinct <= min(_MOST_LEVELS, len(text) / 3)
-        return Choice(Kind.ORDINAL if is_few and (numbers % 0.5 == 0).all() else Kind.NUMBER)
+        is_few = distinct <= min(_MAX_LEVELS, len(text) / 3)
+        return ColumnSpec(Kind.ORDINAL if is_few and (numbers % 0.5 == 0).all() else Kind.NUMBER)
     if repeats < 0.3 and _share(text.str.contains(r"^[!-~]*\d[!-~]*$")) >= _MOST:
-        return Choice(Kind.IGNORE, "ids or codes")
+        return ColumnSpec(Kind.IGNORE, "ids or codes")
     if path_separator(text):
-        return Choice(Kind.PATH)
+        return ColumnSpec(Kind.PATH)
     if tag_separator(text):
-        return Choice(Kind.TAGS)
+        return ColumnSpec(Kind.TAGS)
     is_named = re.search("name|title", words) and repeats < 0.7
-    return _text(text) if _is_long(text) or repeats < 0.3 or is_named else Choice(Kind.CATEGORY)
+    return _text(text) if _is_long(text) or repeats < 0.3 or is_named else ColumnSpec(Kind.CATEGORY)
 
 
-def _text(text: pl.Series) -> Choice:
-    return Choice(Kind.LONG_TEXT if _is_long(text) else Kind.SHORT_TEXT)
+def _text(text: pl.Series) -> ColumnSpec:
+    return ColumnSpec(Kind.LONG_TEXT if _is_long(text) else Kind.SHORT_TEXT)
 
 
 def _is_long(text: pl.Series, least: int = _LONG) -> bool:

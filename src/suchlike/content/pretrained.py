@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from suchlike.content.tokens import MOST_CHARACTERS, without_markup
-from suchlike.errors import InputError
+from suchlike.content.tokens import MAX_CHARACTERS, without_markup
+from suchlike.core.errors import InputError
 
-MOST_TOKENS = 256
+MAX_TOKENS = 256
 _WEIGHTS = ("onnx/vision_model.onnx", "onnx/model.onnx", "model.onnx")
 _POOLED = ("sentence_embedding", "text_embeds", "image_embeds")
 
@@ -24,12 +24,12 @@ class TextModel:
         from tokenizers import Tokenizer, Truncation
 
         tokenizer = Tokenizer.from_file(str(_file(name, ["tokenizer.json"])))
-        tokenizer.truncation, tokenizer.padding = Truncation(max_length=MOST_TOKENS), None
+        tokenizer.truncation, tokenizer.padding = Truncation(max_length=MAX_TOKENS), None
         self._tokenizer = tokenizer.compile()
 
     def embed(self, text: str) -> NDArray[np.float32]:
         """One text at a time wastes nothing on padding, and no other text sways its vector."""
-        text = without_markup(text[:MOST_CHARACTERS])
+        text = without_markup(text[:MAX_CHARACTERS])
         ids = np.array([self._tokenizer.encode(text).ids], np.int64)
         known = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": 0 * ids}
         inputs = {given.name: known.get(given.name) for given in self._session.get_inputs()}

@@ -9,13 +9,13 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from suchlike.content.signals import ColumnSignal
+from suchlike.core.csr import Floats, Integers
 from suchlike.measures.vector_index import FEW_QUERIES
-from suchlike.rows import Floats, Integers
 
 _QUERIES, _NEIGHBOURS = 1000, 10
 _FULL_AGREEMENT = 0.3  # standard deviations between the text's neighbours and random pairs
 _LEAST_AGREEMENT = 0.01  # enough to break ties
-_MOST_NOISE = 0.4
+_MAX_NOISE = 0.4
 _ANCHOR_WEIGHT = 3.0  # keeps the blend near the text where the columns add nothing to it
 
 
@@ -49,7 +49,7 @@ def weights(
     # Columns such as numbers score every pair, so many of them would drown the text in chance.
     broad = np.array([not signal.proposes for signal in signals.values()])
     found[broad] /= _copies(noise[broad])
-    excess = (found[broad] @ noise[broad]).std() / (_MOST_NOISE * np.sqrt((~broad).sum()))
+    excess = (found[broad] @ noise[broad]).std() / (_MAX_NOISE * np.sqrt((~broad).sum()))
     found[broad] /= max(excess, 1)
     return dict(zip(signals, (found / found.sum()).tolist(), strict=True))
 

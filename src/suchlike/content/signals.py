@@ -9,21 +9,21 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from suchlike.compiled import pool
+from suchlike.content.encoder import ColumnEncoder, Context, Mask, Scores
 from suchlike.content.images import ImageSource
 from suchlike.content.kinds import Kind
-from suchlike.content.scales import Levels, Numbers, Paths
-from suchlike.content.space import Context, Mask, Scores, Space
-from suchlike.content.terms import Terms
+from suchlike.content.numeric import Levels, Numbers, Paths
+from suchlike.content.tfidf import Terms
 from suchlike.content.vectors import Meanings, Pictures, Vectors
+from suchlike.core.compiled import pool
+from suchlike.core.csr import CSR, Integers
+from suchlike.core.errors import InputError, suggestion
+from suchlike.core.storage import Array
 from suchlike.data import values
-from suchlike.data.frames import whole_frame
+from suchlike.data.formats.frames import whole_frame
 from suchlike.data.table import listed
-from suchlike.errors import InputError, suggestion
-from suchlike.rows import Integers, Rows
-from suchlike.storage import Array
 
-_SPACES: dict[str, type[Space[Any]]] = {
+_SPACES: dict[str, type[ColumnEncoder[Any]]] = {
     space.__name__: space for space in (Terms, Numbers, Levels, Paths, Vectors, Meanings, Pictures)
 }
 _RECALL_QUERIES = 40
@@ -37,7 +37,7 @@ class ColumnSignal:
     kind: Kind
     proposes: bool  # whether its top-k is a useful source of candidates
     size: int  # of the catalogue
-    space: Space[Any] = field(repr=False)
+    space: ColumnEncoder[Any] = field(repr=False)
     # For records: their features, if any has the column, and their count.
     records: tuple[Any, int] | None = field(default=None, repr=False)
 
@@ -47,12 +47,12 @@ class ColumnSignal:
         queries: Integers | None = None,
         allowed: Mask | None = None,
         threads: int | None = None,
-    ) -> Rows:
+    ) -> CSR:
         asked, count = self.records or (self.space.own, self.size)
         queries = np.arange(count) if queries is None else _checked(queries, count)
         k, threads = min(k, self.size), pool.thread_count(threads)
         if asked is None:
-            return Rows.blank(len(queries), self.size)
+            return CSR.blank(len(queries), self.size)
         if self.records:
             return self.space.search(asked, k, queries, allowed, threads)
         lists = self.space.search(asked, k + 1, queries, allowed, threads)
@@ -65,7 +65,7 @@ class ColumnSignal:
             return np.full(len(queries), np.nan, np.float32)
         return self.space.score(asked, queries, candidates, pool.thread_count(threads))
 
-    def recall(self, lists: Rows, seed: int = 0, threads: int | None = None) -> float:
+    def recall(self, lists: CSR, seed: int = 0, threads: int | None = None) -> float:
         """The share of a sample's true best items that `lists`, from `top_k(k)`, hold."""
         k, everyone, found, wanted = lists.sizes().max(initial=0), np.arange(self.size), 0, 0
         if not self.space.approximate():

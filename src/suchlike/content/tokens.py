@@ -15,14 +15,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from suchlike.compiled import pool
-from suchlike.compiled.kernel import inner, kernel
-from suchlike.compiled.simd import at
-from suchlike.rows import Rows, running_total
+from suchlike.core.compiled import pool
+from suchlike.core.compiled.kernel import inner, kernel
+from suchlike.core.compiled.simd import at
+from suchlike.core.csr import CSR, running_total
 
 Hashes = NDArray[np.uint64]
 
-MOST_CHARACTERS = 20_000  # of one cell; the rest is not read
+MAX_CHARACTERS = 20_000  # of one cell; the rest is not read
 _CHUNK_CHARACTERS = 1_000_000
 _STEM = 6  # words that begin with the same six letters count as one, in place of a stemmer
 _MARKUP = re.compile(r"(?is)<(style|script)\b.*?(?:</\1>|$)|</?[a-z!][^<>]*>")
@@ -43,7 +43,7 @@ class Unit(IntEnum):
     GRAMS = 2  # words, and their runs of three and of four letters
 
 
-def count_terms(cells: Sequence[Sequence[str]], unit: Unit, threads: int) -> tuple[Rows, Hashes]:
+def count_terms(cells: Sequence[Sequence[str]], unit: Unit, threads: int) -> tuple[CSR, Hashes]:
     """How often each cell's texts hold each term, and the terms that the columns stand for."""
     before = running_total(np.array([sum(map(len, texts)) + 1 for texts in cells], np.int64))
     chunks = pool.split(before, before[-1] // _CHUNK_CHARACTERS) or [(0, 0)]
@@ -56,10 +56,10 @@ def count_terms(cells: Sequence[Sequence[str]], unit: Unit, threads: int) -> tup
     columns = [terms.searchsorted(own).astype(np.int32)[rows.indices] for rows, own in parts]
     sizes = np.concatenate([rows.sizes() for rows, _ in parts])
     counts = np.concatenate([rows.values_or_ones() for rows, _ in parts])
-    return Rows.from_sizes(sizes, np.concatenate(columns), counts, len(terms)), terms
+    return CSR.from_sizes(sizes, np.concatenate(columns), counts, len(terms)), terms
 
 
-def _count(cells: Sequence[Sequence[str]], unit: Unit) -> tuple[Rows, Hashes]:
+def _count(cells: Sequence[Sequence[str]], unit: Unit) -> tuple[CSR, Hashes]:
     texts = [_folded(text, unit) for cell in cells for text in cell]
     points = np.frombuffer("".join(texts).encode("utf-32-le", "replace"), np.uint32)
     starts = running_total(np.array([len(text) for text in texts], np.int64))
@@ -70,7 +70,7 @@ def _count(cells: Sequence[Sequence[str]], unit: Unit) -> tuple[Rows, Hashes]:
     rows = np.arange(len(cells)).repeat(sizes)
     keys, counts = np.unique(rows << 32 | columns, return_counts=True)
     sizes = np.bincount(keys >> 32, minlength=len(cells))
-    return Rows.from_sizes(sizes, keys & 0xFFFFFFFF, counts.clip(max=255), len(terms)), terms
+    return CSR.from_sizes(sizes, keys & 0xFFFFFFFF, counts.clip(max=255), len(terms)), terms
 
 
 def without_markup(text: str) -> str:
@@ -78,7 +78,7 @@ def without_markup(text: str) -> str:
 
 
 def _folded(text: str, unit: Unit) -> str:
-    text = text[:MOST_CHARACTERS]
+    text = text[:MAX_CHARACTERS]
     text = text if unit == Unit.WHOLE else without_markup(text)
     if not text.isascii():
         text = _ACCENTS.sub("", unicodedata.normalize("NFKD", text))

@@ -9,25 +9,25 @@ import polars as pl
 from numpy.typing import NDArray
 
 from suchlike import progress
-from suchlike.compiled import pool
-from suchlike.compiled.kernel import kernel
-from suchlike.compiled.simd import at, filled, load, store
 from suchlike.content import images, kinds, pretrained
-from suchlike.content.kinds import Choice, Kind
-from suchlike.content.space import Context, Mask, Scores, Space, in_batches, in_pieces
+from suchlike.content.encoder import ColumnEncoder, Context, Mask, Scores, in_batches, in_pieces
+from suchlike.content.kinds import ColumnSpec, Kind
+from suchlike.core.compiled import pool
+from suchlike.core.compiled.kernel import kernel
+from suchlike.core.compiled.simd import at, filled, load, store
+from suchlike.core.csr import CSR, Integers
 from suchlike.data import values
 from suchlike.engine.dense import Dense
 from suchlike.measures.vector_index import Matrix, VectorIndex, are_too_many, is_small_job
-from suchlike.rows import Integers, Rows
 
 _LANES = 8
 
 
-class Vectors(Space[Matrix]):
+class Vectors(ColumnEncoder[Matrix]):
     """Rows of unit length, padded to whole SIMD vectors. A missing value's row is all NaN."""
 
     @classmethod
-    def fit(cls, cells: pl.Series, choice: Choice, context: Context) -> Self:
+    def fit(cls, cells: pl.Series, choice: ColumnSpec, context: Context) -> Self:
         width = kinds.usual_width(values.number_lists(kinds.sample_of(cells)))
         facts = {"width": max(width, 1), "roots": choice.kind == Kind.HISTOGRAM}
         return cls._of(cls(facts, {})._read(cells, context), facts, context, centred=False)
@@ -77,7 +77,7 @@ class Vectors(Space[Matrix]):
 
     def search(
         self, asked: Matrix, k: int, queries: Integers, allowed: Mask | None, threads: int
-    ) -> Rows:
+    ) -> CSR:
         own = self.own
         if not self.approximate() or is_small_job(queries, allowed):
             popularity = np.zeros(len(own), np.int8)
@@ -86,7 +86,7 @@ class Vectors(Space[Matrix]):
         among = self.present() if allowed is None else self.present() & allowed
         index = VectorIndex(own, among, self.facts["seed"])
 
-        def search(batch: Integers) -> Rows:
+        def search(batch: Integers) -> CSR:
             proposed = index.nearest(np.nan_to_num(asked[batch]), k, threads)
             return self.best_of(asked, k, batch, proposed, threads)
 
@@ -103,7 +103,7 @@ class Meanings(Vectors):
     """Text, as a pretrained model embeds it."""
 
     @classmethod
-    def fit(cls, cells: pl.Series, choice: Choice, context: Context) -> Self:
+    def fit(cls, cells: pl.Series, choice: ColumnSpec, context: Context) -> Self:
         facts = {"model": context.model}
         return cls._of(cls(facts, {})._read(cells, context), facts, context, centred=True)
 

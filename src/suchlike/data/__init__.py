@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from suchlike.data.catalog import Catalog, read_catalog
+    from suchlike.data.event_log import read_events
     from suchlike.data.events import Events
     from suchlike.data.labels import Labels, read_labels
     from suchlike.data.layout import Layout, Source
-    from suchlike.data.log import read_events
 
 DAY = 86_400_000_000  # in microseconds, the unit of every time
 
@@ -33,7 +33,7 @@ _MODULE_OF = {
     "Layout": "layout",
     "Source": "layout",
     "read_catalog": "catalog",
-    "read_events": "log",
+    "read_events": "event_log",
     "read_labels": "labels",
 }
 

@@ -9,17 +9,17 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from suchlike.core.errors import InputError, NoEvents
 from suchlike.data import names
 from suchlike.data.cells import read_ids, read_numbers, read_titles
 from suchlike.data.columns import Roles
 from suchlike.data.events import Kind
+from suchlike.data.formats.fast_csv import PlainRows, numbers_or_text
 from suchlike.data.layout import Layout
-from suchlike.data.plain import PlainRows, numbers_or_text
 from suchlike.data.sources import own_names
 from suchlike.data.spans import Spans
 from suchlike.data.table import LINE, Batch, Table, counted, without_blanks
 from suchlike.data.times import MISSING, Readings, TimeReader
-from suchlike.errors import InputError, NoEvents
 
 _WORDS = {"title", "event_type"}
 _IDS = "item", "user", "basket"

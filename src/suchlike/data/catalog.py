@@ -6,14 +6,14 @@ from typing import Any
 import polars as pl
 
 from suchlike import progress
+from suchlike.core.errors import InputError
 from suchlike.data import names
 from suchlike.data.cells import mangled_id_notes, read_ids, read_titles
 from suchlike.data.columns import Roles
-from suchlike.data.header import FOOTER
+from suchlike.data.formats.header import FOOTER
 from suchlike.data.layout import CatalogLayout, Source
 from suchlike.data.sources import open_tables, own_names
 from suchlike.data.table import Table, counted, listed, unreadable, without_blanks
-from suchlike.errors import InputError
 
 
 @dataclass(frozen=True, eq=False)

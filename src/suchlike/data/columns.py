@@ -2,12 +2,12 @@
 
 import polars as pl
 
+from suchlike.core.errors import InputError, suggestion
 from suchlike.data import names
 from suchlike.data.cells import looks_like_number
 from suchlike.data.layout import FileLayout, Layout
 from suchlike.data.table import Table, listed
 from suchlike.data.times import looks_like_time
-from suchlike.errors import InputError, suggestion
 
 
 class Roles:

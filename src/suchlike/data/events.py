@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from suchlike.compiled.pool import thread_count
-from suchlike.data.growing import gather
+from suchlike.core.compiled.pool import thread_count
+from suchlike.core.csr import CSR, Integers
+from suchlike.core.errors import InputError
+from suchlike.data.buffer import gather
 from suchlike.data.merging import Pairs, cancel_returns
-from suchlike.errors import InputError
-from suchlike.rows import Integers, Rows
 
 if TYPE_CHECKING:
     import polars as pl
@@ -49,7 +49,7 @@ class Events:
         taken: dict[str, Any] = {name: a[rows] for name, a in arrays.items() if a is not None}
         return replace(self, **taken)
 
-    def by_user(self, threads: int | None = None, strength: Strength = None) -> Rows:
+    def by_user(self, threads: int | None = None, strength: Strength = None) -> CSR:
         """Users by items, without guests. The latest rating counts, and quantities add up.
 
         Given a `strength` for each event, a pair's value is instead the greatest of those.
@@ -61,7 +61,7 @@ class Events:
 
     def by_basket(
         self, threads: int | None = None, strength: Strength = None
-    ) -> tuple[Rows, NDArray[np.int32]]:
+    ) -> tuple[CSR, NDArray[np.int32]]:
         """Baskets by items, and each basket's owner. A return cancels an earlier purchase.
 
         The owner of a guest's basket is a number of its own, from `len(users)` up.
@@ -85,9 +85,9 @@ class Events:
         is_guest = owners >= len(self.users)
         owners[is_guest] = len(self.users) + np.arange(is_guest.sum())
         sizes = matrix.sizes()[filled]
-        return Rows.from_sizes(sizes, matrix.indices, matrix.values, matrix.width), owners
+        return CSR.from_sizes(sizes, matrix.indices, matrix.values, matrix.width), owners
 
-    def _merged(self, row: Integers, height: int, threads: int, strength: Strength) -> Rows:
+    def _merged(self, row: Integers, height: int, threads: int, strength: Strength) -> CSR:
         pairs = Pairs.of(row, self.item, shape=(height, len(self.items)), threads=threads)
         if (
             self.value is None
@@ -100,7 +100,7 @@ class Events:
         return _purchases(pairs.matrix(pairs.net(self.value, threads)), pairs.greatest(strength))
 
 
-def _purchases(net: Rows, instead: Strength) -> Rows:
+def _purchases(net: CSR, instead: Strength) -> CSR:
     bought = net.values_or_ones() > 0
     net = net if instead is None else net.with_values(instead)
     return net if bought.all() else net.where(bought)

@@ -5,13 +5,13 @@ from typing import Any
 
 import polars as pl
 
+from suchlike.core.errors import InputError
 from suchlike.data import names
 from suchlike.data.cells import read_ids, read_numbers
 from suchlike.data.columns import Roles
 from suchlike.data.layout import LabelsLayout, Source
 from suchlike.data.sources import open_tables, own_names
 from suchlike.data.table import Batch, Table, counted
-from suchlike.errors import InputError
 
 _IDS = ("item", "similar_item", "less_similar_item")
 

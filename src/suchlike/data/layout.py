@@ -4,7 +4,7 @@ from dataclasses import dataclass, fields
 from numbers import Integral
 from typing import Any, ClassVar, Literal, Self, TypeAlias
 
-from suchlike.errors import InputError, suggestion
+from suchlike.core.errors import InputError, suggestion
 
 Source: TypeAlias = Any  # a path, paths, a folder, "-", a frame or a SciPy matrix
 Column: TypeAlias = str | int | None  # a name, a position from 1, or "none"

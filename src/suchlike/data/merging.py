@@ -6,8 +6,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from suchlike.data.growing import gather
-from suchlike.rows import Floats, Integers, Rows
+from suchlike.core.csr import CSR, Floats, Integers
+from suchlike.data.buffer import gather
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,8 +29,8 @@ class Pairs:
         sizes, columns, order, is_first = sort_pairs(row, column, shape, threads)
         return cls(sizes, _firsts(columns, is_first), shape[1], order, is_first)
 
-    def matrix(self, values: Floats | None) -> Rows:
-        return Rows.from_sizes(self.sizes, self.columns, values, self.width)
+    def matrix(self, values: Floats | None) -> CSR:
+        return CSR.from_sizes(self.sizes, self.columns, values, self.width)
 
     def pair_of_events(self) -> Integers:
         pair = np.empty(len(self.order), np.int32)
@@ -75,7 +75,7 @@ class Pairs:
         return places[starts] - repeats_before, self.order[places], starts
 
 
-def cancel_returns(net: Rows, owners: Integers, times: NDArray[np.int64] | None) -> Rows:
+def cancel_returns(net: CSR, owners: Integers, times: NDArray[np.int64] | None) -> CSR:
     """Takes each negative entry off its owner's earlier purchases of the item, latest first.
 
     `times` has one time for each entry. Without times, or at equal ones, returns come last.

@@ -10,14 +10,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from suchlike.compiled import pool
-from suchlike.compiled.kernel import kernel
-from suchlike.compiled.simd import at, reinterpret
-from suchlike.rows import Integers, running_total
+from suchlike.core.compiled import pool
+from suchlike.core.compiled.kernel import kernel
+from suchlike.core.compiled.simd import at, reinterpret
+from suchlike.core.csr import Integers, running_total
 
 _KEY_BITS = 63
 _BAND_EVENTS = 1 << 15
-_MOST_BANDS = 1 << 10  # writing to more places at once would overflow the cache
+_MAX_BANDS = 1 << 10  # writing to more places at once would overflow the cache
 
 
 class Sorted(NamedTuple):
@@ -36,7 +36,7 @@ class _Bits(NamedTuple):
 def sort_pairs(row: Integers, column: Integers, shape: tuple[int, int], threads: int) -> Sorted:
     row, column = np.ascontiguousarray(row, np.int32), np.ascontiguousarray(column, np.int32)
     count, height, width = len(row), int(shape[0]), int(shape[1])
-    band_rows = height // min(count // _BAND_EVENTS + 1, _MOST_BANDS)
+    band_rows = height // min(count // _BAND_EVENTS + 1, _MAX_BANDS)
     spare_bits = max(_KEY_BITS - width.bit_length() - count.bit_length(), 0)
     bits = _Bits(min(band_rows.bit_length(), spare_bits), width.bit_length(), count.bit_length())
     bands = (height >> bits.row) + 1

@@ -7,15 +7,15 @@ from pathlib import Path
 
 import polars as pl
 
-from suchlike import forks
-from suchlike.data.delimited import delimited_table
-from suchlike.data.files import File, find_files, text_blocks, utf8_blocks
-from suchlike.data.frames import frame_table, lazy_table
-from suchlike.data.json_lines import json_document_table, json_table
+from suchlike.core import forks
+from suchlike.core.errors import InputError
+from suchlike.data.formats.delimited import delimited_table
+from suchlike.data.formats.files import File, find_files, text_blocks, utf8_blocks
+from suchlike.data.formats.frames import frame_table, lazy_table
+from suchlike.data.formats.json_lines import json_document_table, json_table
 from suchlike.data.layout import FileLayout, Source
 from suchlike.data.names import plain
 from suchlike.data.table import Table, listed
-from suchlike.errors import InputError
 
 _FOREIGN = {
     rb"SQLite format 3\0": "a SQLite database",
@@ -83,7 +83,7 @@ def file_table(file: File, layout: FileLayout) -> Table:
     if start.startswith(b"ARROW1\0"):
         return lazy_table(file.name, pl.scan_ipc(file.path or file.whole(), glob=False))
     if start.startswith((b"PK\3\4", b"\xd0\xcf\x11\xe0")):
-        from suchlike.data.excel import excel_table
+        from suchlike.data.formats.excel import excel_table
 
         return excel_table(file, layout)
     for magic, kind in _FOREIGN.items():

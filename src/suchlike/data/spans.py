@@ -6,10 +6,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from suchlike.compiled.kernel import inner
-from suchlike.compiled.simd import Pointer, at, reinterpret
-from suchlike.rows import running_total
-from suchlike.storage.texts import cut_texts
+from suchlike.core.compiled.kernel import inner
+from suchlike.core.compiled.simd import Pointer, at, reinterpret
+from suchlike.core.csr import running_total
+from suchlike.core.storage.texts import cut_texts
 
 PADDING = 64  # spare bytes after the text, so that loops may read a word or a vector at a time
 

@@ -11,12 +11,13 @@ import polars as pl
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from suchlike import forks, progress
-from suchlike.data.files import File, count_lines, find_files, text_blocks
+from suchlike import progress
+from suchlike.core import forks
+from suchlike.core.csr import CSR
+from suchlike.core.errors import InputError
+from suchlike.data.formats.files import File, count_lines, find_files, text_blocks
 from suchlike.data.layout import FileLayout, Source
 from suchlike.data.table import shortened
-from suchlike.errors import InputError
-from suchlike.rows import Rows
 
 MAX_FEATURE = 2**31 - 2
 MAX_FIELD = 9_999
@@ -58,7 +59,7 @@ def read_sparse(paths: Source) -> SparseFile:
     features, values = (entries[name].to_numpy(writable=True) for name in ("feature", "value"))
     width = int(features.max(initial=0)) + 1
     return SparseFile(
-        Rows.from_sizes(rows["size"].to_numpy(), features, values, width).to_scipy(),
+        CSR.from_sizes(rows["size"].to_numpy(), features, values, width).to_scipy(),
         rows["label"].to_numpy(writable=True),
         entries["field"].to_numpy() if form.has_fields else None,
         rows["query"].to_numpy(writable=True) if form.has_queries else None,

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, NoReturn, TypeVar
 
 import polars as pl
 
-from suchlike import memory
-from suchlike.errors import InputError
+from suchlike.core import memory
+from suchlike.core.errors import InputError
 
 if TYPE_CHECKING:
-    from suchlike.data.plain import PlainRows
+    from suchlike.data.formats.fast_csv import PlainRows
 
 Piece = TypeVar("Piece")
 

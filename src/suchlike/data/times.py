@@ -7,11 +7,11 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from suchlike.core.errors import InputError
 from suchlike.data import DAY
+from suchlike.data.buffer import Buffer
 from suchlike.data.cells import read_text
-from suchlike.data.growing import Growing
 from suchlike.data.table import Batch
-from suchlike.errors import InputError
 
 MISSING = np.iinfo(np.int64).min
 
@@ -108,7 +108,7 @@ class Times:
     """Collects a column's readings, and holds two only once they differ."""
 
     def __init__(self) -> None:
-        self._held = dict.fromkeys(ORDERS, Growing(np.int64))
+        self._held = dict.fromkeys(ORDERS, Buffer(np.int64))
 
     def extend(self, readings: Readings) -> None:
         held = self._held = {order: self._held[order] for order in readings}

@@ -12,18 +12,18 @@ from numpy.typing import NDArray
 from threadpoolctl import ThreadpoolController
 
 from suchlike import progress
-from suchlike.compiled import pool
-from suchlike.compiled.kernel import kernel
-from suchlike.compiled.simd import at
+from suchlike.core.compiled import pool
+from suchlike.core.compiled.kernel import kernel
+from suchlike.core.compiled.simd import at
+from suchlike.core.csr import CSR, Floats, Integers
 from suchlike.engine.results import Lists
 from suchlike.engine.search import tie_order
 from suchlike.engine.select import LANES, LARGEST, Scratch, select
-from suchlike.rows import Floats, Integers, Rows
 
 Adjust = Callable[[Integers, Floats], None]
 
 _BLOCK_CELLS = 1 << 22
-_MOST_QUERIES = 256
+_MAX_QUERIES = 256
 _LEAST_POSITIVE = float(np.finfo(np.float32).smallest_subnormal)
 
 _libraries = functools.cache(ThreadpoolController)
@@ -76,7 +76,7 @@ class Dense:
         queries: Integers | None = None,
         allowed: NDArray[np.bool_] | None = None,
         threads: int | None = None,
-    ) -> Rows:
+    ) -> CSR:
         size, order = len(self.popularity), tie_order(self.popularity)
         order = order if allowed is None else order[allowed[order]]
         asked = np.arange(size) if queries is None else queries
@@ -126,7 +126,7 @@ class Dense:
     ) -> None:
         self._prepare(threads)
         size = len(self.popularity)
-        batch = self.batch or min(_BLOCK_CELLS // max(size, 1) + 1, _MOST_QUERIES)
+        batch = self.batch or min(_BLOCK_CELLS // max(size, 1) + 1, _MAX_QUERIES)
 
         def work(first: int) -> int:
             some = queries[first : first + batch]

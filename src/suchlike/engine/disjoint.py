@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from suchlike.core.csr import Integers
 from suchlike.engine.terms import PerCandidate, PerQuery, Score, evaluate, leaves
-from suchlike.rows import Integers
 
 _SLAB = 1 << 18  # scores worked out at once
 

@@ -9,12 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from suchlike import progress
-from suchlike.compiled import pool
-from suchlike.compiled.kernel import aligned_zeros
-from suchlike.engine import panels
+from suchlike.core.compiled import pool
+from suchlike.core.compiled.kernel import aligned_zeros
+from suchlike.core.csr import running_total
+from suchlike.engine import dense_blocks
+from suchlike.engine.dense_blocks import Encoding, Side
 from suchlike.engine.disjoint import Walks
 from suchlike.engine.head import BLOCK, Head
-from suchlike.engine.panels import Encoding, Side
 from suchlike.engine.plan import PANEL_BYTES, Job, Plan
 from suchlike.engine.postings import Postings
 from suchlike.engine.program import Program
@@ -22,7 +23,6 @@ from suchlike.engine.pruning import Pruning
 from suchlike.engine.results import Lists
 from suchlike.engine.sweep import Queries, Sums, Workspace, sweep
 from suchlike.engine.terms import Sum
-from suchlike.rows import running_total
 
 _SHORTEST_CHUNK, _LONGEST_CHUNK = 1e6, 2e8  # nanoseconds
 _BAND_ENTRIES = 1 << 24  # of the lists that are written before their gaps are closed
@@ -99,7 +99,7 @@ class Execution:
                 ):
                     queries = Side.of(self.queries.order, job.queries, total.query_values)
                     candidates = Side.of(job.order, job.candidates, total.candidate_values)
-                    panels.add_up(*chunk[:4], row, encoding, queries, candidates, blank, head)
+                    dense_blocks.add_up(*chunk[:4], row, encoding, queries, candidates, blank, head)
             return chunk[4]
 
         threads = min(self.threads, PANEL_BYTES // self._panel_bytes)

@@ -11,9 +11,18 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from suchlike.compiled import simd
-from suchlike.compiled.kernel import aligned_zeros, inner
-from suchlike.compiled.simd import Lanes, Pointer, at, convert, load, prefetch, reinterpret, store
+from suchlike.core.compiled import simd
+from suchlike.core.compiled.kernel import aligned_zeros, inner
+from suchlike.core.compiled.simd import (
+    Lanes,
+    Pointer,
+    at,
+    convert,
+    load,
+    prefetch,
+    reinterpret,
+    store,
+)
 
 BLOCK = 128  # a multiple of every panel's width
 MIRRORED_AT_ONCE = 16  # queries: one cache line of each row

@@ -5,16 +5,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from suchlike.compiled import pool
-from suchlike.compiled.kernel import kernel
-from suchlike.compiled.simd import at
+from suchlike.core.compiled import pool
+from suchlike.core.compiled.kernel import kernel
+from suchlike.core.compiled.simd import at
+from suchlike.core.csr import CSR, Integers
 from suchlike.engine.results import Lists
 from suchlike.engine.search import tie_order
 from suchlike.engine.select import LANES, Scratch, select
-from suchlike.rows import Integers, Rows
 
 
-def rerank(lists: Rows, k: int, popularity: Integers, threads: int | None = None) -> Rows:
+def rerank(lists: CSR, k: int, popularity: Integers, threads: int | None = None) -> CSR:
     """The k best entries of each row by value, with ties as in `Search`. NaN is dropped."""
     order, longest = tie_order(popularity), int(lists.sizes().max(initial=0))
     place_of = np.empty_like(order)
@@ -32,7 +32,7 @@ def rerank(lists: Rows, k: int, popularity: Integers, threads: int | None = None
 
 
 def look_up(
-    table: Rows, lists: Rows, missing: float, threads: int | None = None
+    table: CSR, lists: CSR, missing: float, threads: int | None = None
 ) -> NDArray[np.float32]:
     """For each entry of the lists, the table's value in the same row and column."""
     found, values = np.empty(len(lists.indices), np.float32), table.values_or_ones()
@@ -46,7 +46,7 @@ def look_up(
     return found
 
 
-def _in_chunks(work: Any, lists: Rows, threads: int | None) -> None:
+def _in_chunks(work: Any, lists: CSR, threads: int | None) -> None:
     threads = pool.thread_count(threads)
     pool.run(work, pool.split(lists.indptr, min(threads, len(lists.indices) // 100_000)), threads)
 

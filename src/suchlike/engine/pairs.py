@@ -5,19 +5,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from suchlike.compiled import pool
-from suchlike.compiled.kernel import kernel
-from suchlike.compiled.simd import at, prefetch
+from suchlike.core.compiled import pool
+from suchlike.core.compiled.kernel import kernel
+from suchlike.core.compiled.simd import at, prefetch
+from suchlike.core.csr import CSR, Integers, running_total
 from suchlike.engine.select import LARGEST
 from suchlike.engine.statistics import NO_VALUES
 from suchlike.engine.sweep import smaller_magnitude
 from suchlike.engine.terms import Combine, Score, Sum, evaluate, leaves
-from suchlike.rows import Integers, Rows, running_total
 
 
 def score_pairs(
-    query_rows: Rows,
-    candidate_rows: Rows,
+    query_rows: CSR,
+    candidate_rows: CSR,
     score: Score,
     queries: Integers,
     candidates: Integers,

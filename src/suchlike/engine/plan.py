@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from suchlike.core.csr import CSR, Floats, Integers
+from suchlike.engine.dense_blocks import Encoding
 from suchlike.engine.head import BLOCK
-from suchlike.engine.panels import Encoding
 from suchlike.engine.statistics import column_sizes, column_totals_by_row
 from suchlike.engine.terms import Sum
-from suchlike.rows import Floats, Integers, Rows
 
 HEAD_BYTES = 128 << 20
 PANEL_BYTES = 256 << 20  # of all threads together
@@ -48,8 +48,8 @@ class Plan:
 
 @dataclass(frozen=True)
 class Job:
-    queries: Rows
-    candidates: Rows
+    queries: CSR
+    candidates: CSR
     candidate_sizes: Integers
     order: NDArray[np.int32]  # of the allowed candidates
     sums: Sequence[Sum]

@@ -5,14 +5,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from suchlike.compiled import pool
-from suchlike.compiled.kernel import inner, kernel
-from suchlike.compiled.simd import at, prefetch
+from suchlike.core.compiled import pool
+from suchlike.core.compiled.kernel import inner, kernel
+from suchlike.core.compiled.simd import at, prefetch
+from suchlike.core.csr import CSR, running_total
 from suchlike.engine.statistics import column_sizes
-from suchlike.rows import Rows, running_total
 
 _ENTRIES_PER_PART = 200_000
-_MOST_PARTS = 8  # each has a counter for every column
+_MAX_PARTS = 8  # each has a counter for every column
 _AHEAD = 24  # entries between fetching a list and using it
 
 
@@ -31,11 +31,11 @@ class Span(NamedTuple):
 
 
 def invert(
-    rows: Rows, values: NDArray[np.float32], order: NDArray[np.int32], first: int, threads: int
+    rows: CSR, values: NDArray[np.float32], order: NDArray[np.int32], first: int, threads: int
 ) -> Postings:
     """The postings of rows `order[first:]`, in which a row is known by its place in `order`."""
     before = running_total(rows.sizes()[order[first:]])
-    parts = pool.split(before, min(threads, _MOST_PARTS, before[-1] // _ENTRIES_PER_PART))
+    parts = pool.split(before, min(threads, _MAX_PARTS, before[-1] // _ENTRIES_PER_PART))
     parts = [(first + start, first + stop) for start, stop in parts]
     sizes = list(pool.each(lambda part: column_sizes(rows, order[slice(*part)]), parts, threads))
     starts = running_total(sum(sizes, np.zeros(rows.width, np.int32)))
@@ -53,11 +53,11 @@ def invert(
     return postings
 
 
-def transpose(rows: Rows, threads: int | None = None) -> Rows:
+def transpose(rows: CSR, threads: int | None = None) -> CSR:
     values = np.empty((0, 0), np.float32) if rows.values is None else rows.values[np.newaxis]
     order = np.arange(len(rows), dtype=np.int32)
     starts, members, moved = invert(rows, values, order, 0, pool.thread_count(threads))
-    return Rows(starts, members, None if rows.values is None else moved[0], len(rows))
+    return CSR(starts, members, None if rows.values is None else moved[0], len(rows))
 
 
 @inner

@@ -1,19 +1,19 @@
 """The best entries of a sparse matrix product, which is what a recommendation is."""
 
+from suchlike.core.csr import CSR, Integers
 from suchlike.engine.search import Search
 from suchlike.engine.terms import Score, Sum
-from suchlike.rows import Integers, Rows
 
 
 def top_products(
-    weights: Rows,
-    table: Rows,
+    weights: CSR,
+    table: CSR,
     k: int,
     *,
-    exclude: Rows,
+    exclude: CSR,
     popularity: Integers,
     threads: int | None = None,
-) -> Rows:
+) -> CSR:
     """The k largest positive entries in each row of `weights @ table`, except those excluded."""
     product = Sum(weights.values, table.values)
     score = Score(term=product, overlap=product, positive=True)

@@ -16,10 +16,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from suchlike.compiled import simd
-from suchlike.compiled.elementary import cos, log
-from suchlike.compiled.kernel import aligned_zeros, inner
-from suchlike.compiled.simd import Pointer, at, load, store, where
+from suchlike.core.compiled import simd
+from suchlike.core.compiled.elementary import cos, log
+from suchlike.core.compiled.kernel import aligned_zeros, inner
+from suchlike.core.compiled.simd import Pointer, at, load, store, where
 from suchlike.engine.head import BLOCK
 from suchlike.engine.select import LANES
 from suchlike.engine.terms import (

@@ -11,16 +11,16 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from suchlike.core.csr import Integers
+from suchlike.engine.byte_counts import ROUND
 from suchlike.engine.disjoint import changes
 from suchlike.engine.plan import Job
-from suchlike.engine.tallies import ROUND
 from suchlike.engine.terms import PerCandidate, PerQuery, Score, Term, evaluate, leaves
-from suchlike.rows import Integers
 
-_MOST_COUNTS = 6
+_MAX_COUNTS = 6
 _POSTINGS_PER_TRIAL = 40  # keeps the trials to a few percent of the work
 _POSTINGS_PER_CANDIDATE = 10  # with fewer, even sorting them into runs costs too much
-_MOST_CANDIDATES = 1 << 24  # their places are compared as float32
+_MAX_CANDIDATES = 1 << 24  # their places are compared as float32
 _SLAB = 1 << 16  # scores worked out at once
 _MARGIN = 1e-6  # since the kernel rounds in its own way
 
@@ -37,7 +37,7 @@ class Pruning(NamedTuple):
 def plan_pruning(job: Job, scores: Sequence[Score], numbers: Integers, least: int) -> Pruning:
     """`numbers` are the queries' own. `least` is the lowest count listed; 0 if none is kept."""
     order, postings = job.order, int(job.met.sum())
-    if not least or not 0 < len(order) < min(postings // _POSTINGS_PER_CANDIDATE, _MOST_CANDIDATES):
+    if not least or not 0 < len(order) < min(postings // _POSTINGS_PER_CANDIDATE, _MAX_CANDIDATES):
         return Pruning.none(len(numbers))
     terms = [score.term for score in scores]
 
@@ -57,7 +57,7 @@ def plan_pruning(job: Job, scores: Sequence[Score], numbers: Integers, least: in
 
     affordable = int(postings / (_POSTINGS_PER_TRIAL * len(sizes) * len(firsts) * len(terms)))
     highest, holds = np.zeros(len(example_of_size), np.uint8), np.ones(len(sizes), np.bool_)
-    for count in range(least, min(least + min(affordable, _MOST_COUNTS), ROUND - 1)):
+    for count in range(least, min(least + min(affordable, _MAX_COUNTS), ROUND - 1)):
         able = order[firsts[q[firsts] >= count]]
         for term in terms:
             holds &= _rises(term, count, example_of_size[sizes], able)

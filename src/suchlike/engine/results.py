@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from suchlike.compiled.kernel import kernel
-from suchlike.compiled.simd import at
-from suchlike.rows import Integers, Rows, running_total
+from suchlike.core.compiled.kernel import kernel
+from suchlike.core.compiled.simd import at
+from suchlike.core.csr import CSR, Integers, running_total
 
 
 class Lists(NamedTuple):
@@ -36,14 +36,14 @@ class Lists(NamedTuple):
             room[len(sizes) :] -= room[len(sizes)] - end
             room[: len(sizes) + 1] = room[0] + running_total(sizes)
 
-    def packed(self, score: int, width: int) -> Rows:
+    def packed(self, score: int, width: int) -> CSR:
         """A score's lists, moved together in place."""
         candidates, scores = self.candidates[score], self.scores[score]
         size = _close_gaps(self.room, self.sizes[score], candidates, scores)
         candidates, scores = candidates[:size], scores[:size]
         if size < self.room[-1] // 2:  # let go of the room that went unused
             candidates, scores = candidates.copy(), scores.copy()
-        return Rows.from_sizes(self.sizes[score], candidates, scores, width)
+        return CSR.from_sizes(self.sizes[score], candidates, scores, width)
 
 
 @kernel

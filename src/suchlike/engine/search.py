@@ -8,24 +8,24 @@ from functools import cache, partial
 import numpy as np
 from numpy.typing import NDArray
 
-from suchlike.compiled import pool
+from suchlike.core.compiled import pool
+from suchlike.core.csr import CSR, Integers
+from suchlike.core.errors import InputError
 from suchlike.engine import plan
+from suchlike.engine.byte_counts import ROUND
+from suchlike.engine.dense_blocks import Encoding
 from suchlike.engine.disjoint import plan_walks
 from suchlike.engine.execution import Execution
 from suchlike.engine.head import BLOCK
-from suchlike.engine.lone import Lone
-from suchlike.engine.panels import Encoding
 from suchlike.engine.postings import Postings, invert
 from suchlike.engine.program import assemble
 from suchlike.engine.pruning import plan_pruning
 from suchlike.engine.results import Lists
-from suchlike.engine.select import MOST_CANDIDATES
+from suchlike.engine.select import MAX_CANDIDATES
+from suchlike.engine.single_query import Lone
 from suchlike.engine.statistics import column_sizes, column_totals_by_row
 from suchlike.engine.sweep import Queries, Sums, Workspace
-from suchlike.engine.tallies import ROUND
 from suchlike.engine.terms import Combine, Score, Sum, leaves
-from suchlike.errors import InputError
-from suchlike.rows import Integers, Rows
 
 
 def tie_order(popularity: Integers) -> NDArray[np.int32]:
@@ -46,8 +46,8 @@ class Search:
 
     def __init__(
         self,
-        queries: Rows,
-        candidates: Rows,
+        queries: CSR,
+        candidates: CSR,
         scores: Sequence[Score],
         *,
         allowed: NDArray[np.bool_] | None = None,
@@ -56,8 +56,8 @@ class Search:
     ) -> None:
         """With `by_column`, the candidates are that matrix's columns, which saves turning it."""
         sizes = column_sizes(candidates) if by_column else candidates.sizes()
-        if len(sizes) > MOST_CANDIDATES:
-            raise InputError(f"At most {MOST_CANDIDATES:,} rows can be compared at once.")
+        if len(sizes) > MAX_CANDIDATES:
+            raise InputError(f"At most {MAX_CANDIDATES:,} rows can be compared at once.")
         self._queries, self._candidates, self._scores = queries, candidates, scores
         self._sizes = sizes
         order = tie_order(sizes if popularity is None else popularity)
@@ -95,16 +95,16 @@ class Search:
         k: int,
         rows: Integers | None = None,
         *,
-        exclude: Rows | None = None,
+        exclude: CSR | None = None,
         threads: int | None = None,
-    ) -> list[Rows]:
+    ) -> list[CSR]:
         """For each score, the k best candidates of the given query rows, or of them all.
 
         `exclude` has a row for each of those queries, of candidates that it must not list.
         """
         threads, k = pool.thread_count(threads), min(k, len(self._order))
         if exclude is None:
-            exclude = Rows.blank(len(self._queries if rows is None else rows), 0)
+            exclude = CSR.blank(len(self._queries if rows is None else rows), 0)
         # Walks are planned for each query, and the stamps of GROUPS hold for one job only.
         if rows is not None and len(rows) == 1 and not (self._lists_disjoint or self._has_groups):
             with self._lone_queries(k, threads).borrow() as lone:

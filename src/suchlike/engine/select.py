@@ -12,14 +12,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from suchlike.compiled import simd
-from suchlike.compiled.kernel import inner
-from suchlike.compiled.simd import Lanes, Pointer, at, load, order_pairs, reinterpret, store
+from suchlike.core.compiled import simd
+from suchlike.core.compiled.kernel import inner
+from suchlike.core.compiled.simd import Lanes, Pointer, at, load, order_pairs, reinterpret, store
 
 LANES = 32  # rows of scores are padded with NaN to a multiple of this
 LARGEST = np.finfo(np.float32).max
 NUMBER_BITS = 30
-MOST_CANDIDATES = 1 << NUMBER_BITS
+MAX_CANDIDATES = 1 << NUMBER_BITS
 
 _SORTED = 16  # keys that are ordered in registers
 _BISECTIONS = 12
@@ -115,7 +115,7 @@ def _pack(score: np.float32, number: int) -> float:
     """One float64 that orders by score, then by falling number, and is above 0."""
     bits = np.int64(reinterpret(score + np.float32(0), np.int32))  # -0.0 + 0 is 0.0
     ordered = (bits ^ ((bits >> 31) & 0x7FFFFFFF)) + 0x80000000
-    key: float = reinterpret(ordered << NUMBER_BITS | (MOST_CANDIDATES - 1 - number), np.float64)
+    key: float = reinterpret(ordered << NUMBER_BITS | (MAX_CANDIDATES - 1 - number), np.float64)
     return key
 
 
@@ -124,7 +124,7 @@ def _unpack(key: float) -> tuple[np.float32, int]:
     packed = reinterpret(key, np.int64)
     ordered = (packed >> NUMBER_BITS) - 0x80000000
     score = reinterpret(np.int32(ordered ^ ((ordered >> 31) & 0x7FFFFFFF)), np.float32)
-    return score, ~packed & (MOST_CANDIDATES - 1)
+    return score, ~packed & (MAX_CANDIDATES - 1)
 
 
 @inner

@@ -5,7 +5,7 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from suchlike.rows import Integers, Rows
+from suchlike.core.csr import CSR, Integers
 
 
 class Signal(Protocol):
@@ -17,7 +17,7 @@ class Signal(Protocol):
         queries: Integers | None = None,
         allowed: NDArray[np.bool_] | None = None,
         threads: int | None = None,
-    ) -> Rows:
+    ) -> CSR:
         """For each query (or every object), up to k others among those allowed, best first."""
 
     def score(

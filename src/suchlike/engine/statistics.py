@@ -5,14 +5,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from suchlike.compiled.kernel import kernel
-from suchlike.compiled.simd import at
-from suchlike.rows import Rows
+from suchlike.core.compiled.kernel import kernel
+from suchlike.core.compiled.simd import at
+from suchlike.core.csr import CSR
 
 NO_VALUES = np.empty(0, np.float32)
 
 
-def column_sizes(rows: Rows, among: NDArray[np.int32] | None = None) -> NDArray[np.int32]:
+def column_sizes(rows: CSR, among: NDArray[np.int32] | None = None) -> NDArray[np.int32]:
     """How many of the rows, or of those named, have an entry in each column."""
     sizes = np.zeros(rows.width, np.int32)
     among = np.arange(len(rows), dtype=np.int32) if among is None else among
@@ -20,7 +20,7 @@ def column_sizes(rows: Rows, among: NDArray[np.int32] | None = None) -> NDArray[
     return sizes
 
 
-def column_totals_by_row(rows: Rows, per_column: NDArray[np.int32]) -> NDArray[np.int64]:
+def column_totals_by_row(rows: CSR, per_column: NDArray[np.int32]) -> NDArray[np.int64]:
     """For each row, the total of `per_column` over the columns that it has."""
     totals = np.empty(len(rows), np.int64)
     _total_columns(rows.indptr, rows.indices, per_column, totals)
@@ -28,7 +28,7 @@ def column_totals_by_row(rows: Rows, per_column: NDArray[np.int32]) -> NDArray[n
 
 
 def row_products(
-    rows: Rows, first: NDArray[np.float32] | None, second: NDArray[np.float32] | None = None
+    rows: CSR, first: NDArray[np.float32] | None, second: NDArray[np.float32] | None = None
 ) -> NDArray[np.float64]:
     """For each row, the sum of first × second over its entries; None is all ones."""
     if first is None:

@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from suchlike.compiled.kernel import aligned_zeros, inner, kernel
-from suchlike.compiled.simd import Pointer, at, prefetch, same_bits
+from suchlike.core.compiled.kernel import aligned_zeros, inner, kernel
+from suchlike.core.compiled.simd import Pointer, at, prefetch, same_bits
+from suchlike.engine.byte_counts import ROUND, Sieve, Tallies, are_few, sift_all, sift_met, tally
 from suchlike.engine.disjoint import Walks
 from suchlike.engine.head import MIRRORED_AT_ONCE, Head, read
 from suchlike.engine.postings import Postings, Span, fetch_ahead
@@ -19,7 +20,6 @@ from suchlike.engine.program import Program, run, set_query
 from suchlike.engine.pruning import Pruning
 from suchlike.engine.results import Lists
 from suchlike.engine.select import Scratch, select
-from suchlike.engine.tallies import ROUND, Sieve, Tallies, are_few, sift_all, sift_met, tally
 from suchlike.engine.terms import Combine
 
 # A tracked sum starts at -0.0, which no addition here gives back, so it marks the untouched.

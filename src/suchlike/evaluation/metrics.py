@@ -3,12 +3,12 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from suchlike.rows import Floats, Integers, Rows
+from suchlike.core.csr import CSR, Floats, Integers
 
 PerQuery = dict[str, NDArray[np.float64]]
 
 
-def of_lists(lists: Rows, relevant: Rows, k: int) -> PerQuery:
+def of_lists(lists: CSR, relevant: CSR, k: int) -> PerQuery:
     """Each metric for each query. The values of `relevant` are grades, or 1 if it has none.
 
     Lists come best first, and an empty one scores 0.
@@ -20,11 +20,11 @@ def of_lists(lists: Rows, relevant: Rows, k: int) -> PerQuery:
 
 def of_groups(scores: Floats, grades: Floats, sizes: Integers, k: int | None = None) -> PerQuery:
     """The same for scored candidates that lie one query after another; with no k, uncut."""
-    groups = Rows.from_sizes(sizes, np.zeros(len(scores), np.int32), grades, 1)
+    groups = CSR.from_sizes(sizes, np.zeros(len(scores), np.int32), grades, 1)
     return _of_gains(groups, scores, grades, groups, k or int(sizes.max(initial=1)))
 
 
-def grades_of(lists: Rows, relevant: Rows) -> NDArray[np.float32]:
+def grades_of(lists: CSR, relevant: CSR) -> NDArray[np.float32]:
     """The grade of each entry of the lists; 0 if it is not relevant."""
     width = np.int64(max(lists.width, relevant.width))
     wanted, listed = (rows.row_of_entries() * width + rows.indices for rows in (relevant, lists))
@@ -35,12 +35,12 @@ def grades_of(lists: Rows, relevant: Rows) -> NDArray[np.float32]:
     return np.where(wanted[nearest] == listed, relevant.values_or_ones()[nearest], np.float32(0))
 
 
-def coverage(lists: Rows, items: int) -> float:
+def coverage(lists: CSR, items: int) -> float:
     """The share of the items that are on some list."""
     return float(np.count_nonzero(lists.column_sizes())) / max(items, 1)
 
 
-def popularity_bias(lists: Rows, popularity: Integers) -> NDArray[np.float64]:
+def popularity_bias(lists: CSR, popularity: Integers) -> NDArray[np.float64]:
     """For each list that is not empty, the mean popularity percentile of its items, from 0 to 1.
 
     Items drawn at random give 0.5, and bestsellers nearly 1.
@@ -53,7 +53,7 @@ def popularity_bias(lists: Rows, popularity: Integers) -> NDArray[np.float64]:
 
 
 def _of_gains(
-    lists: Rows, scores: Floats | Integers, gains: Floats, relevant: Rows, k: int
+    lists: CSR, scores: Floats | Integers, gains: Floats, relevant: CSR, k: int
 ) -> PerQuery:
     def total(queries: Integers, amounts: NDArray[np.generic] | None = None) -> NDArray[np.float64]:
         return np.bincount(queries, amounts, len(lists)).astype(np.float64)
@@ -77,7 +77,7 @@ def _of_gains(
 
 
 def _hits(
-    lists: Rows, scores: Floats | Integers, gains: Floats, k: int
+    lists: CSR, scores: Floats | Integers, gains: Floats, k: int
 ) -> tuple[Integers, Integers, Floats]:
     """The query, rank and gain of each relevant entry among the k best.
 

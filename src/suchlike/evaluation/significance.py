@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from suchlike.rows import Floats
+from suchlike.core.csr import Floats
 
 
 class Estimate(NamedTuple):

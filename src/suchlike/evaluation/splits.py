@@ -6,7 +6,7 @@ An event whose user is -1 is a guest's. Only a split by time holds those out.
 import numpy as np
 from numpy.typing import NDArray
 
-from suchlike.rows import Integers, running_total
+from suchlike.core.csr import Integers, running_total
 
 Mask = NDArray[np.bool_]
 

@@ -3,8 +3,8 @@
 import math
 from collections.abc import Sequence
 
+from suchlike.core.errors import InputError, finite, suggestion
 from suchlike.data.table import listed
-from suchlike.errors import InputError, finite, suggestion
 
 
 def number(value: object, *, name: str, positive: bool = False, below: float = math.inf) -> float:

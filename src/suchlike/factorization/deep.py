@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from suchlike.errors import InputError, whole_number
+from suchlike.core.errors import InputError, whole_number
 from suchlike.factorization.estimator import Machine
 from suchlike.factorization.examples import Examples
 from suchlike.factorization.network import depths_of, logits, pad

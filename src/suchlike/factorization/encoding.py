@@ -6,13 +6,13 @@ from typing import Any
 import polars as pl
 from scipy.sparse import csr_array
 
+from suchlike.core.csr import CSR
+from suchlike.core.errors import InputError
 from suchlike.data.sparse_files import SparseFile
-from suchlike.errors import InputError
 from suchlike.factorization.frames import frame_rows, frame_vocabulary
 from suchlike.factorization.inputs import Input, as_fields
 from suchlike.factorization.matrices import matrix_rows
 from suchlike.factorization.vocabulary import Vocabulary
-from suchlike.rows import Rows
 
 _IN_WORDS = {"frame": "a table", "matrix": "a sparse matrix or libsvm", "libffm": "libffm"}
 
@@ -30,7 +30,7 @@ def by_position(frame: pl.DataFrame, is_named: bool, vocabulary: Vocabulary) -> 
     return csr_array(frame.to_numpy()) if vocabulary.source == "matrix" and not is_named else frame
 
 
-def encode(X: Input, vocabulary: Vocabulary, *, grow: bool, fields: Any = None) -> Rows:
+def encode(X: Input, vocabulary: Vocabulary, *, grow: bool, fields: Any = None) -> CSR:
     """With `grow`, new features join the vocabulary; without, they are left out."""
     if (source := _source(X)) != vocabulary.source:
         raise InputError(

@@ -17,8 +17,10 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from suchlike import progress
+from suchlike.core.csr import CSR
+from suchlike.core.errors import InputError, whole_number
+from suchlike.core.storage.estimators import Savable
 from suchlike.data.sparse_files import SparseFile
-from suchlike.errors import InputError, whole_number
 from suchlike.factorization import inputs, targets, training
 from suchlike.factorization.checks import number, one_of
 from suchlike.factorization.encoding import by_position, encode, first_vocabulary
@@ -29,8 +31,6 @@ from suchlike.factorization.steps import Steps
 from suchlike.factorization.training import Learn
 from suchlike.factorization.vocabulary import Vocabulary
 from suchlike.factorization.weights import Singles, Weights
-from suchlike.rows import Rows
-from suchlike.storage.estimators import Savable
 
 MAX_FFM_FIELDS = 500
 _INITIAL_SPREAD = 0.01
@@ -220,7 +220,7 @@ class Machine(Savable, BaseEstimator):  # type: ignore[misc]
         vocabulary: Vocabulary,
         grow: bool,
         fields: Any = None,
-    ) -> Rows:
+    ) -> CSR:
         width = inputs.shape_of(X)[1]
         by_name = is_named and hasattr(self, "feature_names_in_")
         expected = getattr(self, "n_features_in_", width)

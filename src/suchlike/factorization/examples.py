@@ -5,10 +5,10 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from suchlike.compiled.kernel import kernel
-from suchlike.compiled.simd import at, prefetch
+from suchlike.core.compiled.kernel import kernel
+from suchlike.core.compiled.simd import at, prefetch
+from suchlike.core.csr import CSR, running_total
 from suchlike.factorization.weights import Singles
-from suchlike.rows import Rows, running_total
 
 # Stands for an array of ones. Kernels index it through a mask of 0, which costs no branch.
 ONES = np.ones(1, np.float32)
@@ -25,7 +25,7 @@ class Examples(NamedTuple):
     @classmethod
     def of(
         cls,
-        rows: Rows,
+        rows: CSR,
         field_of: NDArray[np.int32],
         targets: Singles = ONES,
         importance: Singles = ONES,

@@ -7,12 +7,12 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from suchlike.core.csr import CSR, running_total
+from suchlike.core.errors import InputError
 from suchlike.data.table import listed, shortened
-from suchlike.errors import InputError
 from suchlike.factorization.checks import one_of
 from suchlike.factorization.vocabulary import UNKNOWN, Distinct, Vocabulary
 from suchlike.factorization.weights import Singles
-from suchlike.rows import Rows, running_total
 
 KINDS = ("category", "tags", "number")
 SCALINGS = ("zscore", "minmax")
@@ -47,7 +47,7 @@ def kind_of(cells: pl.Series) -> str:
     return "tags" if has_tags or cells.dtype in (pl.List, pl.Array) else "category"
 
 
-def frame_rows(frame: pl.DataFrame, vocabulary: Vocabulary, *, grow: bool) -> Rows:
+def frame_rows(frame: pl.DataFrame, vocabulary: Vocabulary, *, grow: bool) -> CSR:
     if missing := [name for name in vocabulary.names if name not in frame.columns]:
         raise InputError(
             f"The model was trained with {listed(missing)}, which the input lacks. "
@@ -92,7 +92,7 @@ def _tags(cells: pl.Series, vocabulary: Vocabulary, position: int, grow: bool) -
         sizes, features, values = _tags(distinct.values.cast(pl.String), vocabulary, position, grow)
         assert sizes is not None
         places = distinct.spread(np.arange(len(sizes), dtype=np.int32))
-        rows = Rows.from_sizes(sizes, features, values, 0).take(places)
+        rows = CSR.from_sizes(sizes, features, values, 0).take(places)
         return _Field(sizes[places], rows.indices, rows.values)
     if cells.dtype == pl.Array:
         cells = cells.arr.to_list()
@@ -105,7 +105,7 @@ def _tags(cells: pl.Series, vocabulary: Vocabulary, position: int, grow: bool) -
     is_known, features, _ = _category(tags, vocabulary, position, grow)
     starts = running_total(cells.list.len().fill_null(0).to_numpy())
     starts = starts if is_known is None else running_total(is_known)[starts]
-    matrix = Rows(starts, features.copy(), None, len(vocabulary.field_of)).to_scipy()
+    matrix = CSR(starts, features.copy(), None, len(vocabulary.field_of)).to_scipy()
     matrix.sum_duplicates()
     sizes = np.diff(matrix.indptr)
     return _Field(sizes, matrix.indices, np.repeat(sizes.clip(min=1).astype("f") ** -0.5, sizes))
@@ -148,7 +148,7 @@ def _scaling(cells: pl.Series, scaling: str) -> tuple[float, float]:
     return float(numbers.mean()), 1 / float(numbers.std())
 
 
-def _side_by_side(fields: list[_Field], height: int, width: int) -> Rows:
+def _side_by_side(fields: list[_Field], height: int, width: int) -> CSR:
     sizes = np.zeros(height, np.int32)
     for field in fields:
         sizes += 1 if field.sizes is None else field.sizes
@@ -167,4 +167,4 @@ def _side_by_side(fields: list[_Field], height: int, width: int) -> Rows:
         features[places] = field.features
         if values is not None and field.values is not None:
             values[places] = field.values
-    return Rows(starts, features, values, width)
+    return CSR(starts, features, values, width)

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from suchlike.compiled.kernel import inlined, inner
-from suchlike.compiled.simd import Pointer, at, load, prefetch, store, total_in_each_lane
+from suchlike.core.compiled.kernel import inlined, inner
+from suchlike.core.compiled.simd import Pointer, at, load, prefetch, store, total_in_each_lane
 from suchlike.factorization.examples import Examples
 from suchlike.factorization.lanes import zeros
 from suchlike.factorization.steps import Steps, loss_slope, step_linear, step_vector

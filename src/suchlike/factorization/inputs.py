@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.utils.validation import check_array, column_or_1d
 
-from suchlike import forks
-from suchlike.data.frames import whole_frame
+from suchlike.core import forks
+from suchlike.core.csr import Integers
+from suchlike.core.errors import InputError
+from suchlike.data.formats.frames import whole_frame
 from suchlike.data.sparse_files import MAX_FIELD, SparseFile
-from suchlike.errors import InputError
-from suchlike.rows import Integers
 
 Input: TypeAlias = pl.DataFrame | sparse.csr_array | SparseFile
 

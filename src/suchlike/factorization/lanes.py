@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from suchlike.compiled.kernel import inlined
-from suchlike.compiled.simd import Lanes, filled
+from suchlike.core.compiled.kernel import inlined
+from suchlike.core.compiled.simd import Lanes, filled
 from suchlike.factorization.weights import LANES
 
 

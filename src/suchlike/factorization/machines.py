@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from suchlike.compiled.pool import thread_count
+from suchlike.core.compiled.pool import thread_count
 from suchlike.factorization import passes
 from suchlike.factorization.estimator import Machine
 from suchlike.factorization.examples import Examples

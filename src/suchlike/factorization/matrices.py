@@ -8,9 +8,9 @@ import polars as pl
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from suchlike.errors import InputError
+from suchlike.core.csr import CSR, Integers
+from suchlike.core.errors import InputError
 from suchlike.factorization.vocabulary import UNKNOWN, Distinct, Vocabulary
-from suchlike.rows import Integers, Rows
 
 MAX_GUESSED_FIELDS = 64
 
@@ -22,7 +22,7 @@ def matrix_rows(
     grow: bool,
     column_fields: Integers | None = None,
     entry_fields: Integers | None = None,
-) -> Rows:
+) -> CSR:
     values = _finite_values(matrix)
     keys = matrix.indices
     if entry_fields is not None:  # a hashed feature in two fields is two features
@@ -39,7 +39,7 @@ def matrix_rows(
         vocabulary.add(0, columns, fields)
         vocabulary.names = list(map(str, range(vocabulary.field_of.max(initial=0) + 1)))
     known = vocabulary.find(0, columns)
-    rows = Rows(
+    rows = CSR(
         matrix.indptr.astype(np.int64), distinct.spread(known), values, len(vocabulary.field_of)
     )
     if UNKNOWN in known:
@@ -61,7 +61,7 @@ def _finite_values(matrix: csr_array) -> NDArray[np.float32] | None:
     return values
 
 
-def _scaled(rows: Rows, vocabulary: Vocabulary) -> Rows:
+def _scaled(rows: CSR, vocabulary: Vocabulary) -> CSR:
     """A column that went past ±1 when first seen is divided by its largest size.
 
     The model can express the same functions, and one learning rate suits every column.

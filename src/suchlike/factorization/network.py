@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from suchlike.compiled.kernel import kernel
-from suchlike.compiled.simd import at
+from suchlike.core.compiled.kernel import kernel
+from suchlike.core.compiled.simd import at
 from suchlike.factorization.examples import Examples
 from suchlike.factorization.weights import Singles
 

@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from suchlike.compiled import pool
-from suchlike.compiled.kernel import aligned_zeros, inlined, kernel
-from suchlike.compiled.simd import Pointer, at, load, prefetch, sqrt, store, total
+from suchlike.core.compiled import pool
+from suchlike.core.compiled.kernel import aligned_zeros, inlined, kernel
+from suchlike.core.compiled.simd import Pointer, at, load, prefetch, sqrt, store, total
 from suchlike.factorization.examples import Examples
 from suchlike.factorization.id_pairs import SPARE, are_id_pairs, learn_id_pairs
 from suchlike.factorization.lanes import zeros

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
-from suchlike.errors import InputError, suggestion
+from suchlike.core.errors import InputError, suggestion
 from suchlike.factorization.checks import number, one_of
 
 CENTRES = ("scalar", "column", "row", "none")

@@ -5,8 +5,8 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from suchlike.compiled.kernel import aligned_zeros, inlined, inner
-from suchlike.compiled.simd import Pointer, at, load, sqrt, store, total_in_each_lane, where
+from suchlike.core.compiled.kernel import aligned_zeros, inlined, inner
+from suchlike.core.compiled.simd import Pointer, at, load, sqrt, store, total_in_each_lane, where
 from suchlike.factorization.examples import Examples
 from suchlike.factorization.lanes import zeros
 from suchlike.factorization.plus import CENTRES, EPSILON, Regulariser

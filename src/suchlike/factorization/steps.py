@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from suchlike.compiled.kernel import inlined
-from suchlike.compiled.simd import Lanes, Pointer, load, sqrt, store
+from suchlike.core.compiled.kernel import inlined
+from suchlike.core.compiled.simd import Lanes, Pointer, load, sqrt, store
 from suchlike.factorization.weights import LANES
 
 _ONE = np.float32(1)

@@ -11,21 +11,21 @@ import polars as pl
 from numpy.typing import NDArray
 
 from suchlike import progress
+from suchlike.core.csr import CSR
+from suchlike.core.errors import InputError
 from suchlike.data import names
 from suchlike.data.cells import read_ids, read_numbers, read_text
 from suchlike.data.columns import Roles
-from suchlike.data.files import find_files
+from suchlike.data.formats.files import find_files
 from suchlike.data.layout import FileLayout, Layout
 from suchlike.data.sources import open_tables, own_names
 from suchlike.data.sparse_files import SparseFile, read_sparse
 from suchlike.data.table import Batch, Table, counted, listed
-from suchlike.errors import InputError
 from suchlike.factorization.frames import kind_of
-from suchlike.rows import Rows
 
 _SPARSE_LINE = re.compile(rb"(?m)^(\xef\xbb\xbf)?\s*[-+.\d]+[ \t]+(qid|\d+)(:\d+)?:[-+.\deE]+\s")
 _TARGET = (names.RATING | {"label", "target", "y", "click", "clicked", "liked"}, *names.VALUE)
-_MOST_CODES = 32  # a column of integers with more values than this, and no id's name, is a number
+_MAX_CODES = 32  # a column of integers with more values than this, and no id's name, is a number
 _ID_NAME = r"(?i).*(id|code|key|zip|sku|no|nr)"
 
 
@@ -39,7 +39,7 @@ class Sample:
         if isinstance(self.X, pl.DataFrame):
             return replace(self, X=self.X.filter(rows), y=y)
         matrix, fields = self.X.X, self.X.fields
-        kept = Rows.from_scipy(matrix).take(np.flatnonzero(rows)).to_scipy()
+        kept = CSR.from_scipy(matrix).take(np.flatnonzero(rows)).to_scipy()
         fields = None if fields is None else fields[np.repeat(rows, np.diff(matrix.indptr))]
         return replace(self, X=SparseFile(kept, self.X.y[rows], fields), y=y)
 
@@ -109,7 +109,7 @@ def guess_kinds(frame: pl.DataFrame, given: Mapping[str, str]) -> dict[str, str]
         if kinds[cells.name] == "category" and not is_id and not cells.dtype.is_nested():
             values = cells.drop_nulls().unique()
             numbers = values.cast(pl.String).cast(pl.Float64, strict=False)
-            is_measured = len(values) > _MOST_CODES or (numbers % 1 != 0).any()
+            is_measured = len(values) > _MAX_CODES or (numbers % 1 != 0).any()
             # Most, so that one bad cell is reported and does not turn its column into categories.
             is_numeric = numbers.null_count() * 3 <= len(values)
             if is_numeric and is_measured and not re.fullmatch(_ID_NAME, cells.name):

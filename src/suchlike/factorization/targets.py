@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from suchlike.errors import InputError
+from suchlike.core.errors import InputError
 from suchlike.factorization.weights import Singles
 
 RatingScale = tuple[float, float, float, float]  # mean, deviation, lowest, highest

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
-from suchlike.errors import InputError
+from suchlike.core.errors import InputError
 from suchlike.factorization.examples import Examples
 from suchlike.factorization.steps import Steps
 from suchlike.factorization.weights import Singles, Weights
@@ -15,17 +15,17 @@ Batches = NDArray[np.int64]  # each is a first row and an end
 Learn = Callable[[Batches], None]
 
 _PATIENCE = 2
-_FEWEST_HELD_OUT, _ENOUGH_HELD_OUT, _MOST_HELD_OUT = 40, 200, 200_000
+_MIN_HELD_OUT, _ENOUGH_HELD_OUT, _MAX_HELD_OUT = 40, 200, 200_000
 _ENTRIES_PER_CALL = 1 << 21  # between which progress shows and Ctrl-C works
 
 
 def split(rows: int, share: float) -> tuple[range, range, float]:
     """The rows to learn from, those held out, and how many epochs to wait for a better loss."""
-    held, patience = min(int(rows * share), _MOST_HELD_OUT), float(_PATIENCE)
+    held, patience = min(int(rows * share), _MAX_HELD_OUT), float(_PATIENCE)
     if share and held < _ENOUGH_HELD_OUT:
         # Few rows overfit soonest. Their losses are noisy, but their epochs cost nothing.
         held, patience = max(held, min(rows // 5, _ENOUGH_HELD_OUT)), math.inf
-    cut = rows - (held if held >= _FEWEST_HELD_OUT else 0)
+    cut = rows - (held if held >= _MIN_HELD_OUT else 0)
     return range(cut), range(cut, rows), patience
 
 

@@ -9,7 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 from sklearn.metrics import log_loss, roc_auc_score
 
-from suchlike.errors import InputError, whole_number
+from suchlike.core.errors import InputError, whole_number
 from suchlike.evaluation.splits import per_user
 from suchlike.factorization.estimator import Machine
 from suchlike.factorization.tables import Sample

@@ -4,28 +4,28 @@ import numpy as np
 from numpy.typing import NDArray
 
 from suchlike import progress
-from suchlike.compiled import pool
-from suchlike.compiled.kernel import aligned_zeros
-from suchlike.errors import whole_number
+from suchlike.core.compiled import pool
+from suchlike.core.compiled.kernel import aligned_zeros
+from suchlike.core.csr import CSR
+from suchlike.core.errors import whole_number
 from suchlike.factorization import passes
 from suchlike.factorization.examples import ONES, Examples
 from suchlike.factorization.id_pairs import SPARE
 from suchlike.factorization.steps import Steps
 from suchlike.factorization.weights import Singles, Weights
-from suchlike.rows import Rows
 
 NEGATIVES = 3  # for each event
 POPULARITY_POWER = 0.75  # of the chance that an item is drawn as a negative
 RATE, L2, SPREAD = 0.25, 0.003, 0.01
 EPOCHS = 6
-FEWEST_FACTORS, MOST_FACTORS, MOST_WEIGHTS = 16, 64, 1 << 25
+MIN_FACTORS, MAX_FACTORS, MAX_WEIGHTS = 16, 64, 1 << 25
 # Bounds on the events drawn in all: a small log gets more epochs, and a very large one fewer.
-FEWEST_DRAWS, MOST_DRAWS, MOST_EPOCHS = 3_000_000, 30_000_000, 50
+MIN_DRAWS, MAX_DRAWS, MAX_EPOCHS = 3_000_000, 30_000_000, 50
 _DRAWS_PER_CALL = 1 << 16
 _BATCH = 1024
 
 
-def embed(histories: Rows, *, seed: int = 0, threads: int | None = None) -> tuple[Singles, Singles]:
+def embed(histories: CSR, *, seed: int = 0, threads: int | None = None) -> tuple[Singles, Singles]:
     """Unit vectors for the rows and for the columns; zeros for those in no event that was drawn.
 
     Every entry counts as one positive, whatever its value. The linear weights absorb popularity,
@@ -34,9 +34,9 @@ def embed(histories: Rows, *, seed: int = 0, threads: int | None = None) -> tupl
     pool.thread_count(threads)
     whole_number(seed, name="seed", least=0)
     users, events = len(histories), len(histories.indices)
-    draws = min(max(EPOCHS * events, FEWEST_DRAWS), MOST_DRAWS, MOST_EPOCHS * events)
+    draws = min(max(EPOCHS * events, MIN_DRAWS), MAX_DRAWS, MAX_EPOCHS * events)
     rng, features = np.random.default_rng(seed), users + histories.width
-    factors = min(max(MOST_WEIGHTS // (features + 1) // 8 * 8, FEWEST_FACTORS), MOST_FACTORS)
+    factors = min(max(MAX_WEIGHTS // (features + 1) // 8 * 8, MIN_FACTORS), MAX_FACTORS)
     weights = Weights.random(features, 1, factors, SPREAD, rng)
     weights.bias[0] = -np.log(NEGATIVES)
     steps = Steps(np.float32(RATE), np.float32(L2), True)
@@ -65,7 +65,7 @@ def _directions(vectors: Singles, is_met: NDArray[np.bool_]) -> Singles:
 class _Sampler:
     """Fills one block of examples again and again: each event, then its user's negatives."""
 
-    def __init__(self, histories: Rows, size: int, rng: np.random.Generator) -> None:
+    def __init__(self, histories: CSR, size: int, rng: np.random.Generator) -> None:
         self._rng, users = rng, len(histories)
         self._events = np.column_stack([histories.row_of_entries(), histories.indices + users])
         # Each item in proportion to its chance, so that a draw is one look-up.

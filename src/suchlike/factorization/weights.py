@@ -6,8 +6,8 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from suchlike.compiled.kernel import aligned_zeros
-from suchlike.errors import InputError
+from suchlike.core.compiled.kernel import aligned_zeros
+from suchlike.core.errors import InputError
 
 Singles = NDArray[np.float32]
 

@@ -1,8 +1,8 @@
 """Similarity measures, each declared once, as data."""
 
-from suchlike.measures.objects import Objects
-from suchlike.measures.recipe import Recipe
+from suchlike.measures.config import MeasureConfig
+from suchlike.measures.interaction_matrix import InteractionMatrix
+from suchlike.measures.knn_config import KNNConfig
 from suchlike.measures.registry import MEASURES
-from suchlike.measures.similarity import Similarity
 
-__all__ = ["MEASURES", "Objects", "Recipe", "Similarity"]
+__all__ = ["MEASURES", "InteractionMatrix", "KNNConfig", "MeasureConfig"]

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from suchlike.core.errors import InputError, suggestion
 from suchlike.engine import Op, PerQuery, Term, apply
 from suchlike.engine.terms import Table
-from suchlike.errors import InputError, suggestion
 
 LONGEST = 500  # characters
 DEEPEST = 40  # levels of brackets, signs and powers

@@ -7,13 +7,13 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
+from suchlike.core.csr import CSR, Integers
+from suchlike.core.errors import InputError, suggestion, whole_number
 from suchlike.engine import Signal
-from suchlike.errors import InputError, suggestion, whole_number
 from suchlike.measures import lin
-from suchlike.measures.objects import Objects
-from suchlike.measures.similarity import Similarity
+from suchlike.measures.config import MeasureConfig
+from suchlike.measures.interaction_matrix import InteractionMatrix
 from suchlike.measures.sizes import all_nearest
-from suchlike.rows import Integers, Rows
 
 
 def neighbors(
@@ -22,7 +22,7 @@ def neighbors(
     """The k rows most similar to each row of X, exactly: row i holds its neighbours, best first.
 
     Rows count as items and columns as users. A 0 in a dense matrix is no entry; one stored in
-    a sparse matrix is. The settings are those of `Similarity`: `params`, `binary`, `normalize`,
+    a sparse matrix is. The settings are those of `MeasureConfig`: `params`, `binary`, `normalize`,
     `shrink`, `min_overlap` and `mutual`. Ties go to the row with more entries, then to the lower
     row. For `lin_ordinal`, `lin_strings` and `lin_taxonomy`, X lists one value per object.
     """
@@ -45,7 +45,7 @@ def score_pairs(
         size = len(X)
     else:
         similarity, objects = _similarity(measure, settings), _as_objects(X)
-        signal, size = similarity.among(objects), len(objects)
+        signal, size = similarity.fit(objects), len(objects)
     queries, candidates = _row_numbers(pairs, size).T
     return signal.score(queries, candidates, threads)
 
@@ -59,17 +59,17 @@ def _of_single_values(X: Any, measure: str, settings: dict[str, Any]) -> Signal 
     return lin.BY_NAME[measure](X)
 
 
-def _similarity(measure: str, settings: dict[str, Any]) -> Similarity:
-    known = [field.name for field in fields(Similarity)]
+def _similarity(measure: str, settings: dict[str, Any]) -> MeasureConfig:
+    known = [field.name for field in fields(MeasureConfig)]
     for name in settings.keys() - known:
         raise InputError(
             f"There is no setting named {name!r}.{suggestion(name, known)} "
             f"A measure's own parameters go in params={{{name!r}: ...}}."
         )
-    return Similarity(measure, **settings)
+    return MeasureConfig(measure, **settings)
 
 
-def _as_objects(X: Any) -> Objects:
+def _as_objects(X: Any) -> InteractionMatrix:
     try:
         matrix: Any = X if sparse.issparse(X) else np.asarray(X, np.float64)
     except (TypeError, ValueError) as error:
@@ -85,14 +85,14 @@ def _as_objects(X: Any) -> Objects:
         matrix = _in_float64(matrix)
         matrix.sum_duplicates()
     with np.errstate(over="ignore"):
-        rows = Rows.from_scipy(matrix)
+        rows = CSR.from_scipy(matrix)
     if not np.isfinite(values := rows.values_or_ones()).all():
         entry = np.isfinite(values).argmin()
         raise InputError(
             f"X[{rows.row_of_entries()[entry]}, {rows.indices[entry]}] is {matrix.data[entry]}. "
             "Values must be finite in float32; leave a missing one out, or set it to 0."
         )
-    return Objects(rows, lists_empty=True)
+    return InteractionMatrix(rows, lists_empty=True)
 
 
 def _in_float64(matrix: Any) -> Any:

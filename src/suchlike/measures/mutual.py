@@ -7,19 +7,19 @@ keeps hubs off the shelves and puts every shelf on one scale.
 import numpy as np
 from numpy.typing import NDArray
 
+from suchlike.core.csr import CSR, Integers
 from suchlike.engine import Signal
 from suchlike.engine.lists import look_up, rerank
 from suchlike.engine.postings import transpose
-from suchlike.rows import Integers, Rows
 
 DEPTH = 300  # of the lists that are re-scored; any lower rank counts as DEPTH + 1
 
 
-def ranks_in(lists: Rows) -> Rows:
+def ranks_in(lists: CSR) -> CSR:
     return lists.with_values(np.add(lists.position_of_entries(), 1, dtype=np.float32))
 
 
-def mutual_ranks(lists: Rows, threads: int | None, returned: Rows | None = None) -> Rows:
+def mutual_ranks(lists: CSR, threads: int | None, returned: CSR | None = None) -> CSR:
     """Each list, with mutual-rank scores but in its old order.
 
     If these are not every object's lists, `returned` has each one's rank on the others' lists.
@@ -31,14 +31,14 @@ def mutual_ranks(lists: Rows, threads: int | None, returned: Rows | None = None)
     return lists.with_values(np.reciprocal(np.sqrt(scores, out=scores), out=scores))
 
 
-def filled(best: Rows, short: Integers, plain: Rows) -> Rows:
+def filled(best: CSR, short: Integers, plain: CSR) -> CSR:
     """In the `short` rows, what lies past DEPTH follows in its old order, below all others."""
     past = plain.where(plain.position_of_entries() >= best.sizes()[short].repeat(plain.sizes()))
     rows = np.append(best.row_of_entries(), short[past.row_of_entries()])
     order = np.argsort(rows, kind="stable")
     scores = np.append(best.values_or_ones(), np.full(len(past.indices), 1 / (DEPTH + 2)))
     sizes = np.bincount(rows, minlength=len(best))
-    return Rows.from_sizes(
+    return CSR.from_sizes(
         sizes, np.append(best.indices, past.indices)[order], scores[order], best.width
     )
 
@@ -46,7 +46,7 @@ def filled(best: Rows, short: Integers, plain: Rows) -> Rows:
 class MutualRank:
     def __init__(self, signal: Signal, popularity: Integers) -> None:
         self._signal, self._popularity = signal, popularity
-        self._table: Rows | None = None
+        self._table: CSR | None = None
 
     def top_k(
         self,
@@ -54,7 +54,7 @@ class MutualRank:
         queries: Integers | None = None,
         allowed: NDArray[np.bool_] | None = None,
         threads: int | None = None,
-    ) -> Rows:
+    ) -> CSR:
         table = self._rescored(threads)
         lists = table if queries is None else table.take(queries)
         lists = lists if allowed is None else lists.where(allowed[lists.indices])
@@ -71,12 +71,12 @@ class MutualRank:
         """NaN for a candidate that is not on the query's list."""
         table, by_query = self._rescored(threads), np.argsort(queries, kind="stable")
         sizes = np.bincount(queries, minlength=len(table))
-        pairs = Rows.from_sizes(sizes, candidates[by_query], None, table.width)
+        pairs = CSR.from_sizes(sizes, candidates[by_query], None, table.width)
         scores = np.empty(len(queries), np.float32)
         scores[by_query] = look_up(table, pairs, np.nan, threads)
         return scores
 
-    def _rescored(self, threads: int | None) -> Rows:
+    def _rescored(self, threads: int | None) -> CSR:
         if self._table is None:
             self._table = mutual_ranks(self._signal.top_k(DEPTH, threads=threads), threads)
         return self._table

@@ -3,7 +3,7 @@
 import functools
 import re
 
-from suchlike.errors import InputError, suggestion
+from suchlike.core.errors import InputError, suggestion
 from suchlike.measures import lin
 from suchlike.measures.custom import custom_measure
 from suchlike.measures.declared import association, binary, valued, walks

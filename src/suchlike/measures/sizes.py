@@ -4,13 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from suchlike import memory
+from suchlike.core import memory
+from suchlike.core.csr import CSR
 from suchlike.engine import Signal
 from suchlike.evaluation.significance import estimate
+from suchlike.measures.config import MeasureConfig
+from suchlike.measures.interaction_matrix import InteractionMatrix
 from suchlike.measures.mutual import DEPTH, MutualRank
-from suchlike.measures.objects import Objects
-from suchlike.measures.similarity import Similarity
-from suchlike.rows import Rows
 
 _ENTRY_BYTES = 8
 _MUTUAL_ENTRY_BYTES = 24  # the lists, their ranks, those transposed, and the new scores
@@ -18,10 +18,12 @@ _SMALL = 32 << 20  # bytes, for which asking what is free would slow the search
 _SAMPLED_LISTS, _SAMPLED_ENTRIES = 2000, 2_000_000
 
 
-def all_nearest(similarity: Similarity, objects: Objects, k: int, threads: int | None) -> Rows:
+def all_nearest(
+    similarity: MeasureConfig, objects: InteractionMatrix, k: int, threads: int | None
+) -> CSR:
     """Every object's k nearest, or a refusal before the search if they will not fit."""
     objects = objects.twin()
-    plain = replace(similarity, mutual=False).among(objects)
+    plain = replace(similarity, mutual=False).fit(objects)
     depth, size = (DEPTH, _MUTUAL_ENTRY_BYTES) if similarity.mutual else (k, _ENTRY_BYTES)
     count = len(objects)
     most = size * count * min(depth, count)

@@ -7,16 +7,16 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from suchlike.core.csr import CSR, Integers
 from suchlike.engine import Score, Search, Signal, Sum
 from suchlike.engine.pairs import score_pairs
 from suchlike.engine.terms import leaves
-from suchlike.rows import Integers, Rows
 
 _ENTRIES_AT_ONCE = 20_000_000  # in the lists of one pass
 
 
 class Summed:
-    def __init__(self, rows: Rows, formula: Score) -> None:
+    def __init__(self, rows: CSR, formula: Score) -> None:
         self.rows, self.formula = rows, formula
         self._masked: tuple[NDArray[np.bool_], Search] | None = None
 
@@ -30,7 +30,7 @@ class Summed:
         queries: Integers | None = None,
         allowed: NDArray[np.bool_] | None = None,
         threads: int | None = None,
-    ) -> Rows:
+    ) -> CSR:
         exclude = themselves(self.rows, queries)
         if allowed is None:
             search = self._search
@@ -38,7 +38,7 @@ class Summed:
             search, barred = self._search, ~allowed
             barred[exclude.indices] = True
             others = np.flatnonzero(barred)
-            exclude = Rows.from_sizes(np.array([len(others)]), others, None, len(barred))
+            exclude = CSR.from_sizes(np.array([len(others)]), others, None, len(barred))
         else:
             # A shop's stock is the same from one query to the next.
             masked = self._masked
@@ -58,7 +58,7 @@ class Summed:
 
 def top_k_of_each(
     signals: Iterable[Signal], k: int, queries: Integers | None, threads: int | None
-) -> Iterator[tuple[int, Rows]]:
+) -> Iterator[tuple[int, CSR]]:
     """Each signal's position and lists. Formulas of the very same sums share one pass."""
     alike = defaultdict(list)
     for position, signal in enumerate(signals):
@@ -68,7 +68,7 @@ def top_k_of_each(
         else:
             yield position, signal.top_k(k, queries, threads=threads)
     for (rows, *_), members in alike.items():
-        assert isinstance(rows, Rows)
+        assert isinstance(rows, CSR)
         exclude = themselves(rows, queries)
         at_once = max(1, _ENTRIES_AT_ONCE // max(k * len(exclude), 1))
         for start in range(0, len(members), at_once):
@@ -77,6 +77,6 @@ def top_k_of_each(
             yield from zip(positions, lists, strict=True)
 
 
-def themselves(rows: Rows, queries: Integers | None) -> Rows:
+def themselves(rows: CSR, queries: Integers | None) -> CSR:
     queries = np.arange(len(rows)) if queries is None else queries
-    return Rows(np.arange(len(queries) + 1), queries.astype(np.int32), None, len(rows))
+    return CSR(np.arange(len(queries) + 1), queries.astype(np.int32), None, len(rows))

@@ -8,8 +8,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from suchlike.core.csr import Integers
 from suchlike.engine.terms import Values
-from suchlike.rows import Integers
 
 
 class Statistics:

@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from suchlike.compiled import pool
-from suchlike.rows import Integers, Rows
+from suchlike.core.compiled import pool
+from suchlike.core.csr import CSR, Integers
 
 Matrix = NDArray[np.float32]
 
-MOST_EXACT = 10**12  # multiplications in an exact search for every object
+MAX_EXACT = 10**12  # multiplications in an exact search for every object
 FEW_QUERIES = 64  # are searched exactly, sooner than build an index
 _PROBES = 32
 _BATCH = 512
@@ -18,7 +18,7 @@ _BATCH = 512
 
 def are_too_many(count: int, dimensions: int) -> bool:
     """For an exact search, in which selecting costs about as much as 64 more dimensions."""
-    return count**2 * (dimensions + 64) > MOST_EXACT
+    return count**2 * (dimensions + 64) > MAX_EXACT
 
 
 def is_small_job(queries: Integers, allowed: NDArray[np.bool_] | None) -> bool:
@@ -43,14 +43,14 @@ class VectorIndex:
         index.nprobe = _PROBES
         self._index, self._size = index, len(vectors)
 
-    def nearest(self, queries: Matrix, k: int, threads: int) -> Rows:
-        def search(first: int) -> Rows:
+    def nearest(self, queries: Matrix, k: int, threads: int) -> CSR:
+        def search(first: int) -> CSR:
             _serial_faiss()
             cosines, numbers = self._index.search(queries[first : first + _BATCH], k)
             found = numbers >= 0
-            return Rows.from_sizes(found.sum(axis=1), numbers[found], cosines[found], self._size)
+            return CSR.from_sizes(found.sum(axis=1), numbers[found], cosines[found], self._size)
 
-        return Rows.stacked([*pool.each(search, range(0, len(queries), _BATCH), threads)])
+        return CSR.stacked([*pool.each(search, range(0, len(queries), _BATCH), threads)])
 
 
 def _serial_faiss() -> Any:

@@ -6,11 +6,11 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
+from suchlike.core.csr import CSR, Floats
 from suchlike.engine import Combine, Op, PerCandidate, PerQuery, Sum, Term, apply
 from suchlike.engine.statistics import row_products
 from suchlike.engine.terms import Values
 from suchlike.measures.formula import Meaning, Scope
-from suchlike.rows import Floats, Rows
 
 GLOSSARY = {
     "a": "dimensions that both have",
@@ -39,8 +39,8 @@ def of_counts(a: Term, p: Term, q: Term, n: float) -> dict[str, Meaning]:
 
 
 def scope_of(
-    queries: Rows,
-    candidates: Rows,
+    queries: CSR,
+    candidates: CSR,
     count: Sum,
     *,
     n: int,
@@ -57,7 +57,7 @@ def scope_of(
         meanings |= dict.fromkeys(["xx", "sum_x", "abs_x"], "p")
         return Scope(meanings | dict.fromkeys(["yy", "sum_y", "abs_y"], "q") | {"span": 1.0})
 
-    def both_sides(query: str, candidate: str, find: Callable[[Rows], Values]) -> None:
+    def both_sides(query: str, candidate: str, find: Callable[[CSR], Values]) -> None:
         once = cache(find)
         meanings[query] = lambda: PerQuery(once(queries))
         meanings[candidate] = lambda: PerCandidate(once(candidates))

@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from suchlike.core.csr import CSR
+from suchlike.core.errors import InputError
 from suchlike.engine import PerCandidate, PerQuery, Sum, Term
 from suchlike.engine.statistics import column_sizes, row_products
 from suchlike.engine.terms import Values, evaluate
-from suchlike.errors import InputError
 from suchlike.measures.formula import Meaning, Scope
 from suchlike.measures.measure import Measure
 from suchlike.measures.totals import Grouped, Statistics, Totals
-from suchlike.rows import Rows
 
 GLOSSARY = {
     "r": "the entry's value",
@@ -43,7 +43,7 @@ class Whole(NamedTuple):
     by_item: Totals
 
 
-def normalized(rows: Rows, how: str | None, are_users: bool, whole: Whole | None = None) -> Rows:
+def normalized(rows: CSR, how: str | None, are_users: bool, whole: Whole | None = None) -> CSR:
     return rows if how is None else _replaced(rows, NORMALIZATIONS[how], {}, are_users, whole)[0]
 
 
@@ -53,12 +53,12 @@ def needs_weighing(measure: Measure) -> bool:
 
 
 def weighed(
-    rows: Rows,
+    rows: CSR,
     measure: Measure,
     parameters: Mapping[str, float],
     are_users: bool,
     whole: Whole | None = None,
-) -> tuple[Rows, bool]:
+) -> tuple[CSR, bool]:
     """The rows with the measure's weights as values, and whether the column alone sets those."""
     if not needs_weighing(measure):
         return rows, False
@@ -77,8 +77,8 @@ def weighed(
 
 
 def _replaced(
-    rows: Rows, formula: str, parameters: Mapping[str, float], are_users: bool, whole: Whole | None
-) -> tuple[Rows, bool]:
+    rows: CSR, formula: str, parameters: Mapping[str, float], are_users: bool, whole: Whole | None
+) -> tuple[CSR, bool]:
     if formula == "r":
         return rows, False
     # To the formula's evaluator a row is a query, a column a candidate, and a value their sum.

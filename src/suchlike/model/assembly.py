@@ -6,16 +6,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from suchlike.choosing.choice import Choice
-from suchlike.choosing.matrices import NEVER, Matrices
-from suchlike.choosing.request import Request
-from suchlike.measures import Objects, Recipe
-from suchlike.model.inputs import Inputs, pack_labels
+from suchlike.core.csr import CSR, Integers
+from suchlike.core.storage import Archive, pack_texts
+from suchlike.data.dataset import Dataset, pack_labels
+from suchlike.data.interactions import NEVER, Interactions
+from suchlike.measures import InteractionMatrix, KNNConfig
 from suchlike.model.model import Model
-from suchlike.model.sources import pack_catalog, pack_events
+from suchlike.model.options import FitOptions
+from suchlike.model.serialize_dataset import pack_catalog, pack_events
 from suchlike.model.stored_rows import pack_rows
-from suchlike.rows import Integers, Rows
-from suchlike.storage import Archive, pack_texts
+from suchlike.training.tuning.choice import TuningResult
 
 Section = tuple[dict[str, Any], dict[str, NDArray[Any]]]  # facts and arrays
 
@@ -24,7 +24,7 @@ Section = tuple[dict[str, Any], dict[str, NDArray[Any]]]  # facts and arrays
 class Settings:
     """All that a fit is told beside the data."""
 
-    request: Request
+    request: FitOptions
     layout: dict[str, Any] = field(default_factory=dict)  # overrides of guesses about the files
     rules: dict[str, Any] = field(default_factory=dict)
     shelves_only: bool = False
@@ -33,16 +33,16 @@ class Settings:
     @classmethod
     def recorded(cls, facts: dict[str, Any]) -> "Settings":
         plain = {name: facts[name] for name in ("layout", "rules", "shelves_only", "removed")}
-        return cls(request=Request(**facts["request"]), **plain)
+        return cls(request=FitOptions(**facts["request"]), **plain)
 
 
 @dataclass(kw_only=True, eq=False)
 class Results:
     """Neighbours, best first. Several are often the very same object, which is stored once."""
 
-    shelves: Rows
-    baskets: Rows
-    recommendations: Rows  # of items, or of users
+    shelves: CSR
+    baskets: CSR
+    recommendations: CSR  # of items, or of users
     sections: dict[str, Section] = field(default_factory=dict)  # of what was learned, by name
     verdicts: dict[str, dict[str, Any]] = field(default_factory=dict)  # how each did on validation
 
@@ -59,7 +59,11 @@ class Outline:
 
 
 def assemble(
-    inputs: Inputs, matrices: Matrices, settings: Settings, choice: Choice, results: Results
+    inputs: Dataset,
+    matrices: Interactions,
+    settings: Settings,
+    choice: TuningResult,
+    results: Results,
 ) -> Model:
     events = inputs.events
     outline = Outline(
@@ -75,7 +79,7 @@ def assemble(
         if results.recommendations is not results.baskets:
             arrays |= pack_rows("recommendations", results.recommendations)
         if (similarity := choice.recommendations.similarity).normalize:
-            everyone = Objects(matrices.histories, are_users=True)
+            everyone = InteractionMatrix(matrices.histories, are_users=True)
             arrays["weights"] = similarity.values_of(everyone).values_or_ones()
     learned = {} if settings.shelves_only else results.sections
     for name, (own_facts, own_arrays) in learned.items():
@@ -85,7 +89,7 @@ def assemble(
 
 
 def public_sections(
-    inputs: Inputs, outline: Outline, settings: Settings, choice: Choice, results: Results
+    inputs: Dataset, outline: Outline, settings: Settings, choice: TuningResult, results: Results
 ) -> Section:
     """The whole of a --shelves-only model. Of the events, it reads only the items and titles."""
     events, items = inputs.events, inputs.items
@@ -116,10 +120,10 @@ def public_sections(
         },
         "values": events.kind,
         "k": settings.request.k,
-        "shelves": _record(Recipe(choice.shelves), by_basket=outline.has_baskets),
+        "shelves": _record(KNNConfig(choice.shelves), by_basket=outline.has_baskets),
         "recommendations": _record(choice.recommendations, by_basket=not outline.users),
         "baskets": _record(choice.baskets, by_basket=not outline.users),
-        "similar_users": _record(Recipe(choice.similar_users, by="users"), by_basket=False),
+        "similar_users": _record(KNNConfig(choice.similar_users, by="users"), by_basket=False),
         "leaderboards": choice.leaderboards,
         "verdicts": results.verdicts,
     }
@@ -127,7 +131,7 @@ def public_sections(
     return facts, arrays
 
 
-def _record(recipe: Recipe, *, by_basket: bool) -> dict[str, Any]:
+def _record(recipe: KNNConfig, *, by_basket: bool) -> dict[str, Any]:
     return asdict(recipe) | {
         "description": f"{recipe}, by basket" if by_basket else str(recipe),
         "by_basket": by_basket,
@@ -135,7 +139,9 @@ def _record(recipe: Recipe, *, by_basket: bool) -> dict[str, Any]:
     }
 
 
-def _describe_what_was_learned(facts: dict[str, Any], request: Request, results: Results) -> None:
+def _describe_what_was_learned(
+    facts: dict[str, Any], request: FitOptions, results: Results
+) -> None:
     shelves, recommendations = facts["shelves"], facts["recommendations"]
     if request.column is not None:
         shelves["description"] = f"{request.measure} on {request.column}"

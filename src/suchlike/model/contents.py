@@ -7,18 +7,18 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from suchlike import forks
-from suchlike.errors import InputError
+from suchlike.core import forks
+from suchlike.core.errors import InputError
+from suchlike.core.storage import Archive, Texts
+from suchlike.core.storage.ids import Ids
 from suchlike.model import soundness
 from suchlike.model.stored_rows import StoredRows
-from suchlike.storage import Archive, Texts
-from suchlike.storage.ids import Ids
 
 if TYPE_CHECKING:
     from suchlike.data import Catalog
-    from suchlike.model.inputs import Inputs
+    from suchlike.data.dataset import Dataset
+    from suchlike.model.rules.facets import Facets
     from suchlike.model.scorers import Scorers
-    from suchlike.rules.facets import Facets
 
 
 class Contents:
@@ -84,24 +84,24 @@ class Contents:
         return self._weights
 
     @cached_property
-    def inputs(self) -> "Inputs":
+    def inputs(self) -> "Dataset":
         """What the model was fitted on."""
-        from suchlike.model.inputs import Inputs, no_events, unpack_labels
-        from suchlike.model.sources import unpack_events
+        from suchlike.data.dataset import Dataset, no_events, unpack_labels
+        from suchlike.model.serialize_dataset import unpack_events
 
         if self.shelves_only:
             self._need_histories()
         forks.require_polars()
         events = unpack_events(self.archive) if self.has_histories else no_events()
         with self._reading_tables():
-            inputs = Inputs(events, self.catalog, unpack_labels(self.archive))
+            inputs = Dataset(events, self.catalog, unpack_labels(self.archive))
             if (len(inputs.items) if inputs.catalog else len(events.items)) != self.size:
                 raise ValueError
         return inputs
 
     @cached_property
     def catalog(self) -> "Catalog | None":
-        from suchlike.model.sources import unpack_catalog
+        from suchlike.model.serialize_dataset import unpack_catalog
 
         forks.require_polars()
         with self._reading_tables():
@@ -115,8 +115,8 @@ class Contents:
         """The catalogue, with a row for each item."""
         import polars as pl
 
-        from suchlike.model.inputs import UNKNOWN, positions
-        from suchlike.rules.facets import Facets
+        from suchlike.data.dataset import UNKNOWN, positions
+        from suchlike.model.rules.facets import Facets
 
         if (catalog := self.catalog) is None:
             raise InputError("Rules on columns need a catalogue. Fit the model with --catalog.")

@@ -4,12 +4,12 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
-from suchlike.choosing.matrices import Matrices
-from suchlike.choosing.request import Request
+from suchlike.core.errors import InputError, suggestion
+from suchlike.data.dataset import UNKNOWN, Dataset
+from suchlike.data.interactions import Interactions
 from suchlike.engine import Signal
-from suchlike.errors import InputError, suggestion
-from suchlike.measures import Recipe, Similarity, lin
-from suchlike.model.inputs import UNKNOWN, Inputs
+from suchlike.measures import KNNConfig, MeasureConfig, lin
+from suchlike.model.options import FitOptions
 
 if TYPE_CHECKING:
     from suchlike.blending import Evidence
@@ -18,7 +18,10 @@ if TYPE_CHECKING:
 
 
 def evidence_of(
-    inputs: Inputs, matrices: Matrices, similarity: Similarity, columns: "CatalogSignals | None"
+    inputs: Dataset,
+    matrices: Interactions,
+    similarity: MeasureConfig,
+    columns: "CatalogSignals | None",
 ) -> "Evidence":
     from suchlike.blending import Evidence
 
@@ -36,7 +39,7 @@ def evidence_of(
 
 
 def log_of(
-    inputs: Inputs, matrices: Matrices, recipe: Recipe, columns: "CatalogSignals | None"
+    inputs: Dataset, matrices: Interactions, recipe: KNNConfig, columns: "CatalogSignals | None"
 ) -> "Log":
     from suchlike.personal import Log
 
@@ -49,7 +52,7 @@ def log_of(
     )
 
 
-def signal_of_column(inputs: Inputs, request: Request) -> Signal:
+def signal_of_column(inputs: Dataset, request: FitOptions) -> Signal:
     """For the measures that compare one value per item."""
     if inputs.catalog is None or inputs.catalog_row is None:
         raise InputError(

@@ -11,15 +11,15 @@ from typing import BinaryIO
 import polars as pl
 
 from suchlike import progress
-from suchlike.errors import InputError, suggestion
+from suchlike.core.csr import CSR
+from suchlike.core.errors import InputError, suggestion
+from suchlike.core.storage import check_writable, is_archive, replacing
 from suchlike.model import recommendations, shelves
-from suchlike.model.columns import COLUMNS, FORMULA, What, formula_error
 from suchlike.model.contents import Contents
-from suchlike.rows import Rows
-from suchlike.rules import Plan
-from suchlike.storage import check_writable, is_archive, replacing
+from suchlike.model.result_schema import COLUMNS, FORMULA, What, formula_error
+from suchlike.model.rules import CompiledRules
 
-_LISTS: dict[str, Callable[[Contents, int, Plan, int | None], Rows]] = {
+_LISTS: dict[str, Callable[[Contents, int, CompiledRules, int | None], CSR]] = {
     "items": shelves.for_all,
     "users": lambda contents, n, _, threads: contents.scorers.users.top_k(n, threads=threads),
     "recommendations": recommendations.for_everyone,
@@ -35,7 +35,7 @@ _TABLE_NAMES = {"items": "similar_items", "users": "similar_users"}
 
 
 def to_frame(
-    contents: Contents, what: What, n: int, plan: Plan, threads: int | None
+    contents: Contents, what: What, n: int, plan: CompiledRules, threads: int | None
 ) -> pl.DataFrame:
     check_what(what)
     queries = (contents.items if what == "items" else contents.users).texts.to_series()
@@ -51,7 +51,7 @@ def check_what(what: str) -> None:
         raise InputError(f"what must be one of {known}, not {what!r}.{suggestion(what, COLUMNS)}")
 
 
-def frame_of(what: What, queries: pl.Series, answers: pl.Series, lists: Rows) -> pl.DataFrame:
+def frame_of(what: What, queries: pl.Series, answers: pl.Series, lists: CSR) -> pl.DataFrame:
     columns = (
         queries.gather(lists.row_of_entries()),
         pl.Series(lists.position_of_entries() + 1, dtype=pl.Int32),

@@ -7,17 +7,17 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from suchlike import progress
-from suchlike.errors import InputError, whole_number
+from suchlike.core.csr import Floats, Integers
+from suchlike.core.errors import InputError, whole_number
+from suchlike.core.storage import Archive, check_writable, is_archive
+from suchlike.core.storage.estimators import refuse_estimator
+from suchlike.core.storage.ids import Id, Ids, SomeIds
 from suchlike.model import reasons, recommendations, shelves
-from suchlike.model.columns import What
 from suchlike.model.contents import Contents
 from suchlike.model.match import Match, NotedMatch, Reason
-from suchlike.model.planning import Planner
-from suchlike.rows import Floats, Integers
-from suchlike.rules.plan import Listed, Plan
-from suchlike.storage import Archive, check_writable, is_archive
-from suchlike.storage.estimators import refuse_estimator
-from suchlike.storage.ids import Id, Ids, SomeIds
+from suchlike.model.result_schema import What
+from suchlike.model.rules.compiled import CompiledRules, RankedList
+from suchlike.model.rules.compiler import RuleCompiler
 
 if TYPE_CHECKING:
     import polars as pl
@@ -35,7 +35,7 @@ class Model:
 
     def __init__(self, archive: Archive) -> None:
         self.contents = Contents(archive)  # for the other packages; no part of the interface
-        self._planner = Planner(self.contents)
+        self._planner = RuleCompiler(self.contents)
 
     def __reduce__(self) -> tuple[type[Self], tuple[Archive]]:
         return type(self), (self.contents.archive,)
@@ -95,12 +95,12 @@ class Model:
             listed, reasons.for_person(contents, known, basket, listed, plan) if explain else None
         )
 
-    def plan(self, rules: Mapping[str, Any]) -> Plan:
+    def plan(self, rules: Mapping[str, Any]) -> CompiledRules:
         """For the other packages: the model's rules and these, checked against its items."""
         return self._planner.plan(rules)
 
     def _noted(
-        self, listed: Listed, why: list[Reason] | None, fallback: bool = False
+        self, listed: RankedList, why: list[Reason] | None, fallback: bool = False
     ) -> list[Match]:
         kind = NotedMatch if why or fallback else Match
         matches = _matches(self.contents.items, listed.items, listed.scores, kind)

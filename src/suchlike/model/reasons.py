@@ -8,17 +8,17 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from suchlike.core.csr import CSR, Integers
 from suchlike.model.contents import Contents
 from suchlike.model.match import Reason
 from suchlike.model.recommendations import has_stage, stage_user
+from suchlike.model.rules.compiled import CompiledRules, RankedList
 from suchlike.model.sums import sources
-from suchlike.rows import Integers, Rows
-from suchlike.rules.plan import Listed, Plan
 
 if TYPE_CHECKING:
     from suchlike.blending.evidence import Scores
 
-_MOST_CAUSES = 3
+_MAX_CAUSES = 3
 _NOTABLE = 0.05  # share of a score
 _WORDS = {
     "events": None,  # the count of people says it
@@ -34,7 +34,9 @@ _KINDS["factor vectors"] = "events"
 _PINNED = Reason("pinned by a rule", "rule")
 
 
-def for_shelf(contents: Contents, item: int, listed: Listed, plan: Plan) -> list[Reason]:
+def for_shelf(
+    contents: Contents, item: int, listed: RankedList, plan: CompiledRules
+) -> list[Reason]:
     people = _people_sharing(contents, np.full(len(listed.items), item), listed.items, shelved=True)
     signals: dict[str, tuple[Scores, Scores]] = {}
     if "blend" in contents.facts and not contents.shelves_only and len(listed.items):
@@ -47,19 +49,19 @@ def for_shelf(contents: Contents, item: int, listed: Listed, plan: Plan) -> list
             [f"{people[place]:,} {_who(contents)} {_both(contents)}"] if people[place] >= 2 else []
         )
         words += filter(None, (_likeness(contents, name, item, other) for name in shares))
-        text = "; ".join(list(dict.fromkeys(words))[: _MOST_CAUSES + 1]) or "similar overall"
+        text = "; ".join(list(dict.fromkeys(words))[: _MAX_CAUSES + 1]) or "similar overall"
         reasons.append(
             Reason(text, _source(contents, shares), shares, people=_shown(people[place]))
         )
     return _under_rules(reasons, listed, plan)
 
 
-def for_record(listed: Listed, plan: Plan) -> list[Reason]:
+def for_record(listed: RankedList, plan: CompiledRules) -> list[Reason]:
     reason = Reason("its catalogue entry is like the record", "catalogue", {"catalogue": 1.0})
     return _under_rules([reason] * len(listed.items), listed, plan)
 
 
-def for_stranger(contents: Contents, listed: Listed, plan: Plan) -> list[Reason]:
+def for_stranger(contents: Contents, listed: RankedList, plan: CompiledRules) -> list[Reason]:
     counts = contents.popularity[listed.items].tolist()
     reasons = [
         Reason(f"popular: {n:,} {_who(contents)} took it", "popularity", {"popularity": 1.0}, (), n)
@@ -69,7 +71,7 @@ def for_stranger(contents: Contents, listed: Listed, plan: Plan) -> list[Reason]
 
 
 def for_person(
-    contents: Contents, user: int | None, basket: list[int], listed: Listed, plan: Plan
+    contents: Contents, user: int | None, basket: list[int], listed: RankedList, plan: CompiledRules
 ) -> list[Reason]:
     found = sources(contents, user, basket)
     own, shape = found.own, (len(listed.items), len(found.own))
@@ -98,7 +100,7 @@ def for_person(
         source = "events" if pull.any() or not alike[place].any() else _beside_events(contents)
         pull = pull if source == "events" else alike[place]
         leading = [
-            at for at in np.argsort(-pull, kind="stable")[:_MOST_CAUSES].tolist() if pull[at] > 0
+            at for at in np.argsort(-pull, kind="stable")[:_MAX_CAUSES].tolist() if pull[at] > 0
         ]
         words = [
             _name(contents, own[at])
@@ -116,11 +118,11 @@ def for_person(
 
 
 def _stage_shares(
-    contents: Contents, own: Integers, user: int, items: Integers, plan: Plan
+    contents: Contents, own: Integers, user: int, items: Integers, plan: CompiledRules
 ) -> dict[str, np.ndarray]:
     has_events = items < contents.width
     known = own[own < contents.width]
-    row = Rows.from_sizes(np.array([len(known)]), known, None, contents.width)
+    row = CSR.from_sizes(np.array([len(known)]), known, None, contents.width)
     allowed = None if plan.allowed is None else plan.allowed[: contents.width]
     found = contents.scorers.stage.shares(row, user, items[has_events], allowed)
     parts = {name: np.zeros(len(items)) for name in found}
@@ -140,7 +142,7 @@ def _people_sharing(
     return counts
 
 
-def _table_scores(rows: Rows, items: Integers) -> np.ndarray:
+def _table_scores(rows: CSR, items: Integers) -> np.ndarray:
     """Items × rows: the score that each row gives each item, or 0."""
     scores, order = np.zeros((len(items), len(rows))), np.argsort(items)
     rows = rows.where(np.isin(rows.indices, items))
@@ -161,7 +163,7 @@ def _likeness(contents: Contents, signal: str, item: int, other: int) -> str | N
     if column.get("kind") in ("category", "tags", "path", "ordinal"):
         facet = contents.facets[column["columns"][0]]
         if shared := facet.shared(item, other):
-            return f"same {facet.name}: {', '.join(shared[:_MOST_CAUSES])}"
+            return f"same {facet.name}: {', '.join(shared[:_MAX_CAUSES])}"
     return f"similar {signal}"
 
 
@@ -187,7 +189,7 @@ def _beside_events(contents: Contents) -> str:
     return "catalogue" if "catalog" in contents.arrays else "labels"
 
 
-def _under_rules(reasons: list[Reason], listed: Listed, plan: Plan) -> list[Reason]:
+def _under_rules(reasons: list[Reason], listed: RankedList, plan: CompiledRules) -> list[Reason]:
     factors = np.ones(len(reasons)) if plan.boosts is None else plan.boosts[listed.items]
     boosted = [
         reason if factor == 1 else replace(reason, text=f"{reason.text}; boosted ×{factor:g}")

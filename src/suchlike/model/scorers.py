@@ -3,16 +3,16 @@
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from suchlike.choosing.choice import Choice
-from suchlike.choosing.matrices import Matrices
-from suchlike.choosing.request import Request
-from suchlike.compiled.pool import thread_count
+from suchlike.core.compiled.pool import thread_count
+from suchlike.core.errors import InputError
+from suchlike.core.storage import Array
+from suchlike.data.interactions import Interactions
 from suchlike.engine import Signal
-from suchlike.errors import InputError
-from suchlike.measures import Recipe, Similarity
+from suchlike.measures import KNNConfig, MeasureConfig
 from suchlike.model.contents import Contents
 from suchlike.model.evidence import evidence_of, log_of, signal_of_column
-from suchlike.storage import Array
+from suchlike.model.options import FitOptions
+from suchlike.training.tuning.choice import TuningResult
 
 if TYPE_CHECKING:
     from suchlike.blending import BlendRanker, Evidence
@@ -25,19 +25,19 @@ class Scorers:
         self._contents, self._facts = contents, contents.facts
         self._reading = contents.archive.reading
         with self._reading("its request"):
-            self.request = Request(**self._facts["request"])
+            self.request = FitOptions(**self._facts["request"])
 
     @cached_property
-    def matrices(self) -> Matrices:
-        return Matrices(self._contents.inputs.events, self.request, thread_count(None))
+    def matrices(self) -> Interactions:
+        return Interactions(self._contents.inputs.events, self.request, thread_count(None))
 
-    def recipe(self, purpose: str) -> Recipe:
+    def recipe(self, purpose: str) -> KNNConfig:
         record = self._facts[purpose]
         with self._reading(f"the measure for {purpose}"):
-            return Recipe(Similarity(**record["similarity"]), record["k"], record["by"])
+            return KNNConfig(MeasureConfig(**record["similarity"]), record["k"], record["by"])
 
-    def choice(self) -> Choice:
-        return Choice(
+    def choice(self) -> TuningResult:
+        return TuningResult(
             shelves=self.recipe("shelves").similarity,
             recommendations=self.recipe("recommendations"),
             baskets=self.recipe("baskets"),
@@ -51,15 +51,15 @@ class Scorers:
             return signal_of_column(self._contents.inputs, self.request)
         if "blend" in self._facts:
             return self.blend
-        return self.recipe("shelves").similarity.among(self.matrices.shelved)
+        return self.recipe("shelves").similarity.fit(self.matrices.shelved)
 
     @cached_property
     def baskets(self) -> Signal:
-        return self.recipe("baskets").similarity.among(self.matrices.public)
+        return self.recipe("baskets").similarity.fit(self.matrices.public)
 
     @cached_property
     def users(self) -> Signal:
-        return self.recipe("similar_users").similarity.among(self.matrices.users)
+        return self.recipe("similar_users").similarity.fit(self.matrices.users)
 
     @cached_property
     def columns(self) -> "CatalogSignals | None":

@@ -6,18 +6,19 @@ from typing import Any
 
 import numpy as np
 
-from suchlike import forks, progress
+from suchlike import progress
+from suchlike.core import forks
+from suchlike.core.csr import CSR, Floats, Integers
+from suchlike.core.nonblocking import may_block
 from suchlike.model.contents import Contents
-from suchlike.model.hurry import before_long_work
-from suchlike.rows import Floats, Integers, Rows
-from suchlike.rules.plan import Listed, Mask, Plan
+from suchlike.model.rules.compiled import CompiledRules, Mask, RankedList
 
-_MOST_ENTRIES = 20_000_000  # scored on demand at once
+_MAX_ENTRIES = 20_000_000  # scored on demand at once
 
 
 def for_items(
-    contents: Contents, items: list[int], n: int, plan: Plan, threads: int | None = 1
-) -> list[Listed]:
+    contents: Contents, items: list[int], n: int, plan: CompiledRules, threads: int | None = 1
+) -> list[RankedList]:
     lists, unfinished = [], defaultdict(list)
     for place, item in enumerate(items):
         stored = contents.shelves.row(item)
@@ -30,10 +31,10 @@ def for_items(
         progress.note("With --shelves-only there are no events to refill a filtered shelf from.")
         return lists
     for places in unfinished.values():
-        before_long_work()
+        may_block()
         queries = np.array([items[place] for place in places])
 
-        def search(depth: int, among: Integers, mask: Mask | None, queries: Any = queries) -> Rows:
+        def search(depth: int, among: Integers, mask: Mask | None, queries: Any = queries) -> CSR:
             return contents.scorers.shelves.top_k(
                 depth, queries[among], _within(mask, contents), threads
             )
@@ -44,7 +45,7 @@ def for_items(
     return lists
 
 
-def for_all(contents: Contents, n: int, plan: Plan, threads: int | None) -> Rows:
+def for_all(contents: Contents, n: int, plan: CompiledRules, threads: int | None) -> CSR:
     stored = contents.shelves.whole()
     if plan.is_empty and n <= contents.k:
         return stored.head(n)
@@ -56,53 +57,55 @@ def for_all(contents: Contents, n: int, plan: Plan, threads: int | None) -> Rows
     return with_lists(lists, short, for_items(contents, short.tolist(), n, plan, threads))
 
 
-def for_record(contents: Contents, record: dict[str, Any], n: int, plan: Plan) -> Listed:
+def for_record(
+    contents: Contents, record: dict[str, Any], n: int, plan: CompiledRules
+) -> RankedList:
     forks.require_polars()
     scorers = contents.scorers
     images = {name: getattr(scorers.request, name) for name in ("image_folder", "fetch_images")}
     plan = plan.for_record(record)
 
-    def search(depth: int, _: Integers, mask: Mask | None) -> Rows:
+    def search(depth: int, _: Integers, mask: Mask | None) -> CSR:
         return scorers.blend.for_records([record], depth, mask, 1, **images)
 
     return _deepening(search, [[]], n, plan, contents.k)[0]
 
 
-def similar_users(contents: Contents, user: int, n: int, excluded: list[int]) -> Listed:
+def similar_users(contents: Contents, user: int, n: int, excluded: list[int]) -> RankedList:
     depth = min(n + len(excluded), len(contents.users.texts))
     found = contents.scorers.users.top_k(depth, np.array([user]), threads=1)
     if excluded:
         found = found.where(~np.isin(found.indices, excluded)).head(n)
-    return Listed(found.indices, found.values_or_ones())
+    return RankedList(found.indices, found.values_or_ones())
 
 
-def with_lists(rows: Rows, places: Integers, lists: list[Listed]) -> Rows:
+def with_lists(rows: CSR, places: Integers, lists: list[RankedList]) -> CSR:
     """The rows, but for those at these places, which the lists replace."""
     order = np.arange(len(rows))
     order[places] = len(rows) + np.arange(len(places))
-    return Rows.stacked([rows, as_rows(lists, rows.width)]).take(order) if lists else rows
+    return CSR.stacked([rows, as_rows(lists, rows.width)]).take(order) if lists else rows
 
 
-def as_rows(lists: list[Listed], width: int) -> Rows:
+def as_rows(lists: list[RankedList], width: int) -> CSR:
     items: list[Integers] = [np.empty(0, np.int32), *(listed.items for listed in lists)]
     scores: list[Floats] = [np.empty(0, np.float32), *(listed.scores for listed in lists)]
     sizes = np.array([len(listed.items) for listed in lists], np.int64)
-    return Rows.from_sizes(sizes, np.concatenate(items), np.concatenate(scores), width)
+    return CSR.from_sizes(sizes, np.concatenate(items), np.concatenate(scores), width)
 
 
 def _deepening(
-    search: Callable[[int, Integers, Mask | None], Rows],
+    search: Callable[[int, Integers, Mask | None], CSR],
     abouts: list[list[int]],
     n: int,
-    plan: Plan,
+    plan: CompiledRules,
     depth: int,
-) -> list[Listed]:
+) -> list[RankedList]:
     """Lists with one mask, from ever longer searches until no later candidate could enter."""
-    lists: dict[int, Listed] = {}
+    lists: dict[int, RankedList] = {}
     mask, waiting = plan.mask(abouts[0]), np.arange(len(abouts))
     depth = min(max(depth, 2 * n + len(plan.excluded)), plan.size)
     while len(waiting):
-        for some in np.array_split(waiting, len(waiting) * depth // _MOST_ENTRIES + 1):
+        for some in np.array_split(waiting, len(waiting) * depth // _MAX_ENTRIES + 1):
             found = search(depth, some, mask)
             for row, place in enumerate(some.tolist()):
                 items, scores = found.row(row)

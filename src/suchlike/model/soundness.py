@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from suchlike.storage import Archive
-from suchlike.storage.checked import CheckedArray
-from suchlike.storage.learned import within
+from suchlike.core.storage import Archive
+from suchlike.core.storage.checked import CheckedArray
+from suchlike.core.storage.estimator_checks import within
 
 _PURPOSE = {
     "similarity": dict,

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from suchlike.rows import Integers, Rows
-from suchlike.storage import Array
+from suchlike.core.csr import CSR, Integers
+from suchlike.core.storage import Array
 
 _CHECKED_WHOLE = 1 << 23  # entries: verifying this many at once takes a few hundredths of a second
 
 
-def pack_rows(name: str, rows: Rows) -> dict[str, NDArray[Any]]:
+def pack_rows(name: str, rows: CSR) -> dict[str, NDArray[Any]]:
     parts = {part: getattr(rows, part) for part in ("indptr", "indices", "values")}
     return {f"{name}.{part}": array for part, array in parts.items() if array is not None}
 
@@ -43,18 +43,18 @@ class StoredRows:
             return columns, np.ones(len(columns), np.float32)
         return columns, self._values[entries]
 
-    def take(self, numbers: Integers) -> Rows:
+    def take(self, numbers: Integers) -> CSR:
         if len(self._indices) <= _CHECKED_WHOLE and numbers.max(initial=0) < len(self._indptr) - 1:
             return self._whole.take(numbers)
         rows = [self.row(number) for number in [*numbers.tolist(), len(self._indptr)]]
         columns, values = zip(*rows, strict=True)
         sizes = np.array(list(map(len, columns[:-1])), np.int64)
-        return Rows.from_sizes(sizes, np.concatenate(columns), np.concatenate(values), self._width)
+        return CSR.from_sizes(sizes, np.concatenate(columns), np.concatenate(values), self._width)
 
-    def whole(self) -> Rows:
+    def whole(self) -> CSR:
         return self._whole
 
     @cached_property
-    def _whole(self) -> Rows:
+    def _whole(self) -> CSR:
         values = None if self._values is None else self._values[:]
-        return Rows(self._indptr[:], self._indices[:], values, self._width)
+        return CSR(self._indptr[:], self._indices[:], values, self._width)

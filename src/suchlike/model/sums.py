@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from suchlike.core.csr import CSR, Floats, Integers
 from suchlike.model.contents import Contents
 from suchlike.model.stored_rows import StoredRows
-from suchlike.rows import Floats, Integers, Rows
 
 _SMALLEST = float(np.finfo(np.float32).smallest_subnormal)
 
@@ -41,7 +41,7 @@ def sources(contents: Contents, user: int | None, basket: list[int]) -> Sources:
     return Sources(contents.baskets, own, weights, own)
 
 
-def for_everyone(contents: Contents, depth: int, again: bool, threads: int | None) -> Rows:
+def for_everyone(contents: Contents, depth: int, again: bool, threads: int | None) -> CSR:
     from suchlike.engine import top_products
 
     own, nearest = contents.weights.whole(), contents.recommendations.whole()
@@ -50,7 +50,7 @@ def for_everyone(contents: Contents, depth: int, again: bool, threads: int | Non
     else:
         nearest = nearest.padded(contents.size)
         factors = own, _with_themselves(nearest, np.arange(len(nearest))) if again else nearest
-    barred = Rows.blank(len(own), 0) if again else own
+    barred = CSR.blank(len(own), 0) if again else own
     return top_products(
         *factors, depth, exclude=barred, popularity=contents.popularity, threads=threads
     )
@@ -66,11 +66,11 @@ def terms(contents: Contents, found: Sources, again: bool) -> tuple[Integers, Fl
     return rows.indices, amounts, found.own[: 0 if again else None]
 
 
-def _with_themselves(lists: Rows, items: Integers) -> Rows:
+def _with_themselves(lists: CSR, items: Integers) -> CSR:
     """An item is no neighbour of itself, so to be bought again it counts as its own nearest."""
     filled, values = lists.sizes() > 0, lists.values_or_ones()
     starts = lists.indptr[:-1][filled]
-    return Rows.from_sizes(
+    return CSR.from_sizes(
         lists.sizes() + filled,
         np.insert(lists.indices, starts, items[filled]),
         np.insert(values, starts, values[starts]),

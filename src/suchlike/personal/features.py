@@ -11,6 +11,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from suchlike.core.csr import CSR, Floats
 from suchlike.personal.loops.products import closeness
 from suchlike.personal.loops.ranks import against_best, ranks
 from suchlike.personal.loops.sums import Vector, neighbour_means, sums_at
@@ -18,12 +19,11 @@ from suchlike.personal.people import People
 from suchlike.personal.proposals import first_stage, low_rank
 from suchlike.personal.tables import Tables
 from suchlike.personal.trends import Trends
-from suchlike.rows import Floats, Rows
 
 ITEMS, USERS, LOW_RANK, CATALOG = "similar items", "similar users", "low-rank model", "catalogue"
 POPULARITY, RECENCY, AGREEMENT = "popularity", "recency", "agreement"
 
-_MOST_COMPARED = 64  # of a person's items, with each candidate's vector
+_MAX_COMPARED = 64  # of a person's items, with each candidate's vector
 _LINEAR_BELOW = 0.02  # of the best score
 
 
@@ -35,7 +35,7 @@ class Feature(NamedTuple):
 
 
 class Candidates(NamedTuple):
-    lists: Rows
+    lists: CSR
     X: Vector  # a row for each candidate
     groups: list[str]  # of X's columns
 
@@ -54,7 +54,7 @@ class Pairs:
 
     tables: Tables
     people: People
-    candidates: Rows  # with the fused score
+    candidates: CSR  # with the fused score
     uses: Uses
 
     def featurized(self, trends: Trends) -> Candidates:
@@ -144,7 +144,7 @@ class Pairs:
             scores = low_rank(tables, own, pairs, counts)[-1]
             yield _relative(LOW_RANK if way == "liked" else RECENCY, f"fine, {way}", scores)
         norms = tables.inverse_norms
-        nearest, wide, narrow = closeness(own.head(_MOST_COMPARED), tables.vectors, norms, pairs)
+        nearest, wide, narrow = closeness(own.head(_MAX_COMPARED), tables.vectors, norms, pairs)
         yield Feature(LOW_RANK, "nearest cosine", nearest)
         yield _relative(LOW_RANK, "wide density", wide)
         yield _relative(LOW_RANK, "narrow density", narrow)

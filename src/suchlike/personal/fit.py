@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from suchlike import progress
-from suchlike.compiled import pool
+from suchlike.core.compiled import pool
+from suchlike.core.csr import CSR, Integers
 from suchlike.engine import top_products
 from suchlike.evaluation import metrics
 from suchlike.evaluation.significance import paired
@@ -18,12 +19,11 @@ from suchlike.personal.spectrum import Matrix
 from suchlike.personal.stage import Featurizer, Mask, Stage, best_first, margins_of, slabs
 from suchlike.personal.tables import Tables, catalog_neighbours, first_neighbours, first_weights
 from suchlike.ranking import OnlineSimListMKL, Ranker, SimListMKL, default_learner, learner_named
-from suchlike.rows import Integers, Rows
 
 CUT = 20
-FEWEST_USERS = 200
-_HELD_OUT, _MOST_HELD_OUT = 0.3, 4000  # of the users, to judge the stage on
-_MOST_LISTS = 80_000  # to learn from
+MIN_USERS = 200
+_HELD_OUT, _MAX_HELD_OUT = 0.3, 4000  # of the users, to judge the stage on
+_MAX_LISTS = 80_000  # to learn from
 _MISSES_KEPT = 0.3
 _BASKETS = 0.15  # of the lists are those of anonymous baskets
 
@@ -37,11 +37,11 @@ class TrainingLists(NamedTuple):
 class Validation(NamedTuple):
     """Users whom the ranker never learns from: their candidates, and the first stage's lists."""
 
-    candidates: Rows
+    candidates: CSR
     X: Matrix
     groups: list[str]  # of X's columns
-    first: Rows
-    hidden: Rows
+    first: CSR
+    hidden: CSR
 
 
 def fit_stage(
@@ -55,16 +55,16 @@ def fit_stage(
     )
     known, hidden = next(holdouts(log, scheme, seed))
     testable = np.flatnonzero(known.histories.sizes() * hidden.sizes())
-    if len(testable) < FEWEST_USERS:
+    if len(testable) < MIN_USERS:
         return None, _declined(
-            f"it takes {FEWEST_USERS} users with enough items to hide some, and there are "
+            f"it takes {MIN_USERS} users with enough items to hide some, and there are "
             f"{len(testable)}"
         )
     held_out = np.random.default_rng(seed).permutation(testable)
-    held_out = np.sort(held_out[: min(int(len(held_out) * _HELD_OUT), _MOST_HELD_OUT)])
+    held_out = np.sort(held_out[: min(int(len(held_out) * _HELD_OUT), _MAX_HELD_OUT)])
     catalog = catalog_neighbours(log, threads) if log.columns else None
     validation, training = _hide_and_featurize(log, scheme, held_out, catalog, seed, threads)
-    if len(training.sizes) < FEWEST_USERS // 4:
+    if len(training.sizes) < MIN_USERS // 4:
         return None, _declined("too few hidden items were among the candidates to learn from")
 
     rankers = [_learn(kind, training, seed, threads) for kind in dict.fromkeys(kinds)]
@@ -84,13 +84,13 @@ def _uses(log: Log, scheme: Scheme) -> Uses:
 
 
 def _hide_and_featurize(
-    log: Log, scheme: Scheme, held_out: Integers, catalog: Rows | None, seed: int, threads: int
+    log: Log, scheme: Scheme, held_out: Integers, catalog: CSR | None, seed: int, threads: int
 ) -> tuple[Validation, TrainingLists]:
-    validation, parts, room = None, list[TrainingLists](), _MOST_LISTS
+    validation, parts, room = None, list[TrainingLists](), _MAX_LISTS
     with progress.task("Hiding events to learn from"):
         for number, (known, hidden) in enumerate(holdouts(log, scheme, seed)):
             users = np.setdiff1d(np.flatnonzero(known.histories.sizes() * hidden.sizes()), held_out)
-            if not len(users) or room < _MOST_LISTS // 10:
+            if not len(users) or room < _MAX_LISTS // 10:
                 break
             first = first_neighbours(known, threads)
             tables = Tables.of(known, first, catalog, seed, threads)
@@ -104,7 +104,7 @@ def _hide_and_featurize(
 
 
 def _training_lists(
-    featurizer: Featurizer, hidden: Rows, users: Integers, seed: list[int], threads: int
+    featurizer: Featurizer, hidden: CSR, users: Integers, seed: list[int], threads: int
 ) -> Iterator[TrainingLists]:
     """Every hit, and a sample of the misses beside it, which teaches as much for less."""
 
@@ -123,19 +123,19 @@ def _training_lists(
 
 
 def _some_as_baskets(
-    known: Rows, hidden: Rows, users: Integers, rng: np.random.Generator
-) -> tuple[Rows, Integers]:
+    known: CSR, hidden: CSR, users: Integers, rng: np.random.Generator
+) -> tuple[CSR, Integers]:
     """A few ask anonymously, with some of their hidden items, so the ranker serves baskets too."""
     count, rows = len(users), hidden.row_of_entries()
     sizes = np.minimum(rng.geometric(0.4, count), hidden.sizes() - 1)
     is_basket = (rng.random(count) < _BASKETS) & (sizes > 0)
     places = hidden.position_of_entries()[np.lexsort((rng.random(len(rows)), rows))]
-    both = Rows.stacked([known, hidden.where(places < sizes[rows])])
+    both = CSR.stacked([known, hidden.where(places < sizes[rows])])
     return both.take(np.arange(count) + count * is_basket), np.where(is_basket, -1, users)
 
 
 def _validation(
-    featurizer: Featurizer, first: Rows, hidden: Rows, held_out: Integers, threads: int
+    featurizer: Featurizer, first: CSR, hidden: CSR, held_out: Integers, threads: int
 ) -> Validation:
     log = featurizer.tables.log
     own, weights = log.histories.take(held_out), first_weights(log)
@@ -146,7 +146,7 @@ def _validation(
     factors = (first.take(held_out), weights) if by_users else (weights.take(held_out), first)
     popularity = log.histories.column_sizes()
     return Validation(
-        Rows.stacked([part.lists for part in parts]),
+        CSR.stacked([part.lists for part in parts]),
         np.concatenate([part.X for part in parts]),
         parts[0].groups,
         top_products(*factors, CUT, exclude=own, popularity=popularity, threads=threads),

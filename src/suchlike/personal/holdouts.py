@@ -5,12 +5,12 @@ from enum import StrEnum
 
 import numpy as np
 
+from suchlike.core.csr import CSR
 from suchlike.evaluation import splits
 from suchlike.personal.log import Log, share_later
-from suchlike.rows import Rows
 
 SHARE = 0.1
-_FEWEST_RETURNING = 300
+_MIN_RETURNING = 300
 
 
 class Scheme(StrEnum):
@@ -25,10 +25,10 @@ def scheme_for(log: Log) -> Scheme:
         return Scheme.RANDOM
     known, hidden = next(holdouts(log, Scheme.PERIODS, 0))
     returning = np.count_nonzero(known.histories.sizes() * hidden.sizes())
-    return Scheme.PERIODS if returning >= _FEWEST_RETURNING else Scheme.LATEST
+    return Scheme.PERIODS if returning >= _MIN_RETURNING else Scheme.LATEST
 
 
-def holdouts(log: Log, scheme: Scheme, seed: int) -> Iterator[tuple[Log, Rows]]:
+def holdouts(log: Log, scheme: Scheme, seed: int) -> Iterator[tuple[Log, CSR]]:
     """What is known and what is hidden, for disjoint tenths; by time, going back from the end."""
     histories, count = log.histories, round(1 / SHARE)
     users, rng = histories.row_of_entries(), np.random.default_rng(seed)

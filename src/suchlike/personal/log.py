@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from suchlike.measures import Recipe
-from suchlike.rows import Rows
+from suchlike.core.csr import CSR
+from suchlike.measures import KNNConfig
 
 if TYPE_CHECKING:
     from suchlike.content import CatalogSignals
@@ -15,11 +15,11 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class Log:
-    histories: Rows  # users × items with events, columns ascending
+    histories: CSR  # users × items with events, columns ascending
     # When the user FIRST took each entry's item, in microseconds. With the latest time instead,
     # a repeat purchase would pass for a new one in the held-out events.
     times: NDArray[np.int64] | None
-    first_stage: Recipe  # the one to beat
+    first_stage: KNNConfig  # the one to beat
     columns: "CatalogSignals | None" = None
     catalog_row: NDArray[np.int32] | None = None  # each item's row in `columns`, or -1
 

@@ -5,21 +5,21 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from suchlike.compiled import pool
+from suchlike.core.compiled import pool
+from suchlike.core.csr import CSR
 from suchlike.engine.dense import serial_blas
 from suchlike.personal.loops.products import BANDS, LANES
-from suchlike.rows import Rows
 
 Matrix = NDArray[np.float32]
 
-MOST_RANK = 256
-_MOST_CELLS = 1 << 25  # 134 MB of vectors
+MAX_RANK = 256
+_MAX_CELLS = 1 << 25  # 134 MB of vectors
 _OBJECTS_PER_DIMENSION = 64
 _ROUNDS, _DEGREE = 3, 3
 _BLOCK = 4096
 
 
-def item_vectors(histories: Rows, seed: int, threads: int) -> Matrix:
+def item_vectors(histories: CSR, seed: int, threads: int) -> Matrix:
     """The right singular vectors of X / √(user's degree × item's degree), the strongest first.
 
     Each is scaled by its singular value. The leading values lie close together, so plain powers
@@ -27,8 +27,8 @@ def item_vectors(histories: Rows, seed: int, threads: int) -> Matrix:
     """
     users, items = len(histories), histories.width
     step = BANDS * LANES
-    wanted = min(min(users, items) // _OBJECTS_PER_DIMENSION + step // 2, _MOST_CELLS // items)
-    rank = min(max(wanted // step, 1) * step, MOST_RANK)
+    wanted = min(min(users, items) // _OBJECTS_PER_DIMENSION + step // 2, _MAX_CELLS // items)
+    rank = min(max(wanted // step, 1) * step, MAX_RANK)
     degrees = histories.sizes().repeat(histories.sizes())
     degrees = degrees * histories.column_sizes()[histories.indices]
     matrix = histories.with_values(degrees**-0.5).to_scipy()

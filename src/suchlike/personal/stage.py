@@ -8,7 +8,10 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from suchlike.compiled import pool
+from suchlike.core.compiled import pool
+from suchlike.core.csr import CSR, Integers
+from suchlike.core.storage import Array
+from suchlike.core.storage.estimators import pack_estimator
 from suchlike.personal.features import Candidates, Pairs, Uses
 from suchlike.personal.log import Log
 from suchlike.personal.loops.sums import Vector
@@ -17,10 +20,7 @@ from suchlike.personal.proposals import propose
 from suchlike.personal.spectrum import Matrix
 from suchlike.personal.tables import Tables, catalog_neighbours, first_neighbours
 from suchlike.personal.trends import Trends, trends_of
-from suchlike.predicting import Predictor, unpack_predictor
-from suchlike.rows import Integers, Rows
-from suchlike.storage import Array
-from suchlike.storage.estimators import pack_estimator
+from suchlike.ranking.inference import Predictor, unpack_predictor
 
 Mask = NDArray[np.bool_]
 
@@ -34,7 +34,7 @@ class Featurizer:
     tables: Tables
     uses: Uses
 
-    def __call__(self, own: Rows, users: Integers, allowed: Mask | None) -> Candidates:
+    def __call__(self, own: CSR, users: Integers, allowed: Mask | None) -> Candidates:
         people = People.of(self.tables, own, users)
         found = propose(self.tables, people, allowed)
         return Pairs(self.tables, people, found, self.uses).featurized(self._trends)
@@ -52,11 +52,11 @@ def margins_of(rankers: Sequence[Predictor], X: Matrix) -> Vector:
     return np.asarray(sum(ranker.predict(X) for ranker in rankers) / len(rankers))
 
 
-def best_first(found: Rows, margins: Vector) -> Rows:
+def best_first(found: CSR, margins: Vector) -> CSR:
     """With scores between 0 and 1. A logistic curve would round large margins to a tie."""
     order = np.lexsort((-found.values_or_ones(), -margins, found.row_of_entries()))
     scores = np.arctan2(np.float32(1), -margins[order]) / np.float32(np.pi)
-    return Rows.from_sizes(found.sizes(), found.indices[order], scores, found.width)
+    return CSR.from_sizes(found.sizes(), found.indices[order], scores, found.width)
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,21 +66,21 @@ class Stage:
     seed: int
 
     def candidates(
-        self, own: Rows, users: Integers, allowed: Mask | None = None, threads: int | None = None
-    ) -> Rows:
+        self, own: CSR, users: Integers, allowed: Mask | None = None, threads: int | None = None
+    ) -> CSR:
         """For each row of `own`, its candidates, best first. A user of -1 is anonymous.
 
         The values of `own` play no part: ratings and times come from the user's history.
         """
 
-        def rank(rows: Integers) -> Rows:
+        def rank(rows: Integers) -> CSR:
             found, X, _ = self.featurizer(own.take(rows), users[rows], allowed)
             return best_first(found, margins_of(self.rankers, X))
 
-        return Rows.stacked([*pool.each(rank, slabs(len(own)), pool.thread_count(threads))])
+        return CSR.stacked([*pool.each(rank, slabs(len(own)), pool.thread_count(threads))])
 
     def shares(
-        self, own: Rows, user: int, items: Integers, allowed: Mask | None = None
+        self, own: CSR, user: int, items: Integers, allowed: Mask | None = None
     ) -> dict[str, Vector]:
         """Each group of features' share of what lifts an item above the person's other candidates.
 

@@ -8,21 +8,21 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from suchlike.core.csr import CSR, spaced, union
+from suchlike.core.storage import Array
 from suchlike.engine.lists import rerank
 from suchlike.engine.postings import transpose
-from suchlike.measures import Objects, Similarity
+from suchlike.measures import InteractionMatrix, MeasureConfig
 from suchlike.personal.log import Log
 from suchlike.personal.loops.products import BANDS
 from suchlike.personal.loops.sums import Vector
 from suchlike.personal.spectrum import Matrix, item_vectors
-from suchlike.rows import Rows, spaced, union
-from suchlike.storage import Array
 
-_WALK = Similarity("walk", {"alpha": 0.7, "beta": 0.25, "gamma": 0.75}, binary=True, shrink=3)
-_MUTUAL = Similarity("cosine", binary=True, min_overlap=2, mutual=True)
+_WALK = MeasureConfig("walk", {"alpha": 0.7, "beta": 0.25, "gamma": 0.75}, binary=True, shrink=3)
+_MUTUAL = MeasureConfig("cosine", binary=True, min_overlap=2, mutual=True)
 _DEPTHS = {"first": 200, "walk": 150, "mutual": 100, "catalog": 50}
-_MOST_ENTRIES = 20_000_000  # in a table: 160 MB
-_MOST_TAKERS = 2000  # of one item, among whom a person's neighbours are sought
+_MAX_ENTRIES = 20_000_000  # in a table: 160 MB
+_MAX_TAKERS = 2000  # of one item, among whom a person's neighbours are sought
 _PARTS = "indptr", "indices", "values"
 
 
@@ -31,16 +31,16 @@ class Tables:
     """The fields are stored; the rest follows quickly from the log, on first need."""
 
     log: Log
-    nearest: dict[str, Rows]  # by the names in _DEPTHS. The first stage's may be of users
+    nearest: dict[str, CSR]  # by the names in _DEPTHS. The first stage's may be of users
     vectors: Matrix
 
     @classmethod
-    def of(cls, log: Log, first: Rows, catalog: Rows | None, seed: int, threads: int) -> Self:
+    def of(cls, log: Log, first: CSR, catalog: CSR | None, seed: int, threads: int) -> Self:
         """`first` holds the first stage's neighbours."""
-        items = Objects.from_columns(log.histories, threads=threads)
+        items = InteractionMatrix.from_columns(log.histories, threads=threads)
         nearest = {"first": first.head(_depth("first", len(first)))}
         for name, similarity in ("walk", _WALK), ("mutual", _MUTUAL):
-            nearest[name] = similarity.among(items).top_k(_depth(name, len(items)), threads=threads)
+            nearest[name] = similarity.fit(items).top_k(_depth(name, len(items)), threads=threads)
         if catalog is not None:
             nearest["catalog"] = catalog
         exact = cls(log, nearest, item_vectors(log.histories, seed, threads))
@@ -56,32 +56,32 @@ class Tables:
 
     @classmethod
     def unpack(cls, arrays: Mapping[str, Array], log: Log) -> Self:
-        def table(name: str) -> Rows:
+        def table(name: str) -> CSR:
             indptr, indices, values = (arrays[f"{name}.{part}"][:] for part in _PARTS)
-            return Rows(indptr, indices.astype(np.int32), _restored(values), len(indptr) - 1)
+            return CSR(indptr, indices.astype(np.int32), _restored(values), len(indptr) - 1)
 
         nearest = {name: table(name) for name in _DEPTHS if f"{name}.indptr" in arrays}
         return cls(log, nearest, _restored(arrays["vectors"][:]).reshape(log.histories.width, -1))
 
     @property
-    def of_items(self) -> dict[str, Rows]:
+    def of_items(self) -> dict[str, CSR]:
         return {name: table for name, table in self.nearest.items() if name != "first"}
 
     @cached_property
-    def taken(self) -> Rows:
+    def taken(self) -> CSR:
         """The histories without values."""
         return self.log.histories.with_values(None)
 
     @cached_property
-    def weights(self) -> Rows:
+    def weights(self) -> CSR:
         """The histories as the first stage counts them."""
         return first_weights(self.log)
 
     @cached_property
-    def takers(self) -> Rows:
+    def takers(self) -> CSR:
         """Each item's people; for a bestseller, a sample."""
         takers = transpose(self.taken, 1)
-        chances = (_MOST_TAKERS / self.item_degrees).repeat(takers.sizes())
+        chances = (_MAX_TAKERS / self.item_degrees).repeat(takers.sizes())
         return takers.where(np.random.default_rng(0).random(len(chances), np.float32) < chances)
 
     @cached_property
@@ -115,24 +115,24 @@ class Tables:
         return np.asarray((np.einsum("ij,ij->i", band, band) + 1e-8) ** -0.5)
 
 
-def first_weights(log: Log) -> Rows:
-    return log.first_stage.similarity.values_of(Objects(log.histories, are_users=True))
+def first_weights(log: Log) -> CSR:
+    return log.first_stage.similarity.values_of(InteractionMatrix(log.histories, are_users=True))
 
 
-def first_neighbours(log: Log, threads: int) -> Rows:
+def first_neighbours(log: Log, threads: int) -> CSR:
     recipe = log.first_stage
     if recipe.by == "users":
-        objects = Objects(log.histories, are_users=True)
+        objects = InteractionMatrix(log.histories, are_users=True)
     else:
-        objects = Objects.from_columns(log.histories, threads=threads)
-    return recipe.similarity.among(objects).top_k(recipe.k or _DEPTHS["first"], threads=threads)
+        objects = InteractionMatrix.from_columns(log.histories, threads=threads)
+    return recipe.similarity.fit(objects).top_k(recipe.k or _DEPTHS["first"], threads=threads)
 
 
-def catalog_neighbours(log: Log, threads: int) -> Rows:
+def catalog_neighbours(log: Log, threads: int) -> CSR:
     """Among the items with events, the nearest by the catalogue's own blend of its columns."""
     size = log.histories.width
     if not log.columns or log.catalog_row is None or log.catalog_row[:size].max() < 0:
-        return Rows.blank(size, size)
+        return CSR.blank(size, size)
     signals, weights = log.columns, log.columns.prior_weights()
     row_of, depth = log.catalog_row[:size], _depth("catalog", size)
     items = np.flatnonzero(row_of >= 0)
@@ -146,12 +146,12 @@ def catalog_neighbours(log: Log, threads: int) -> Rows:
     scores = np.zeros(len(found.indices), np.float32)
     for name, signal in signals.items():
         scores += weights[name] * np.nan_to_num(signal.score(*pairs, threads))
-    lists = spaced(Rows(found.indptr, item_of[found.indices], scores, size), row_of >= 0, size)
+    lists = spaced(CSR(found.indptr, item_of[found.indices], scores, size), row_of >= 0, size)
     return rerank(lists.where(scores > 0), depth, log.histories.column_sizes(), threads)
 
 
 def _depth(name: str, objects: int) -> int:
-    return min(_DEPTHS[name], max(_MOST_ENTRIES // max(objects, 1), 20))
+    return min(_DEPTHS[name], max(_MAX_ENTRIES // max(objects, 1), 20))
 
 
 def _halved(values: Vector) -> NDArray[np.uint16]:

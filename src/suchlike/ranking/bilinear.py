@@ -9,16 +9,16 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import check_array
 
 from suchlike import progress
-from suchlike.compiled.kernel import kernel
-from suchlike.compiled.simd import at, load, total
-from suchlike.errors import InputError
+from suchlike.core.compiled.kernel import kernel
+from suchlike.core.compiled.simd import at, load, total
+from suchlike.core.csr import CSR
+from suchlike.core.errors import InputError
+from suchlike.core.storage.estimators import Savable
 from suchlike.ranking import pairs
 from suchlike.ranking.lists import Matrix, Positions, Vector
 from suchlike.ranking.settings import check_settings
-from suchlike.rows import Rows
-from suchlike.storage.estimators import Savable
 
-_MOST_DIMENSIONS = 16_384  # W then takes 1 GiB
+_MAX_DIMENSIONS = 16_384  # W then takes 1 GiB
 _TRIPLETS_PER_CALL = 2_000
 
 
@@ -59,16 +59,16 @@ class BilinearOASIS(Savable, BaseEstimator):  # type: ignore[misc]
             X = check_array(X, accept_sparse="csr", dtype=np.float32)
         except (TypeError, ValueError) as error:
             raise InputError(f"X must hold a vector for each item. {error}") from None
-        if X.shape[1] > _MOST_DIMENSIONS:
+        if X.shape[1] > _MAX_DIMENSIONS:
             raise InputError(
                 f"The vectors have {X.shape[1]:,} dimensions, and the limit is "
-                f"{_MOST_DIMENSIONS:,}, as W grows with the square. Reduce them, say by SVD."
+                f"{_MAX_DIMENSIONS:,}, as W grows with the square. Reduce them, say by SVD."
             )
         if hasattr(self, "W_") and X.shape[1] != len(self.W_):
             raise InputError(f"The vectors have {X.shape[1]} dimensions, not {len(self.W_)}.")
         return X
 
-    def _checked(self, X: Any, triplets: ArrayLike) -> tuple[Rows, Positions]:
+    def _checked(self, X: Any, triplets: ArrayLike) -> tuple[CSR, Positions]:
         check_settings(self.get_params())
         X, rows = self._vectors(X), np.asarray(triplets)
         matrix = csr_array(X, copy=issparse(X))
@@ -79,9 +79,9 @@ class BilinearOASIS(Savable, BaseEstimator):  # type: ignore[misc]
                 "triplets must have three columns (query, similar, less similar) of row numbers "
                 f"of X, from 0 to {X.shape[0] - 1:,}."
             )
-        return Rows.from_scipy(matrix), np.ascontiguousarray(rows, np.int64)
+        return CSR.from_scipy(matrix), np.ascontiguousarray(rows, np.int64)
 
-    def _pass(self, vectors: Rows, triplets: Positions) -> None:
+    def _pass(self, vectors: CSR, triplets: Positions) -> None:
         if not hasattr(self, "W_"):
             self.W_: Matrix = np.eye(vectors.width, dtype=np.float32)
         entries = vectors.indptr, vectors.indices, vectors.values_or_ones()

@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from suchlike import progress
-from suchlike.compiled import pool
-from suchlike.compiled.kernel import kernel
-from suchlike.compiled.simd import at
-from suchlike.predicting.forest import Forest, ForestPredictor, Node
+from suchlike.core.compiled import pool
+from suchlike.core.compiled.kernel import kernel
+from suchlike.core.compiled.simd import at
+from suchlike.ranking.inference.forest import Forest, ForestPredictor, Node
 from suchlike.ranking.lists import Lists, Matrix, Positions
 from suchlike.ranking.objective import Validation
 from suchlike.ranking.ranker import Ranker

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from sklearn.base import clone
 
 from suchlike import progress
-from suchlike.errors import InputError, whole_number
+from suchlike.core.errors import InputError, whole_number
 from suchlike.ranking.letor import Letor
 from suchlike.ranking.lists import Positions, Vector
 from suchlike.ranking.ranker import Ranker

@@ -9,12 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import vstack
 
-from suchlike import memory, progress
+from suchlike import progress
+from suchlike.core import memory
+from suchlike.core.errors import InputError
 from suchlike.data.sparse_files import read_sparse
-from suchlike.errors import InputError
 from suchlike.ranking.lists import Matrix, Positions, Vector
 
-_MOST_FEATURES = 10_000
+_MAX_FEATURES = 10_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,10 +39,10 @@ class Letor:
                     f"{path} is not in LETOR form. Lines look like '1 qid:7 1:0.5 2:0.1': "
                     "a grade, the query's number, then feature:value."
                 )
-            if file.X.shape[1] > _MOST_FEATURES + 1:
+            if file.X.shape[1] > _MAX_FEATURES + 1:
                 raise InputError(
                     f"{path} has feature {file.X.shape[1] - 1:,}, and the limit is "
-                    f"{_MOST_FEATURES:,}. These learners are for dense signals; number them from 1."
+                    f"{_MAX_FEATURES:,}. These learners are for dense signals; number them from 1."
                 )
             queries.append(np.unique(file.queries, return_inverse=True)[1])
         widest = max(file.X.shape[1] for file in files)

@@ -8,12 +8,12 @@ from itertools import islice
 import numpy as np
 
 from suchlike import progress
-from suchlike.compiled import simd
-from suchlike.compiled.kernel import inner
-from suchlike.compiled.simd import Pointer, at, load, store
-from suchlike.errors import InputError
-from suchlike.predicting.linear import LinearPredictor, Scaling
+from suchlike.core.compiled import simd
+from suchlike.core.compiled.kernel import inner
+from suchlike.core.compiled.simd import Pointer, at, load, store
+from suchlike.core.errors import InputError
 from suchlike.ranking import pairs
+from suchlike.ranking.inference.linear import LinearPredictor, Scaling
 from suchlike.ranking.lists import Lists, Matrix, Vector
 from suchlike.ranking.objective import Validation
 from suchlike.ranking.ranker import Ranker

@@ -4,15 +4,16 @@ import os
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
-from suchlike import forks, progress
-from suchlike.compiled import pool
-from suchlike.errors import InputError
-from suchlike.predicting.forest import Forest, ForestPredictor, Node
+from suchlike import progress
+from suchlike.core import forks
+from suchlike.core.compiled import pool
+from suchlike.core.csr import Floats
+from suchlike.core.errors import InputError
+from suchlike.ranking.inference.forest import Forest, ForestPredictor, Node
 from suchlike.ranking.lists import Lists, Matrix, Vector
 from suchlike.ranking.objective import Objective, Validation
 from suchlike.ranking.ranker import Ranker
 from suchlike.ranking.settings import Monotone, rising_signals
-from suchlike.rows import Floats
 
 
 def import_lightgbm() -> Any:

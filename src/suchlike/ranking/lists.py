@@ -5,16 +5,16 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from suchlike.compiled import pool
-from suchlike.errors import InputError
-from suchlike.rows import running_total
+from suchlike.core.compiled import pool
+from suchlike.core.csr import running_total
+from suchlike.core.errors import InputError
 
 Matrix = NDArray[np.float32]
 Vector = NDArray[np.float32]
 Positions = NDArray[np.int64]
 
 LONGEST_LIST = 10_000  # The work on a list grows with the square of its length.
-_MOST_CUTS = 8
+_MAX_CUTS = 8
 _ROWS_PER_CHUNK = 50_000
 
 
@@ -83,7 +83,7 @@ def arranged(grades: Vector, sizes: Positions, seed: int) -> Lists:
 
 
 def _cuts(levels: Vector) -> Vector:
-    count = min(len(levels) - 1, _MOST_CUTS)
+    count = min(len(levels) - 1, _MAX_CUTS)
     return levels[np.arange(count) * (len(levels) - 1) // max(count, 1)]
 
 

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from suchlike.compiled import pool
-from suchlike.compiled.kernel import kernel
-from suchlike.compiled.simd import at
+from suchlike.core.compiled import pool
+from suchlike.core.compiled.kernel import kernel
+from suchlike.core.compiled.simd import at
+from suchlike.core.csr import Floats
 from suchlike.ranking import pairs
 from suchlike.ranking.lists import Lists, Matrix, Vector
-from suchlike.rows import Floats
 
 # The curvature of a badly misordered pair vanishes while its gradient does not.
 _LEAST_CURVATURE = 1e-6

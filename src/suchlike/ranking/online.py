@@ -9,8 +9,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from suchlike.predicting.linear import Scaling
 from suchlike.ranking import pairs
+from suchlike.ranking.inference.linear import Scaling
 from suchlike.ranking.linear import LinearRanker
 from suchlike.ranking.lists import Lists, Matrix, Positions, Vector
 from suchlike.ranking.online_steps import State, hinge_steps, logistic_steps, precision_steps

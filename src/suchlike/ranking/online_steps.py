@@ -3,9 +3,9 @@
 import math
 from typing import NamedTuple
 
-from suchlike.compiled import simd
-from suchlike.compiled.kernel import inner, kernel
-from suchlike.compiled.simd import at, load, store, total
+from suchlike.core.compiled import simd
+from suchlike.core.compiled.kernel import inner, kernel
+from suchlike.core.compiled.simd import at, load, store, total
 from suchlike.ranking import pairs
 from suchlike.ranking.linear import pull_weights, score_list
 from suchlike.ranking.lists import Lists, Matrix, Positions, Vector

@@ -8,9 +8,9 @@ import math
 
 import numpy as np
 
-from suchlike.compiled import simd
-from suchlike.compiled.kernel import inner
-from suchlike.compiled.simd import Lanes, Pointer, at, load, store
+from suchlike.core.compiled import simd
+from suchlike.core.compiled.kernel import inner
+from suchlike.core.compiled.simd import Lanes, Pointer, at, load, store
 from suchlike.ranking.lists import Lists, Matrix
 
 SCORES, PULLS, CURVATURES, _ODDS, _RANKS, _ORDER, _BELOW, _ABOVE = range(8)

@@ -10,15 +10,15 @@ from scipy.sparse import issparse
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import validate_data
 
-from suchlike.compiled import pool
-from suchlike.errors import InputError
+from suchlike.core.compiled import pool
+from suchlike.core.csr import running_total
+from suchlike.core.errors import InputError
+from suchlike.core.storage.estimators import Savable
 from suchlike.evaluation.metrics import of_groups
-from suchlike.predicting import Predictor
+from suchlike.ranking.inference import Predictor
 from suchlike.ranking.lists import Lists, Matrix, arranged, checked_labels
 from suchlike.ranking.objective import Validation
 from suchlike.ranking.settings import check_settings
-from suchlike.rows import running_total
-from suchlike.storage.estimators import Savable
 
 _LISTS_FOR_SHARES = 300
 

@@ -1,7 +1,7 @@
 """The learners by name."""
 
 from suchlike import progress
-from suchlike.errors import InputError, suggestion
+from suchlike.core.errors import InputError, suggestion
 from suchlike.ranking.boost import SimTripletBoost
 from suchlike.ranking.list_mkl import SimListMKL, import_lightgbm
 from suchlike.ranking.online import OASIS, OKWL, OnlineSimListMKL, SimTripletNet

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from suchlike.errors import InputError, finite, whole_number
+from suchlike.core.errors import InputError, finite, whole_number
 
 Monotone = bool | Sequence[bool]
 
 _LEAST = {"seed": 0, "trees": 1, "leaves": 2, "min_leaf": 1, "iterations": 1, "patience": 1}
-_MOST_LEAVES = 4096
+_MAX_LEAVES = 4096
 
 
 def check_settings(settings: Mapping[str, Any]) -> None:
@@ -24,8 +24,8 @@ def check_settings(settings: Mapping[str, Any]) -> None:
                 raise InputError(f"{name} must be a number {bound}, not {value!r}.")
         elif name in {"standardize", "average"} and value not in (True, False):
             raise InputError(f"{name} must be true or false, not {value!r}.")
-    if settings.get("leaves", 0) > _MOST_LEAVES:
-        raise InputError(f"leaves must be at most {_MOST_LEAVES:,}, not {settings['leaves']:,}.")
+    if settings.get("leaves", 0) > _MAX_LEAVES:
+        raise InputError(f"leaves must be at most {_MAX_LEAVES:,}, not {settings['leaves']:,}.")
 
 
 def rising_signals(monotone: Monotone, signals: int) -> NDArray[np.bool_]:

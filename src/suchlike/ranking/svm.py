@@ -7,16 +7,16 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from suchlike.compiled import pool
-from suchlike.compiled.kernel import kernel
-from suchlike.compiled.simd import at
+from suchlike.core.compiled import pool
+from suchlike.core.compiled.kernel import kernel
+from suchlike.core.compiled.simd import at
 from suchlike.ranking import pairs
 from suchlike.ranking.linear import LinearRanker, pull_weights, score_list
 from suchlike.ranking.lists import Lists, Matrix, Vector
 
 Doubles = NDArray[np.float64]
 
-_MOST_DUAL_STEPS = 20_000
+_MAX_DUAL_STEPS = 20_000
 
 
 @dataclass(eq=False, repr=False)
@@ -89,7 +89,7 @@ def _violations(
 @kernel
 def _solve_dual(products: Doubles, gains: Doubles, dual: Doubles, tolerance: float) -> None:
     """Move weight between two planes at a time (SMO). `gains` is the dual's gradient."""
-    for _ in range(_MOST_DUAL_STEPS):
+    for _ in range(_MAX_DUAL_STEPS):
         up = 0
         for plane in range(len(dual)):
             if gains[plane] > gains[up]:

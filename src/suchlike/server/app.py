@@ -16,14 +16,14 @@ from typing import Any
 
 import msgspec
 
-from suchlike.errors import suggestion
-from suchlike.model.hurry import TakesLongError, in_a_hurry
+from suchlike.core.errors import suggestion
+from suchlike.core.nonblocking import WouldBlock, try_nonblocking
 from suchlike.server import metrics, parsing
-from suchlike.server.answers import RefusedError, answered, is_about_users, may_be_stored
+from suchlike.server.handlers import RefusedError, answered, is_about_users, may_be_stored
 from suchlike.server.parsing import Receive
 from suchlike.server.routes import JSON, ROUTES, Route
 from suchlike.server.schemas import Query
-from suchlike.server.served import Follower
+from suchlike.server.served import Reloader
 from suchlike.server.settings import Settings
 
 Headers = list[tuple[bytes, bytes]]
@@ -48,7 +48,7 @@ _log = logging.getLogger("suchlike")
 class App:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._follower = Follower(settings)
+        self._follower = Reloader(settings)
         self._threads = ThreadPoolExecutor(_THREADS)
 
     async def __call__(self, scope: dict[str, Any], receive: Receive, send: Send) -> None:
@@ -95,8 +95,8 @@ class App:
         served = self._follower.served
         # A check must not queue behind the scoring.
         if may_be_stored(query) or scope["path"] in ("/health", "/ready"):
-            with suppress(TakesLongError):
-                return route, in_a_hurry(answered, route.answer, served, query)
+            with suppress(WouldBlock):
+                return route, try_nonblocking(answered, route.answer, served, query)
         loop = asyncio.get_running_loop()
         answer = await loop.run_in_executor(self._threads, answered, route.answer, served, query)
         return route, answer

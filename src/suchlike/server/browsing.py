@@ -9,18 +9,18 @@ import polars as pl
 from suchlike.blending.evidence import EVENTS, FACTORS, LABELS
 from suchlike.content.fit import kinds_of
 from suchlike.content.kinds import Kind
+from suchlike.core.csr import Floats, Integers
+from suchlike.core.errors import InputError, UnknownId, suggestion
+from suchlike.core.storage.ids import Id
 from suchlike.data import values
-from suchlike.errors import InputError, UnknownId, suggestion
+from suchlike.data.dataset import UNKNOWN, alike
 from suchlike.model import Match, Model
-from suchlike.model.inputs import UNKNOWN, alike
-from suchlike.rows import Floats, Integers
-from suchlike.rules.plan import Mask, Plan
+from suchlike.model.rules.compiled import CompiledRules, Mask
 from suchlike.server import pictures
 from suchlike.server.schemas import Card
-from suchlike.storage.ids import Id
 
-_MOST_CHARACTERS = 400  # of one value on a card
-_MOST_VALUES = 8
+_MAX_CHARACTERS = 400  # of one value on a card
+_MAX_VALUES = 8
 _DEPTH = 200  # of a signal's candidates, before the rules thin them
 
 
@@ -56,7 +56,7 @@ class Browsing:
         del info["rules"]  # they name the server's files
         return info | {"signals": self._signals, "columns": self._kinds}
 
-    def shelf(self, item: Id, signal: str, n: int, plan: Plan) -> list[Match]:
+    def shelf(self, item: Id, signal: str, n: int, plan: CompiledRules) -> list[Match]:
         if signal not in self._signals:
             known = ", ".join(self._signals) or "none"
             raise InputError(
@@ -72,7 +72,7 @@ class Browsing:
 
     @cached_property
     def report(self) -> str:
-        from suchlike.report.page import render
+        from suchlike.training.report.page import render
 
         contents, facts = self._contents, self._facts
         if contents.shelves_only:
@@ -101,7 +101,7 @@ class Browsing:
         elif signal == LABELS and grades is not None:
             return _best_first(*alike(grades).row(item))
         elif item < contents.width:
-            events = scorers.recipe("shelves").similarity.among(scorers.matrices.shelved)
+            events = scorers.recipe("shelves").similarity.fit(scorers.matrices.shelved)
             allowed = None if mask is None else mask[: contents.width]
             found, scores = events.top_k(k, np.array([item]), allowed, 1).row(0)
             if signal != FACTORS or not len(found):
@@ -162,7 +162,7 @@ class Browsing:
                 title=(contents.titles and contents.titles[number]) or None,
                 has_image=bool(folder and self._image_names(number)),
                 fields={
-                    name: [_shortened(value) for value in lists[place][:_MOST_VALUES]]
+                    name: [_shortened(value) for value in lists[place][:_MAX_VALUES]]
                     for name, lists in cells.items()
                     if lists[place]
                 },
@@ -187,6 +187,4 @@ def _plain(texts: pl.Series) -> pl.Series:
 
 
 def _shortened(text: str) -> str:
-    return (
-        text if len(text) <= _MOST_CHARACTERS else f"{text[:_MOST_CHARACTERS].rsplit(' ', 1)[0]}…"
-    )
+    return text if len(text) <= _MAX_CHARACTERS else f"{text[:_MAX_CHARACTERS].rsplit(' ', 1)[0]}…"

@@ -15,7 +15,7 @@ _FAULTS = {
     400: "A parameter is unknown, missing or bad, or this model cannot answer such a query.",
     401: "The token is missing or wrong.",
     404: "The model has no such item or user.",
-    413: f"The body is over {schemas.MOST_BODY_BYTES:,} bytes.",
+    413: f"The body is over {schemas.MAX_BODY_BYTES:,} bytes.",
     503: "The server's own rules cannot be read.",
 }
 _REFERENCE = "#/components/schemas/{name}"

@@ -8,14 +8,14 @@ from urllib.parse import unquote_plus
 import msgspec
 from msgspec import inspect
 
-from suchlike.errors import suggestion
-from suchlike.server.answers import RefusedError
-from suchlike.server.schemas import MOST_BODY_BYTES, Query
+from suchlike.core.errors import suggestion
+from suchlike.server.handlers import RefusedError
+from suchlike.server.schemas import MAX_BODY_BYTES, Query
 
 Receive = Callable[[], Awaitable[dict[str, Any]]]
 
 # A body left unread ends the connection, and the caller may then never see the refusal.
-_MOST_READ = 4 * MOST_BODY_BYTES
+_MAX_READ = 4 * MAX_BODY_BYTES
 
 
 def from_query_string(text: bytes, kind: type[Query]) -> Query:
@@ -41,13 +41,13 @@ def from_query_string(text: bytes, kind: type[Query]) -> Query:
 
 
 async def from_body(receive: Receive, declared_length: bytes, kind: type[Query]) -> Query:
-    body, more = bytearray(), int(declared_length) <= _MOST_READ
-    while more and len(body) <= _MOST_READ:
+    body, more = bytearray(), int(declared_length) <= _MAX_READ
+    while more and len(body) <= _MAX_READ:
         message = await receive()
         body += message.get("body", b"")
         more = message.get("more_body", False)
-    if max(len(body), int(declared_length)) > MOST_BODY_BYTES:
-        raise RefusedError(413, f"A body may hold {MOST_BODY_BYTES:,} bytes at most.")
+    if max(len(body), int(declared_length)) > MAX_BODY_BYTES:
+        raise RefusedError(413, f"A body may hold {MAX_BODY_BYTES:,} bytes at most.")
     try:
         return msgspec.json.decode(body, type=kind)
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:

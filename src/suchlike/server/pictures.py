@@ -20,7 +20,7 @@ def thumbnail(folder: str | None, name: str) -> bytes | None:
     try:
         data = images.ImageSource.of(folder, fetch=False).read(name)
         image = Image.open(io.BytesIO(data), formats=images.FORMATS)
-        if len(data) > images.MOST_BYTES or image.width * image.height > images.MOST_PIXELS:
+        if len(data) > images.MAX_BYTES or image.width * image.height > images.MAX_PIXELS:
             return None
         image.thumbnail((_SIDE, _SIDE))
         file = io.BytesIO()

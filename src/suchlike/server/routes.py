@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from importlib.resources import files
 from typing import Any
 
-from suchlike.server import answers, metrics, schemas
+from suchlike.server import handlers, metrics, schemas
 from suchlike.server.schemas import Query
 from suchlike.server.served import Served
 
@@ -23,7 +23,7 @@ class Route:
 
 
 def _readiness(served: Served, _: Query) -> schemas.Readiness:
-    answers.check_own_rules(served)
+    handlers.check_own_rules(served)
     return {
         "status": "ready",
         "since": served.since,
@@ -48,17 +48,17 @@ def _file(name: str, media_type: str) -> Route:
 _recommend = Route(
     "What to offer a user, the holder of a basket, or both. Naming a user needs the token.",
     schemas.Recommend,
-    answers.recommend,
+    handlers.recommend,
     schemas.Answer,
 )
 
 ROUTES: dict[str, dict[str, Route]] = {
     "/v1/similar": {
-        "GET": Route("An item's shelf.", schemas.Shelf, answers.similar, schemas.Answer),
+        "GET": Route("An item's shelf.", schemas.Shelf, handlers.similar, schemas.Answer),
         "POST": Route(
             "The shelf of an item, or of a new record. A record's images are not read.",
             schemas.Similar,
-            answers.similar,
+            handlers.similar,
             schemas.Answer,
         ),
     },
@@ -66,7 +66,7 @@ ROUTES: dict[str, dict[str, Route]] = {
         "GET": Route(
             "The users most like one. It needs the token.",
             schemas.SimilarUsers,
-            answers.similar_users,
+            handlers.similar_users,
             schemas.Answer,
         )
     },
@@ -75,7 +75,7 @@ ROUTES: dict[str, dict[str, Route]] = {
         "POST": Route(
             "Many queries of one model. Each gets its route's answer, or its fault.",
             schemas.Batch,
-            answers.batch,
+            handlers.batch,
             schemas.Answers,
         )
     },
@@ -108,7 +108,7 @@ ROUTES: dict[str, dict[str, Route]] = {
         "GET": Route(
             "An item's shelf by one signal of the blend alone.",
             schemas.BySignal,
-            answers.by_signal,
+            handlers.by_signal,
             schemas.Answer,
         )
     },

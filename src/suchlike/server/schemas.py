@@ -6,10 +6,10 @@ from msgspec import Meta, Struct
 
 from suchlike.model.match import Reason
 
-MOST_RESULTS = 1000
-MOST_QUERIES = 1000
-MOST_BATCH_RESULTS = 100_000
-MOST_BODY_BYTES = 1 << 20
+MAX_RESULTS = 1000
+MAX_QUERIES = 1000
+MAX_BATCH_RESULTS = 100_000
+MAX_BODY_BYTES = 1 << 20
 
 
 def _about(text: str) -> Meta:
@@ -20,7 +20,7 @@ Text = Annotated[str, Meta(max_length=2000)]
 Id = Text | int
 Ids = list[Id]
 Texts = Annotated[list[Text], Meta(max_length=100)]
-Count = Annotated[int, Meta(ge=1, le=MOST_RESULTS), _about("The most results in the list.")]
+Count = Annotated[int, Meta(ge=1, le=MAX_RESULTS), _about("The most results in the list.")]
 Explain = Annotated[bool, _about("Say why each result is there.")]
 Value = str | int | float | bool | None
 Cell = Value | list[Value] | dict[str, Value]
@@ -31,7 +31,7 @@ class Query(Struct, kw_only=True, forbid_unknown_fields=True, gc=False):
     pass
 
 
-class Ruled(Query, kw_only=True):
+class RuleParams(Query, kw_only=True):
     """The rules that a caller may set: all but those that name a file or are for other items."""
 
     exclude: Annotated[Ids | None, _about("Leave these out.")] = None
@@ -59,16 +59,16 @@ class Ruled(Query, kw_only=True):
         return {name: value for name in _RULES if (value := getattr(self, name)) is not None}
 
 
-_RULES = Ruled.__struct_fields__
+_RULES = RuleParams.__struct_fields__
 
 
-class Shelf(Ruled, kw_only=True):
+class Shelf(RuleParams, kw_only=True):
     item: Id
     n: Count = 10
     explain: Explain = False
 
 
-class Similar(Ruled, kw_only=True, tag_field="route", tag="similar"):
+class Similar(RuleParams, kw_only=True, tag_field="route", tag="similar"):
     """Give an item or a record."""
 
     item: Id | None = None
@@ -83,7 +83,7 @@ class SimilarUsers(Query, kw_only=True, tag_field="route", tag="similar-users"):
     exclude: Annotated[Ids, _about("Leave these users out.")] = []
 
 
-class Recommend(Ruled, kw_only=True, tag_field="route", tag="recommend"):
+class Recommend(RuleParams, kw_only=True, tag_field="route", tag="recommend"):
     """Give a user, a basket of items, or both."""
 
     user: Id | None = None
@@ -93,10 +93,10 @@ class Recommend(Ruled, kw_only=True, tag_field="route", tag="recommend"):
 
 
 class Batch(Query):
-    queries: Annotated[list[Similar | SimilarUsers | Recommend], Meta(max_length=MOST_QUERIES)]
+    queries: Annotated[list[Similar | SimilarUsers | Recommend], Meta(max_length=MAX_QUERIES)]
 
 
-class BySignal(Ruled, kw_only=True):
+class BySignal(RuleParams, kw_only=True):
     item: Id
     signal: Annotated[Text, _about("One of those that /v1/info lists.")]
     n: Count = 10
@@ -112,7 +112,7 @@ class OneItem(Query):
 
 
 class SomeItems(Query):
-    item: Annotated[list[Id], Meta(max_length=MOST_RESULTS)]
+    item: Annotated[list[Id], Meta(max_length=MAX_RESULTS)]
 
 
 class Result(TypedDict):

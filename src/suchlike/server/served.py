@@ -7,9 +7,9 @@ from functools import cached_property, lru_cache
 from threading import Thread
 from typing import TYPE_CHECKING
 
+from suchlike.core.storage.versions import version
 from suchlike.model import load
 from suchlike.server.settings import POLL_SECONDS, Settings
-from suchlike.storage.versions import version
 
 if TYPE_CHECKING:
     from suchlike.server.browsing import Browsing
@@ -58,7 +58,7 @@ class Served:
         self.is_warm = True
 
 
-class Follower:
+class Reloader:
     """Holds the newest version that the parent has published."""
 
     def __init__(self, settings: Settings) -> None:

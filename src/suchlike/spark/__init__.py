@@ -5,7 +5,7 @@ Spark only moves data and sums statistics. Each step runs the code that one mach
 
 from importlib.util import find_spec
 
-from suchlike.errors import InputError
+from suchlike.core.errors import InputError
 
 if not all(map(find_spec, ("pyspark", "pyarrow"))):
     raise InputError('Spark needs pyspark. In the clone, run: pip install ".[spark]"')

@@ -9,11 +9,11 @@ import numpy as np
 import polars as pl
 from pyspark import RDD, Broadcast
 
-from suchlike.compiled.pool import split
+from suchlike.core.compiled.pool import split
+from suchlike.core.csr import CSR, Integers, running_total
 from suchlike.engine.search import tie_order
-from suchlike.rows import Integers, Rows, running_total
-from suchlike.spark.moving import block_size, exchange, parts_for
-from suchlike.spark.spread import Part, Spread
+from suchlike.spark.distributed_matrix import DistributedMatrix, Part
+from suchlike.spark.shuffle import block_size, exchange, parts_for
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,13 +23,13 @@ class Block:
     # For each row: its `key`, which is an item's number or a user's id; its `popularity`; and
     # the `block` and `row` where it lives.
     labels: pl.DataFrame
-    rows: Rows
+    rows: CSR
     columns: Integers  # ascending: what the whole log calls each column
     owners: Integers | None  # of the columns, if they are baskets
     by_column: bool
 
 
-def in_blocks(spread: Spread, depth: int) -> "RDD[Block]":
+def in_blocks(spread: DistributedMatrix, depth: int) -> "RDD[Block]":
     """Small enough for lists of that length, too."""
     context, summary = spread.parts.context, spread.summary
     if spread.are_users:
@@ -69,7 +69,7 @@ def _users(cuts: int, depth: int, shard: int, part: Part) -> Iterator[tuple[int,
 
 
 def _joined(number: int, pieces: list[Block]) -> Block:
-    rows = Rows.side_by_side([piece.rows for piece in pieces])
+    rows = CSR.side_by_side([piece.rows for piece in pieces])
     owners = [piece.owners for piece in pieces if piece.owners is not None]
     labels = pieces[0].labels.with_row_index("row")
     return replace(

@@ -9,35 +9,35 @@ from pyspark import RDD
 from pyspark.sql import DataFrame, SparkSession
 
 from suchlike import progress
-from suchlike.choosing.choice import Choice, Trials, choose, named_choice
-from suchlike.choosing.matrices import Matrices
-from suchlike.choosing.request import Request
-from suchlike.choosing.tasks import MOST_ENTRIES
-from suchlike.compiled.pool import thread_count
+from suchlike.core.compiled.pool import thread_count
+from suchlike.core.csr import CSR, Integers
+from suchlike.core.errors import InputError, whole_number
+from suchlike.core.storage import Archive
 from suchlike.data import Source, read_catalog
+from suchlike.data.dataset import Dataset
+from suchlike.data.interactions import Interactions
 from suchlike.data.layout import Layout
-from suchlike.errors import InputError, whole_number
-from suchlike.fitting import summary
-from suchlike.fitting.options import gather_options
-from suchlike.fitting.pipeline import nothing_counts
-from suchlike.fitting.reading import split_layout
-from suchlike.measures import Similarity
+from suchlike.measures import MeasureConfig
 from suchlike.model import Model
 from suchlike.model.assembly import Outline, Results, Settings, public_sections
-from suchlike.model.columns import What
 from suchlike.model.export import check_what
-from suchlike.model.inputs import Inputs
-from suchlike.rows import Integers, Rows
+from suchlike.model.options import FitOptions
+from suchlike.model.result_schema import What
 from suchlike.spark import output
+from suchlike.spark.distributed_matrix import DistributedMatrix, View
 from suchlike.spark.log import Log
-from suchlike.spark.moving import kept
 from suchlike.spark.neighbors import nearest
 from suchlike.spark.ranked import Ranked, in_item_order
 from suchlike.spark.recommendations import recommend
 from suchlike.spark.session import step
+from suchlike.spark.shuffle import kept
 from suchlike.spark.sources import open_source
-from suchlike.spark.spread import Spread, View
-from suchlike.storage import Archive
+from suchlike.training import summary
+from suchlike.training.fit import nothing_counts
+from suchlike.training.keywords import gather_options
+from suchlike.training.reading import split_layout
+from suchlike.training.tuning.choice import TuningResult, TuningTasks, choose, named_choice
+from suchlike.training.tuning.tasks import MAX_ENTRIES
 
 _ON_ONE_MACHINE = (
     "thorough",
@@ -74,12 +74,12 @@ def fit(events: DataFrame | Source, *, catalog: Source | None = None, **options:
         source = open_source(events, layout, spark)
         log = Log(source, layout, request)
     progress.note("\n".join(log.notes))
-    inputs = Inputs(log.without_rows, listing)
+    inputs = Dataset(log.without_rows, listing)
     settings = replace(settings, shelves_only=True)
     return Fit(spark, source.files, log, inputs, settings, _choose(log, request))
 
 
-def _check(request: Request, labels: Source | None) -> None:
+def _check(request: FitOptions, labels: Source | None) -> None:
     given = {"labels": labels is not None} | {n: getattr(request, n) for n in _ON_ONE_MACHINE}
     for name, is_given in given.items():
         if is_given:
@@ -93,13 +93,15 @@ def _check(request: Request, labels: Source | None) -> None:
         )
 
 
-def _choose(log: Log, request: Request) -> Choice:
+def _choose(log: Log, request: FitOptions) -> TuningResult:
     if request.names_measure:
         return named_choice(request)
     with step("Drawing a sample"):
-        sample = log.sample(MOST_ENTRIES)
+        sample = log.sample(MAX_ENTRIES)
     threads = thread_count(None)
-    return choose(Trials(Matrices(sample, request, threads), None, request, threads, on_spark=True))
+    return choose(
+        TuningTasks(Interactions(sample, request, threads), None, request, threads, on_spark=True)
+    )
 
 
 class Fit:
@@ -110,14 +112,14 @@ class Fit:
         spark: SparkSession,
         files: list[str],
         log: Log,
-        inputs: Inputs,
+        inputs: Dataset,
         settings: Settings,
-        choice: Choice,
+        choice: TuningResult,
     ) -> None:
         self._spark, self._files, self._log, self._inputs = spark, files, log, inputs
         self._settings, self._choice = settings, choice
         self._spread = cache(self._find_spread)
-        self._found: dict[tuple[View, Similarity, int], RDD[Ranked]] = {}
+        self._found: dict[tuple[View, MeasureConfig, int], RDD[Ranked]] = {}
 
     def to_frame(self, what: What = "items", n: int = 10) -> DataFrame:
         """Every item's shelf, every user's similar users, or every user's recommendations."""
@@ -200,19 +202,19 @@ class Fit:
         present = self._choice.recommendations.similarity.counts_presence
         return self._spread(self._view("items"), present).summary.by_item.count
 
-    def _find_spread(self, view: View, present: bool) -> Spread:
-        spread = Spread.of(self._log, view, present=present)
+    def _find_spread(self, view: View, present: bool) -> DistributedMatrix:
+        spread = DistributedMatrix.of(self._log, view, present=present)
         if view == "shelved" and not any(spread.summary.entries):
             raise nothing_counts()
         return spread
 
-    def _nearest(self, view: View, similarity: Similarity, k: int) -> "RDD[Ranked]":
+    def _nearest(self, view: View, similarity: MeasureConfig, k: int) -> "RDD[Ranked]":
         if (key := (view, similarity, k)) not in self._found:
             spread = self._spread(view, similarity.counts_presence)
             self._found[key] = kept(nearest(spread, similarity, k))
         return self._found[key]
 
-    def _gather(self, ranked: "RDD[Ranked]") -> Rows:
+    def _gather(self, ranked: "RDD[Ranked]") -> CSR:
         items = len(self._log.items)
         ranked.count()  # all at once, since the driver then takes one block at a time
         blocks = ranked.map(lambda r: (r.queries["key"].to_numpy(), r.by_item_number(items)))

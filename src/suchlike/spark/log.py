@@ -10,19 +10,19 @@ import polars as pl
 from numpy.typing import NDArray
 from pyspark import RDD, Broadcast
 
-from suchlike.choosing.matrices import WholeLog, guards_sizes, outsized
-from suchlike.choosing.request import Request
+from suchlike.core.errors import InputError
 from suchlike.data import Events, read_events
 from suchlike.data.batches import check_not_empty, kind_of_values, notes_on_reading
 from suchlike.data.cells import mangled_id_notes
+from suchlike.data.dataset import events_frame, no_events, positions, titled
 from suchlike.data.events import GUEST
+from suchlike.data.interactions import WholeLog, guards_sizes, outsized
 from suchlike.data.layout import Layout
 from suchlike.data.times import MISSING
-from suchlike.errors import InputError
-from suchlike.model.inputs import events_frame, no_events, positions, titled
+from suchlike.model.options import FitOptions
 from suchlike.spark.merged import Census, Merged, pooled_census
-from suchlike.spark.moving import kept, pooled
 from suchlike.spark.shards import Findings, Shard, deal
+from suchlike.spark.shuffle import kept, pooled
 from suchlike.spark.sources import Source
 
 Result = TypeVar("Result")
@@ -65,7 +65,7 @@ def _ends(times: pl.DataFrame) -> pl.DataFrame:
 class Log:
     """Making one reads the source."""
 
-    def __init__(self, source: Source, layout: Layout, request: Request) -> None:
+    def __init__(self, source: Source, layout: Layout, request: FitOptions) -> None:
         shards = deal(source, layout)
         survey = pooled(shards.map(Survey.of), Survey.pooled)
         counts, dates, notes = survey.findings

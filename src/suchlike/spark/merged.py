@@ -6,19 +6,19 @@ from copy import copy
 import numpy as np
 from numpy.typing import NDArray
 
-from suchlike.choosing.matrices import Matrices, WholeLog
-from suchlike.choosing.request import Request
+from suchlike.core.csr import CSR, Integers
 from suchlike.data import Events
-from suchlike.rows import Integers, Rows
-from suchlike.spark.moving import cores
+from suchlike.data.interactions import Interactions, WholeLog
+from suchlike.model.options import FitOptions
+from suchlike.spark.shuffle import cores
 
 Census = Mapping[str, Integers]  # how many users, and baskets, have each size
 
 
-class Merged(Matrices):
+class Merged(Interactions):
     """It lets go of the events, so that it is quick to store and to read again."""
 
-    def __init__(self, request: Request, whole: WholeLog, events: Events) -> None:
+    def __init__(self, request: FitOptions, whole: WholeLog, events: Events) -> None:
         super().__init__(events, request, cores(), whole)
         self.user_ids, self.sold = events.users, self.last_sold()
         self._baskets = super().baskets() if self.has_baskets else None
@@ -26,7 +26,7 @@ class Merged(Matrices):
         self.own_census: Census = {noun: np.bincount(each.sizes()) for noun, each in rows.items()}
         del self._events, self._strength
 
-    def baskets(self) -> tuple[Rows, NDArray[np.int32]]:
+    def baskets(self) -> tuple[CSR, NDArray[np.int32]]:
         assert self._baskets is not None
         return self._baskets
 

@@ -10,28 +10,28 @@ import polars as pl
 from pyspark import RDD
 from scipy import sparse
 
+from suchlike.core.csr import CSR, Integers
 from suchlike.engine import Search, Sum
 from suchlike.engine.lists import rerank
 from suchlike.engine.postings import transpose
-from suchlike.measures import Similarity, mutual
-from suchlike.measures.objects import shared_owners
+from suchlike.measures import MeasureConfig, mutual
+from suchlike.measures.interaction_matrix import shared_owners
 from suchlike.measures.summed import themselves
 from suchlike.measures.vocabulary import scope_of, span_of
-from suchlike.rows import Integers, Rows
 from suchlike.spark.blocks import Block, in_blocks
-from suchlike.spark.moving import against_all, cores, exchange
+from suchlike.spark.distributed_matrix import DistributedMatrix
 from suchlike.spark.ranked import Ranked, best_of
-from suchlike.spark.spread import Spread
+from suchlike.spark.shuffle import against_all, cores, exchange
 
 
 class _Job(NamedTuple):
-    similarity: Similarity
+    similarity: MeasureConfig
     k: int
     dimensions: int
     span: float
 
 
-def nearest(spread: Spread, similarity: Similarity, k: int) -> "RDD[Ranked]":
+def nearest(spread: DistributedMatrix, similarity: MeasureConfig, k: int) -> "RDD[Ranked]":
     spread = spread.normalized(similarity.normalize).weighed(similarity)
     depth = max(k, mutual.DEPTH) if similarity.mutual else k
     depth = min(depth, spread.shape[0])
@@ -74,7 +74,7 @@ def _among_all(job: _Job, queries: Block, others: Iterator[Block]) -> Ranked:
     return best_of(map(among, others), job.k)
 
 
-def _aligned(first: Block, second: Block) -> tuple[Rows, Rows]:
+def _aligned(first: Block, second: Block) -> tuple[CSR, CSR]:
     """Both on the columns that they share, so that the log's width plays no part.
 
     Each one's other entries go to a spare column of its own: they meet nothing, but still count
@@ -82,7 +82,7 @@ def _aligned(first: Block, second: Block) -> tuple[Rows, Rows]:
     """
     shared, *places = np.intersect1d(first.columns, second.columns, True, return_indices=True)
 
-    def renumbered(rows: Rows, at: Integers, spare: int) -> Rows:
+    def renumbered(rows: CSR, at: Integers, spare: int) -> CSR:
         numbers = np.full(rows.width, len(shared) + spare, np.int32)
         numbers[at] = np.arange(len(shared))
         return replace(rows, indices=numbers.take(rows.indices), width=len(shared) + 2)
@@ -95,7 +95,7 @@ class _Told(NamedTuple):
 
     rows: Integers
     listers: pl.DataFrame
-    ranks: Rows
+    ranks: CSR
 
 
 def _tell_ranks(own: int, ranked: Ranked) -> Iterator[tuple[int, Ranked | _Told]]:
@@ -118,7 +118,7 @@ def _by_mutual_rank(k: int, received: list[Ranked | _Told]) -> Ranked:
             found = np.array([told.ranks.values_or_ones(), rows, columns], np.int32)
             entries.append(found[:, columns >= 0])
     ranks, *where = np.hstack(entries)
-    returned = Rows.from_scipy(sparse.csr_array((ranks, where), (len(lists), lists.width)))
+    returned = CSR.from_scipy(sparse.csr_array((ranks, where), (len(lists), lists.width)))
     scored = mutual.mutual_ranks(lists.head(mutual.DEPTH), cores(), returned)
     best = rerank(scored, k, ranked.precedence(), cores())
     if k > mutual.DEPTH:

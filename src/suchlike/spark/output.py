@@ -13,9 +13,9 @@ import pyarrow as pa
 from pyspark import RDD, Broadcast
 from pyspark.sql import DataFrame, SparkSession
 
-from suchlike.errors import InputError
-from suchlike.model.columns import COLUMNS, What
+from suchlike.core.errors import InputError
 from suchlike.model.export import frame_of
+from suchlike.model.result_schema import COLUMNS, What
 from suchlike.spark.ranked import Ranked
 
 _ROWS_AT_ONCE = 200_000

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from suchlike.core.csr import CSR, Integers, running_total
 from suchlike.engine.lists import rerank
-from suchlike.rows import Integers, Rows, running_total
-from suchlike.spark.moving import cores
+from suchlike.spark.shuffle import cores
 
 
 class Ranked(NamedTuple):
@@ -17,15 +17,15 @@ class Ranked(NamedTuple):
 
     queries: pl.DataFrame
     candidates: pl.DataFrame
-    lists: Rows
+    lists: CSR
 
     @classmethod
-    def of(cls, queries: pl.DataFrame, candidates: pl.DataFrame, lists: Rows) -> "Ranked":
+    def of(cls, queries: pl.DataFrame, candidates: pl.DataFrame, lists: CSR) -> "Ranked":
         """Keeps only the candidates that are listed."""
         lists, listed = lists.compacted()
         return cls(queries, candidates[listed], lists)
 
-    def by_item_number(self, items: int) -> Rows:
+    def by_item_number(self, items: int) -> CSR:
         """The lists, if their candidates are items."""
         numbers = self.candidates["key"].to_numpy().astype(np.int32)
         return replace(self.lists, indices=numbers[self.lists.indices], width=items)
@@ -48,7 +48,7 @@ def best_of(parts: Iterable[Ranked], k: int) -> Ranked:
     return held[0] if len(held) == 1 else _merged(held, k)
 
 
-def in_item_order(blocks: list[tuple[Integers, Rows]]) -> Rows:
+def in_item_order(blocks: list[tuple[Integers, CSR]]) -> CSR:
     """One table from each block's item numbers and their lists."""
     sizes = np.zeros(sum(len(items) for items, _ in blocks), np.int64)
     for items, lists in blocks:
@@ -59,11 +59,11 @@ def in_item_order(blocks: list[tuple[Integers, Rows]]) -> Rows:
     for items, lists in blocks:
         places = indptr[items].repeat(lists.sizes()) + lists.position_of_entries()
         indices[places], values[places] = lists.indices, lists.values_or_ones()
-    return Rows(indptr, indices, values, blocks[0][1].width)
+    return CSR(indptr, indices, values, blocks[0][1].width)
 
 
 def _merged(parts: list[Ranked], k: int) -> Ranked:
     queries, candidates, lists = zip(*parts, strict=True)
-    joined = Ranked(queries[0], pl.concat(candidates), Rows.side_by_side(lists))
+    joined = Ranked(queries[0], pl.concat(candidates), CSR.side_by_side(lists))
     best = rerank(joined.lists, k, joined.precedence(), cores())
     return Ranked.of(joined.queries, joined.candidates, best)

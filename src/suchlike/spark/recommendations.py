@@ -13,23 +13,23 @@ import numpy as np
 import polars as pl
 from pyspark import RDD, Broadcast
 
+from suchlike.core.csr import CSR, Integers
 from suchlike.engine import top_products
-from suchlike.rows import Integers, Rows
 from suchlike.spark.blocks import Block, in_blocks
-from suchlike.spark.moving import against_all, block_size, cores, exchange
+from suchlike.spark.distributed_matrix import DistributedMatrix
 from suchlike.spark.ranked import Ranked, best_of, in_item_order
-from suchlike.spark.spread import Spread
+from suchlike.spark.shuffle import against_all, block_size, cores, exchange
 
 
 class _Strip(NamedTuple):
     """Its candidates are the items whose number leaves this remainder."""
 
     remainder: int
-    table: Rows
+    table: CSR
 
 
 def recommend(
-    histories: Spread, neighbors: "RDD[Ranked]", k: int, popularity: Integers, n: int
+    histories: DistributedMatrix, neighbors: "RDD[Ranked]", k: int, popularity: Integers, n: int
 ) -> "RDD[Ranked]":
     context, items = neighbors.context, len(popularity)
     count, n = min(math.ceil(items * min(k, items) / block_size()), items), min(n, items)
@@ -52,7 +52,7 @@ def _strip(pieces: list[tuple[Integers, _Strip]]) -> _Strip:
     return pieces[0][1]._replace(table=table)
 
 
-def _in_strip(rows: Rows, remainder: int, count: int) -> Rows:
+def _in_strip(rows: CSR, remainder: int, count: int) -> CSR:
     rows = rows.where(rows.indices % count == remainder)
     return replace(
         rows, indices=rows.indices // count, width=len(range(remainder, rows.width, count))

@@ -14,7 +14,7 @@ from pyspark.errors import PySparkException
 from pyspark.sql import SparkSession
 
 from suchlike import progress
-from suchlike.errors import InputError
+from suchlike.core.errors import InputError
 
 _JAVA = "Spark needs Java 17 or later: install it (Debian: apt install default-jre-headless)"
 _ENVIRONMENT = (

@@ -15,12 +15,12 @@ from pyspark import RDD
 
 from suchlike.data import Events, read_events
 from suchlike.data.batches import EventBatch, EventReader, kind_of_values
+from suchlike.data.dataset import no_events
 from suchlike.data.events import Kind
 from suchlike.data.layout import Layout
 from suchlike.data.table import Table
 from suchlike.data.times import ORDERS, DateOrder
-from suchlike.model.inputs import no_events
-from suchlike.spark.moving import exchange, kept, parts_for
+from suchlike.spark.shuffle import exchange, kept, parts_for
 from suchlike.spark.sources import Source, joined
 
 _COST_OF_A_ROW = 3  # in a block's entries: with its ids as text, it is larger

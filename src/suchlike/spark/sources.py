@@ -12,14 +12,14 @@ import pyarrow as pa
 from pyspark import RDD
 from pyspark.sql import DataFrame, SparkSession
 
+from suchlike.core.errors import InputError
 from suchlike.data.columns import Roles, event_roles
-from suchlike.data.files import File, find_files
-from suchlike.data.frames import BATCH_ROWS, lazy_table
+from suchlike.data.formats.files import File, find_files
+from suchlike.data.formats.frames import BATCH_ROWS, lazy_table
 from suchlike.data.layout import Layout
 from suchlike.data.sources import check_columns, file_table
 from suchlike.data.table import LINE, SAMPLE_ROWS, Table, counted
-from suchlike.errors import InputError
-from suchlike.spark.moving import block_size, parts_for
+from suchlike.spark.shuffle import block_size, parts_for
 
 _BYTES_PER_ROW, _PACKED_BYTES_PER_ROW = 16, 4  # on the low side, so that shards come out small
 

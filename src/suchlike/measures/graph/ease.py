@@ -9,27 +9,27 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from suchlike.compiled import pool
-from suchlike.compiled.kernel import kernel
-from suchlike.compiled.simd import at
+from suchlike.core.compiled import pool
+from suchlike.core.compiled.kernel import kernel
+from suchlike.core.compiled.simd import at
+from suchlike.core.csr import CSR, Floats, Integers
 from suchlike.engine.dense import Dense
 from suchlike.engine.postings import transpose
 from suchlike.engine.statistics import column_sizes, column_totals_by_row
 from suchlike.measures.graph.inverse import TILE, invert_in_place
 from suchlike.measures.graph.method import Cost, Method, Prepared
-from suchlike.rows import Floats, Integers, Rows
 
 _BATCH = 64
 _SMALL = 1000  # a matrix up to this size is inverted in float64, as is one conditioned worse than:
 _WORST_CONDITION = 1e4
 
 
-def _signal(rows: Rows, l2: float) -> Dense:
+def _signal(rows: CSR, l2: float) -> Dense:
     cheaper = _direct_cost(rows, l2).seconds <= _woodbury_cost(rows, l2).seconds
     return (direct if cheaper else woodbury)(rows, l2)
 
 
-def direct(rows: Rows, l2: float) -> Dense:
+def direct(rows: CSR, l2: float) -> Dense:
     def solve(threads: int) -> Floats:
         weights = _inverse(rows, l2, _precision(rows, len(rows), l2), threads)
         weights /= -weights.diagonal()
@@ -46,7 +46,7 @@ def direct(rows: Rows, l2: float) -> Dense:
     )
 
 
-def woodbury(rows: Rows, l2: float) -> Dense:
+def woodbury(rows: CSR, l2: float) -> Dense:
     dtype = _precision(rows, rows.width, l2)
     matrix = rows.to_scipy().astype(dtype)
 
@@ -70,7 +70,7 @@ def woodbury(rows: Rows, l2: float) -> Dense:
     return Dense(block, rows.sizes(), positive=True, batch=_BATCH, prepare=solved)
 
 
-def _inverse(rows: Rows, l2: float, dtype: np.dtype[Any], threads: int) -> Floats:
+def _inverse(rows: CSR, l2: float, dtype: np.dtype[Any], threads: int) -> Floats:
     columns, gram = transpose(rows, threads), np.zeros((len(rows), len(rows)), dtype)
 
     def count(first: int) -> None:
@@ -83,23 +83,23 @@ def _inverse(rows: Rows, l2: float, dtype: np.dtype[Any], threads: int) -> Float
     return gram
 
 
-def _precision(rows: Rows, size: int, l2: float) -> np.dtype[Any]:
+def _precision(rows: CSR, size: int, l2: float) -> np.dtype[Any]:
     # No eigenvalue exceeds the largest sum of a row (Gershgorin), and both sides have the same.
     largest = column_totals_by_row(rows, column_sizes(rows)).max(initial=0)
     return np.dtype(np.float64 if size <= _SMALL or largest / l2 > _WORST_CONDITION else np.float32)
 
 
-def _cost_of_inverse(rows: Rows, others: Integers, size: int, l2: float) -> Cost:
+def _cost_of_inverse(rows: CSR, others: Integers, size: int, l2: float) -> Cost:
     width = _precision(rows, size, l2).itemsize
     seconds = 4e-12 * width * size**3 + 5e-10 * float(np.square(others, dtype=float).sum())
     return Cost(seconds + 2e-9 * len(rows) ** 2, width * size * (size + 2 * TILE))
 
 
-def _direct_cost(rows: Rows, l2: float) -> Cost:
+def _direct_cost(rows: CSR, l2: float) -> Cost:
     return _cost_of_inverse(rows, column_sizes(rows), len(rows), l2)
 
 
-def _woodbury_cost(rows: Rows, l2: float) -> Cost:
+def _woodbury_cost(rows: CSR, l2: float) -> Cost:
     seconds, size = _cost_of_inverse(rows, rows.sizes(), rows.width, l2)
     products = len(rows.indices) * (len(rows) + 2 * rows.width)
     return Cost(seconds + 2.5e-10 * products, size + 16 * _BATCH * len(rows))

@@ -4,17 +4,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from suchlike import progress
+from suchlike.core.csr import CSR, Floats, Integers
 from suchlike.engine.dense import Dense
 from suchlike.engine.lists import rerank
 from suchlike.evaluation.metrics import grades_of
 from suchlike.measures.graph.method import Cost, Mask, Method, Prepared, Shortcut
 from suchlike.measures.vector_index import FEW_QUERIES, VectorIndex, are_too_many, is_small_job
-from suchlike.rows import Floats, Integers, Rows
 
 _FACTORS = 64  # at most
 
 
-def _signal(rows: Rows, seed: float) -> Shortcut:
+def _signal(rows: CSR, seed: float) -> Shortcut:
     def learn(threads: int) -> NDArray[np.float32]:
         from suchlike.factorization.vectors import embed  # here, since few fits need it
 
@@ -27,7 +27,7 @@ def _signal(rows: Rows, seed: float) -> Shortcut:
 
     exact = Dense(block, popularity, positive=True, prepare=vectors)
 
-    def search(k: int, queries: Integers, allowed: Mask | None, threads: int) -> Rows:
+    def search(k: int, queries: Integers, allowed: Mask | None, threads: int) -> CSR:
         if not are_too_many(len(rows), _FACTORS) or is_small_job(queries, allowed):
             return exact.top_k(k, queries, allowed, threads)
         sample = np.arange(0, len(queries), len(queries) // FEW_QUERIES)
@@ -47,7 +47,7 @@ def _signal(rows: Rows, seed: float) -> Shortcut:
     return Shortcut(exact, search)
 
 
-def _cost(rows: Rows, seed: float) -> Cost:
+def _cost(rows: CSR, seed: float) -> Cost:
     learning = min(max(2.3e-6 * len(rows.indices), 1), 15)
     size = len(rows)
     searching = 3e-7 * size**1.5 if are_too_many(size, _FACTORS) else 3e-9 * size**2

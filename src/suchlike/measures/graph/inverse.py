@@ -8,8 +8,8 @@ factorisation with the inversion (Bientinesi, Gunter & van de Geijn 2008).
 import numpy as np
 
 from suchlike import progress
-from suchlike.compiled import pool
-from suchlike.rows import Floats
+from suchlike.core.compiled import pool
+from suchlike.core.csr import Floats
 
 TILE = 384
 _STRIP = 8  # tiles updated by one product

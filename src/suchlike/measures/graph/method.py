@@ -8,11 +8,12 @@ from typing import Generic, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from suchlike import memory, progress
-from suchlike.compiled.pool import thread_count
+from suchlike import progress
+from suchlike.core import memory
+from suchlike.core.compiled.pool import thread_count
+from suchlike.core.csr import CSR, Integers
 from suchlike.engine.dense import Adjust, Dense
-from suchlike.measures.objects import Objects
-from suchlike.rows import Integers, Rows
+from suchlike.measures.interaction_matrix import InteractionMatrix
 
 Mask = NDArray[np.bool_]
 Result = TypeVar("Result")
@@ -32,7 +33,7 @@ class Shortcut:
     """A dense signal with a way to find its lists that does not score every object."""
 
     dense: Dense
-    search: Callable[[int, Integers, Mask | None, int], Rows]  # takes what `top_k` does
+    search: Callable[[int, Integers, Mask | None, int], CSR]  # takes what `top_k` does
 
     def top_k(
         self,
@@ -40,7 +41,7 @@ class Shortcut:
         queries: Integers | None = None,
         allowed: Mask | None = None,
         threads: int | None = None,
-    ) -> Rows:
+    ) -> CSR:
         queries = np.arange(len(self.dense.popularity)) if queries is None else queries
         return self.search(k, queries, allowed, thread_count(threads))
 
@@ -62,7 +63,9 @@ class Method:
     cost: Callable[..., Cost]
     instead: str = "Use rp3beta, whose memory grows only with the events."
 
-    def __call__(self, objects: Objects, rows: Rows, **settings: float) -> Dense | Shortcut:
+    def __call__(
+        self, objects: InteractionMatrix, rows: CSR, **settings: float
+    ) -> Dense | Shortcut:
         cost = self.cost(rows, **settings)
         work = f"{self.title} on {len(rows):,} {'users' if objects.are_users else 'items'}"
         memory.require(cost.bytes, work, self.instead)

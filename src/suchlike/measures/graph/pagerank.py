@@ -9,10 +9,10 @@ import math
 
 import numpy as np
 
+from suchlike.core.csr import CSR, Floats, Integers
 from suchlike.engine.dense import Dense
 from suchlike.measures.graph.method import Cost, Method
 from suchlike.measures.graph.steps import LANES, cells, cost_of_steps, sides
-from suchlike.rows import Floats, Integers, Rows
 
 TOLERANCE = 1e-6
 
@@ -27,7 +27,7 @@ def _series(restart: float) -> list[float]:
     return terms
 
 
-def _signal(rows: Rows, restart: float) -> Dense:
+def _signal(rows: CSR, restart: float) -> Dense:
     objects, dimensions = sides(rows)
     series, degrees = _series(restart), objects.degrees.astype(np.float32)
 
@@ -43,7 +43,7 @@ def _signal(rows: Rows, restart: float) -> Dense:
     return Dense(block, objects.degrees, positive=True, batch=LANES)
 
 
-def _cost(rows: Rows, restart: float) -> Cost:
+def _cost(rows: CSR, restart: float) -> Cost:
     return cost_of_steps(rows, steps=2 * len(_series(restart)), panels=3)
 
 

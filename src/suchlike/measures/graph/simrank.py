@@ -12,13 +12,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from suchlike import progress
-from suchlike.compiled import pool
-from suchlike.compiled.kernel import inner, kernel
-from suchlike.compiled.simd import at
+from suchlike.core.compiled import pool
+from suchlike.core.compiled.kernel import inner, kernel
+from suchlike.core.compiled.simd import at
+from suchlike.core.csr import CSR, Floats, Integers
 from suchlike.engine.dense import Dense
 from suchlike.measures.graph.method import Cost, Method, Prepared
 from suchlike.measures.graph.steps import LANES, Side, cells, cost_of_steps, sides
-from suchlike.rows import Floats, Integers, Rows
 
 TOLERANCE = 1e-6
 SAMPLES = 1024  # pairs of walks from each node, to estimate its correction
@@ -106,7 +106,7 @@ def sample_corrections(
     return corrections[: len(near)], corrections[len(near) :]
 
 
-def _exact(rows: Rows, decay: float) -> Dense:
+def _exact(rows: CSR, decay: float) -> Dense:
     solved = Prepared(partial(solve, *sides(rows), decay))
     return Dense(
         lambda queries: solved.value.scores[queries],
@@ -117,7 +117,7 @@ def _exact(rows: Rows, decay: float) -> Dense:
     )
 
 
-def _linear(rows: Rows, decay: float, steps: float) -> Dense:
+def _linear(rows: CSR, decay: float, steps: float) -> Dense:
     both = sides(rows)
     side_at = [both[step % 2] for step in range(round(steps) + 1)]
     spares = pool.Spares(lambda: [side.panel() for side in side_at])
@@ -149,7 +149,7 @@ def _linear(rows: Rows, decay: float, steps: float) -> Dense:
     return Dense(block, both[0].degrees, positive=True, batch=LANES, prepare=weights)
 
 
-def _either(rows: Rows, decay: float, steps: float) -> Dense:
+def _either(rows: CSR, decay: float, steps: float) -> Dense:
     if _within(_exact_cost(rows, decay), _AFFORDABLE):
         progress.note("SimRank is exact on data of this size.")
         return _exact(rows, decay)
@@ -161,17 +161,17 @@ def _double_rounds(decay: float) -> int:
     return math.ceil(math.log(TOLERANCE / 2) / math.log(decay**2))
 
 
-def _exact_cost(rows: Rows, decay: float) -> Cost:
+def _exact_cost(rows: CSR, decay: float) -> Cost:
     seconds, size = cost_of_steps(rows, steps=4 * _double_rounds(decay), panels=2)
     return Cost(seconds, size + 8 * len(rows) ** 2 + 16 * len(rows.indices))
 
 
-def _linear_cost(rows: Rows, decay: float, steps: float) -> Cost:
+def _linear_cost(rows: CSR, decay: float, steps: float) -> Cost:
     seconds, size = cost_of_steps(rows, steps=2 * steps, panels=steps / 2 + 2)
     return Cost(seconds + 1.5e-8 * (len(rows) + rows.width) * SAMPLES / (1 - decay), size)
 
 
-def _either_cost(rows: Rows, decay: float, steps: float) -> Cost:
+def _either_cost(rows: CSR, decay: float, steps: float) -> Cost:
     exact = _exact_cost(rows, decay)
     return exact if _within(exact, _AFFORDABLE) else _linear_cost(rows, decay, steps)
 

@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from suchlike.compiled import simd
-from suchlike.compiled.kernel import aligned_zeros, kernel
-from suchlike.compiled.simd import at, load, prefetch, store
+from suchlike.core.compiled import simd
+from suchlike.core.compiled.kernel import aligned_zeros, kernel
+from suchlike.core.compiled.simd import at, load, prefetch, store
+from suchlike.core.csr import CSR, Floats, Integers
 from suchlike.engine.postings import transpose
 from suchlike.measures.graph.method import Cost
-from suchlike.rows import Floats, Integers, Rows
 
 LANES = 32
 Panel = NDArray[np.float32]  # a row for each node of one side, and a lane for each query
@@ -21,7 +21,7 @@ _AHEAD = 12  # entries between a prefetch and its use
 class Side:
     """The nodes on one side of the graph, each with its neighbours on the other."""
 
-    def __init__(self, rows: Rows) -> None:
+    def __init__(self, rows: CSR) -> None:
         self.rows, self.degrees = rows, rows.sizes()
         self.shares = (1 / np.maximum(self.degrees, 1)).astype(np.float32)
 
@@ -40,7 +40,7 @@ class Side:
         return own
 
 
-def sides(rows: Rows) -> tuple[Side, Side]:
+def sides(rows: CSR) -> tuple[Side, Side]:
     """The objects, and their dimensions."""
     return Side(rows), Side(transpose(rows, 1))
 
@@ -50,7 +50,7 @@ def cells(queries: Integers) -> tuple[Integers, Integers]:
     return queries, np.arange(len(queries))
 
 
-def cost_of_steps(rows: Rows, steps: float, panels: float) -> Cost:
+def cost_of_steps(rows: CSR, steps: float, panels: float) -> Cost:
     """Of that many steps from every object, with that many panels held on each side."""
     nodes, entries = len(rows) + rows.width, len(rows.indices)
     seconds = len(rows) / LANES * steps * (1.5e-9 * entries + 1e-8 * nodes)

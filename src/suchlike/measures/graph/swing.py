@@ -11,19 +11,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from suchlike import progress
-from suchlike.compiled import pool, simd
-from suchlike.compiled.kernel import aligned_zeros, inner, kernel
-from suchlike.compiled.simd import Lanes, Pointer, at, load, store
+from suchlike.core.compiled import pool, simd
+from suchlike.core.compiled.kernel import aligned_zeros, inner, kernel
+from suchlike.core.compiled.simd import Lanes, Pointer, at, load, store
+from suchlike.core.csr import CSR, Floats, Integers, running_total
 from suchlike.engine.dense import Dense
 from suchlike.engine.lists import rerank
 from suchlike.engine.results import Lists
 from suchlike.engine.statistics import column_sizes, column_totals_by_row
 from suchlike.measures.graph.method import Cost, Mask, Method, Shortcut
 from suchlike.measures.graph.steps import LANES, sides
-from suchlike.rows import Floats, Integers, Rows, running_total
 
 _PAIRS_AT_ONCE = 1 << 21
-_FEWEST_CHUNKS = 64  # so that threads share the work evenly, and progress shows
+_MIN_CHUNKS = 64  # so that threads share the work evenly, and progress shows
 
 
 class _Graph(NamedTuple):
@@ -47,7 +47,7 @@ class _Workspace(NamedTuple):
     scores: NDArray[np.float32]  # by item
 
 
-def _signal(rows: Rows, alpha: float, beta: float) -> Shortcut:
+def _signal(rows: CSR, alpha: float, beta: float) -> Shortcut:
     items, users = sides(rows)
     graph = _Graph(
         rows.indptr,
@@ -71,7 +71,7 @@ def _signal(rows: Rows, alpha: float, beta: float) -> Shortcut:
         )
     )
 
-    def partners(queries: Integers) -> Rows:
+    def partners(queries: Integers) -> CSR:
         """The items that score above 0, in no order."""
         lists = Lists.of(most_partners[queries] + 1, 1)
         with spares.borrow() as workspace:
@@ -83,27 +83,27 @@ def _signal(rows: Rows, alpha: float, beta: float) -> Shortcut:
         scores[np.arange(len(queries)), queries] = np.nan
         return scores
 
-    def search(k: int, queries: Integers, allowed: Mask | None, threads: int) -> Rows:
-        def best(chunk: tuple[int, int]) -> Rows:
+    def search(k: int, queries: Integers, allowed: Mask | None, threads: int) -> CSR:
+        def best(chunk: tuple[int, int]) -> CSR:
             found = partners(queries[slice(*chunk)])
             found = found if allowed is None else found.where(allowed[found.indices])
             advance(len(found))
             return rerank(found, k, items.degrees, 1)
 
         before = running_total(most_partners[queries])
-        chunks = pool.split(before, max(before[-1] // _PAIRS_AT_ONCE, _FEWEST_CHUNKS))
+        chunks = pool.split(before, max(before[-1] // _PAIRS_AT_ONCE, _MIN_CHUNKS))
         with progress.task("Finding neighbours", len(queries)) as advance:
-            return Rows.stacked([Rows.blank(0, len(rows)), *pool.each(best, chunks, threads)])
+            return CSR.stacked([CSR.blank(0, len(rows)), *pool.each(best, chunks, threads)])
 
     return Shortcut(Dense(block, items.degrees, positive=True, batch=LANES), search)
 
 
-def _entries_met(rows: Rows) -> NDArray[np.float64]:
+def _entries_met(rows: CSR) -> NDArray[np.float64]:
     """For each item, the length of all its users' histories."""
     return column_totals_by_row(rows, column_sizes(rows)).astype(np.float64)
 
 
-def _cost(rows: Rows, alpha: float, beta: float) -> Cost:
+def _cost(rows: CSR, alpha: float, beta: float) -> Cost:
     met = _entries_met(rows)
     vectors = float((met * rows.sizes()).sum()) / (2 * LANES)
     seconds = 2.5e-9 * vectors + 1.5e-8 * float(met.sum())

@@ -9,12 +9,12 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from suchlike.core.csr import CSR, Floats, Integers
 from suchlike.engine import PerCandidate, PerQuery, Score, Search, Sum
 from suchlike.engine.pairs import score_pairs
 from suchlike.engine.statistics import row_products
 from suchlike.measures.formula import Scope
 from suchlike.measures.lin.values import folded, listed
-from suchlike.rows import Floats, Integers, Rows
 
 Keys = NDArray[np.uint64]
 
@@ -22,7 +22,7 @@ _LETTER_BITS = 21  # of a Unicode code point
 
 
 class _Sets(NamedTuple):
-    rows: Rows  # each value's known features, ascending
+    rows: CSR  # each value's known features, ascending
     totals: NDArray[np.float64]  # each value's information; NaN if it is missing
 
 
@@ -43,7 +43,7 @@ class Features(ABC):
 
     @staticmethod
     @abstractmethod
-    def _information(rows: Rows, present: int) -> Floats:
+    def _information(rows: CSR, present: int) -> Floats:
         """What each feature is worth, given the rows with their features as `_keys_of` gave."""
 
     @staticmethod
@@ -55,7 +55,7 @@ class Features(ABC):
     def of(cls, values: Iterable[Any], popularity: Integers | None = None) -> Self:
         sizes, keys = cls._keys_of(listed(values))
         keys, features = np.unique(keys, return_inverse=True)
-        rows = Rows.from_sizes(sizes, features, None, len(keys))
+        rows = CSR.from_sizes(sizes, features, None, len(keys))
         information = cls._information(rows, int(np.count_nonzero(sizes))).astype(np.float32)
         rows, totals = _summed(rows, information)
         sets = _Sets(rows, np.where(sizes > 0, totals, np.nan))
@@ -66,7 +66,7 @@ class Features(ABC):
         sizes, keys = self._keys_of(listed(values))
         places = self.keys.searchsorted(keys)
         is_known = self.keys.searchsorted(keys, "right") > places
-        rows = Rows.from_sizes(sizes, places, None, len(self.keys)).where(is_known)
+        rows = CSR.from_sizes(sizes, places, None, len(self.keys)).where(is_known)
         rows, known = _summed(rows, self.information)
         rarest = float(np.log(np.isfinite(self.fitted.totals).sum() + 1))
         totals = self._with_unseen(known, sizes - rows.sizes(), rarest)
@@ -78,11 +78,11 @@ class Features(ABC):
         queries: Integers | None = None,
         allowed: NDArray[np.bool_] | None = None,
         threads: int | None = None,
-    ) -> Rows:
+    ) -> CSR:
         asked, fitted, themselves = self.asked.rows, self.fitted.rows, None
         if self.asked is self.fitted:
             own = np.arange(len(fitted)) if queries is None else queries
-            themselves = Rows.from_sizes(np.ones_like(own), own, None, len(fitted))
+            themselves = CSR.from_sizes(np.ones_like(own), own, None, len(fitted))
         search = Search(asked, fitted, [self._score()], allowed=allowed, popularity=self.popularity)
         return search.top_k(k, queries, exclude=themselves, threads=threads)[0]
 
@@ -117,7 +117,7 @@ class Strings(Features):
         return np.bincount(pairs >> 32, minlength=len(texts)), keys[pairs & 0xFFFFFFFF]
 
     @staticmethod
-    def _information(rows: Rows, present: int) -> Floats:
+    def _information(rows: CSR, present: int) -> Floats:
         return np.log(present / rows.column_sizes())
 
     @staticmethod
@@ -146,7 +146,7 @@ class Taxonomy(Features):
         return sizes, np.frombuffer(b"".join(nodes), "<u8")
 
     @staticmethod
-    def _information(rows: Rows, present: int) -> Floats:
+    def _information(rows: CSR, present: int) -> Floats:
         counts, information = rows.column_sizes()[rows.indices], np.empty(rows.width)
         parents = np.where(rows.position_of_entries() > 0, np.roll(counts, 1), present)
         information[rows.indices] = np.log(parents / counts)
@@ -167,7 +167,7 @@ def _nodes(path: str | tuple[str, ...]) -> bytes:
     return keys
 
 
-def _summed(rows: Rows, information: NDArray[np.float32]) -> tuple[Rows, Floats]:
+def _summed(rows: CSR, information: NDArray[np.float32]) -> tuple[CSR, Floats]:
     """The rows with their features in ascending order, and each one's information."""
     entries = np.sort(rows.row_of_entries().astype(np.int64) << 32 | rows.indices)
     rows = replace(rows, indices=entries.astype(np.int32))  # the low halves

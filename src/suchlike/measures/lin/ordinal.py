@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from suchlike import progress
-from suchlike.compiled import pool
+from suchlike.core.compiled import pool
+from suchlike.core.csr import CSR, Floats, Integers
+from suchlike.core.errors import InputError
 from suchlike.engine.dense import Dense
 from suchlike.engine.search import tie_order
-from suchlike.errors import InputError
 from suchlike.measures.lin.values import is_missing, listed
-from suchlike.rows import Floats, Integers, Rows
 
 _LEVELS_AT_ONCE = 256
 
@@ -40,7 +40,7 @@ class Ordinal:
         queries: Integers | None = None,
         allowed: NDArray[np.bool_] | None = None,
         threads: int | None = None,
-    ) -> Rows:
+    ) -> CSR:
         own = np.arange(len(self.asked)) if queries is None else queries
         levels, level_of = np.unique(self.asked[own], return_inverse=True)
         lists = self._best_for(levels, k + 1, allowed, pool.thread_count(threads)).take(level_of)
@@ -69,7 +69,7 @@ class Ordinal:
 
     def _best_for(
         self, levels: Floats, k: int, allowed: NDArray[np.bool_] | None, threads: int
-    ) -> Rows:
+    ) -> CSR:
         """The lists of ascending levels, without scoring every object.
 
         Among levels that are equally common, the score only falls with distance. So it is
@@ -86,7 +86,7 @@ class Ordinal:
         keys, order = keys[leading], order[leading]
         classes = np.unique(keys // stride) * stride
 
-        def lists_of(first: int) -> Rows:
+        def lists_of(first: int) -> CSR:
             some = asked[:, first : first + _LEVELS_AT_ONCE, np.newaxis]
             lows = np.nan_to_num(some[0], nan=size).astype(np.int64)
             # Going down, a level's first in tie order come last, so reach one level further.
@@ -106,7 +106,7 @@ class Ordinal:
             return replace(best, indices=near[best.indices], width=size)
 
         parts = pool.each(lists_of, range(0, len(levels), _LEVELS_AT_ONCE), threads)
-        return Rows.stacked([Rows.blank(0, size), *parts])
+        return CSR.stacked([CSR.blank(0, size), *parts])
 
 
 def _levels(values: Iterable[Any]) -> NDArray[np.float64]:

@@ -4,7 +4,7 @@ import unicodedata
 from collections.abc import Iterable
 from typing import Any
 
-from suchlike.errors import InputError
+from suchlike.core.errors import InputError
 
 
 def listed(values: Iterable[Any]) -> list[Any]:

@@ -3,11 +3,11 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from suchlike.compiled import simd
-from suchlike.compiled.kernel import aligned_zeros, kernel
-from suchlike.compiled.simd import at, load, store
+from suchlike.core.compiled import simd
+from suchlike.core.compiled.kernel import aligned_zeros, kernel
+from suchlike.core.compiled.simd import at, load, store
+from suchlike.core.csr import CSR
 from suchlike.personal.loops.sums import Sparse
-from suchlike.rows import Rows
 
 Matrix = NDArray[np.float32]
 
@@ -15,7 +15,7 @@ LANES = 32
 BANDS = 2  # a vector is this many equal bands, each a multiple of LANES long
 
 
-def band_products(weights: Rows, vectors: Matrix, pairs: Rows) -> Matrix:
+def band_products(weights: CSR, vectors: Matrix, pairs: CSR) -> Matrix:
     """For each band and pair, the column's vector times the row's weighted sum of vectors."""
     found = np.empty((len(pairs.indices), BANDS), np.float32)
     scratch = aligned_zeros(vectors.shape[1], np.float32)
@@ -23,7 +23,7 @@ def band_products(weights: Rows, vectors: Matrix, pairs: Rows) -> Matrix:
     return found.T
 
 
-def closeness(own: Rows, vectors: Matrix, inverse_norms: Matrix, pairs: Rows) -> Matrix:
+def closeness(own: CSR, vectors: Matrix, inverse_norms: Matrix, pairs: CSR) -> Matrix:
     """How near each pair's column lies to its row's items, by the first band.
 
     With c the cosines, or 0 where they are negative: the largest c, Σ c² and Σ c⁸.

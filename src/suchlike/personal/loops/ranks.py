@@ -6,21 +6,21 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from suchlike.compiled.kernel import kernel
-from suchlike.compiled.simd import at, bit_count, load, mask_bits
-from suchlike.rows import Floats, Rows
+from suchlike.core.compiled.kernel import kernel
+from suchlike.core.compiled.simd import at, bit_count, load, mask_bits
+from suchlike.core.csr import CSR, Floats
 
 _LANES = 32
 
 
-def ranks(pairs: Rows, scores: Sequence[Floats]) -> NDArray[np.float32]:
+def ranks(pairs: CSR, scores: Sequence[Floats]) -> NDArray[np.float32]:
     """For each score, how many in its row are at least as high. For short rows only."""
     found = np.array(scores, np.float32)
     _rank(pairs.indptr, found, np.empty(pairs.sizes().max(initial=0) + _LANES, np.float32))
     return found
 
 
-def against_best(pairs: Rows, scores: Sequence[Floats]) -> NDArray[np.float32]:
+def against_best(pairs: CSR, scores: Sequence[Floats]) -> NDArray[np.float32]:
     """Each score over the largest magnitude in its row."""
     shares = np.array(scores, np.float32)
     _divide_by_best(pairs.indptr, shares)

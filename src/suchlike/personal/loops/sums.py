@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from suchlike.compiled.kernel import kernel
-from suchlike.compiled.simd import at, load, store
+from suchlike.core.compiled.kernel import kernel
+from suchlike.core.compiled.simd import at, load, store
+from suchlike.core.csr import CSR, Floats
 from suchlike.engine.results import Lists
 from suchlike.engine.select import LANES, Scratch, select
-from suchlike.rows import Floats, Rows
 
 Vector = NDArray[np.float32]
 
@@ -18,7 +18,7 @@ _LEAST_POSITIVE = float(np.finfo(np.float32).tiny)
 
 
 class Sparse(NamedTuple):
-    """`Rows` as a kernel takes them. Where every value is 1, the step through `values` is 0."""
+    """`CSR` as a kernel takes them. Where every value is 1, the step through `values` is 0."""
 
     indptr: NDArray[np.int64]
     indices: NDArray[np.int32]
@@ -26,7 +26,7 @@ class Sparse(NamedTuple):
     step: int
 
     @classmethod
-    def of(cls, rows: Rows) -> "Sparse":
+    def of(cls, rows: CSR) -> "Sparse":
         if rows.values is None:
             return cls(rows.indptr, rows.indices, np.ones(1, np.float32), 0)
         return cls(rows.indptr, rows.indices, rows.values, 1)
@@ -40,7 +40,7 @@ class Terms(NamedTuple):
     counts: Vector
 
 
-def best_sums(weights: Rows, table: Rows, scale: Vector, k: int, exclude: Rows) -> Rows:
+def best_sums(weights: CSR, table: CSR, scale: Vector, k: int, exclude: CSR) -> CSR:
     """The k largest positive entries in each row of `weights @ table * scale`, best first."""
     k, room = min(k, table.width), table.width + LANES
     lists = Lists.of(np.full(len(weights), k), 1)
@@ -52,7 +52,7 @@ def best_sums(weights: Rows, table: Rows, scale: Vector, k: int, exclude: Rows) 
     return lists.packed(0, table.width)
 
 
-def sums_at(members: Rows, ways: list[Floats], table: Rows, pairs: Rows) -> Terms:
+def sums_at(members: CSR, ways: list[Floats], table: CSR, pairs: CSR) -> Terms:
     """The product at `pairs`, for up to 8 ways to weigh the entries of `members`."""
     weights = np.zeros((len(members.indices), _WAYS), np.float32)
     for lane, way in enumerate(ways):
@@ -64,7 +64,7 @@ def sums_at(members: Rows, ways: list[Floats], table: Rows, pairs: Rows) -> Term
     return Terms(sums.T[: len(ways)], largest, count)
 
 
-def neighbour_means(marks: Rows, table: Rows, depth: int, pairs: Rows) -> Vector:
+def neighbour_means(marks: CSR, table: CSR, depth: int, pairs: CSR) -> Vector:
     """For each pair, the row's mean mark over the column's first neighbours, by similarity."""
     means = np.empty(len(pairs.indices), np.float32)
     given = Sparse.of(marks), Sparse.of(table), Sparse.of(pairs)

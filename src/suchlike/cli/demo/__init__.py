@@ -1,0 +1,1 @@
+"""`suchlike demo`, and the synthetic app store that it writes."""

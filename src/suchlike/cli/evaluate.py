@@ -1,0 +1,152 @@
+"""`suchlike evaluate` and `suchlike compare`."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from typer import Argument, Option
+
+import suchlike
+from suchlike.cli import options as shared
+from suchlike.cli.options import (
+    CatalogFile,
+    ListLength,
+    ReportFile,
+    TableOrJson,
+    Threads,
+    as_keywords,
+    takes,
+    with_options,
+)
+from suchlike.cli.terminal import columns, say, show
+
+if TYPE_CHECKING:
+    from suchlike.training.evaluate import Evaluation
+    from suchlike.training.tuning.leaderboard import Leaderboard
+
+
+@with_options(shared.MEASURE, shared.SETTINGS, shared.LEARNING, shared.LAYOUT)
+def evaluate(
+    source: Annotated[
+        list[str], Argument(metavar="MODEL|EVENTS", help="A model, or events to fit.")
+    ],
+    test: Annotated[str | None, takes("FILE", "Later events, to score recommendations.")] = None,
+    labels: Annotated[
+        str | None, takes("FILE", "Pairs known to be alike, to score shelves.")
+    ] = None,
+    split: Annotated[
+        Literal["time", "last", "user", "folds", "labels"] | None,
+        Option(help="What to hold out. By default time, or user if there are no times."),
+    ] = None,
+    share: Annotated[float, takes("X", "The share to hold out.")] = 0.2,
+    folds: Annotated[int, takes("N", "The folds of --split folds.")] = 5,
+    write_split: Annotated[Path | None, takes("FOLDER", "Write the parts there, as CSV.")] = None,
+    n: ListLength = 10,
+    format: TableOrJson = "table",
+    catalog: CatalogFile = None,
+    threads: Threads = None,
+    **options: Any,
+) -> None:
+    """Score a model on events or labels that it has not seen.
+
+    With no --test or --labels, part of the events is held out and the whole fit is repeated on
+    the rest.
+    """
+    given = {"test": test, "labels": labels, "catalog": catalog, "write_to": write_split}
+    found = suchlike.evaluate(
+        source,
+        split=split,
+        share=share,
+        folds=folds,
+        n=n,
+        threads=threads,
+        **as_keywords(options | given),
+    )
+    show(json.dumps(_record(found), indent=2) if format == "json" else _table(found))
+
+
+def _record(found: "Evaluation") -> dict[str, Any]:
+    from suchlike.training.tuning.leaderboard import plain
+
+    record = {name: value for name, value in vars(found).items() if name != "per_query"}
+    for group in "metrics", "new_metrics":
+        record[group] = {
+            metric: {part: value for part, value in plain(estimate).items() if part != "p"}
+            for metric, estimate in record[group].items()
+        }
+    return record
+
+
+def _table(found: "Evaluation") -> str:
+    from suchlike.data.table import counted
+
+    record = _record(found)
+    apart = "with no history" if found.noun == "user" else "unknown to the model"
+    groups = {counted(found.queries, found.noun): record["metrics"]}
+    if found.new_queries:
+        groups[f"{found.new_queries:,} {apart}"] = record["new_metrics"]
+    rows = [["", *groups]]
+    for metric in found.metrics:
+        name = metric if metric == "popularity_bias" else f"{metric}@{found.n}"
+        rows.append([name, *(_with_interval(group[metric], 4) for group in groups.values())])
+    rows.append(["coverage", f"{found.coverage:.4f}"])
+    return f"Against {found.against}, with 95% intervals:\n{columns(rows)}"
+
+
+@with_options(shared.SETTINGS, shared.LAYOUT)
+def compare(
+    events: Annotated[
+        list[str], Argument(metavar="EVENTS", help="Files, a folder, or - for stdin.")
+    ],
+    measure: Annotated[list[str] | None, takes("NAME", "Compare just these. Repeatable.")] = None,
+    labels: Annotated[
+        str | None, takes("FILE", "Pairs known to be alike, to judge shelves.")
+    ] = None,
+    catalog: CatalogFile = None,
+    report: ReportFile = None,
+    example: Annotated[str | None, takes("ID", "The item whose shelves the report shows.")] = None,
+    format: TableOrJson = "table",
+    threads: Threads = None,
+    **options: Any,
+) -> None:
+    """Rank the measures on held-out data, beside cosine and bestsellers."""
+    given = {"catalog": catalog, "labels": labels, "report": report, "example": example}
+    boards = suchlike.compare(
+        events, measures=measure or (), threads=threads, **as_keywords(options | given)
+    )
+    tables = (_standings(purpose, board) for purpose, board in boards.items())
+    show(json.dumps(boards, indent=2) if format == "json" else "\n\n".join(tables))
+    if report is not None:
+        say(f"Wrote {report}.")
+
+
+def _standings(purpose: str, board: "Leaderboard") -> str:
+    rows = [
+        ["", f"NDCG@{board['cut']}", "over cosine", "over the best", "precision", "coverage", ""]
+    ]
+    for standing in board["standings"]:
+        leads = _lead(standing["over_cosine"]), _lead(standing["over_best"])
+        shares = f"{standing['precision']:.3f}", f"{standing['coverage']:.3f}"
+        mark = "*" * (standing["role"] == "chosen")
+        rows.append([mark, _with_interval(standing["ndcg"], 3), *leads, *shares, standing["name"]])
+    heading = (
+        f"{purpose.capitalize()}: {board['queries']:,} {board['noun']}, against {board['method']}"
+    )
+    return f"{heading}\n{columns(rows)}"
+
+
+def _with_interval(estimate: Mapping[str, Any], digits: int) -> str:
+    if estimate["mean"] is None:
+        return "-"
+    margin = (
+        "" if estimate["high"] is None else f" ±{estimate['high'] - estimate['mean']:.{digits}f}"
+    )
+    return f"{estimate['mean']:.{digits}f}{margin}"
+
+
+def _lead(difference: Mapping[str, Any]) -> str:
+    if not difference["mean"]:
+        return "-"
+    p = difference["p"]
+    return f"{difference['mean']:+.3f} {'p<.001' if p < 0.001 else f'p={p:.3f}'.replace('0.', '.')}"

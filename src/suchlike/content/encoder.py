@@ -1,0 +1,107 @@
+"""What the comparisons of all kinds of column have in common."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Generic, Self, TypeVar
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from suchlike.content.images import ImageSource
+from suchlike.content.kinds import ColumnSpec
+from suchlike.core.compiled import pool
+from suchlike.core.csr import CSR, Integers
+from suchlike.core.storage import Array
+from suchlike.engine.lists import rerank
+
+Features = TypeVar("Features")
+Mask = NDArray[np.bool_]
+Scores = NDArray[np.float32]
+
+MAX_SHARING = 200  # items that share a typical item's path or rarest tag, in a selective column
+_BATCH = 20_000
+
+
+@dataclass(frozen=True)
+class Context:
+    """What reading a column may use, and where it reports."""
+
+    threads: int
+    images: ImageSource
+    seed: int = 0
+    model: str | None = None
+    notes: list[str] = field(default_factory=list)
+
+
+class ColumnEncoder(ABC, Generic[Features]):
+    """One column of the catalogue, encoded, and how to compare any cells with it.
+
+    Its whole state is JSON facts and one-dimensional arrays; the rest is derived on first use.
+    """
+
+    def __init__(self, facts: dict[str, Any], arrays: Mapping[str, Array]) -> None:
+        self.facts, self.arrays = facts, arrays
+
+    @classmethod
+    @abstractmethod
+    def fit(cls, cells: pl.Series, choice: ColumnSpec, context: Context) -> Self: ...
+
+    @property
+    @abstractmethod
+    def own(self) -> Features:
+        """The catalogue's items."""
+
+    @abstractmethod
+    def encode(self, cells: pl.Series, context: Context) -> Features: ...
+
+    @abstractmethod
+    def present(self) -> Mask:
+        """Which of the catalogue's items have a value."""
+
+    @abstractmethod
+    def score(
+        self, asked: Features, queries: Integers, others: Integers, threads: int
+    ) -> Scores: ...
+
+    @abstractmethod
+    def search(
+        self, asked: Features, k: int, queries: Integers, allowed: Mask | None, threads: int
+    ) -> CSR:
+        """The k best items for each query. An item may list itself."""
+
+    def selective(self) -> bool:
+        """Whether the best few items for a query stand out from the rest."""
+        return False
+
+    def approximate(self) -> bool:
+        return False
+
+    def best_of(
+        self, asked: Features, k: int, queries: Integers, proposed: CSR, threads: int
+    ) -> CSR:
+        """The k proposed items with the highest true scores; ties go to the lower number."""
+        scores = self.score(asked, queries.repeat(proposed.sizes()), proposed.indices, threads)
+        alike = proposed.with_values(scores).where(scores > 0)
+        return rerank(alike, k, np.zeros(proposed.width, np.int8), threads)
+
+
+def in_batches(search: Callable[[Integers], CSR], queries: Integers) -> CSR:
+    """The lists of all the queries, with working memory for only some at a time."""
+    starts = range(0, len(queries) or 1, _BATCH)
+    return CSR.stacked([search(queries[at : at + _BATCH]) for at in starts])
+
+
+def in_pieces(
+    score: Callable[[Integers, Integers], Any], queries: Integers, others: Integers, threads: int
+) -> Scores:
+    """The scores of all the pairs, from pieces small enough for the processor's cache."""
+    scores, size = np.empty(len(queries), np.float32), 1 << 16
+
+    def work(start: int) -> None:
+        piece = slice(start, start + size)
+        scores[piece] = score(queries[piece], others[piece])
+
+    pool.run(work, range(0, len(queries), size), threads)
+    return scores

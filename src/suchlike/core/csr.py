@@ -1,0 +1,182 @@
+"""The sparse matrix that every package passes around. It needs only NumPy."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+Integers = NDArray[np.integer[Any]]
+Floats = NDArray[np.floating[Any]]
+
+
+def running_total(amounts: NDArray[Any]) -> NDArray[Any]:
+    """The total before each amount, then the total of them all; in 64 bits."""
+    totals = np.zeros(len(amounts) + 1, np.float64 if amounts.dtype.kind == "f" else np.int64)
+    amounts.cumsum(out=totals[1:])
+    return totals
+
+
+@dataclass(frozen=True, eq=False)
+class CSR:
+    """A matrix in CSR form, in which a stored 0 is an entry like any other.
+
+    A row names a column at most once. Rows of events hold their columns in ascending order;
+    ranked lists hold theirs best first, with scores as values.
+    """
+
+    indptr: NDArray[np.int64]
+    indices: NDArray[np.int32]
+    values: NDArray[np.float32] | None  # None: every entry is 1
+    width: int
+
+    def __len__(self) -> int:
+        return len(self.indptr) - 1
+
+    @classmethod
+    def from_sizes(
+        cls, sizes: Integers, indices: Integers, values: Floats | None, width: int
+    ) -> Self:
+        """Rows from entries that already lie one row after another."""
+        stored = None if values is None else np.ascontiguousarray(values, np.float32)
+        return cls(running_total(sizes), np.ascontiguousarray(indices, np.int32), stored, width)
+
+    @classmethod
+    def from_scipy(cls, matrix: "csr_array") -> Self:
+        return cls.from_sizes(np.diff(matrix.indptr), matrix.indices, matrix.data, matrix.shape[1])
+
+    @classmethod
+    def blank(cls, height: int, width: int) -> Self:
+        return cls(
+            np.zeros(height + 1, np.int64), np.empty(0, np.int32), np.empty(0, np.float32), width
+        )
+
+    @classmethod
+    def stacked(cls, parts: Sequence[Self]) -> Self:
+        """The rows of each part, one part after another."""
+        columns = [(part.sizes(), part.indices, part.values_or_ones()) for part in parts]
+        sizes, indices, values = map(np.concatenate, zip(*columns, strict=True))
+        return cls.from_sizes(sizes, indices, values, parts[0].width)
+
+    @classmethod
+    def side_by_side(cls, parts: Sequence[Self]) -> Self:
+        """The columns of each part, one part after another."""
+        from scipy.sparse import hstack
+
+        joined = cls.from_scipy(hstack([part.to_scipy() for part in parts], format="csr"))
+        return joined.with_values(None) if parts[0].values is None else joined
+
+    def to_scipy(self) -> "csr_array":
+        from scipy.sparse import csr_array
+
+        # SciPy would widen, and so copy, the indices to match a 64-bit indptr.
+        indptr = self.indptr.astype(np.int32) if len(self.indices) < 2**31 else self.indptr
+        return csr_array((self.values_or_ones(), self.indices, indptr), (len(self), self.width))
+
+    def sizes(self) -> NDArray[np.int64]:
+        return self.indptr[1:] - self.indptr[:-1]
+
+    def column_sizes(self) -> NDArray[np.int64]:
+        return np.bincount(self.indices, minlength=self.width)
+
+    def row_of_entries(self) -> NDArray[np.int32]:
+        return np.repeat(np.arange(len(self), dtype=np.int32), self.sizes())
+
+    def position_of_entries(self) -> NDArray[np.int32]:
+        """Each entry's place in its row, from 0."""
+        # Past 2**31 entries both terms wrap around alike, so their difference still holds.
+        positions = np.arange(len(self.indices), dtype=np.int32)
+        positions -= np.repeat(self.indptr[:-1].astype(np.int32), self.sizes())
+        return positions
+
+    def values_or_ones(self) -> NDArray[np.float32]:
+        return np.ones(len(self.indices), np.float32) if self.values is None else self.values
+
+    def with_values(self, values: Floats | None) -> Self:
+        stored = None if values is None else np.ascontiguousarray(values, np.float32)
+        return replace(self, values=stored)
+
+    def row(self, number: int) -> tuple[NDArray[np.int32], NDArray[np.float32]]:
+        """A row's columns and values."""
+        entries = slice(*self.indptr[number : number + 2].tolist())
+        columns = self.indices[entries]
+        if self.values is None:
+            return columns, np.ones(len(columns), np.float32)
+        return columns, self.values[entries]
+
+    def with_width(self, width: int) -> Self:
+        return replace(self, width=width)
+
+    def padded(self, height: int) -> Self:
+        """With empty rows added, if there are fewer."""
+        return replace(self, indptr=np.pad(self.indptr, (0, max(height - len(self), 0)), "edge"))
+
+    def take(self, rows: Integers) -> Self:
+        """The given rows, in the given order."""
+        starts = self.indptr.take(rows)
+        return self._runs(starts, self.indptr[1:].take(rows) - starts)
+
+    def head(self, n: int) -> Self:
+        """The first n entries of each row."""
+        sizes = self.sizes()
+        if n >= int(sizes.max(initial=0)):
+            return self
+        return self._runs(self.indptr[:-1], np.minimum(sizes, n))
+
+    def where(self, keep: NDArray[np.bool_], sizes: Integers | None = None) -> Self:
+        """The entries for which `keep` is true. Knowing the new `sizes` halves the memory."""
+        if sizes is not None:
+            values = None if self.values is None else self.values[keep]
+            return self.from_sizes(sizes, self.indices[keep], values, self.width)
+        entries = np.flatnonzero(keep)
+        return self._entries(entries.searchsorted(self.indptr), entries)
+
+    def compacted(self) -> tuple[Self, NDArray[np.intp]]:
+        """Without the empty columns; and which columns are left."""
+        is_used = np.zeros(self.width, np.bool_)
+        is_used[self.indices] = True
+        used, numbers = np.flatnonzero(is_used), np.cumsum(is_used, dtype=np.int32) - 1
+        return replace(self, indices=numbers[self.indices], width=len(used)), used
+
+    def transposed(self) -> Self:
+        flipped = self.from_scipy(self.to_scipy().T.tocsr())
+        return flipped.with_values(None) if self.values is None else flipped
+
+    def _runs(self, starts: Integers, sizes: Integers) -> Self:
+        indptr = running_total(sizes)
+        entries = (starts - indptr[:-1]).repeat(sizes)
+        entries += np.arange(len(entries))
+        return self._entries(indptr, entries)
+
+    def _entries(self, indptr: NDArray[np.int64], entries: Integers) -> Self:
+        values = None if self.values is None else self.values.take(entries)
+        return type(self)(indptr, self.indices.take(entries), values, self.width)
+
+
+def spaced(lists: CSR, present: NDArray[np.bool_], width: int) -> CSR:
+    """The lists, with an empty one wherever `present` is false."""
+    sizes = np.zeros(len(present), np.int64)
+    sizes[present] = lists.sizes()
+    return CSR.from_sizes(sizes, lists.indices, lists.values, width)
+
+
+def rows_of(table: CSR, items: Integers, width: int | None = None) -> CSR:
+    """The items' rows; an empty one for an item that the table lacks."""
+    present = (items >= 0) & (items < len(table))
+    return spaced(table.take(items[present]), present, width or table.width)
+
+
+def union(parts: Sequence[CSR]) -> CSR:
+    """Row by row, the columns that any part names, in ascending order."""
+    count, width = len(parts[0]), max(part.width for part in parts)
+    keys = np.concatenate(
+        [part.row_of_entries() * np.int64(width) + part.indices for part in parts]
+    )
+    keys.sort()
+    keys = keys[np.diff(keys, prepend=-1) > 0]
+    sizes = np.diff(keys.searchsorted(np.arange(count + 1) * width))
+    return CSR.from_sizes(sizes, keys % width, None, width)

@@ -1,0 +1,136 @@
+"""Named arrays under a JSON manifest, in one file. See docs/model-format.md."""
+
+import json
+import struct
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from suchlike.core.errors import InputError
+from suchlike.core.storage.atomic import replacing, syncing
+from suchlike.core.storage.checked import CheckedArray, OpenFile, checksums, widest_checksums
+
+FORMAT = 1
+_MAGIC = b"SUCHLIKE"
+_HEADER = struct.Struct("<8sIIQ")  # magic, format, the manifest's checksum and its length
+_ALIGNMENT = 64
+_LONGEST_MANIFEST = 1 << 30  # or one wrong bit in its length could have a whole file read
+_MISREADINGS = ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError
+
+# Both kinds are read by slicing; `array[:]` is the whole of either.
+Array = NDArray[Any] | CheckedArray
+
+
+@dataclass(frozen=True, eq=False)
+class Archive:
+    """One-dimensional arrays and the JSON facts that describe them, in memory or in a file."""
+
+    facts: dict[str, Any]
+    arrays: dict[str, Array]
+    file: OpenFile | None = None
+
+    def __reduce__(self) -> tuple[type[Self], tuple[Any, ...]]:
+        # The copy holds the data itself, since the file may be gone by the time it is used.
+        return type(self), (self.facts, self.verified())
+
+    def verified(self) -> dict[str, NDArray[Any]]:
+        """Every array, whole."""
+        return {name: array[:] for name, array in self.arrays.items()}
+
+    def verify(self) -> None:
+        for array in self.arrays.values():
+            if isinstance(array, CheckedArray):
+                array.verify()
+
+    @contextmanager
+    def reading(self, part: str, *faults: type[BaseException]) -> Iterator[None]:
+        """Within this, a part of a file that cannot be made sense of is reported as damage."""
+        faults += _MISREADINGS
+        try:
+            yield
+        except faults as error:
+            if self.file is None or isinstance(error, InputError):
+                raise
+            raise self.file.damaged(f"{part} does not agree with the rest") from error
+
+    def save(self, path: Path) -> None:
+        arrays = {
+            name: np.ascontiguousarray(array, array.dtype.newbyteorder("<"))
+            for name, array in self.verified().items()
+        }
+        # The manifest comes first, but is written last: the disk works while checksums are taken.
+        room = len(self._manifest_of(arrays, widest_checksums))
+        with replacing(path, private=True) as file, syncing(file) as write:
+            file.seek(_HEADER.size + room)
+            for array in arrays.values():
+                file.write(bytes(_aligned(file.tell()) - file.tell()))
+                write(array.view(np.uint8).data)
+            manifest = self._manifest_of(arrays, checksums).ljust(room)
+            file.seek(0)
+            file.write(_HEADER.pack(_MAGIC, FORMAT, zlib.crc32(manifest), len(manifest)))
+            file.write(manifest)
+
+    def _manifest_of(
+        self, arrays: dict[str, NDArray[Any]], sums_of: Callable[[NDArray[Any]], list[int]]
+    ) -> bytes:
+        entries, offset = {}, 0
+        for name, array in arrays.items():
+            entries[name] = {
+                "dtype": array.dtype.str,
+                "length": len(array),
+                "offset": offset,
+                "checksums": sums_of(array),
+            }
+            offset = _aligned(offset + array.nbytes)
+        described = {"facts": self.facts, "arrays": entries}
+        return json.dumps(described, default=np.generic.item).encode()
+
+    @classmethod
+    def open(cls, path: Path, *, mapped: bool = False) -> Self:
+        """Read only the manifest. Processes share a `mapped` file, which must never change."""
+        if not path.exists():
+            raise InputError(f"There is no file {path}. `suchlike fit` makes a model.")
+        if not is_archive(path):
+            raise InputError(f"{path} is not a suchlike model. `suchlike fit` makes one.")
+        file = OpenFile(path, mapped=mapped)
+        archive, text = cls({}, {}, file), _manifest(file)
+        with archive.reading("its manifest"):
+            manifest, start = json.loads(text), _aligned(_HEADER.size + len(text))
+            archive.facts.update(manifest["facts"].items())
+            for name, entry in manifest["arrays"].items():
+                archive.arrays[name] = CheckedArray(file, start, name, entry)
+        return archive
+
+
+def is_archive(path: Path) -> bool:
+    """Whether the file starts as a model does. It may still be damaged or too new."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return file.read(len(_MAGIC)) == _MAGIC
+
+
+def _manifest(file: OpenFile) -> bytes:
+    header = bytes(file.read(0, _HEADER.size)).ljust(_HEADER.size, b"\0")  # it may shrink meanwhile
+    _, version, checksum, length = _HEADER.unpack(header)
+    if version > FORMAT:
+        raise InputError(
+            f"{file.path} has model format {version}, and this suchlike reads up to format "
+            f"{FORMAT}. Upgrade suchlike, or fit the model again."
+        )
+    if length > _LONGEST_MANIFEST:
+        raise file.damaged("its manifest is over 1 GB")
+    manifest = bytes(file.read(_HEADER.size, length))
+    if not version or not manifest or zlib.crc32(manifest) != checksum:
+        raise file.damaged("its manifest fails its checksum")
+    return manifest
+
+
+def _aligned(offset: int) -> int:
+    return offset + -offset % _ALIGNMENT

@@ -1,0 +1,129 @@
+"""Arrays in a file, each block of which is read and verified when a slice first touches it."""
+
+import mmap
+import os
+import weakref
+import zlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from suchlike.core.errors import InputError
+
+_BLOCK_BYTES = 256 * 1024
+
+Rule = Callable[[NDArray[Any]], object]
+
+
+class OpenFile:
+    """A file that stays readable after it is renamed or removed, from any thread or fork.
+
+    Unless it is `mapped`, what has been read is a copy. A map would follow a `cp` onto the file,
+    and give wrong answers or a bus error.
+    """
+
+    def __init__(self, path: Path, *, mapped: bool) -> None:
+        self.path, self._number = path, os.open(path, os.O_RDONLY)
+        weakref.finalize(self, os.close, self._number).atexit = False
+        self.size, _ = self._version = self._version_now()
+        self.map = None
+        if mapped or not hasattr(os, "pread"):  # Windows, where a mapped file cannot be cut short
+            self.map = memoryview(mmap.mmap(self._number, 0, access=mmap.ACCESS_READ))
+
+    def read(self, offset: int, size: int) -> bytes | memoryview:
+        if offset + size > self.size:
+            raise self.damaged("it is cut short")
+        if self.map is None:
+            return os.pread(self._number, size, offset)
+        return self.map[offset : offset + size]
+
+    def damaged(self, how: str) -> InputError:
+        if self._version_now() != self._version:
+            return InputError(
+                f"{self.path} was written over while it was open. Load it again, and next time "
+                "replace it with `mv` or `rsync`, not `cp`."
+            )
+        return InputError(f"{self.path} is damaged: {how}. Copy it afresh, or fit the model again.")
+
+    def _version_now(self) -> tuple[int, int]:
+        status = os.fstat(self._number)
+        return status.st_size, status.st_mtime_ns
+
+
+class CheckedArray:
+    def __init__(self, file: OpenFile, start: int, name: str, entry: dict[str, Any]) -> None:
+        """`entry` is the array's in the manifest. Its offset counts from `start`."""
+        self.dtype, length = np.dtype(entry["dtype"]), entry["length"]
+        self._file, self._name, self._offset = file, name, start + entry["offset"]
+        if self.dtype.kind not in "biufcmMS" or not self.dtype.isnative or self._offset % 64:
+            raise ValueError(name)
+        if not 0 <= self._offset <= self._offset + length * self.dtype.itemsize <= file.size:
+            raise file.damaged("it is cut short")
+        self._per_block = _BLOCK_BYTES // self.dtype.itemsize
+        blocks = range(-(-length // self._per_block))
+        self._unverified = dict(zip(blocks, map(int, entry["checksums"]), strict=True))
+        if file.map is None:
+            self._memory = np.empty(length, self.dtype)  # which costs nothing until it is filled
+        else:
+            self._memory = np.frombuffer(file.map, self.dtype, length, self._offset)
+        self._array = self._memory.view()
+        self._array.flags.writeable = False
+        # What must be true of each block, and of the whole array, before any of it is used.
+        self.block_rule: Rule | None = None
+        self.whole_rule: Rule | None = None
+
+    def __len__(self) -> int:
+        return len(self._array)
+
+    def __getitem__(self, part: slice) -> NDArray[Any]:
+        if self._unverified:
+            start, stop, _ = (slice(None) if self.whole_rule else part).indices(len(self._array))
+            blocks = range(start // self._per_block, (stop - 1) // self._per_block + 1)
+            if wanted := [block for block in blocks if block in self._unverified]:
+                self._keep(wanted)
+        return self._array[part]
+
+    def verify(self) -> None:
+        """Check it all, and keep no more of it in memory than that takes."""
+        if self.whole_rule:
+            self[:]
+        for block in list(self._unverified):
+            self._read(block)
+
+    def _keep(self, blocks: list[int]) -> None:
+        for block in blocks:
+            if (entries := self._read(block)) is not None and self._file.map is None:
+                self._memory[block * self._per_block :][: len(entries)] = entries
+        self._obey(self.whole_rule, self._array)
+        for block in blocks:
+            self._unverified.pop(block, None)
+
+    def _read(self, block: int) -> NDArray[Any] | None:
+        if (checksum := self._unverified.get(block)) is None:  # Another thread was quicker.
+            return None
+        first, size = block * self._per_block, self.dtype.itemsize
+        count = min(self._per_block, len(self) - first)
+        content = self._file.read(self._offset + first * size, count * size)
+        if zlib.crc32(content) != checksum or len(content) != count * size:
+            raise self._file.damaged(f"{self._name} fails its checksum")
+        entries = np.frombuffer(content, self.dtype)
+        self._obey(self.block_rule, entries)
+        return entries
+
+    def _obey(self, rule: Rule | None, entries: NDArray[Any]) -> None:
+        if rule and not rule(entries):
+            raise self._file.damaged(f"{self._name} does not agree with the rest")
+
+
+def widest_checksums(array: NDArray[Any]) -> list[int]:
+    """As many as `checksums` gives, each with the most digits."""
+    return [2**32 - 1] * len(range(0, len(array), _BLOCK_BYTES // array.itemsize))
+
+
+def checksums(array: NDArray[Any]) -> list[int]:
+    step = _BLOCK_BYTES // array.itemsize
+    blocks = (array[start : start + step] for start in range(0, len(array), step))
+    return [zlib.crc32(block.view(np.uint8).data) for block in blocks]

@@ -1,0 +1,1 @@
+"""File formats and frames, each read as a `Table`."""

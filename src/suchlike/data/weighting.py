@@ -1,0 +1,114 @@
+"""Events as shops have them: of several types, old and new, in visits, and some from crawlers."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from suchlike.core.csr import CSR, Floats, Integers
+from suchlike.core.errors import InputError, suggestion
+from suchlike.data import DAY, Events
+from suchlike.data.events import GUEST
+from suchlike.data.table import listed
+from suchlike.model.options import FitOptions
+
+_SHORTEST_LIMIT = 100
+
+
+def strengths(events: Events, request: FitOptions, now: int | None) -> NDArray[np.float32] | None:
+    """What each event counts for: its type's weight, halved for each half-life before `now`.
+
+    By default, that is the time of the last event.
+    """
+    if not request.weighs_events:
+        return None
+    strength = np.ones(len(events))
+    if request.weights is not None:
+        strength *= type_weights(events, request.weights)
+    if request.half_life is not None:
+        time = _times(events, "--half-life")
+        halvings = ((time.max() if now is None else now) - time) / (request.half_life * DAY)
+        strength *= 0.5 ** halvings.clip(max=30)  # an old event fades, but is still an event
+    return strength.astype(np.float32)
+
+
+def counts(events: Events, strength: Floats) -> NDArray[np.bool_]:
+    """Which events matter. A return cancels a purchase whatever its own weight."""
+    if events.kind == "quantity" and events.value is not None:
+        return np.asarray((strength > 0) | (events.value < 0))
+    return strength > 0
+
+
+def type_weights(events: Events, weights: Mapping[str, float]) -> NDArray[np.float64]:
+    return np.asarray(weight_of_types(events, weights)[events.type])
+
+
+def weight_of_types(events: Events, weights: Mapping[str, float]) -> NDArray[np.float64]:
+    if events.types is None:
+        raise InputError(
+            "--weight needs the type of each event. Name its column with --event-type."
+        )
+    types = [name.strip().casefold() for name in events.types]
+    given = {name.strip().casefold(): weight for name, weight in weights.items()}
+    for name in given.keys() - types:
+        # A later export may lack a type, so only a likely misspelling is refused there.
+        if (hint := suggestion(name, set(types) - given.keys())) or set(types) - given.keys():
+            raise InputError(f"No event has the type {name!r}.{hint} The log has {listed(types)}.")
+    if missing := sorted(set(types) - given.keys()):
+        raise InputError(
+            f"Events of type {listed(missing)} have no weight. Give each one, such as "
+            f"--weight {missing[0]}=1, or 0 to ignore them."
+        )
+    return np.array([given[name] for name in types])
+
+
+def in_visits(events: Events, gap_minutes: float) -> Events:
+    """With a basket for each run of a user's events that has no longer pause."""
+    time = _times(events, "--visit-gap")
+    if events.basket is not None:
+        raise InputError("--visit-gap makes baskets out of visits, so leave --basket out.")
+    order = np.lexsort((time, events.user))
+    begins = np.diff(events.user[order], prepend=GUEST) != 0
+    begins[1:] |= np.diff(time[order]) > gap_minutes * 60e6
+    basket = np.empty(len(events), np.int32)
+    basket[order] = begins.cumsum() - 1
+    return replace(events, basket=basket, baskets=pl.Series(dtype=pl.String))
+
+
+def usual_limit(census: Integers, times: int) -> int:
+    """A size that only a crawler or a wholesaler passes: some times the 99th percentile.
+
+    `census` says how many rows have each size, from 0.
+    """
+    up_to = census[1:].cumsum()
+    if not up_to.any():
+        return _SHORTEST_LIMIT
+    percentile = 1 + up_to.searchsorted(99 * (up_to[-1] - 1) // 100, "right")
+    return max(_SHORTEST_LIMIT, times * int(percentile))
+
+
+def emptied(rows: CSR, limit: int) -> CSR:
+    """Each row that is longer loses all its entries."""
+    is_usual = (sizes := rows.sizes()) <= limit
+    return rows if is_usual.all() else rows.where(is_usual.repeat(sizes), sizes * is_usual)
+
+
+def thinned(rows: CSR, limit: int) -> CSR:
+    """Each row that is longer keeps that many entries, drawn by a fixed hash."""
+    if not (outsized := np.flatnonzero(rows.sizes() > limit).tolist()):
+        return rows
+    keep = np.ones(len(rows.indices), np.bool_)
+    for row in outsized:
+        start, stop = rows.indptr[row : row + 2]
+        # Seeded by the row's own contents, so that other rows and their order play no part.
+        rng = np.random.default_rng(int(rows.indices[start:stop].sum()))
+        keep[start + rng.permutation(stop - start)[limit:]] = False
+    return rows.where(keep, rows.sizes().clip(max=limit))
+
+
+def _times(events: Events, flag: str) -> NDArray[np.int64]:
+    if events.time is None:
+        raise InputError(f"{flag} needs times, and these events have none. Name them with --time.")
+    return events.time

@@ -1,0 +1,71 @@
+"""Answers one query at a time. Planning a job for it would take far longer than sweeping it."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from suchlike.core.compiled.kernel import bound
+from suchlike.core.csr import CSR, Integers
+from suchlike.engine.disjoint import plan_walks
+from suchlike.engine.head import Head
+from suchlike.engine.postings import Postings
+from suchlike.engine.program import Program
+from suchlike.engine.pruning import Pruning
+from suchlike.engine.results import Lists
+from suchlike.engine.sweep import Queries, Sums, Workspace, sweep
+
+
+class Lone:
+    """A job of one query, laid out once and then aimed at any row. One thread uses it at a time.
+
+    It lists at most `most` candidates, and only those that share something with the query.
+    """
+
+    def __init__(
+        self,
+        rows: CSR,
+        values: NDArray[np.float32],
+        sums: Sums,
+        postings: Postings,
+        program: Program,
+        order: NDArray[np.int32],
+        place_of: NDArray[np.int32],
+        most: int,
+    ) -> None:
+        self._rows, self._starts, self._place_of = rows, postings.starts, place_of
+        self._is_tallied = sums.least_count > 1
+        self._query = Queries(
+            order=np.zeros(1, np.int32),
+            numbers=np.zeros(1, np.int64),
+            indptr=np.zeros(2, np.int64),
+            indices=rows.indices,
+            values=values,
+            excluded_indptr=np.zeros(2, np.int64),
+            excluded=np.empty(len(place_of), np.int32),
+            met=np.zeros(1, np.int64),
+        )
+        self._lists = Lists.of(np.array([most]), len(program.floors))
+        count = len(sums.combines)
+        head, walks = Head.of(count, 0, 1, False, False), plan_walks([], order[:1], order)
+        space = Workspace.of(program, count, most, len(postings.members), False, False)
+        given = self._query, sums, head, postings, walks, Pruning.none(1), program, order
+        self._sweep = bound(sweep, 0, 1, False, *given, space, self._lists)
+
+    def top_k(self, k: int, row: int, excluded: Integers) -> list[CSR]:
+        query, lists = self._query, self._lists
+        first, last = self._rows.indptr[row], self._rows.indptr[row + 1]
+        query.numbers[0], query.indptr[0], query.indptr[1] = row, first, last
+        query.excluded_indptr[1] = len(excluded)
+        query.excluded[: len(excluded)] = self._place_of[excluded]
+        if self._is_tallied:
+            columns = query.indices[first:last]
+            query.met[0] = (self._starts[columns + 1] - self._starts[columns]).sum()
+        lists.room[1] = k
+        lists.sizes.fill(0)
+        self._sweep()
+        return [self._copy_of_list(score) for score in range(len(lists.sizes))]
+
+    def _copy_of_list(self, score: int) -> CSR:
+        _, sizes, candidates, scores = self._lists
+        size = sizes.item(score)
+        entries = candidates[score, :size].copy(), scores[score, :size].copy()
+        return CSR(np.array([0, size]), *entries, len(self._place_of))

@@ -1,0 +1,66 @@
+"""Reads a TOML file of settings for `fit`, with rules in its `[rules]` table."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+from suchlike.core.errors import InputError
+from suchlike.model.rules.rules import Rules
+
+_LARGEST = 16 << 20
+_DEEPEST = 32
+_DEEP_KEY = r"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){%d}"""
+_BACKSLASH = "Write a Windows path in 'single quotes', or with / in place of \\."
+_PATHS = ("catalog", "labels", "image_folder")
+
+
+def read_config(path: Path) -> tuple[dict[str, Any], Rules]:
+    """The settings, by their names in Python, and the rules. Paths start at its folder."""
+    table = _read_toml(path)
+    rules = table.pop("rules", {})
+    if not isinstance(rules, dict):
+        raise InputError(f"In {path}, rules must be a table: begin it with [rules].")
+    settings = {name.replace("-", "_"): value for name, value in table.items()}
+    for name in settings.keys() & vars(Rules()):
+        raise InputError(f"In {path}, {name} is a rule. Put it below a line [rules].")
+    settings |= {name: _beside(path, name, settings[name]) for name in settings.keys() & _PATHS}
+    return settings, Rules.of(rules, path.parent)
+
+
+def _read_toml(path: Path) -> dict[str, Any]:
+    import tomllib
+
+    if not path.is_file():
+        raise InputError(f"There is no settings file {path}.")
+    if path.stat().st_size > _LARGEST:
+        raise InputError(
+            f"{path} is over 16 MB. Put long lists of ids in an allow_file or exclude_file."
+        )
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+    except UnicodeError:
+        raise InputError(f"{path} is not UTF-8, which TOML must be. Save it as UTF-8.") from None
+    try:
+        if not re.search(_DEEP_KEY % _DEEPEST, text):  # tomllib takes quadratic time over those
+            return tomllib.loads(text)
+    except ValueError as error:
+        raise InputError(f"{path} is not valid TOML: {error}.{_advice(text, error)}") from None
+    except RecursionError:
+        pass
+    raise InputError(f"{path} nests deeper than {_DEEPEST}, the limit.")
+
+
+def _advice(text: str, error: ValueError) -> str:
+    if not (place := re.search(r"at line (\d+)", str(error))):
+        return ""
+    line = text.split("\n")[int(place[1]) - 1].strip()[:80]
+    usual = 'Write name = value, with "straight quotes" around text and ids, and true or false.'
+    return f" The line is: {line}\n" + (_BACKSLASH if "\\" in line else usual)
+
+
+def _beside(path: Path, name: str, given: object) -> str | list[str]:
+    if isinstance(given, list) and name != "image_folder":
+        return [str(_beside(path, name, str(each))) for each in given]
+    if re.search(r"[\0-\x1f]", str(given)):  # as in "data\new.csv"
+        raise InputError(f"In {path}, {name} is {given!r}, which is no path. {_BACKSLASH}")
+    return str(path.parent / str(given))

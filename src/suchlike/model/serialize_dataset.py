@@ -1,0 +1,103 @@
+"""The events and the catalogue, kept whole inside a model so that it needs no other file."""
+
+import io
+from functools import partial
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from suchlike.core.compiled import pool
+from suchlike.core.storage import Archive, Texts, pack_texts
+from suchlike.data import Catalog, Events
+
+_EVENT_COLUMNS = {
+    "user": np.int32,
+    "item": np.int32,
+    "basket": np.int32,
+    "type": np.int32,
+    "value": np.float32,
+    "time": np.int64,
+}
+_STEPS = {"value": 0.5, "time": 1_000_000}  # half stars and whole seconds
+_RUN = 1 << 17
+
+
+def pack_events(events: Events) -> dict[str, NDArray[Any]]:
+    arrays = pack_texts("users", events.users)
+    names = [name for name in _EVENT_COLUMNS if getattr(events, name) is not None]
+    for column in pool.each(partial(_pack_column, events), names, pool.thread_count(None)):
+        arrays |= column
+    for name in "baskets", "types", "titles":
+        if (texts := getattr(events, name)) is not None:
+            arrays |= pack_texts(f"events.{name}", texts)
+    return arrays
+
+
+def unpack_events(archive: Archive) -> Events:
+    arrays, width = archive.arrays, archive.facts["counts"]["items_with_events"]
+    columns: dict[str, Any] = {
+        name: arrays[f"events.{name}"][:].astype(dtype)
+        for name, dtype in _EVENT_COLUMNS.items()
+        if f"events.{name}" in arrays
+    }
+    for name, column in columns.items():
+        if f"events.{name}.step" in arrays:
+            column *= arrays[f"events.{name}.step"][:]
+    for name in "basket", "type":
+        if f"events.{name}s.starts" in arrays:
+            columns[f"{name}s"] = Texts(arrays, f"events.{name}s").to_series(name)
+    if "events.titles.starts" in arrays:
+        columns["titles"] = Texts(arrays, "events.titles").to_series("title").replace("", None)
+    return Events(
+        users=Texts(arrays, "users").to_series("user"),
+        items=Texts(arrays, "items").to_series("item").head(width),
+        kind=archive.facts["values"],
+        **columns,
+    )
+
+
+def pack_catalog(catalog: Catalog) -> dict[str, NDArray[Any]]:
+    storable = catalog.table.select(pl.exclude(pl.Object))  # Only a pickle could hold those.
+    # The user's columns go in a struct, where their names cannot clash with ours.
+    frame = pl.DataFrame({"item": catalog.items, "row": storable.to_struct()})
+    if catalog.titles is not None:
+        frame = frame.with_columns(title=catalog.titles)
+    file = io.BytesIO()
+    frame.write_ipc(file, compression="zstd", compat_level=pl.CompatLevel.oldest())
+    return {"catalog": np.frombuffer(file.getvalue(), np.uint8)}
+
+
+def unpack_catalog(archive: Archive) -> Catalog | None:
+    if "catalog" not in archive.arrays:
+        return None
+    frame = pl.read_ipc(archive.arrays["catalog"][:].tobytes())
+    titles = frame.get_column("title", default=None)
+    return Catalog(frame["item"], frame["row"].struct.unnest(), titles)
+
+
+def _pack_column(events: Events, name: str) -> dict[str, NDArray[Any]]:
+    """In the smallest type that loses nothing, since the disk sets the time that saving takes."""
+    column, key = getattr(events, name), f"events.{name}"
+    step = np.array([_STEPS.get(name, 1)], column.dtype)
+    low, high = (float(bound) / float(step[0]) for bound in (column.min(), column.max()))
+    for limits in np.iinfo(np.int8), np.iinfo(np.int16), np.iinfo(np.int32):
+        if limits.min <= low and high <= limits.max and limits.bits < 8 * column.itemsize:
+            if name not in _STEPS:
+                return {key: column.astype(limits.dtype)}
+            if (steps := _in_steps(column, step[0], limits.dtype)) is not None:
+                return {key: steps, f"{key}.step": step}
+    return {key: column}
+
+
+def _in_steps(column: NDArray[Any], step: Any, dtype: np.dtype[Any]) -> NDArray[Any] | None:
+    """How many steps make each entry, if all are whole. A run at a time stays in the cache."""
+    steps = np.empty(len(column), dtype)
+    divide = np.divide if column.dtype.kind == "f" else np.floor_divide
+    for start in range(0, len(column), _RUN):
+        run = slice(start, start + _RUN)
+        steps[run] = divide(column[run], step)
+        if not np.array_equal(steps[run] * step, column[run]):
+            return None
+    return steps

@@ -1,0 +1,1 @@
+"""Recommenders: each takes a batch of queries and ranks items."""

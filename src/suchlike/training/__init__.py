@@ -1,0 +1,1 @@
+"""From data to a model, and how good it is: fit, update, evaluate and compare."""

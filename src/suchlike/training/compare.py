@@ -1,0 +1,93 @@
+"""The leaderboards of the measures on a log."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from suchlike.core.compiled.pool import thread_count
+from suchlike.core.errors import InputError
+from suchlike.data import Source
+from suchlike.data.interactions import Interactions
+from suchlike.measures import KNNConfig, MeasureConfig
+from suchlike.model.options import FitOptions
+from suchlike.training.fit import trials_of
+from suchlike.training.keywords import gather_options
+from suchlike.training.reading import read_dataset
+from suchlike.training.report import check_report_destination, write_report
+from suchlike.training.tuning.choice import PURPOSES
+from suchlike.training.tuning.leaderboard import Leaderboard, leaderboard
+from suchlike.training.tuning.search import HyperparameterSearch
+
+_SHOWN = 10
+
+
+def compare(
+    events: Source,
+    *,
+    catalog: Source | None = None,
+    labels: Source | None = None,
+    measures: Sequence[str] = (),
+    report: str | PathLike[str] | None = None,
+    example: str | None = None,
+    threads: int | None = None,
+    **options: Any,
+) -> dict[str, Leaderboard]:
+    """A leaderboard for "shelves" and one for "recommendations", on the splits that `fit` uses.
+
+    They show the best of what `fit` would try or, given `measures`, just those. `report` is an
+    HTML page to write, and `example` the item whose shelves it shows. The rest is as for `fit`.
+    """
+    params, threads = options.pop("params", None) or {}, thread_count(threads)
+    settings, catalog, labels = gather_options(options, catalog, labels)
+    measures = [measures] if isinstance(measures, str) else [*measures]
+    measures += [settings.request.measure] if settings.request.measure else []
+    named = _similarities(measures, params, settings.request)
+    if report is not None:
+        check_report_destination(Path(report))
+    inputs = read_dataset(events, catalog, labels, settings.layout)
+    request = replace(settings.request, measure=None, params=None)
+    trials = trials_of(inputs, Interactions(inputs.events, request, threads), request, threads)
+
+    boards = {}
+    for purpose in PURPOSES:
+        contest: HyperparameterSearch = getattr(trials, purpose)
+        if len(contest.task) < 2:
+            continue
+        if named:
+            boards[purpose] = leaderboard(contest, _recipes(named, contest, request.k), None)
+        else:
+            winner = contest.winner()
+            boards[purpose] = leaderboard(contest, [winner, *contest.leaders(_SHOWN)], winner)
+    if not boards:
+        raise InputError("These events are too few to hold any out. Compare on a larger log.")
+    if report is not None:
+        write_report(Path(report), inputs, request, boards, example=example, threads=threads)
+    return boards
+
+
+def _similarities(
+    measures: list[str], params: dict[str, float], request: FitOptions
+) -> list[MeasureConfig]:
+    """Each measure, with those of the parameters that it takes. One that none takes is an error."""
+    plain = [MeasureConfig(measure, **request.fixed) for measure in measures]
+    if unused := {
+        name: params[name] for name in params if all(name not in s.params for s in plain)
+    }:
+        replace(request, measure=measures[0] if measures else None, params=unused)  # says which
+    return [
+        replace(s, params={name: params.get(name, s.params[name]) for name in s.params})
+        for s in plain
+    ]
+
+
+def _recipes(
+    similarities: list[MeasureConfig], contest: HyperparameterSearch, k: int
+) -> list[KNNConfig]:
+    if not contest.space.recommends:
+        return [KNNConfig(similarity) for similarity in similarities]
+    by_items = [KNNConfig(similarity, k) for similarity in similarities]
+    # A costly measure that was asked for on items could take hours on users.
+    cheap = [recipe for recipe in by_items if recipe.similarity.declaration.build is None]
+    return by_items + [replace(recipe, by="users") for recipe in cheap if contest.space.users]

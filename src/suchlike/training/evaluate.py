@@ -1,0 +1,166 @@
+"""How good a model is on events or labels that it has not seen."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from suchlike import progress
+from suchlike.core import forks
+from suchlike.core.compiled.pool import thread_count
+from suchlike.core.errors import InputError, whole_number
+from suchlike.core.storage import is_archive
+from suchlike.data import Events, Source, read_events, read_labels
+from suchlike.data.dataset import Dataset
+from suchlike.evaluation.significance import Estimate, estimate
+from suchlike.model import Model, load
+from suchlike.model.assembly import Settings
+from suchlike.training.fit import fit_dataset
+from suchlike.training.holdout import Kind, Split, check_empty, write_split
+from suchlike.training.keywords import LAYOUT, gather_options
+from suchlike.training.reading import read_dataset, split_layout
+from suchlike.training.scoring import Scored, against_events, against_labels
+
+
+@dataclass(frozen=True, eq=False)
+class Evaluation:
+    """Means over queries, each with its 95 % confidence interval."""
+
+    against: str
+    noun: str  # what a query is: "user" or "item"
+    n: int
+    queries: int
+    metrics: dict[str, Estimate]
+    coverage: float
+    # Users with no history, who get popular items; or items that the model does not know.
+    new_queries: int
+    new_metrics: dict[str, Estimate]
+    per_query: pl.DataFrame  # `id`, `history` and each metric, for paired tests
+
+
+def evaluate(
+    source: Model | Source,
+    *,
+    test: Source | None = None,
+    labels: Source | None = None,
+    catalog: Source | None = None,
+    split: Kind | None = None,
+    share: float = 0.2,
+    folds: int = 5,
+    n: int = 10,
+    write_to: str | PathLike[str] | None = None,
+    threads: int | None = None,
+    **options: Any,
+) -> Evaluation:
+    """Score lists of n: recommendations against `test` events, or shelves against `labels`.
+
+    `source` is a model, a model's file, or events to fit first with the options of `fit`. With
+    neither `test` nor `labels`, or with a `split`, part of the source is held out and the whole
+    fit, its choices too, is repeated on the rest. `write_to` is a folder for those parts.
+    """
+    forks.require_polars()
+    n, threads = whole_number(n, name="n"), thread_count(threads)
+    options = {name: value for name, value in options.items() if value is not None}
+    splitting = split is not None or (test is None and labels is None)
+    if test is not None and (splitting or labels is not None):
+        raise InputError("Give --test, --labels or --split, one at a time.")
+    if write_to is not None and not splitting:
+        raise InputError("--write-split writes a --split, and this test has none.")
+    model = _model(source)
+    if model is not None and (catalog is not None or (splitting and labels is not None)):
+        raise InputError("A model is tested with the catalogue and labels that it holds.")
+    if model is not None:
+        options = _with_recorded(options, model, splitting)
+    of_events, _, of_labels = split_layout(
+        {name: options[name] for name in LAYOUT if name in options}
+    )
+    if not splitting:  # those flags describe the labels to test on
+        options = {name: options[name] for name in options if not name.startswith("labels_")}
+    settings, catalog, own_labels = gather_options(options, catalog, labels if splitting else None)
+    settings = replace(settings, shelves_only=False)
+    read = partial(read_dataset, source, catalog, own_labels, settings.layout)
+
+    if splitting:
+        inputs = model.contents.inputs if model else read()
+        how = Split(split or _usual_split(inputs), share, folds, settings.request.seed)
+        parts = _on_splits(
+            inputs, settings, how, n, None if write_to is None else Path(write_to), threads
+        )
+        return _summed(parts, str(how), "item" if how.kind == "labels" else "user", n)
+
+    model = model or fit_dataset(read(), settings, threads)
+    if test is None:
+        scored = against_labels(model, read_labels(labels, **of_labels), n, threads)
+        return _summed([scored], "the labels", "item", n)
+    events = read_events(test, **of_events)
+    progress.note("\n".join(events.notes))
+    return _summed(
+        [against_events(model, events, n, threads, given=True)], "the test events", "user", n
+    )
+
+
+def _with_recorded(options: dict[str, Any], model: Model, splitting: bool) -> dict[str, Any]:
+    """The model's own settings, under those that are given."""
+    facts = model.contents.facts
+    for name in options:
+        if name in LAYOUT and splitting:
+            raise InputError(f"{name} describes a file, and a model holds its events already.")
+        if name not in LAYOUT and not splitting:
+            raise InputError(f"{name} is a setting of a fit, and this model is fitted already.")
+    recorded = facts["request"] | facts["layout"] | {"rules": facts["rules"]}
+    of_measure = ("params", "binary", "normalize", "shrink", "min_overlap", "mutual", "column")
+    of_blend = ("kinds", "fetch_images", "text_model", "image_model")
+    gone = (*of_measure, *of_blend) if "measure" in options else ()
+    return {name: recorded[name] for name in recorded if name not in gone} | options
+
+
+def _model(source: Model | Source) -> Model | None:
+    if isinstance(source, (list, tuple)) and len(source) == 1:
+        source = source[0]
+    if isinstance(source, (str, PathLike)) and is_archive(Path(source)):
+        return load(source)
+    return source if isinstance(source, Model) else None
+
+
+def _usual_split(inputs: Dataset) -> Kind:
+    if not len(inputs.events):
+        return "labels"
+    return "user" if inputs.events.time is None else "time"
+
+
+def _on_splits(
+    inputs: Dataset, settings: Settings, how: Split, n: int, folder: Path | None, threads: int
+) -> list[Scored]:
+    if folder is not None:
+        check_empty(folder)
+    parts = []
+    for number, (train, test) in enumerate(how.of(inputs), 1):
+        if folder is not None:
+            write_split(folder, f"-{number}" * (how.kind == "folds"), train, test)
+        model = fit_dataset(train, settings, threads)
+        if isinstance(test, Events):
+            parts.append(against_events(model, test, n, threads, given=False))
+        else:
+            parts.append(against_labels(model, test, n, threads))
+    return parts
+
+
+def _summed(parts: list[Scored], against: str, noun: str, n: int) -> Evaluation:
+    # One user's folds are not independent samples, so they are averaged first.
+    frame = pl.concat([part.queries for part in parts])
+    frame = frame.group_by("id", "history", maintain_order=True).mean()
+    if frame.is_empty():
+        raise InputError(f"There is nothing new to find in {against}. Hold out more.")
+    known, new = frame.filter("history"), frame.filter(~pl.col("history"))
+
+    def estimates(queries: pl.DataFrame) -> dict[str, Estimate]:
+        columns = queries.drop("id", "history")
+        return {column.name: estimate(column.drop_nulls().to_numpy()) for column in columns}
+
+    coverage = sum(part.coverage for part in parts) / len(parts)
+    return Evaluation(
+        against, noun, n, len(known), estimates(known), coverage, len(new), estimates(new), frame
+    )

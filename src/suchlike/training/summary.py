@@ -1,0 +1,106 @@
+"""What a fit tells its user: enough that a wrong guess about the files shows at once."""
+
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+
+from suchlike.core.csr import Integers
+from suchlike.data import DAY, Catalog
+from suchlike.data.dataset import Dataset, columns_holding
+from suchlike.data.table import counted, listed
+from suchlike.model import Model
+from suchlike.model.contents import Contents
+from suchlike.training.tuning.leaderboard import BESTSELLERS, Leaderboard
+from suchlike.training.tuning.search import MIN_QUERIES
+
+_SHOWN = 10  # places of a shelf that a page usually shows
+_LONG_UNSOLD = 90  # days
+_MANY_REPEATS = 0.05  # of a catalogue's titles
+
+
+def of_fit(
+    model: Model, inputs: Dataset, outsized: Mapping[str, tuple[int, int]], *, is_update: bool
+) -> str:
+    contents, info = model.contents, model.info()
+    counts = ", ".join(counted(info[f"{noun}s"], noun) for noun in ("event", "user", "item"))
+    lines = [f"Fitted {counts}."]
+    if info["events"]:
+        lines[0] += f" Most popular: {_leaders(model, contents.popularity)}."
+    for noun, (count, limit) in outsized.items():
+        lines.append(
+            f"Shelves ignore {counted(count, noun)} with over {limit:,} items (--max-history)."
+        )
+    if inputs.events.types is not None and contents.facts["request"]["weights"] is None:
+        lines.append(
+            f"Every type of event counts alike: {listed(inputs.events.types.to_list())} (--weight)."
+        )
+    lines.append(f"Shelves for {counted(info['items_with_shelves'], 'item')}: {info['shelves']}.")
+    lines += [] if is_update else _reasons(contents, "shelves", "blend")
+    lines += _on_the_shelves(model)
+    if inputs.catalog is not None and not (is_update or info["rules"].get("collapse")):
+        lines += _repeated_titles(inputs.catalog)
+    if info["events"]:
+        lines.append(f"Recommendations: {info['recommendations']}.")
+        lines += [] if is_update else _reasons(contents, "recommendations", "stage")
+    return "\n".join(lines)
+
+
+def _leaders(model: Model, counts: Integers) -> str:
+    best = np.argsort(-counts, kind="stable")[:3].tolist()
+    ids = model.contents.items.texts.take(best)
+    return "; ".join(
+        f"{model.title(id) or id} ({counts[at]:,})" for id, at in zip(ids, best, strict=True)
+    )
+
+
+def _reasons(contents: Contents, purpose: str, learned: str) -> Iterator[str]:
+    facts = contents.facts
+    yield from (f"  {note}" for note in facts["verdicts"].get(learned, {}).get("notes", ()))
+    if board := facts["leaderboards"].get(purpose):
+        yield from _why(board, purpose, names_winner=learned in facts["verdicts"])
+    elif facts["request"]["measure"] is None and facts["counts"]["events"]:
+        yield (
+            "  The measure on events is the default: the data is too small to tell measures "
+            f"apart, which takes {MIN_QUERIES} cases to test on."
+        )
+
+
+def _why(board: Leaderboard, purpose: str, *, names_winner: bool) -> Iterator[str]:
+    chosen = next(standing for standing in board["standings"] if standing["role"] == "chosen")
+    popular = next(standing for standing in board["standings"] if standing["name"] == BESTSELLERS)
+    score, lead = chosen["ndcg"]["mean"] or 0, chosen["over_cosine"]["mean"] or 0
+    opening = f"On events alone: {chosen['name']}. Best" if names_winner else "Best"
+    yield (
+        f"  {opening} of {board['trials']} tried on {board['queries']:,} {board['noun']}, against "
+        f"{board['method']}: NDCG@{board['cut']} {score:.3f} (cosine {score - lead:.3f}, "
+        f"bestsellers {popular['ndcg']['mean']:.3f})."
+    )
+    if (popular["ndcg"]["mean"] or 0) >= score:
+        yield f"  Bestsellers do as well or better: the log is too thin for {purpose} from events."
+
+
+def _repeated_titles(catalog: Catalog) -> Iterator[str]:
+    for column in columns_holding(catalog, catalog.titles)[:1]:
+        titles = catalog.table[column].drop_nulls()
+        if (repeats := len(titles) - titles.n_unique()) > _MANY_REPEATS * len(titles):
+            yield (
+                f"  With the title of another: {counted(repeats, 'item')} "
+                f"(the rule --collapse {column!r} shows one of each)."
+            )
+
+
+def _on_the_shelves(model: Model) -> Iterator[str]:
+    contents = model.contents
+    shelves = contents.shelves.whole().head(_SHOWN).column_sizes()
+    if not shelves.any():
+        yield "No two items have enough in common. Check --user, --item and --min-overlap."
+        return
+    yield f"  In the top {_SHOWN} of the most shelves: {_leaders(model, shelves)}."
+    if "last_sold" in contents.arrays:
+        last = contents.arrays["last_sold"][:]
+        is_stale = last[: contents.width] < last.max() - _LONG_UNSOLD * DAY
+        if stale := int((is_stale & (shelves[: contents.width] > 0)).sum()):
+            yield (
+                f"  On shelves, but unsold in the log's last {_LONG_UNSOLD} days: "
+                f"{counted(stale, 'item')} (the rule sold_within leaves them out)."
+            )

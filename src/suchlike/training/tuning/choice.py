@@ -1,0 +1,115 @@
+"""Which similarity serves shelves, which recommendations, and which similar users."""
+
+from dataclasses import dataclass, field, replace
+
+from suchlike import progress
+from suchlike.core.csr import CSR
+from suchlike.data.interactions import Interactions
+from suchlike.measures import InteractionMatrix, KNNConfig, MeasureConfig
+from suchlike.model.options import FitOptions
+from suchlike.training.tuning.leaderboard import Leaderboard, leaderboard
+from suchlike.training.tuning.search import MIN_QUERIES, HyperparameterSearch
+from suchlike.training.tuning.space import DEFAULT_K, SearchSpace
+from suchlike.training.tuning.tasks import Recommendations, Shelves, Task
+
+PURPOSES = ("shelves", "recommendations")
+
+
+@dataclass(frozen=True, kw_only=True)
+class TuningResult:
+    shelves: MeasureConfig
+    recommendations: KNNConfig  # for a known user
+    baskets: KNNConfig  # for a list of items, which anyone may ask about
+    similar_users: MeasureConfig
+    # By purpose, where a trial decided.
+    leaderboards: dict[str, Leaderboard] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class TuningTasks:
+    """The contests that a log allows. Each use sets one up anew, so that none outlives its use."""
+
+    matrices: Interactions
+    labels: CSR | None  # items × items: grades above 0
+    request: FitOptions
+    threads: int
+    on_spark: bool = False  # so only a formula on items may win
+
+    @property
+    def shelves(self) -> HyperparameterSearch:
+        given, seed = self.matrices, self.request.seed
+        task = None
+        if self.labels is not None and len(given.shelved):
+            task = Shelves.from_labels(given.shelved, self.labels, seed, self.threads)
+            if len(task) < MIN_QUERIES:
+                progress.note(
+                    f"The labels cover {len(task)} items with events, and choosing a measure "
+                    f"takes {MIN_QUERIES}, so held-out people are the judge."
+                )
+        if task is None or len(task) < MIN_QUERIES:
+            task = Shelves.from_behaviour(*given.groups, given.are_ratings, seed, self.threads)
+        return self._contest(task, given.shelved, None)
+
+    @property
+    def recommendations(self) -> HyperparameterSearch:
+        given = self.matrices
+        rows, owners = (given.users.rows, None) if given.has_users else given.groups
+        task = Recommendations(rows, owners, self.request.seed, self.threads)
+        users = given.users if given.has_users and not self.on_spark else None
+        return self._contest(task, given.items, users)
+
+    def _contest(
+        self, task: Task, items: InteractionMatrix, users: InteractionMatrix | None
+    ) -> HyperparameterSearch:
+        given, recommends = self.matrices, isinstance(task, Recommendations)
+        given.keep_only(items)
+        fixed = self.request.fixed
+        space = SearchSpace(items, users, recommends, given.are_ratings, fixed, self.on_spark)
+        return HyperparameterSearch(task, space)
+
+
+def choose(trials: TuningTasks) -> TuningResult:
+    """A named measure serves every purpose, exactly as asked. Otherwise trials decide."""
+    request = trials.request
+    if request.names_measure:
+        return named_choice(request)
+
+    leaderboards = {}
+
+    def ranking(purpose: str) -> list[KNNConfig]:
+        """The winner, then the best of each family."""
+        contest: HyperparameterSearch = getattr(trials, purpose)
+        if len(contest.task) < MIN_QUERIES:
+            return [contest.space.default()]
+        winner = contest.winner()
+        leaderboards[purpose] = leaderboard(contest, [winner, *contest.leaders(3)], winner)
+        return [winner, *contest.leaders()]
+
+    shelves, recommendations = map(ranking, PURPOSES)
+    return TuningResult(
+        shelves=shelves[0].similarity,
+        recommendations=recommendations[0],
+        baskets=_for_anyone(recommendations, request),
+        similar_users=MeasureConfig("cosine", binary=not request.weighs_events),
+        leaderboards=leaderboards,
+    )
+
+
+def named_choice(request: FitOptions) -> TuningResult:
+    asked = request.similarity()
+    recipe = KNNConfig(asked, request.k)
+    return TuningResult(shelves=asked, recommendations=recipe, baskets=recipe, similar_users=asked)
+
+
+def _for_anyone(ranking: list[KNNConfig], request: FitOptions) -> KNNConfig:
+    """The best recipe by items, with no pair that rests on one person's history."""
+    winner = next(
+        recipe
+        for recipe in ranking
+        if recipe.by == "items" and not recipe.similarity.declaration.build
+    )
+    if request.min_overlap is not None or winner.similarity.min_overlap >= 2:
+        return winner
+    return KNNConfig(
+        replace(winner.similarity, min_overlap=2), min(winner.k or DEFAULT_K, DEFAULT_K)
+    )

@@ -1,0 +1,79 @@
+"""A contest's result as plain values, for the summary, the model file and the report."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Any, TypedDict
+
+from suchlike.evaluation import metrics
+from suchlike.evaluation.significance import Estimate, estimate, paired
+from suchlike.measures import KNNConfig
+from suchlike.training.tuning.search import HyperparameterSearch
+
+BESTSELLERS = "bestsellers"
+
+
+class TrialResult(TypedDict):
+    name: str
+    similarity: dict[str, Any]  # its settings; none for bestsellers
+    role: str  # "chosen", "baseline" or ""
+    ndcg: dict[str, float | None]
+    precision: float
+    recall: float
+    coverage: float
+    popularity: float | None
+    over_cosine: dict[str, float | None]  # paired differences in NDCG
+    over_best: dict[str, float | None]
+
+
+class Leaderboard(TypedDict):
+    method: str  # what the right answers were
+    queries: int
+    noun: str
+    cut: int
+    trials: int
+    standings: list[TrialResult]  # best first
+
+
+def leaderboard(
+    contest: HyperparameterSearch, recipes: Sequence[KNNConfig], chosen: KNNConfig | None
+) -> Leaderboard:
+    """The recipes beside plain cosine and bestsellers, all on every query."""
+    task, cosine = contest.task, contest.space.default()
+    recipes = contest.ranked([*recipes, cosine], len(task))
+    lists: dict[Any, Any] = dict(zip(recipes, task.lists(recipes, len(task)), strict=True))
+    lists[BESTSELLERS] = task.bestsellers()
+    judged = {entrant: task.judge(answers) for entrant, answers in lists.items()}
+    order = sorted(judged, key=lambda entrant: -judged[entrant]["ndcg"].mean())
+    popularity = task.items.rows.sizes()
+
+    def standing(entrant: KNNConfig | str) -> TrialResult:
+        scores, is_baseline = judged[entrant], entrant in (cosine, BESTSELLERS)
+        return {
+            "name": str(entrant),
+            "similarity": asdict(entrant.similarity) if isinstance(entrant, KNNConfig) else {},
+            "role": "chosen" if entrant == chosen else "baseline" * is_baseline,
+            "ndcg": plain(estimate(scores["ndcg"])),
+            "precision": float(scores["precision"].mean()),
+            "recall": float(scores["recall"].mean()),
+            "coverage": metrics.coverage(lists[entrant], len(popularity)),
+            "popularity": plain(estimate(metrics.popularity_bias(lists[entrant], popularity)))[
+                "mean"
+            ],
+            "over_cosine": plain(paired(scores["ndcg"], judged[cosine]["ndcg"])),
+            "over_best": plain(paired(scores["ndcg"], judged[order[0]]["ndcg"])),
+        }
+
+    return {
+        "method": task.method,
+        "queries": len(task),
+        "noun": task.noun,
+        "cut": task.cut,
+        "trials": len(contest.tried),
+        "standings": list(map(standing, order)),
+    }
+
+
+def plain(found: Estimate) -> dict[str, float | None]:
+    """For JSON, which has no NaN."""
+    return {name: None if math.isnan(value) else value for name, value in found._asdict().items()}

@@ -1,0 +1,219 @@
+"""The two questions that a measure is tried on: what is similar, and what comes next."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property, lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from suchlike.core.csr import CSR, Integers, running_total
+from suchlike.engine import Signal, top_products
+from suchlike.engine.search import tie_order
+from suchlike.evaluation import metrics, splits
+from suchlike.evaluation.metrics import PerQuery
+from suchlike.measures import InteractionMatrix, KNNConfig, MeasureConfig
+from suchlike.measures.summed import top_k_of_each
+
+MAX_ENTRIES = 3_000_000  # a larger log is tried on a sample of its people
+PEOPLE_HELD_OUT = 0.4
+_MANY_USERS = 12_000
+
+
+class Task(ABC):
+    """Sampled queries with known right answers. The first few alone make a cheap trial."""
+
+    cut: int  # the length of the lists that are judged
+    noun: str  # what a query is
+    most: int  # queries
+
+    def __init__(
+        self, items: InteractionMatrix, relevant: CSR, method: str, seed: int, threads: int
+    ) -> None:
+        self.items, self.method, self.threads = items, method, threads
+        answerable = np.flatnonzero(relevant.sizes())
+        self.queries = np.random.default_rng(seed).permutation(answerable)[: self.most]
+        self.relevant = relevant.take(self.queries)
+        self._lists: dict[KNNConfig, CSR] = {}
+        self._kept_signal = lru_cache(4)(MeasureConfig.fit)
+
+    def __len__(self) -> int:
+        return len(self.queries)
+
+    def lists(self, recipes: Sequence[KNNConfig], count: int) -> list[CSR]:
+        """Each recipe's answers to the first `count` queries."""
+        count = min(count, len(self))
+        new = [r for r in recipes if r not in self._lists or len(self._lists[r]) < count]
+        self._lists.update(self._answer(list(dict.fromkeys(new)), self.queries[:count]))
+        return [self._lists[recipe].take(np.arange(count)) for recipe in recipes]
+
+    def judge(self, lists: CSR) -> PerQuery:
+        return metrics.of_lists(lists, self.relevant.take(np.arange(len(lists))), self.cut)
+
+    def bestsellers(self) -> CSR:
+        return most_popular(self.items.rows.sizes(), self._excluded(), self.cut, self.threads)
+
+    def _signal(self, similarity: MeasureConfig, objects: InteractionMatrix) -> Signal:
+        """One that works on all objects is kept, since a heat is often followed by a full trial."""
+        is_costly = similarity.mutual or similarity.declaration.build
+        return (self._kept_signal if is_costly else MeasureConfig.fit)(similarity, objects)
+
+    @abstractmethod
+    def _answer(
+        self, recipes: list[KNNConfig], queries: Integers
+    ) -> Iterator[tuple[KNNConfig, CSR]]: ...
+
+    @abstractmethod
+    def _excluded(self) -> CSR: ...
+
+
+class Shelves(Task):
+    cut, noun, most = 10, "items", 5000
+
+    @classmethod
+    def from_labels(
+        cls, items: InteractionMatrix, labels: CSR, seed: int, threads: int
+    ) -> "Shelves":
+        return cls(items, labels, "the labels", seed, threads)
+
+    @classmethod
+    def from_behaviour(
+        cls,
+        rows: CSR,
+        owners: NDArray[np.int32] | None,
+        are_ratings: bool,
+        seed: int,
+        threads: int,
+    ) -> "Shelves":
+        """The right shelves are the mutual-rank neighbours among people who were held out.
+
+        Their raw co-occurrence would reward bestsellers, which are likely but not alike.
+        """
+        rows, owners, known, unseen = _sampled(rows, owners, seed)
+        held = rows.take(unseen)
+        ratings = held.values if are_ratings and len(held.indices) else None
+        # What they liked counts double, whatever the scale of the ratings.
+        held = held.with_values(None if ratings is None else 1.0 + (ratings >= np.median(ratings)))
+
+        def items_of(part: CSR, chosen: Integers) -> InteractionMatrix:
+            return InteractionMatrix.from_columns(
+                part, None if owners is None else owners[chosen], threads
+            )
+
+        judge = MeasureConfig("cosine", min_overlap=2, mutual=True)
+        relevant = judge.fit(items_of(held, unseen)).top_k(cls.cut, threads=threads)
+        method = "the mutual-rank neighbours among held-out people"
+        return cls(
+            items_of(rows.take(known), known), relevant.with_values(None), method, seed, threads
+        )
+
+    def _answer(
+        self, recipes: list[KNNConfig], queries: Integers
+    ) -> Iterator[tuple[KNNConfig, CSR]]:
+        signals = (self._signal(recipe.similarity, self.items) for recipe in recipes)
+        for position, lists in top_k_of_each(signals, self.cut, queries, self.threads):
+            yield recipes[position], lists
+
+    def _excluded(self) -> CSR:
+        return CSR.from_sizes(np.ones_like(self.queries), self.queries, None, len(self.items))
+
+
+class Recommendations(Task):
+    cut, noun, most = 20, "users", _MANY_USERS
+
+    def __init__(self, rows: CSR, owners: NDArray[np.int32] | None, seed: int, threads: int):
+        """Holds out a share of each row, be it a user's history or a basket."""
+        rows = _sampled(rows, owners, seed)[0]
+        # The less is held out, the more the rest is like the whole, but the more users it takes.
+        share = 0.1 if len(rows) >= _MANY_USERS else 0.2
+        held = splits.per_user(rows.row_of_entries(), rows.indices, share, seed)
+        self.users = InteractionMatrix(rows.where(~held), are_users=True)
+        items = InteractionMatrix.from_columns(self.users.rows, threads=threads)
+        method = f"a held-out {share:.0%} of each history"
+        super().__init__(items, rows.where(held).with_values(None), method, seed, threads)
+        self._last_table: tuple[object, int, CSR] | None = None
+
+    def _answer(
+        self, recipes: list[KNNConfig], queries: Integers
+    ) -> Iterator[tuple[KNNConfig, CSR]]:
+        own = self.users.rows.take(queries)
+        taken, columns = np.unique(own.indices, return_inverse=True)
+        for by, objects, rows in ("items", self.items, taken), ("users", self.users, queries):
+            chosen = [recipe for recipe in recipes if recipe.by == by]
+            for recipe, nearest in self._nearest(chosen, objects, rows):
+                values = recipe.similarity.values_of(self.users)
+                nearest = nearest.head(recipe.k or 0)
+                factors = nearest, values
+                if by == "items":  # the table has a row only for the items that these users took
+                    weights = values.take(queries).values
+                    factors = CSR.from_sizes(own.sizes(), columns, weights, len(taken)), nearest
+                yield (
+                    recipe,
+                    top_products(
+                        *factors,
+                        self.cut,
+                        exclude=own,
+                        popularity=self._popularity,
+                        threads=self.threads,
+                    ),
+                )
+
+    def _nearest(
+        self, recipes: list[KNNConfig], objects: InteractionMatrix, rows: Integers
+    ) -> Iterator[tuple[KNNConfig, CSR]]:
+        """Each recipe's neighbours. The last are kept, since the next trial may change only k."""
+        depth = max([recipe.k or 0 for recipe in recipes], default=0)
+        similarities = list(dict.fromkeys(recipe.similarity for recipe in recipes))
+        keys = [(similarity, objects, len(rows)) for similarity in similarities]
+        tables: Iterable[tuple[int, CSR]]
+        if self._last_table and keys == [self._last_table[0]] and depth <= self._last_table[1]:
+            tables = [(0, self._last_table[2])]
+            depth = self._last_table[1]
+        else:
+            signals = (self._signal(similarity, objects) for similarity in similarities)
+            tables = top_k_of_each(signals, depth, rows, self.threads)
+        for position, table in tables:
+            self._last_table = keys[position], depth, table
+            yield from ((r, table) for r in recipes if r.similarity == similarities[position])
+
+    @cached_property
+    def _popularity(self) -> Integers:
+        return self.items.rows.sizes()
+
+    def _excluded(self) -> CSR:
+        return self.users.rows.take(self.queries)
+
+
+def split_people(
+    rows: CSR, owners: NDArray[np.int32] | None, seed: int
+) -> tuple[Integers, Integers]:
+    """The rows of the people who are kept, and of those held out; a sample, if there are many."""
+    people = np.arange(len(rows)) if owners is None else owners
+    draws = np.random.default_rng(seed).random(people.max(initial=0) + 1)[people]
+    draws *= max(len(rows.indices) / MAX_ENTRIES, 1)
+    is_held = draws < PEOPLE_HELD_OUT
+    return np.flatnonzero(~is_held & (draws < 1)), np.flatnonzero(is_held)
+
+
+def _sampled(
+    rows: CSR, owners: NDArray[np.int32] | None, seed: int
+) -> tuple[CSR, NDArray[np.int32] | None, Integers, Integers]:
+    """The rows that trials use, their owners, and which of them are kept and held out."""
+    known, unseen = split_people(rows, owners, seed)
+    if len(known) + len(unseen) == len(rows):
+        return rows, owners, known, unseen
+    chosen = np.sort(np.concatenate([known, unseen]))
+    rows = rows.take(chosen)
+    # Each trial has arrays with a place for every item, and a sample misses most of a long tail.
+    numbers = running_total(rows.column_sizes() > 0)
+    rows = CSR.from_sizes(rows.sizes(), numbers[rows.indices], rows.values, int(numbers[-1]))
+    owners = None if owners is None else owners[chosen]
+    return rows, owners, chosen.searchsorted(known), chosen.searchsorted(unseen)
+
+
+def most_popular(popularity: Integers, exclude: CSR, k: int, threads: int | None) -> CSR:
+    """For each row, the k most popular items that it does not name."""
+    best = tie_order(popularity)[: k + int(exclude.sizes().max(initial=0))]
+    table = CSR.from_sizes(np.array([len(best)]), best, popularity[best] * 1.0, len(popularity))
+    everyone = CSR.from_sizes(np.ones(len(exclude), int), np.zeros(len(exclude), int), None, 1)
+    return top_products(everyone, table, k, exclude=exclude, popularity=popularity, threads=threads)

@@ -1,0 +1,1 @@
+"""Brings a model up to date with new events, catalogue rows and labels."""

@@ -1,0 +1,133 @@
+"""Merges new data into a model's own, and fits again with the choices that it records."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from suchlike import progress
+from suchlike.core import forks
+from suchlike.core.compiled.pool import thread_count
+from suchlike.core.errors import InputError, NoEvents, suggestion
+from suchlike.core.storage.atomic import exclusively
+from suchlike.core.storage.ids import SomeIds
+from suchlike.data import Source, read_catalog, read_labels
+from suchlike.data.dataset import Dataset
+from suchlike.data.table import counted
+from suchlike.model import Model, load
+from suchlike.model.assembly import Settings
+from suchlike.model.contents import Contents
+from suchlike.model.options import FitOptions
+from suchlike.training.fit import fit_dataset
+from suchlike.training.keywords import LAYOUT, gather_options
+from suchlike.training.reading import labels_join, split_layout
+from suchlike.training.updating import merging
+from suchlike.training.updating.removal import remove
+
+
+def update(model: Model | str | PathLike[str], *events: Source, **options: Any) -> Model:
+    """The model with new data. Given a model's path, it also replaces that file.
+
+    Args:
+        *events: Exports. A row that an earlier export had counts once.
+        **options: `catalog` rows replace those with the same id, and `labels` add to the rest.
+            `remove_users` and `remove_items` stay out even if their rows come again. `weights`
+            add types of event. The rules of `config` replace the recorded ones. `threads` and
+            the overrides of guesses about files are as for `fit`.
+    """
+    if isinstance(model, Model):
+        return _updated(model, events, **{k: v for k, v in options.items() if v is not None})
+    load(model)  # says so if it is no model
+    with exclusively(Path(model)):
+        updated = update(load(model), *events, **options)
+        updated.save(model)
+    return updated
+
+
+def _updated(
+    model: Model,
+    events: Iterable[Source],
+    catalog: Source | None = None,
+    labels: Source | None = None,
+    remove_users: SomeIds = (),
+    remove_items: SomeIds = (),
+    weights: Mapping[str, float] | None = None,
+    config: str | PathLike[str] | None = None,
+    threads: int | None = None,
+    **layout: Any,
+) -> Model:
+    for name in layout.keys() - LAYOUT:
+        raise InputError(f"An update has no setting named {name!r}.{suggestion(name, LAYOUT)}")
+    forks.require_polars()
+    # Not the model's own, which would keep the old events in memory all through the fit.
+    inputs, settings = (
+        Contents(model.contents.archive).inputs,
+        Settings.recorded(model.contents.facts),
+    )
+    if config is not None:
+        settings = _reconfigured(settings, config)
+    if weights is not None:
+        all_weights = {**(settings.request.weights or {}), **weights}
+        settings = replace(settings, request=replace(settings.request, weights=all_weights))
+    if not len(inputs.events):  # the first log sets the layout, and gives something to choose from
+        settings = replace(settings, layout=settings.layout | layout)
+    merged = _with_new(inputs, events, catalog, labels, settings.layout | layout)
+    merged, settings = remove(merged, settings, remove_users, remove_items)
+    if not len(merged.events) and (len(inputs.events) or merged.catalog is None):
+        raise InputError("That would remove every event, so the model stays as it is.")
+    earlier = model if len(inputs.events) or not len(merged.events) else None
+    del inputs
+    updated = fit_dataset(merged, settings, thread_count(threads), earlier)
+    if config is not None:
+        updated.plan(settings.rules)  # as a query's, in which an unknown id is an error
+    return updated
+
+
+def _reconfigured(settings: Settings, config: str | PathLike[str]) -> Settings:
+    """With the file's rules and weights. Its other settings must be the recorded ones."""
+    new, *_ = gather_options({"config": config}, None, None)
+    for name in FitOptions.names():
+        value = getattr(new.request, name)
+        unchanged = getattr(FitOptions, name), getattr(settings.request, name)
+        if name not in ("weights", "image_folder") and value not in unchanged:
+            raise InputError(f"{config} changes {name}, which takes a new `suchlike fit`.")
+    request = replace(settings.request, weights=new.request.weights or settings.request.weights)
+    return replace(settings, request=request, rules=new.rules, layout=settings.layout | new.layout)
+
+
+def _with_new(
+    inputs: Dataset,
+    exports: Iterable[Source],
+    catalog: Source,
+    labels: Source,
+    layout: dict[str, Any],
+) -> Dataset:
+    of_events, of_catalog, of_labels = split_layout(layout)
+    for export in exports:
+        try:
+            new = merging.read_export(export, inputs.events, **of_events)
+        except NoEvents as quiet_day:
+            progress.note(str(quiet_day))
+            continue
+        merged = merging.merge_events(inputs.events, new)
+        fresh = len(merged) - len(inputs.events)
+        progress.note(
+            "\n".join([*new.notes, f"{fresh:,} of its {counted(len(new), 'row')} are new."])
+        )
+        inputs = replace(inputs, events=merged)
+    if catalog is not None:
+        listing = read_catalog(catalog, **of_catalog)
+        both = merging.merge_catalogs(inputs.catalog, listing, catalog)
+        progress.note(
+            "\n".join(
+                [*listing.notes, f"{len(both) - len(inputs.catalog or ()):,} of them are new."]
+            )
+        )
+        inputs = replace(inputs, catalog=both)
+    if labels is not None:
+        judged = read_labels(labels, **of_labels)
+        unknown = labels_join(judged.item, judged.similar_item, inputs.items["item"])
+        progress.note("\n".join([*judged.notes, *unknown]))
+        inputs = replace(inputs, labels=merging.merge_labels(inputs.labels, judged))
+    return inputs

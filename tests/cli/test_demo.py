@@ -1,0 +1,31 @@
+import shlex
+
+import polars as pl
+
+import suchlike
+from suchlike.cli.demo.files import write_store
+
+
+def test_shelves_find_what_the_editors_listed(store):
+    labels = pl.read_csv(store / "labels.csv", infer_schema=False)
+    shelves = suchlike.fit(store / "events.csv").to_frame()
+    found = labels.join(shelves, on=["item", "similar_item"])
+    assert len(found) / len(labels) > 0.7  # Ten apps at random would find 0.03.
+
+
+def test_the_store_is_the_same_each_time_but_keeps_changed_files(store, tmp_path):
+    (tmp_path / "catalog.csv").write_text("item,title\n0001,Mine\n")
+    write_store(tmp_path)
+    assert (tmp_path / "catalog.csv").read_text() == "item,title\n0001,Mine\n"
+    for name in ["events.csv", "labels.csv", "README.txt"]:
+        assert (tmp_path / name).read_bytes() == (store / name).read_bytes()
+
+
+def test_the_demo_shows_shelves_and_its_next_steps_work(command):
+    status, out, err = command("demo", "my store")
+    assert status == 0
+    assert "synthetic" in err
+    assert out.count("Similar to") == 3
+    steps = [shlex.split(line)[1:] for line in err.splitlines() if line.startswith("  suchlike ")]
+    steps.remove(["serve", "my store/store.model"])  # it would never return
+    assert [command(*step).status for step in steps] == [0] * 4
