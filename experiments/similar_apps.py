@@ -18,7 +18,8 @@ from suchlike import content, ranking
 from suchlike.data import read_catalog, read_labels
 from suchlike.evaluation.metrics import of_groups
 from suchlike.evaluation.significance import paired
-from suchlike.ranking.folds import cross_validate, random_folds
+from suchlike.evaluation.splits import query_folds
+from suchlike.ranking.cross_validation import cross_validate
 from suchlike.ranking.letor import Letor
 
 LIST_SIZE = 20
@@ -59,7 +60,7 @@ def catalog_lists(folder, threads):
     signals = content.fit_signals(catalog, image_folder=folder, threads=threads)
     X = np.column_stack([signal.score(*pairs, threads) for signal in signals.values()])
     sizes = np.full(len(listed), LIST_SIZE)
-    return Letor(X, np.float32(y), sizes, random_folds(len(sizes), 5, seed=0), np.arange(len(y)))
+    return Letor(X, np.float32(y), sizes, query_folds(len(sizes), 5, seed=0), np.arange(len(y)))
 
 
 def measured(scores, data):

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+from suchlike.evaluation.splits import query_folds, rotation
 from suchlike.ranking import LEARNERS, SimListMKL
-from suchlike.ranking.folds import random_folds, rotation
 from tests.ranking.support import planted
 
 
@@ -64,7 +64,7 @@ def test_compare_takes_files_as_folds_or_deals_its_own(rank):
 
 
 def test_each_query_is_tested_once_and_never_in_training():
-    masks = np.array(list(rotation(random_folds(23, 5, seed=0))))
+    masks = np.array(list(rotation(query_folds(23, 5, seed=0))))
     assert (masks.sum(axis=1) == 1).all()
     assert (masks[:, 2].sum(axis=0) == 1).all()
 

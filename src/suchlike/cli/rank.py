@@ -101,8 +101,9 @@ def compare(
     """
     from suchlike.evaluation.metrics import of_groups
     from suchlike.evaluation.significance import paired
+    from suchlike.evaluation.splits import query_folds
     from suchlike.ranking import LEARNERS, SimListMKL, default_learner, learner_named
-    from suchlike.ranking.folds import cross_validate, random_folds
+    from suchlike.ranking.cross_validation import cross_validate
     from suchlike.ranking.letor import Letor
 
     kinds = list(dict.fromkeys(map(learner_named, learner or LEARNERS)))
@@ -112,7 +113,7 @@ def compare(
     if folds is None and len(files) >= 3:
         dealt = data.sources
     else:
-        dealt = random_folds(len(data.sizes), 5 if folds is None else folds, seed)
+        dealt = query_folds(len(data.sizes), 5 if folds is None else folds, seed)
     say(f"{len(data.sizes):,} queries in {dealt.max() + 1} folds.")
     results = []
     for ranker in rankers:

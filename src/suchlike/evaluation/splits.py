@@ -1,18 +1,22 @@
-"""Ways to hold out part of a log. Each takes one element per event and says which are held out.
+"""Every way to split data for training and testing.
 
-An event whose user is -1 is a guest's. Only a split by time holds those out.
+A split of a log takes one element per event, and returns a mask of the held-out events. An event
+whose user is -1 is a guest's. Only a split by time holds those out.
 """
+
+from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import NDArray
 
 from suchlike.core.csr import Integers, running_total
+from suchlike.core.errors import InputError, whole_number
 
 Mask = NDArray[np.bool_]
 
 
 def by_time(time: Integers, share: float) -> Mask:
-    """The latest events. Those of one moment stay together, so about that share of them."""
+    """About that share of the events, the latest. Events with equal times stay together."""
     if not len(time):
         return np.zeros(0, np.bool_)
     ascending = np.sort(time)
@@ -32,20 +36,39 @@ def last_event(user: Integers, time: Integers) -> Mask:
 
 def per_user(user: Integers, item: Integers, share: float, seed: int) -> Mask:
     """A random share of each user's items, with every repeat of them; never all of them."""
-    place, items, luck = _shuffled(user, item, seed)
-    return np.asarray((place < np.minimum(np.floor(items * share + luck), items - 1)) & (user >= 0))
+    place, items, jitter = _shuffled(user, item, seed)
+    return np.asarray(
+        (place < np.minimum(np.floor(items * share + jitter), items - 1)) & (user >= 0)
+    )
 
 
 def folds(user: Integers, item: Integers, count: int, seed: int) -> Integers:
     """Each event's fold. A user's items are dealt out evenly; guests' events are in fold -1."""
-    place, _, luck = _shuffled(user, item, seed)
-    return np.where(user >= 0, (place + (luck * count).astype(np.int64)) % count, -1)
+    place, _, jitter = _shuffled(user, item, seed)
+    return np.where(user >= 0, (place + (jitter * count).astype(np.int64)) % count, -1)
+
+
+def query_folds(queries: int, count: int, seed: int) -> Integers:
+    """Each query's fold, at random. The folds are as equal in size as they can be."""
+    if whole_number(count, name="folds", least=3) > queries:
+        raise InputError(f"{count} folds need at least {count} queries, and there are {queries}.")
+    rng = np.random.default_rng(whole_number(seed, name="seed", least=0))
+    return rng.permutation(queries) % count
+
+
+def rotation(fold_of: Integers) -> Iterator[tuple[Mask, Mask, Mask]]:
+    """Train, validation and test masks, as in LETOR: the fold before the test fold validates."""
+    count = int(fold_of.max()) + 1
+    for fold in range(count):
+        validation, test = fold_of == (fold - 1) % count, fold_of == fold
+        yield ~(validation | test), validation, test
 
 
 def _shuffled(
     user: Integers, item: Integers, seed: int
 ) -> tuple[Integers, Integers, NDArray[np.float64]]:
-    """Per event: its item's place in a shuffle of its user's, their number, and a user's draw.
+    """For each event: its item's rank among its user's shuffled items, their count, and a
+    uniform random number that is the same for all of that user's events.
 
     The order of the events plays no part.
     """

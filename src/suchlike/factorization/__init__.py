@@ -3,19 +3,13 @@
 The names load on first use, so that `vectors` does not import scikit-learn.
 """
 
-from importlib import import_module
 from typing import TYPE_CHECKING
 
+from suchlike.core.lazy import lazy_exports
+
 if TYPE_CHECKING:
-    from suchlike.factorization.deep import DeepFM
-    from suchlike.factorization.machines import FFM, FM
-
-__all__ = ["FFM", "FM", "DeepFM"]
-
-_MODULE_OF = {"FM": "machines", "FFM": "machines", "DeepFM": "deep"}
-
-
-def __getattr__(name: str) -> object:
-    if name not in _MODULE_OF:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_MODULE_OF[name]}"), name)
+    from suchlike.factorization.deep import DeepFM as DeepFM
+    from suchlike.factorization.machines import FFM as FFM
+    from suchlike.factorization.machines import FM as FM
+else:
+    __all__, __getattr__ = lazy_exports(__name__, {"machines": ["FM", "FFM"], "deep": ["DeepFM"]})
