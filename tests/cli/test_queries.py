@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 import suchlike
-from suchlike.model.result_schema import FORMULA
+from suchlike.data.sinks.formulas import FORMULA
 
 
 @pytest.fixture(autouse=True)

@@ -92,7 +92,7 @@ def test_one_table_is_replaced_and_the_others_are_left_alone(model, tmp_path):
     path, table = tmp_path / "shop.db", 'x"; DROP TABLE orders; --'
     sql(path, "CREATE TABLE orders AS SELECT 42")
     model.export(path, n=4, table=table)
-    model.export(path, n=1, table=table)
+    model.export(path, n=1, table=table, force=True)
     assert sql(path, "SELECT * FROM orders") == [(42,)]
     shelf = sql(path, f"SELECT * FROM '{table}' WHERE item = 'A'")
     assert shelf == [("A", 1, "B", pytest.approx(0.5981, abs=1e-4))]
@@ -107,7 +107,7 @@ def test_an_interrupted_export_leaves_a_database_as_it_was(model, tmp_path, monk
     monkeypatch.setattr(pl.DataFrame, "iter_slices", interrupt)
     for name in ["old.db", "new.db"]:
         with pytest.raises(KeyboardInterrupt):
-            model.export(tmp_path / name, n=1)
+            model.export(tmp_path / name, n=1, force=True)
     assert READERS["db"](tmp_path / "old.db") == before
     assert not (tmp_path / "new.db").exists()
 

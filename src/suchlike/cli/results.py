@@ -63,7 +63,8 @@ def _rounded(match: "Match") -> str:
 
 
 def _csv(what: "What", answers: Answers, explain: bool) -> str:
-    from suchlike.model.result_schema import COLUMNS, FORMULA, as_plain_words, formula_error
+    from suchlike.data.sinks.formulas import FORMULA, as_plain_words, formula_error
+    from suchlike.model.result_schema import COLUMNS
 
     lines: list[str] = []
     # With its usual line ending, since older Pythons quote only the line breaks that are in it.

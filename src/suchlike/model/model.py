@@ -158,15 +158,17 @@ class Model:
         n: int = 10,
         *,
         table: str | None = None,
+        force: bool = False,
         threads: int | None = None,
         **rules: Any,
     ) -> int:
         """Write `to_frame` as .csv, .parquet, .jsonl or a `table` of a .db; count its rows."""
+        from suchlike.data import sinks
         from suchlike.model import export
 
-        export.check_destination(Path(path), table, self._planner.files(rules))
+        sinks.check(path, table=table, inputs=self._planner.files(rules))
         frame = self.to_frame(what, n, threads=threads, **rules)
-        export.write(frame, Path(path), what, table)
+        export.write(frame, path, what, table, force)
         noun = "items" if what == "items" else "users"
         total = self.contents.facts["counts"][noun]
         if empty := total - int((frame["rank"] == 1).sum()):

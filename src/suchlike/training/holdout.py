@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from suchlike.core.errors import InputError, suggestion, whole_number
 from suchlike.data import Events, Labels
 from suchlike.data.dataset import Dataset, events_frame, labels_frame, some_events
+from suchlike.data.sinks.files import write_file
 from suchlike.evaluation import splits
-from suchlike.model.export import write_table
 
 Kind = Literal["time", "last", "user", "folds", "labels"]
 
@@ -103,4 +103,4 @@ def write_split(folder: Path, suffix: str, train: Dataset, test: Events | Labels
     folder.mkdir(parents=True, exist_ok=True)
     for name, frame in frames.items():
         as_text = pl.col(pl.Datetime).dt.to_string("%Y-%m-%dT%H:%M:%S%.fZ")
-        write_table(frame.with_columns(as_text), folder / f"{name}{suffix}.csv", private=True)
+        write_file(frame.with_columns(as_text), folder / f"{name}{suffix}.csv", private=True)
