@@ -6,6 +6,7 @@ from suchlike import neighbors, score_pairs
 from suchlike.core.csr import CSR
 from suchlike.core.errors import InputError
 from suchlike.measures import MEASURES, InteractionMatrix, MeasureConfig
+from suchlike.measures.scopes import values_as
 from tests.brute_force import STRATEGIES, as_lists, assert_best, force, presence, random_matrix
 
 RATINGS = np.array([[5, 3, 0], [4, 0, 2], [1, 2, 5], [2, 5, 4], [0, 0, 3]]).T
@@ -142,7 +143,7 @@ def test_weighted_measures_equal_their_definitions(strategy, values, monkeypatch
 )
 def test_normalisation_uses_stored_values_only(normalize, expected):
     objects = InteractionMatrix(CSR.from_scipy(sparse.csr_array([[1, 2, 5], [4, 0, 0]])))
-    found = objects.with_values_as(normalize, present=False).values
+    found = values_as(objects, normalize, present=False).values
     assert found == pytest.approx(expected, abs=1e-5)
 
 

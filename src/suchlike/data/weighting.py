@@ -10,26 +10,26 @@ from numpy.typing import NDArray
 from suchlike.core.csr import CSR, Floats, Integers
 from suchlike.core.errors import InputError, suggestion
 from suchlike.data import DAY, Events
+from suchlike.data.event_options import EventOptions
 from suchlike.data.events import GUEST
 from suchlike.data.table import listed
-from suchlike.model.options import FitOptions
 
 _SHORTEST_LIMIT = 100
 
 
-def strengths(events: Events, request: FitOptions, now: int | None) -> NDArray[np.float32] | None:
+def strengths(events: Events, options: EventOptions, now: int | None) -> NDArray[np.float32] | None:
     """What each event counts for: its type's weight, halved for each half-life before `now`.
 
     By default, that is the time of the last event.
     """
-    if not request.weighs_events:
+    if not options.weighs_events:
         return None
     strength = np.ones(len(events))
-    if request.weights is not None:
-        strength *= type_weights(events, request.weights)
-    if request.half_life is not None:
+    if options.weights is not None:
+        strength *= type_weights(events, options.weights)
+    if options.half_life is not None:
         time = _times(events, "--half-life")
-        halvings = ((time.max() if now is None else now) - time) / (request.half_life * DAY)
+        halvings = ((time.max() if now is None else now) - time) / (options.half_life * DAY)
         strength *= 0.5 ** halvings.clip(max=30)  # an old event fades, but is still an event
     return strength.astype(np.float32)
 
@@ -77,12 +77,12 @@ def in_visits(events: Events, gap_minutes: float) -> Events:
     return replace(events, basket=basket, baskets=pl.Series(dtype=pl.String))
 
 
-def usual_limit(census: Integers, times: int) -> int:
+def usual_limit(histogram: Integers, times: int) -> int:
     """A size that only a crawler or a wholesaler passes: some times the 99th percentile.
 
-    `census` says how many rows have each size, from 0.
+    `histogram` says how many rows have each size, from 0.
     """
-    up_to = census[1:].cumsum()
+    up_to = histogram[1:].cumsum()
     if not up_to.any():
         return _SHORTEST_LIMIT
     percentile = 1 + up_to.searchsorted(99 * (up_to[-1] - 1) // 100, "right")

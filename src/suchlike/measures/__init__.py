@@ -1,7 +1,7 @@
 """Similarity measures, each declared once, as data."""
 
+from suchlike.data.interaction_matrix import InteractionMatrix
 from suchlike.measures.config import MeasureConfig
-from suchlike.measures.interaction_matrix import InteractionMatrix
 from suchlike.measures.knn_config import KNNConfig
 from suchlike.measures.registry import MEASURES
 

@@ -9,13 +9,14 @@ import numpy as np
 
 from suchlike.core.csr import CSR, Floats, Integers
 from suchlike.core.errors import InputError, finite, suggestion, whole_number
+from suchlike.data.interaction_matrix import InteractionMatrix
 from suchlike.engine import PerCandidate, Score, Signal, Sum
 from suchlike.engine.terms import leaves
 from suchlike.measures.formula import Scope
-from suchlike.measures.interaction_matrix import InteractionMatrix
 from suchlike.measures.measure import Measure
 from suchlike.measures.mutual import MutualRank
 from suchlike.measures.registry import find
+from suchlike.measures.scopes import scope_for, values_as
 from suchlike.measures.summed import Summed
 from suchlike.measures.weights import NORMALIZATIONS
 
@@ -86,7 +87,7 @@ class MeasureConfig:
 
     def values_of(self, objects: InteractionMatrix) -> CSR:
         """The objects' rows, with the values as these settings count them."""
-        return objects.with_values_as(self.normalize, present=self.counts_presence)
+        return values_as(objects, self.normalize, present=self.counts_presence)
 
     def fit(self, objects: InteractionMatrix) -> Signal:
         signal: Signal
@@ -97,8 +98,8 @@ class MeasureConfig:
                 built = built.adjusted(partial(_multiply, factor.fit(objects)))
             signal = built
         else:
-            scope = objects.scope(
-                self.declaration, self.params, self.normalize, self.counts_presence
+            scope = scope_for(
+                objects, self.declaration, self.params, self.normalize, self.counts_presence
             )
             hides_empty = not objects.lists_empty and not objects.rows.sizes().all()
             score = self.score(scope, objects.count, lambda: objects.people, hides_empty)

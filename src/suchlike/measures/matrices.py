@@ -9,10 +9,10 @@ from scipy import sparse
 
 from suchlike.core.csr import CSR, Integers
 from suchlike.core.errors import InputError, suggestion, whole_number
+from suchlike.data.interaction_matrix import InteractionMatrix
 from suchlike.engine import Signal
 from suchlike.measures import lin
 from suchlike.measures.config import MeasureConfig
-from suchlike.measures.interaction_matrix import InteractionMatrix
 from suchlike.measures.sizes import all_nearest
 
 

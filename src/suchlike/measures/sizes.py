@@ -6,10 +6,10 @@ import numpy as np
 
 from suchlike.core import memory
 from suchlike.core.csr import CSR
+from suchlike.data.interaction_matrix import InteractionMatrix
 from suchlike.engine import Signal
 from suchlike.evaluation.significance import estimate
 from suchlike.measures.config import MeasureConfig
-from suchlike.measures.interaction_matrix import InteractionMatrix
 from suchlike.measures.mutual import DEPTH, MutualRank
 
 _ENTRY_BYTES = 8

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from suchlike.core.errors import InputError, finite, whole_number
+from suchlike.data.event_options import EventOptions
 from suchlike.measures import MeasureConfig
 from suchlike.measures.registry import OF_VALUES
 
@@ -90,6 +91,16 @@ class FitOptions:
     @property
     def weighs_events(self) -> bool:
         return self.weights is not None or self.half_life is not None
+
+    @property
+    def events(self) -> EventOptions:
+        return EventOptions(
+            weights=self.weights,
+            half_life=self.half_life,
+            visit_gap=self.visit_gap,
+            max_history=self.max_history,
+            values_as_given=self.names_measure,
+        )
 
     @property
     def fixed(self) -> dict[str, Any]:

@@ -137,7 +137,7 @@ def _people_sharing(
     counts, known = np.zeros(len(queries), np.int64), np.maximum(queries, others) < contents.width
     if known.any() and not contents.shelves_only:
         matrices = contents.scorers.matrices
-        items = matrices.shelved if shelved else matrices.public
+        items = matrices.by_basket if shelved else matrices.anonymous
         counts[known] = items.people_sharing(queries[known], others[known])
     return counts
 

@@ -29,7 +29,7 @@ class Scorers:
 
     @cached_property
     def matrices(self) -> Interactions:
-        return Interactions(self._contents.inputs.events, self.request, thread_count(None))
+        return Interactions(self._contents.inputs.events, self.request.events, thread_count(None))
 
     def recipe(self, purpose: str) -> KNNConfig:
         record = self._facts[purpose]
@@ -51,11 +51,11 @@ class Scorers:
             return signal_of_column(self._contents.inputs, self.request)
         if "blend" in self._facts:
             return self.blend
-        return self.recipe("shelves").similarity.fit(self.matrices.shelved)
+        return self.recipe("shelves").similarity.fit(self.matrices.by_basket)
 
     @cached_property
     def baskets(self) -> Signal:
-        return self.recipe("baskets").similarity.fit(self.matrices.public)
+        return self.recipe("baskets").similarity.fit(self.matrices.anonymous)
 
     @cached_property
     def users(self) -> Signal:

@@ -101,7 +101,7 @@ class Browsing:
         elif signal == LABELS and grades is not None:
             return _best_first(*alike(grades).row(item))
         elif item < contents.width:
-            events = scorers.recipe("shelves").similarity.fit(scorers.matrices.shelved)
+            events = scorers.recipe("shelves").similarity.fit(scorers.matrices.by_basket)
             allowed = None if mask is None else mask[: contents.width]
             found, scores = events.top_k(k, np.array([item]), allowed, 1).row(0)
             if signal != FACTORS or not len(found):

@@ -11,13 +11,15 @@ from pyspark import RDD
 
 from suchlike.core.csr import CSR, Integers
 from suchlike.measures import InteractionMatrix, MeasureConfig
+from suchlike.measures.scopes import values_as
 from suchlike.measures.totals import Grouped, Totals
 from suchlike.measures.weights import Whole, needs_weighing, normalized, weighed
 from suchlike.spark.log import Log
-from suchlike.spark.merged import Merged
+from suchlike.spark.merged import MergedShard
 from suchlike.spark.shuffle import kept, pooled
 
-View = Literal["shelved", "public", "items", "users", "histories"]  # as `Interactions` names them
+# As `Matrices` names them.
+View = Literal["by_basket", "anonymous", "personalized", "users", "histories"]
 
 
 class Part(NamedTuple):
@@ -101,11 +103,11 @@ class DistributedMatrix:
         return replace(self, parts=self.parts.map(apply), is_changed=True)
 
 
-def _part(view: View, present: bool, merged: Merged) -> Part:
+def _part(view: View, present: bool, merged: MergedShard) -> Part:
     objects = getattr(merged, view)
     if view == "histories":
         objects = InteractionMatrix(objects, are_users=True)
-    rows = objects.with_values_as(None, present=present)
+    rows = values_as(objects, None, present=present)
     return Part(rows, merged.user_ids if objects.are_users else None, objects.owners)
 
 

@@ -100,7 +100,9 @@ def _choose(log: Log, request: FitOptions) -> TuningResult:
         sample = log.sample(MAX_ENTRIES)
     threads = thread_count(None)
     return choose(
-        TuningTasks(Interactions(sample, request, threads), None, request, threads, on_spark=True)
+        TuningTasks(
+            Interactions(sample, request.events, threads), None, request, threads, on_spark=True
+        )
     )
 
 
@@ -157,7 +159,9 @@ class Fit:
         with step("Finding neighbours"):
             shelves = gather(self._lists("items", k))
             baskets = choice.baskets
-            public = gather(self._nearest(self._view("public"), baskets.similarity, baskets.k or k))
+            public = gather(
+                self._nearest(self._view("anonymous"), baskets.similarity, baskets.k or k)
+            )
             outline = Outline(
                 events=log.events,
                 users=log.users,
@@ -175,36 +179,36 @@ class Fit:
     def _lists(self, what: What, n: int) -> "RDD[Ranked]":
         choice = self._choice
         if what == "items":
-            return self._nearest("shelved", choice.shelves, self._shelf_length(n))
+            return self._nearest("by_basket", choice.shelves, self._shelf_length(n))
         if what == "users":
             return self._nearest("users", choice.similar_users, n)
         similarity, k = choice.recommendations.similarity, choice.recommendations.k or n
         histories = self._spread("histories", similarity.counts_presence)
-        neighbors = self._nearest(self._view("items"), similarity, k)
+        neighbors = self._nearest(self._view("personalized"), similarity, k)
         weights = histories.normalized(similarity.normalize)
         return recommend(weights, neighbors, k, self._popularity(), n)
 
     def _shelf_length(self, n: int) -> int:
         """The model's, so that one search serves both; unless such lists would fill the blocks."""
         k = self._settings.request.k
-        is_found = ("shelved", self._choice.shelves, k) in self._found
+        is_found = ("by_basket", self._choice.shelves, k) in self._found
         return max(n, k) if is_found or k * len(self._log.items) <= self._log.events else n
 
     def _view(self, view: View) -> View:
         """The plainest name for the same matrix, so that work on it is done once."""
-        if view == "items" and "user" not in self._log.outsized():
-            view = "public"
-        if view == "public" and not (self._log.has_baskets and self._log.users):
-            view = "shelved"
+        if view == "personalized" and "user" not in self._log.outsized():
+            view = "anonymous"
+        if view == "anonymous" and not (self._log.has_baskets and self._log.users):
+            view = "by_basket"
         return view
 
     def _popularity(self) -> Integers:
         present = self._choice.recommendations.similarity.counts_presence
-        return self._spread(self._view("items"), present).summary.by_item.count
+        return self._spread(self._view("personalized"), present).summary.by_item.count
 
     def _find_spread(self, view: View, present: bool) -> DistributedMatrix:
         spread = DistributedMatrix.of(self._log, view, present=present)
-        if view == "shelved" and not any(spread.summary.entries):
+        if view == "by_basket" and not any(spread.summary.entries):
             raise nothing_counts()
         return spread
 

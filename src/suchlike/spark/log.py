@@ -16,11 +16,11 @@ from suchlike.data.batches import check_not_empty, kind_of_values, notes_on_read
 from suchlike.data.cells import mangled_id_notes
 from suchlike.data.dataset import events_frame, no_events, positions, titled
 from suchlike.data.events import GUEST
-from suchlike.data.interactions import WholeLog, guards_sizes, outsized
+from suchlike.data.interactions import SizeHistograms, WholeLog, outsized
 from suchlike.data.layout import Layout
 from suchlike.data.times import MISSING
 from suchlike.model.options import FitOptions
-from suchlike.spark.merged import Census, Merged, pooled_census
+from suchlike.spark.merged import MergedShard, pooled_histograms
 from suchlike.spark.shards import Findings, Shard, deal
 from suchlike.spark.shuffle import kept, pooled
 from suchlike.spark.sources import Source
@@ -93,17 +93,20 @@ class Log:
         self._shards = shards.flatMap(
             partial(_completed, self.item_ids, survey.types, order, self._times)
         )
-        whole = WholeLog(self.users > 0, max(self._times, default=None), census={})
-        self._merged = kept(self._shards.map(partial(Merged, request, whole)))
+        whole = WholeLog(self.users > 0, max(self._times, default=None))
+        self._merged = kept(self._shards.map(partial(MergedShard, request.events, whole)))
 
-    def each(self, work: Callable[[Merged], Result]) -> "RDD[Result]":
+    def each(self, work: Callable[[MergedShard], Result]) -> "RDD[Result]":
         """One result for each shard. Items have their numbers in the whole log."""
-        census = self._census
-        return self._merged.map(lambda merged: work(merged.knowing(census)))
+        histograms = self._histograms
+        return self._merged.map(lambda merged: work(merged.with_histograms(histograms)))
 
     def outsized(self) -> dict[str, tuple[int, int]]:
         """By noun: how many, and above what size."""
-        found = {noun: outsized(sizes, noun, self._request) for noun, sizes in self._census.items()}
+        found = {
+            noun: outsized(sizes, noun, self._request.events)
+            for noun, sizes in self._histograms.items()
+        }
         return {noun: (count, limit) for noun, (count, limit) in found.items() if count}
 
     def last_sold(self) -> NDArray[np.int64] | None:
@@ -121,10 +124,10 @@ class Log:
         return read_events(frame, basket="basket" if "basket" in frame.columns else None)
 
     @cached_property
-    def _census(self) -> Census:
-        if not guards_sizes(self._request):
+    def _histograms(self) -> SizeHistograms:
+        if not self._request.events.guards_sizes:
             return {}
-        return pooled(self._merged.map(lambda merged: merged.own_census), pooled_census)
+        return pooled(self._merged.map(lambda merged: merged.own_histograms), pooled_histograms)
 
 
 def _completed(

@@ -11,11 +11,11 @@ from pyspark import RDD
 from scipy import sparse
 
 from suchlike.core.csr import CSR, Integers
+from suchlike.data.interaction_matrix import shared_owners
 from suchlike.engine import Search, Sum
 from suchlike.engine.lists import rerank
 from suchlike.engine.postings import transpose
 from suchlike.measures import MeasureConfig, mutual
-from suchlike.measures.interaction_matrix import shared_owners
 from suchlike.measures.summed import themselves
 from suchlike.measures.vocabulary import scope_of, span_of
 from suchlike.spark.blocks import Block, in_blocks

@@ -48,7 +48,9 @@ def compare(
         check_report_destination(Path(report))
     inputs = read_dataset(events, catalog, labels, settings.layout)
     request = replace(settings.request, measure=None, params=None)
-    trials = trials_of(inputs, Interactions(inputs.events, request, threads), request, threads)
+    trials = trials_of(
+        inputs, Interactions(inputs.events, request.events, threads), request, threads
+    )
 
     boards = {}
     for purpose in PURPOSES:

@@ -71,7 +71,7 @@ def fit_dataset(
     """With an `earlier` model, what it chose and learned carries over."""
     request = settings.request
     learning.check(inputs, settings)
-    matrices = Interactions(inputs.events, request, threads)
+    matrices = Interactions(inputs.events, request.events, threads)
     if len(inputs.events) and not len(matrices.groups[0].indices):
         raise nothing_counts()
     if earlier is None:
@@ -116,11 +116,13 @@ def _rank(
             tables[key] = all_nearest(similarity, among, k, threads)
         return tables[key]
 
-    shelves = nearest(KNNConfig(choice.shelves), matrices.shelved)
-    baskets = recommendations = nearest(choice.baskets, matrices.public)
+    shelves = nearest(KNNConfig(choice.shelves), matrices.by_basket)
+    baskets = recommendations = nearest(choice.baskets, matrices.anonymous)
     if not settings.shelves_only:
         own = choice.recommendations
         if "user" in matrices.outsized:  # so the next matrix is another, and needs the room
             matrices.keep_only(None)
-        recommendations = nearest(own, matrices.users if own.by == "users" else matrices.items)
+        recommendations = nearest(
+            own, matrices.users if own.by == "users" else matrices.personalized
+        )
     return Results(shelves=shelves, baskets=baskets, recommendations=recommendations)

@@ -5,8 +5,8 @@ import pytest
 
 import suchlike
 from suchlike.data import read_events
+from suchlike.data.event_options import EventOptions
 from suchlike.data.interactions import Interactions
-from suchlike.model.options import FitOptions
 
 TYPED = [
     "ann,tea,View,2026-01-01",
@@ -81,7 +81,7 @@ def test_a_return_cancels_even_with_no_weight(write_log):
 def test_first_times_are_exact():
     time = pl.Series([5, 3, 10**15, 10**15 + 1]).cast(pl.Datetime("us"))
     events = read_events(pl.DataFrame({"user": "u", "item": list("aabc"), "time": time}))
-    assert Interactions(events, FitOptions(), 1).times().tolist() == [3, 10**15, 10**15 + 1]
+    assert Interactions(events, EventOptions(), 1).times().tolist() == [3, 10**15, 10**15 + 1]
 
 
 def test_a_crawler_is_not_the_second_person_of_a_pair(ratings, write_log):
@@ -93,15 +93,17 @@ def test_a_crawler_is_not_the_second_person_of_a_pair(ratings, write_log):
 
 @pytest.mark.parametrize("layout", [{}, {"basket": "user", "user": "none"}])
 def test_popularity_counts_what_the_items_matrix_holds(ratings, write_log, layout):
-    matrices = Interactions(read_events(write_log(ratings), **layout), FitOptions(max_history=3), 1)
-    sizes = matrices.items.rows.sizes()
+    matrices = Interactions(
+        read_events(write_log(ratings), **layout), EventOptions(max_history=3), 1
+    )
+    sizes = matrices.personalized.rows.sizes()
     assert sizes.sum() < len(ratings)
     assert matrices.popularity().tolist() == sizes.tolist()
 
 
 def test_a_matrix_that_was_let_go_is_freed_and_returns_the_same(ratings, write_log):
-    matrices = Interactions(read_events(write_log(ratings)), FitOptions(max_history=3), 1)
-    shelved, before = weakref.ref(matrices.shelved), matrices.shelved.rows.to_scipy().toarray()
-    matrices.keep_only(matrices.items)
+    matrices = Interactions(read_events(write_log(ratings)), EventOptions(max_history=3), 1)
+    shelved, before = weakref.ref(matrices.by_basket), matrices.by_basket.rows.to_scipy().toarray()
+    matrices.keep_only(matrices.personalized)
     assert shelved() is None
-    assert (matrices.shelved.rows.to_scipy().toarray() == before).all()
+    assert (matrices.by_basket.rows.to_scipy().toarray() == before).all()

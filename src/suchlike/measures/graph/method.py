@@ -12,8 +12,8 @@ from suchlike import progress
 from suchlike.core import memory
 from suchlike.core.compiled.pool import thread_count
 from suchlike.core.csr import CSR, Integers
+from suchlike.data.interaction_matrix import InteractionMatrix
 from suchlike.engine.dense import Adjust, Dense
-from suchlike.measures.interaction_matrix import InteractionMatrix
 
 Mask = NDArray[np.bool_]
 Result = TypeVar("Result")

@@ -71,7 +71,7 @@ def _side_by_side(
     inputs: Dataset, request: FitOptions, board: Leaderboard, id: str | None, threads: int
 ) -> dict[str, Any]:
     """One item's shelf under each leading measure, and under the cosine baseline."""
-    items = Interactions(inputs.events, request, threads).shelved
+    items = Interactions(inputs.events, request.events, threads).by_basket
     # By default an item that people know, but not the very top, which is often postage or the like.
     item = int(np.argsort(-items.rows.sizes(), kind="stable")[min(9, len(items) - 1)])
     if id is not None:

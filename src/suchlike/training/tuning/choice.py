@@ -39,8 +39,8 @@ class TuningTasks:
     def shelves(self) -> HyperparameterSearch:
         given, seed = self.matrices, self.request.seed
         task = None
-        if self.labels is not None and len(given.shelved):
-            task = Shelves.from_labels(given.shelved, self.labels, seed, self.threads)
+        if self.labels is not None and len(given.by_basket):
+            task = Shelves.from_labels(given.by_basket, self.labels, seed, self.threads)
             if len(task) < MIN_QUERIES:
                 progress.note(
                     f"The labels cover {len(task)} items with events, and choosing a measure "
@@ -48,7 +48,7 @@ class TuningTasks:
                 )
         if task is None or len(task) < MIN_QUERIES:
             task = Shelves.from_behaviour(*given.groups, given.are_ratings, seed, self.threads)
-        return self._contest(task, given.shelved, None)
+        return self._contest(task, given.by_basket, None)
 
     @property
     def recommendations(self) -> HyperparameterSearch:
@@ -56,7 +56,7 @@ class TuningTasks:
         rows, owners = (given.users.rows, None) if given.has_users else given.groups
         task = Recommendations(rows, owners, self.request.seed, self.threads)
         users = given.users if given.has_users and not self.on_spark else None
-        return self._contest(task, given.items, users)
+        return self._contest(task, given.personalized, users)
 
     def _contest(
         self, task: Task, items: InteractionMatrix, users: InteractionMatrix | None

@@ -1,8 +1,8 @@
 """The objects to compare, with the work that measures on them can share."""
 
-from collections.abc import Mapping
 from copy import copy
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,12 +11,6 @@ from suchlike.core.csr import CSR, Integers
 from suchlike.engine import Combine, Score, Sum
 from suchlike.engine.pairs import score_pairs
 from suchlike.engine.postings import transpose
-from suchlike.measures.formula import Scope
-from suchlike.measures.measure import Measure
-from suchlike.measures.vocabulary import scope_of, span_of
-from suchlike.measures.weights import normalized, weighed
-
-_SCOPES_KEPT = 4  # each may hold a weight for every entry
 
 
 class InteractionMatrix:
@@ -39,7 +33,7 @@ class InteractionMatrix:
         self.rows = rows.with_values(None) if all_ones else rows
         self.are_users, self.owners, self.lists_empty = are_users, owners, lists_empty
         self.count = Sum()
-        self._scopes: dict[object, Scope] = {}
+        self.cache: dict[object, Any] = {}  # weights that measures on this matrix share
 
     @classmethod
     def from_columns(
@@ -52,9 +46,9 @@ class InteractionMatrix:
         return cls(transpose(rows, threads), owners=owners)
 
     def twin(self) -> "InteractionMatrix":
-        """The same objects, with weights of their own, which go when the twin does."""
+        """The same matrix with an empty cache, which is freed with the copy."""
         twin = copy(self)
-        twin._scopes = {}
+        twin.cache = {}
         return twin
 
     def __len__(self) -> int:
@@ -68,34 +62,6 @@ class InteractionMatrix:
     def people_sharing(self, first: Integers, second: Integers) -> Integers:
         counted = Score(term=self.people, overlap=self.people)
         return score_pairs(self.rows, self.rows, counted, first, second, 1).astype(np.int64)
-
-    def with_values_as(self, normalize: str | None, *, present: bool) -> CSR:
-        if present:
-            return self.rows.with_values(None)
-        return normalized(self.rows, normalize, self.are_users)
-
-    def scope(
-        self, measure: Measure, settings: Mapping[str, float], normalize: str | None, present: bool
-    ) -> Scope:
-        """The names for a measure's formula. Measures that weigh alike get the same terms."""
-        used = {name: value for name, value in settings.items() if name in measure.weight}
-        key = (present or normalize, measure.weight, *used.items(), measure.precise)
-        if key not in self._scopes or measure.needs_nonnegative:
-            given = self.with_values_as(normalize, present=present)
-            rows, by_column = weighed(given, measure, used, self.are_users)
-            if len(self._scopes) >= _SCOPES_KEPT:
-                del self._scopes[next(iter(self._scopes))]
-            scope = scope_of(
-                rows,
-                rows,
-                self.count,
-                n=rows.width,
-                span=lambda: span_of(rows.values_or_ones()),
-                precise=measure.precise,
-                by_column=by_column,
-            )
-            self._scopes.setdefault(key, scope)
-        return self._scopes[key]
 
 
 def shared_owners(rows: CSR, owners: Integers) -> Sum:
