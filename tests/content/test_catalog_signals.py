@@ -10,7 +10,7 @@ import pytest
 from PIL import Image
 
 from benchmarks.catalogs import niches, shop_catalog
-from suchlike.content import ALL_TEXT, CatalogSignals, fit_signals, images, tfidf
+from suchlike.content import ALL_TEXT, CatalogSignals, fit_signals, images, registry, tfidf
 from suchlike.core.errors import InputError
 from suchlike.core.storage import Archive
 from suchlike.data import read_catalog
@@ -115,6 +115,18 @@ def test_stored_signals_score_records_as_they_did_the_items(shop, tmp_path):
         loaded.for_records([{"prize": 3}])
 
 
+def test_each_encoder_refuses_arrays_that_disagree(shop):
+    metadata, arrays = shop[1].pack()
+    registry.validate(metadata, arrays, N)
+    for name, array in arrays.items():
+        wrong = [array[: len(array) // 8], array.astype(np.float64)]
+        if name.endswith(("indptr", "indices", "codes", "holders")):
+            wrong.append(np.full_like(array, np.iinfo(array.dtype).max))
+        for each in wrong:
+            with pytest.raises(ValueError):
+                registry.validate(metadata, arrays | {name: each}, N)
+
+
 def test_text_is_the_cosine_of_tf_idf():
     texts = ["Red wool <b>hat</b> red", "rêd silk", "股票直播 wool", "股票", "red"]
     bags = ["red wool hat red", "red silk", "股 票 直 播 股票 票直 直播 wool", "股 票 股票", "red"]
@@ -151,12 +163,12 @@ def test_kinds_can_be_overridden():
 @pytest.mark.parametrize("name", ["description", "vector"])
 def test_approximate_lists_are_close_and_repeatable(name, monkeypatch):
     monkeypatch.setattr(tfidf, "TOTAL_BUDGET", 0)
-    monkeypatch.setattr(tfidf, "LEAST_BUDGET", 1000)
+    monkeypatch.setattr(tfidf, "MIN_BUDGET", 1000)
     monkeypatch.setattr(vector_index, "MAX_EXACT", 0)
     points = np.random.default_rng(0).normal(size=(2000, 8))
     signal = fit({"description": shop_catalog(2000)["description"], "vector": points})[name]
     lists = signal.top_k(10, threads=1)
-    assert signal.space.approximate() and signal.recall(lists) > 0.9
+    assert signal.encoder.approximate() and signal.recall(lists) > 0.9
     assert lists.indices.tolist() == signal.top_k(10, threads=2).indices.tolist()
 
 

@@ -1,9 +1,9 @@
-"""What the comparisons of all kinds of column have in common."""
+"""The base class of the column encoders, and helpers that bound their memory."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
 import polars as pl
@@ -26,7 +26,7 @@ _BATCH = 20_000
 
 @dataclass(frozen=True)
 class Context:
-    """What reading a column may use, and where it reports."""
+    """The options for encoding a column, and the list that collects notes for the user."""
 
     threads: int
     images: ImageSource
@@ -36,34 +36,46 @@ class Context:
 
 
 class ColumnEncoder(ABC, Generic[Features]):
-    """One column of the catalogue, encoded, and how to compare any cells with it.
+    """Holds the features of one column's items, encodes new cells, and compares the two.
 
-    Its whole state is JSON facts and one-dimensional arrays; the rest is derived on first use.
+    Its whole state is JSON metadata and one-dimensional arrays; the rest is derived on first use.
+    Each subclass is declared in `registry.ENCODERS`.
     """
 
-    def __init__(self, facts: dict[str, Any], arrays: Mapping[str, Array]) -> None:
-        self.facts, self.arrays = facts, arrays
+    parses_cells: ClassVar[bool] = False  # if so, filled cells that end up missing are reported
+
+    def __init__(self, metadata: dict[str, Any], arrays: Mapping[str, Array]) -> None:
+        self.metadata, self.arrays = metadata, arrays
+
+    @staticmethod
+    def detect(sample: pl.Series) -> ColumnSpec | None:
+        """The column's kind, if this encoder recognises its cells. Tried before `kinds.infer`."""
+        return None
 
     @classmethod
     @abstractmethod
-    def fit(cls, cells: pl.Series, choice: ColumnSpec, context: Context) -> Self: ...
+    def fit(cls, cells: pl.Series, spec: ColumnSpec, context: Context) -> Self: ...
 
     @property
     @abstractmethod
+    def item_features(self) -> Features:
+        """The features of the catalogue's items."""
+
+    @property
     def own(self) -> Features:
-        """The catalogue's items."""
+        return self.item_features
 
     @abstractmethod
-    def encode(self, cells: pl.Series, context: Context) -> Features: ...
+    def encode(self, cells: pl.Series, context: Context) -> Features:
+        """The features of new cells."""
 
     @abstractmethod
     def present(self) -> Mask:
         """Which of the catalogue's items have a value."""
 
     @abstractmethod
-    def score(
-        self, asked: Features, queries: Integers, others: Integers, threads: int
-    ) -> Scores: ...
+    def score(self, asked: Features, queries: Integers, others: Integers, threads: int) -> Scores:
+        """The score of each pair of a row of `asked` and an item; NaN if either is missing."""
 
     @abstractmethod
     def search(
@@ -76,6 +88,7 @@ class ColumnEncoder(ABC, Generic[Features]):
         return False
 
     def approximate(self) -> bool:
+        """Whether `search` may miss some of the best items."""
         return False
 
     def best_of(
@@ -88,7 +101,7 @@ class ColumnEncoder(ABC, Generic[Features]):
 
 
 def in_batches(search: Callable[[Integers], CSR], queries: Integers) -> CSR:
-    """The lists of all the queries, with working memory for only some at a time."""
+    """Search for the queries a batch at a time, and stack the lists."""
     starts = range(0, len(queries) or 1, _BATCH)
     return CSR.stacked([search(queries[at : at + _BATCH]) for at in starts])
 
@@ -96,7 +109,7 @@ def in_batches(search: Callable[[Integers], CSR], queries: Integers) -> CSR:
 def in_pieces(
     score: Callable[[Integers, Integers], Any], queries: Integers, others: Integers, threads: int
 ) -> Scores:
-    """The scores of all the pairs, from pieces small enough for the processor's cache."""
+    """Score the pairs in parallel, in pieces small enough for the processor's cache."""
     scores, size = np.empty(len(queries), np.float32), 1 << 16
 
     def work(start: int) -> None:

@@ -2,29 +2,14 @@
 
 import re
 from dataclasses import dataclass
-from enum import StrEnum
 
 import numpy as np
 import polars as pl
 
+from suchlike.content.registry import Kind as Kind
 from suchlike.content.tokens import without_markup
 from suchlike.core.errors import InputError, suggestion
 from suchlike.data import values
-
-
-class Kind(StrEnum):
-    SHORT_TEXT = "short-text"
-    LONG_TEXT = "long-text"
-    TAGS = "tags"
-    CATEGORY = "category"
-    PATH = "path"
-    ORDINAL = "ordinal"
-    NUMBER = "number"
-    DATE = "date"
-    HISTOGRAM = "histogram"
-    VECTOR = "vector"
-    IMAGE = "image"
-    IGNORE = "ignore"
 
 
 @dataclass(frozen=True)
@@ -80,8 +65,6 @@ def sample_of(cells: pl.Series) -> pl.Series:
 
 def infer(cells: pl.Series, *, is_id: bool = False, is_title: bool = False) -> ColumnSpec:
     sample = sample_of(cells)
-    if choice := _numeric_lists(sample):
-        return choice
     text = values.as_text(sample).drop_nulls()
     if text.is_empty():
         return ColumnSpec(Kind.IGNORE, "empty")
@@ -118,32 +101,6 @@ def _repeats(cells: pl.Series) -> float:
     """The share of filled cells whose value is in another cell too."""
     cells = values.as_text(cells) if cells.dtype == pl.Object or cells.dtype.is_nested() else cells
     return _share(cells.drop_nulls().is_duplicated())
-
-
-def _numeric_lists(sample: pl.Series) -> ColumnSpec | None:
-    if not (sample.dtype.is_nested() or sample.dtype == pl.String) or sample.is_empty():
-        return None
-    sample = sample.head(200)
-    if sample.dtype == pl.String:
-        sample = sample.filter(sample.str.contains(r"^[-+\d\s.,;|eE\[\](){}]+$"))
-        is_bracketed = _share(sample.str.contains(r"^[\[({]")) > 0.5
-        if len(sample) < 2 or not (is_bracketed or sample.str.count_matches(r"[\s,;|]").min() > 2):  # type: ignore[operator]
-            return None
-    lists = values.number_lists(sample)
-    width = usual_width(lists)
-    lists = lists.filter(
-        (lists.list.len() == width) & (lists.list.drop_nulls().list.len() == width)
-    )
-    if width < 2 or len(lists) < _MOST * len(sample):
-        return None
-    vectors = np.nan_to_num(values.as_vectors(lists, width)).astype(np.float64)
-    totals = vectors.sum(axis=1)
-    is_counts = (vectors == vectors.round()).all() or np.allclose(totals, totals[0], rtol=0.03)
-    return ColumnSpec(Kind.HISTOGRAM if is_counts and vectors.min() >= 0 else Kind.VECTOR)
-
-
-def usual_width(lists: pl.Series) -> int:
-    return int(np.bincount(lists.list.len().drop_nulls().to_numpy(), minlength=1).argmax())
 
 
 def _listed(parts: pl.Series) -> ColumnSpec:

@@ -14,7 +14,7 @@ from suchlike.measures.vector_index import FEW_QUERIES
 
 _QUERIES, _NEIGHBOURS = 1000, 10
 _FULL_AGREEMENT = 0.3  # standard deviations between the text's neighbours and random pairs
-_LEAST_AGREEMENT = 0.01  # enough to break ties
+_MIN_AGREEMENT = 0.01  # enough to break ties
 _MAX_NOISE = 0.4
 _ANCHOR_WEIGHT = 3.0  # keeps the blend near the text where the columns add nothing to it
 
@@ -31,16 +31,16 @@ def weights(
     rows = np.concatenate([each.row_of_entries() for each in lists])
     neighbours = np.concatenate([each.indices for each in lists])
     everyone = np.arange(len(sample)).repeat(2 * _NEIGHBOURS)
-    strangers = (sample[everyone] + random.integers(1, max(size, 2), len(everyone))) % size
+    random_items = (sample[everyone] + random.integers(1, max(size, 2), len(everyone))) % size
 
     found, noise = np.zeros(len(signals)), np.zeros((len(signals), len(everyone)))
     for at, (name, signal) in enumerate(signals.items()):
         near = signal.score(sample[rows], neighbours, threads)
-        far = signal.score(sample[everyone], strangers, threads)
+        far = signal.score(sample[everyone], random_items, threads)
         usual = _mean(far)
         noise[at] = np.nan_to_num(far - usual)
-        askers = random.permutation(np.flatnonzero(signal.space.present()))[:FEW_QUERIES]
-        best = signal.top_k(k, askers, threads=threads).values_or_ones()
+        queries = random.permutation(np.flatnonzero(signal.encoder.present()))[:FEW_QUERIES]
+        best = signal.top_k(k, queries, threads=threads).values_or_ones()
         spread = np.sqrt(_mean((far - usual) ** 2))
         lifts = _means_by(rows, near, len(sample)) - _means_by(everyone, far, len(sample))
         agreement = _ANCHOR_WEIGHT if name in anchors else _agreement(lifts, spread)
@@ -48,21 +48,21 @@ def weights(
 
     # Columns such as numbers score every pair, so many of them would drown the text in chance.
     broad = np.array([not signal.proposes for signal in signals.values()])
-    found[broad] /= _copies(noise[broad])
+    found[broad] /= _redundancy(noise[broad])
     excess = (found[broad] @ noise[broad]).std() / (_MAX_NOISE * np.sqrt((~broad).sum()))
     found[broad] /= max(excess, 1)
     return dict(zip(signals, (found / found.sum()).tolist(), strict=True))
 
 
 def _agreement(lifts: Floats, spread: float) -> float:
-    """From near 0 to 1, counting only the lift beyond two standard errors."""
+    """A signal's agreement with the anchors, up to 1: its lift beyond two standard errors."""
     lift, count = _mean(lifts), max(np.isfinite(lifts).sum(), 1)
     sure = lift - 2 * np.sqrt(_mean((lifts - lift) ** 2) / count)
-    return float(np.clip(sure / max(_FULL_AGREEMENT * spread, 1e-9), _LEAST_AGREEMENT, 1))
+    return float(np.clip(sure / max(_FULL_AGREEMENT * spread, 1e-9), _MIN_AGREEMENT, 1))
 
 
-def _copies(scores: Floats) -> Floats:
-    """How many of the signals say what each says: 1 if it is alone, 3 for one of three twins."""
+def _redundancy(scores: Floats) -> Floats:
+    """Each signal's summed squared correlation with all: 1 if unique, 3 if it has two copies."""
     units = scores / np.linalg.norm(scores, axis=1, keepdims=True).clip(min=1e-9)
     return np.asarray(np.square(units @ units.T).sum(axis=1)).clip(min=1)
 

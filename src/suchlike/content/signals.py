@@ -1,4 +1,4 @@
-"""A catalogue's signals: what they answer, how they are stored, and new records as queries."""
+"""A catalogue's signals: scoring, search, storage, and new records as queries."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
@@ -11,10 +11,7 @@ from numpy.typing import NDArray
 
 from suchlike.content.encoder import ColumnEncoder, Context, Mask, Scores
 from suchlike.content.images import ImageSource
-from suchlike.content.kinds import Kind
-from suchlike.content.numeric import Levels, Numbers, Paths
-from suchlike.content.tfidf import Terms
-from suchlike.content.vectors import Meanings, Pictures, Vectors
+from suchlike.content.registry import ENCODERS, Kind, encoder_state
 from suchlike.core.compiled import pool
 from suchlike.core.csr import CSR, Integers
 from suchlike.core.errors import InputError, suggestion
@@ -23,23 +20,25 @@ from suchlike.data import values
 from suchlike.data.formats.frames import whole_frame
 from suchlike.data.table import listed
 
-_SPACES: dict[str, type[ColumnEncoder[Any]]] = {
-    space.__name__: space for space in (Terms, Numbers, Levels, Paths, Vectors, Meanings, Pictures)
-}
 _RECALL_QUERIES = 40
 
 
 @dataclass(frozen=True, eq=False)
 class ColumnSignal:
-    """Follows `engine.Signal`. A pair scores NaN if either value is missing."""
+    """One column's `engine.Signal`. A pair scores NaN if either value is missing."""
 
     columns: tuple[str, ...]  # several, for the signals on all text together
     kind: Kind
     proposes: bool  # whether its top-k is a useful source of candidates
     size: int  # of the catalogue
-    space: ColumnEncoder[Any] = field(repr=False)
+    tag: str = field(repr=False)  # the encoder's key in `registry.ENCODERS`
+    encoder: ColumnEncoder[Any] = field(repr=False)
     # For records: their features, if any has the column, and their count.
     records: tuple[Any, int] | None = field(default=None, repr=False)
+
+    @property
+    def space(self) -> ColumnEncoder[Any]:
+        return self.encoder
 
     def top_k(
         self,
@@ -48,27 +47,27 @@ class ColumnSignal:
         allowed: Mask | None = None,
         threads: int | None = None,
     ) -> CSR:
-        asked, count = self.records or (self.space.own, self.size)
+        asked, count = self.records or (self.encoder.item_features, self.size)
         queries = np.arange(count) if queries is None else _checked(queries, count)
         k, threads = min(k, self.size), pool.thread_count(threads)
         if asked is None:
             return CSR.blank(len(queries), self.size)
         if self.records:
-            return self.space.search(asked, k, queries, allowed, threads)
-        lists = self.space.search(asked, k + 1, queries, allowed, threads)
+            return self.encoder.search(asked, k, queries, allowed, threads)
+        lists = self.encoder.search(asked, k + 1, queries, allowed, threads)
         return lists.where(lists.indices != queries.astype(np.int32).repeat(lists.sizes())).head(k)
 
     def score(self, queries: Integers, candidates: Integers, threads: int | None = None) -> Scores:
-        asked, count = self.records or (self.space.own, self.size)
+        asked, count = self.records or (self.encoder.item_features, self.size)
         queries, candidates = _checked(queries, count), _checked(candidates, self.size)
         if asked is None:
             return np.full(len(queries), np.nan, np.float32)
-        return self.space.score(asked, queries, candidates, pool.thread_count(threads))
+        return self.encoder.score(asked, queries, candidates, pool.thread_count(threads))
 
     def recall(self, lists: CSR, seed: int = 0, threads: int | None = None) -> float:
         """The share of a sample's true best items that `lists`, from `top_k(k)`, hold."""
         k, everyone, found, wanted = lists.sizes().max(initial=0), np.arange(self.size), 0, 0
-        if not self.space.approximate():
+        if not self.encoder.approximate():
             return 1.0
         for query in np.random.default_rng(seed).permutation(len(lists))[:_RECALL_QUERIES]:
             scores = self.score(np.full(self.size, query), everyone, threads)
@@ -128,36 +127,36 @@ class CatalogSignals(Mapping[str, ColumnSignal]):
             asked = None
             if columns.keys() & signal.columns:
                 cells = joined([columns.get(column, blank) for column in signal.columns])
-                asked = signal.space.encode(cells, context)
+                asked = signal.encoder.encode(cells, context)
             signals[name] = replace(signal, records=(asked, count))
         return replace(self, signals=signals, notes=tuple(dict.fromkeys(context.notes)))
 
     def pack(self) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
-        """Facts for JSON, and one-dimensional arrays."""
+        """Metadata for JSON, and one-dimensional arrays."""
         described = []
         arrays: dict[str, NDArray[Any]] = {}
         for number, (name, signal) in enumerate(self.signals.items()):
-            space = signal.space
-            arrays |= {f"{number}.{part}": array[:] for part, array in space.arrays.items()}
+            encoder = signal.encoder
+            arrays |= {f"{number}.{part}": array[:] for part, array in encoder.arrays.items()}
             described.append(
                 {"name": name, "columns": list(signal.columns), "kind": signal.kind.value}
                 | {"proposes": signal.proposes, "size": signal.size, "weight": self.weights[name]}
-                | {"space": type(space).__name__, "facts": space.facts, "parts": list(space.arrays)}
+                | {"space": signal.tag, "facts": encoder.metadata, "parts": list(encoder.arrays)}
             )
         return {"signals": described, "fields": [*self.fields], "notes": [*self.notes]}, arrays
 
     @classmethod
-    def unpack(cls, facts: Mapping[str, Any], arrays: Mapping[str, Array]) -> Self:
-        """Reads no array until a signal is used."""
+    def unpack(cls, metadata: Mapping[str, Any], arrays: Mapping[str, Array]) -> Self:
+        """Restore what `pack` returned. No array is read until a signal is used."""
         signals, weights = {}, {}
-        for number, each in enumerate(facts["signals"]):
-            parts = {part: arrays[f"{number}.{part}"] for part in each["parts"]}
-            space = _SPACES[each["space"]](each["facts"], parts)
+        for number, each in enumerate(metadata["signals"]):
+            tag, *state = encoder_state(metadata, arrays, number)
+            columns, encoder = tuple(each["columns"]), ENCODERS[tag].load()(*state)
             signals[each["name"]] = ColumnSignal(
-                tuple(each["columns"]), Kind(each["kind"]), each["proposes"], each["size"], space
+                columns, Kind(each["kind"]), each["proposes"], each["size"], tag, encoder
             )
             weights[each["name"]] = each["weight"]
-        return cls(signals, tuple(facts["fields"]), tuple(facts["notes"]), weights)
+        return cls(signals, tuple(metadata["fields"]), tuple(metadata["notes"]), weights)
 
 
 def check_column(name: str, known: tuple[str, ...]) -> None:
@@ -167,7 +166,7 @@ def check_column(name: str, known: tuple[str, ...]) -> None:
 
 
 def joined(columns: list[pl.Series]) -> pl.Series:
-    """The one column as it is, or the text of several."""
+    """Join several columns' text, row by row. A single column is returned as it is."""
     if len(columns) == 1:
         return columns[0]
     rows = zip(*map(values.as_lists, columns), strict=True)
