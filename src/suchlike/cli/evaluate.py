@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from typer import Argument, Option
 
 import suchlike
-from suchlike.cli import options as shared
 from suchlike.cli.options import (
     CatalogFile,
     ListLength,
@@ -16,17 +15,19 @@ from suchlike.cli.options import (
     TableOrJson,
     Threads,
     as_keywords,
+    flags,
     takes,
     with_options,
 )
 from suchlike.cli.terminal import columns, say, show
+from suchlike.model.options import CompareKeywords, FitKeywords
 
 if TYPE_CHECKING:
     from suchlike.training.evaluate import Evaluation
     from suchlike.training.tuning.leaderboard import Leaderboard
 
 
-@with_options(shared.MEASURE, shared.SETTINGS, shared.LEARNING, shared.LAYOUT)
+@with_options({name: flag for name, flag in flags(FitKeywords).items() if name != "shelves_only"})
 def evaluate(
     source: Annotated[
         list[str], Argument(metavar="MODEL|EVENTS", help="A model, or events to fit.")
@@ -94,7 +95,7 @@ def _table(found: "Evaluation") -> str:
     return f"Against {found.against}, with 95% intervals:\n{columns(rows)}"
 
 
-@with_options(shared.SETTINGS, shared.LAYOUT)
+@with_options(CompareKeywords)
 def compare(
     events: Annotated[
         list[str], Argument(metavar="EVENTS", help="Files, a folder, or - for stdin.")

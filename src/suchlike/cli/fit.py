@@ -4,11 +4,10 @@ from itertools import permutations
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument
 
 import suchlike
 from suchlike import progress
-from suchlike.cli import options as shared
 from suchlike.cli.options import (
     CatalogFile,
     ReportFile,
@@ -20,9 +19,10 @@ from suchlike.cli.options import (
 )
 from suchlike.cli.terminal import say
 from suchlike.core.errors import InputError, whole_number
+from suchlike.model.options import FitKeywords
 
 
-@with_options(shared.MEASURE, shared.SETTINGS, shared.LEARNING, shared.LAYOUT)
+@with_options(FitKeywords)
 def fit(
     output: Annotated[Path, takes("MODEL", "Where to save the model.", "-o", "--output")],
     events: Annotated[
@@ -31,9 +31,6 @@ def fit(
     catalog: CatalogFile = None,
     labels: Annotated[str | None, takes("FILE", "Pairs known to be alike.")] = None,
     report: ReportFile = None,
-    shelves_only: Annotated[
-        bool, Option("--shelves-only", help="Keep no user ids or histories in the model.")
-    ] = False,
     threads: Threads = None,
     spark: Annotated[
         str | None, takes("MASTER", "Fit on Spark; the model is shelves-only.")
@@ -71,8 +68,7 @@ def fit(
     elif spark_conf or spark_export or n is not None:
         raise InputError("--spark-conf, --spark-export and -n go with --spark MASTER.")
     else:
-        keywords |= {"shelves_only": shelves_only or None, "threads": threads}
-        _save(suchlike.fit(events or None, **keywords), output)
+        _save(suchlike.fit(events or None, threads=threads, **keywords), output)
 
 
 def _export_folders(entries: list[str], output: Path) -> dict[str, str]:
@@ -102,7 +98,7 @@ def _fit_on_spark(
     from suchlike import spark
 
     with spark.session(master, conf):
-        fitted = spark.fit(events, **keywords)
+        fitted = spark.fit(events or [], **keywords)
         for what, folder in folders.items():
             fitted.check_export(folder, what, n)
         _save(fitted.model(), output)

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option, Typer
 
 from suchlike.cli.options import (
-    LAYOUT,
     Seed,
     Threads,
     as_keywords,
+    flags,
     named_values,
     parameters_of,
     takes,
@@ -17,6 +17,7 @@ from suchlike.cli.options import (
 )
 from suchlike.cli.terminal import say, show
 from suchlike.core.errors import InputError
+from suchlike.data.layout import LayoutKeywords
 
 if TYPE_CHECKING:
     from suchlike.factorization.estimator import Machine
@@ -43,11 +44,12 @@ Kinds = Annotated[
 ]
 Ignored = Annotated[list[str] | None, takes("FIELD", "Leave a field out. Repeatable.")]
 
+_LAYOUT = flags(LayoutKeywords)
 _FILE_SETTINGS = ("header", "separator", "encoding", "sheet")
 _INPUT = {
     "users": Annotated[str | None, takes("FILE", "One row for each user, to join.")],
     "items": Annotated[str | None, takes("FILE", "One row for each item, to join.")],
-    **{name: LAYOUT[name] for name in ("user", "item", "time", *_FILE_SETTINGS, "decimal")},
+    **{name: _LAYOUT[name] for name in ("user", "item", "time", *_FILE_SETTINGS, "decimal")},
     "value": Annotated[str | None, takes("COL", "What to predict: a rating or a label.")],
 }
 for _side in "users", "items":
@@ -55,7 +57,10 @@ for _side in "users", "items":
     _INPUT[f"{_side}_header"] = Annotated[
         bool | None, Option(f"--{_side}-header/--{_side}-no-header", help="Like --header.")
     ]
-    _INPUT |= {f"{_side}_{name}": LAYOUT[f"catalog_{name}"] for name in _FILE_SETTINGS[1:]}
+    _INPUT |= {
+        f"{_side}_{name}": Annotated[str | None, takes(metavar, f"Like --{name}.")]
+        for name, metavar in {"separator": "MARK", "encoding": "NAME", "sheet": "NAME"}.items()
+    }
 
 
 @app.command()

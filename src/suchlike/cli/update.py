@@ -6,12 +6,12 @@ from typing import Annotated, Any
 from typer import Argument
 
 import suchlike
-from suchlike.cli import options as shared
 from suchlike.cli.options import ModelFile, Threads, as_keywords, takes, with_options
 from suchlike.cli.terminal import say
+from suchlike.model.options import UpdateKeywords
 
 
-@with_options({"weight": shared.SETTINGS["weight"]}, shared.LAYOUT)
+@with_options(UpdateKeywords)
 def update(
     path: ModelFile,
     events: Annotated[

@@ -2,8 +2,9 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
@@ -40,7 +41,7 @@ _JSON_DOCUMENT = re.compile(
 
 def open_tables(source: Source, layout: FileLayout) -> list[Table]:
     forks.require_polars()
-    parts = source if isinstance(source, (list, tuple)) else [source]
+    parts: Sequence[Any] = source if isinstance(source, (list, tuple)) else [source]
     if not parts:
         raise InputError("No files were given.")
     if all(isinstance(part, (str, os.PathLike)) for part in parts):

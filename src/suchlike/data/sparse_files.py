@@ -1,7 +1,7 @@
 """Reads libsvm, libffm and LETOR files: `label [qid:N] [field:]feature:value ... [# comment]`."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -16,7 +16,7 @@ from suchlike.core import forks
 from suchlike.core.csr import CSR
 from suchlike.core.errors import InputError
 from suchlike.data.formats.files import File, count_lines, find_files, text_blocks
-from suchlike.data.layout import FileLayout, Source
+from suchlike.data.layout import FileLayout
 from suchlike.data.table import shortened
 
 MAX_FEATURE = 2**31 - 2
@@ -41,7 +41,7 @@ class _Form(NamedTuple):
     has_queries: bool
 
 
-def read_sparse(paths: Source) -> SparseFile:
+def read_sparse(paths: str | os.PathLike[str] | Sequence[str | os.PathLike[str]]) -> SparseFile:
     """Reads a file, several files, a folder or "-", packed or not."""
     forks.require_polars()
     given = [paths] if isinstance(paths, (str, os.PathLike)) else paths

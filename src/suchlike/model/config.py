@@ -5,24 +5,28 @@ from pathlib import Path
 from typing import Any
 
 from suchlike.core.errors import InputError
-from suchlike.model.rules.rules import Rules
+from suchlike.core.options import declared
+from suchlike.model.options import FitKeywords
+from suchlike.model.rules.rules import Rules, StoredRuleKeywords
 
 _LARGEST = 16 << 20
 _DEEPEST = 32
 _DEEP_KEY = r"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){%d}"""
 _BACKSLASH = "Write a Windows path in 'single quotes', or with / in place of \\."
-_PATHS = ("catalog", "labels", "image_folder")
+_SOURCES = ("catalog", "labels")
+_PATHS = {*_SOURCES, *(name for name, option in declared(FitKeywords).items() if option.is_path)}
 
 
 def read_config(path: Path) -> tuple[dict[str, Any], Rules]:
     """The settings, by their names in Python, and the rules. Paths start at its folder."""
-    table = _read_toml(path)
-    rules = table.pop("rules", {})
+    settings = _read_toml(path)
+    rules = settings.pop("rules", {})
     if not isinstance(rules, dict):
         raise InputError(f"In {path}, rules must be a table: begin it with [rules].")
-    settings = {name.replace("-", "_"): value for name, value in table.items()}
-    for name in settings.keys() & vars(Rules()):
+    for name in settings.keys() & declared(StoredRuleKeywords):
         raise InputError(f"In {path}, {name} is a rule. Put it below a line [rules].")
+    if "config" in settings:
+        raise InputError(f"{path} names another settings file. Put all the settings in one.")
     settings |= {name: _beside(path, name, settings[name]) for name in settings.keys() & _PATHS}
     return settings, Rules.of(rules, path.parent)
 
@@ -59,7 +63,7 @@ def _advice(text: str, error: ValueError) -> str:
 
 
 def _beside(path: Path, name: str, given: object) -> str | list[str]:
-    if isinstance(given, list) and name != "image_folder":
+    if isinstance(given, list) and name in _SOURCES:
         return [str(_beside(path, name, str(each))) for each in given]
     if re.search(r"[\0-\x1f]", str(given)):  # as in "data\new.csv"
         raise InputError(f"In {path}, {name} is {given!r}, which is no path. {_BACKSLASH}")

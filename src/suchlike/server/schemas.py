@@ -1,10 +1,13 @@
 """What a request may say and what an answer holds. Checks and the OpenAPI document read these."""
 
-from typing import Annotated, Any, Literal, NotRequired, TypedDict
+from typing import TYPE_CHECKING, Annotated, Any, Literal, NotRequired, TypedDict
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, defstruct
 
+from suchlike.core.options import declared
+from suchlike.core.storage.ids import SomeIds
 from suchlike.model.match import Reason
+from suchlike.model.rules import rules
 
 MAX_RESULTS = 1000
 MAX_QUERIES = 1000
@@ -31,35 +34,36 @@ class Query(Struct, kw_only=True, forbid_unknown_fields=True, gc=False):
     pass
 
 
-class RuleParams(Query, kw_only=True):
-    """The rules that a caller may set: all but those that name a file or are for other items."""
+# What a caller may send for each type of rule. Anything else is sent as it is declared.
+_LIMITED: dict[object, Any] = {
+    SomeIds | None: Ids | None,
+    rules.Texts | None: Texts | None,
+    rules.Conditions | None: Texts | Annotated[dict[str, Value | list[Value]], _FEW] | None,
+    rules.Factors | None: Texts | Annotated[dict[str, float], _FEW] | None,
+    rules.Limits | None: Texts | Annotated[dict[str, int], _FEW] | None,
+}
+_RULES = {
+    name: Annotated[_LIMITED.get(rule.type, rule.type), _about(rule.help)]
+    for name, rule in declared(rules.RuleKeywords).items()
+    if rule.over_http
+}
 
-    exclude: Annotated[Ids | None, _about("Leave these out.")] = None
-    allow: Annotated[Ids | None, _about("List only these.")] = None
-    sold_within: Annotated[float | None, _about("Only what sold in the log's last days.")] = None
-    only: Annotated[
-        Texts | Annotated[dict[str, Value | list[Value]], _FEW] | None,
-        _about("Conditions: brand=Acme, colour=red|blue, price<20 or price=10..20."),
-    ] = None
-    same: Annotated[Texts | None, _about("Columns in which a result matches the query.")] = None
-    different: Annotated[Texts | None, _about("Columns in which it differs.")] = None
-    boost: Annotated[
-        Texts | Annotated[dict[str, float], _FEW] | None,
-        _about("An id or a condition, and a factor for its score: brand=Acme=1.5."),
-    ] = None
-    pin: Annotated[Ids | None, _about("Put these first.")] = None
-    at_most: Annotated[
-        Texts | Annotated[dict[str, int], _FEW] | None,
-        _about("The most results with one value of a column: brand=2."),
-    ] = None
-    collapse: Annotated[Texts | None, _about("Columns that name a product with variants.")] = None
-    bought_again: Annotated[bool | None, _about("Also recommend what the user has.")] = None
+if TYPE_CHECKING:
+
+    class _RuleFields(Query):
+        def __getattr__(self, rule: str) -> Any: ...
+
+else:
+    _RuleFields = defstruct(
+        "RuleFields", [(*rule, None) for rule in _RULES.items()], bases=(Query,), kw_only=True
+    )
+
+
+class RuleParams(_RuleFields, Query, kw_only=True):
+    """The rules that a caller may set: all but those that name a file or are for other items."""
 
     def rules(self) -> dict[str, Any]:
         return {name: value for name in _RULES if (value := getattr(self, name)) is not None}
-
-
-_RULES = RuleParams.__struct_fields__
 
 
 class Shelf(RuleParams, kw_only=True):

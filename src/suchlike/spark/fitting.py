@@ -3,7 +3,7 @@
 from dataclasses import replace
 from functools import cache
 from os import PathLike
-from typing import Any
+from typing import Unpack
 
 from pyspark import RDD
 from pyspark.sql import DataFrame, SparkSession
@@ -12,6 +12,7 @@ from suchlike import progress
 from suchlike.core.compiled.pool import thread_count
 from suchlike.core.csr import CSR, Integers
 from suchlike.core.errors import InputError, whole_number
+from suchlike.core.options import declared
 from suchlike.core.storage import Archive
 from suchlike.data import Source, read_catalog
 from suchlike.data.dataset import Dataset
@@ -21,7 +22,7 @@ from suchlike.measures import MeasureConfig
 from suchlike.model import Model
 from suchlike.model.assembly import Outline, Results, Settings, public_sections
 from suchlike.model.export import check_what
-from suchlike.model.options import FitOptions
+from suchlike.model.options import FitKeywords, FitOptions, SignalKeywords
 from suchlike.model.result_schema import What
 from suchlike.spark import output
 from suchlike.spark.distributed_matrix import DistributedMatrix, View
@@ -39,18 +40,12 @@ from suchlike.training.reading import split_layout
 from suchlike.training.tuning.choice import TuningResult, TuningTasks, choose, named_choice
 from suchlike.training.tuning.tasks import MAX_ENTRIES
 
-_ON_ONE_MACHINE = (
-    "thorough",
-    "learner",
-    "column",
-    "kinds",
-    "fetch_images",
-    "text_model",
-    "image_model",
-)
+_ON_ONE_MACHINE = ("thorough", "learner", "column", *declared(SignalKeywords))
 
 
-def fit(events: DataFrame | Source, *, catalog: Source | None = None, **options: Any) -> "Fit":
+def fit(
+    events: DataFrame | Source, *, catalog: Source | None = None, **options: Unpack[FitKeywords]
+) -> "Fit":
     """Read a log on Spark and settle its measure. Lists are found when they are first asked for.
 
     Args:
@@ -58,7 +53,7 @@ def fit(events: DataFrame | Source, *, catalog: Source | None = None, **options:
         catalog: For titles and rules. The driver reads it.
         **options: As for `suchlike.fit`.
     """
-    settings, catalog, labels = gather_options(options, catalog, options.get("labels"))
+    settings, catalog, labels = gather_options(options, catalog, None)
     request = settings.request
     _check(request, labels)
     spark = (

@@ -1,17 +1,17 @@
 """The leaderboards of the measures on a log."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Unpack
 
 from suchlike.core.compiled.pool import thread_count
 from suchlike.core.errors import InputError
 from suchlike.data import Source
 from suchlike.data.interactions import Interactions
 from suchlike.measures import KNNConfig, MeasureConfig
-from suchlike.model.options import FitOptions
+from suchlike.model.options import CompareKeywords, FitOptions
 from suchlike.training.fit import trials_of
 from suchlike.training.keywords import gather_options
 from suchlike.training.reading import read_dataset
@@ -32,7 +32,7 @@ def compare(
     report: str | PathLike[str] | None = None,
     example: str | None = None,
     threads: int | None = None,
-    **options: Any,
+    **options: Unpack[CompareKeywords],
 ) -> dict[str, Leaderboard]:
     """A leaderboard for "shelves" and one for "recommendations", on the splits that `fit` uses.
 
@@ -70,7 +70,7 @@ def compare(
 
 
 def _similarities(
-    measures: list[str], params: dict[str, float], request: FitOptions
+    measures: list[str], params: Mapping[str, float], request: FitOptions
 ) -> list[MeasureConfig]:
     """Each measure, with those of the parameters that it takes. One that none takes is an error."""
     plain = [MeasureConfig(measure, **request.fixed) for measure in measures]

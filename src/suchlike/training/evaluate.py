@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack, cast
 
 import polars as pl
 
@@ -12,12 +12,14 @@ from suchlike import progress
 from suchlike.core import forks
 from suchlike.core.compiled.pool import thread_count
 from suchlike.core.errors import InputError, whole_number
+from suchlike.core.options import declared
 from suchlike.core.storage import is_archive
 from suchlike.data import Events, Source, read_events, read_labels
 from suchlike.data.dataset import Dataset
 from suchlike.evaluation.significance import Estimate, estimate
 from suchlike.model import Model, load
 from suchlike.model.assembly import Settings
+from suchlike.model.options import FitKeywords, MeasureKeywords, SignalKeywords
 from suchlike.training.fit import fit_dataset
 from suchlike.training.holdout import Kind, Split, check_empty, write_split
 from suchlike.training.keywords import LAYOUT, gather_options
@@ -53,7 +55,7 @@ def evaluate(
     n: int = 10,
     write_to: str | PathLike[str] | None = None,
     threads: int | None = None,
-    **options: Any,
+    **keywords: Unpack[FitKeywords],
 ) -> Evaluation:
     """Score lists of n: recommendations against `test` events, or shelves against `labels`.
 
@@ -63,7 +65,7 @@ def evaluate(
     """
     forks.require_polars()
     n, threads = whole_number(n, name="n"), thread_count(threads)
-    options = {name: value for name, value in options.items() if value is not None}
+    options: dict[str, Any] = {name: value for name, value in keywords.items() if value is not None}
     splitting = split is not None or (test is None and labels is None)
     if test is not None and (splitting or labels is not None):
         raise InputError("Give --test, --labels or --split, one at a time.")
@@ -81,7 +83,7 @@ def evaluate(
         options = {name: options[name] for name in options if not name.startswith("labels_")}
     settings, catalog, own_labels = gather_options(options, catalog, labels if splitting else None)
     settings = replace(settings, shelves_only=False)
-    read = partial(read_dataset, source, catalog, own_labels, settings.layout)
+    read = partial(read_dataset, cast(Source, source), catalog, own_labels, settings.layout)
 
     if splitting:
         inputs = model.contents.inputs if model else read()
@@ -93,6 +95,7 @@ def evaluate(
 
     model = model or fit_dataset(read(), settings, threads)
     if test is None:
+        assert labels is not None
         scored = against_labels(model, read_labels(labels, **of_labels), n, threads)
         return _summed([scored], "the labels", "item", n)
     events = read_events(test, **of_events)
@@ -111,9 +114,8 @@ def _with_recorded(options: dict[str, Any], model: Model, splitting: bool) -> di
         if name not in LAYOUT and not splitting:
             raise InputError(f"{name} is a setting of a fit, and this model is fitted already.")
     recorded = facts["request"] | facts["layout"] | {"rules": facts["rules"]}
-    of_measure = ("params", "binary", "normalize", "shrink", "min_overlap", "mutual", "column")
-    of_blend = ("kinds", "fetch_images", "text_model", "image_model")
-    gone = (*of_measure, *of_blend) if "measure" in options else ()
+    of_measure = {*declared(MeasureKeywords), "column", *declared(SignalKeywords)}
+    gone = of_measure if "measure" in options else ()
     return {name: recorded[name] for name in recorded if name not in gone} | options
 
 

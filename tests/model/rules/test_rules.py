@@ -194,7 +194,7 @@ def test_a_column_of_any_type_can_group_items(cells):
 def test_recorded_rules_and_a_stock_file_that_changes(ratings, write_log, command, tmp_path):
     (tmp_path / "stock.txt").write_text("B\nD\nnot yet known\n")
     (tmp_path / "shop.toml").write_text(
-        'measure = "cosine"\nk = 2\n[rules]\nallow-file = "stock.txt"\n'
+        'measure = "cosine"\nk = 2\n[rules]\nallow_file = "stock.txt"\n'
     )
     assert command("fit", write_log(ratings), "--config", "shop.toml", "-o", "m").status == 0
     model = suchlike.load("m")

@@ -5,9 +5,12 @@ import re
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from numbers import Real
+from typing import TYPE_CHECKING
 
 from suchlike.core.errors import InputError, UnknownId
-from suchlike.core.storage.texts import Texts
+
+if TYPE_CHECKING:
+    from suchlike.core.storage.texts import Texts
 
 Id = str | int
 SomeIds = Id | Iterable[Id]
@@ -16,7 +19,7 @@ SomeIds = Id | Iterable[Id]
 class Ids:
     """Ids that lie in one or more sorted runs, found by bisection."""
 
-    def __init__(self, noun: str, texts: Texts, run_bounds: Sequence[int]) -> None:
+    def __init__(self, noun: str, texts: "Texts", run_bounds: Sequence[int]) -> None:
         self._noun = noun
         self.texts = texts
         self._runs = list(pairwise(run_bounds))

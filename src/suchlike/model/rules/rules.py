@@ -1,52 +1,181 @@
-"""Rules as plain values, from keywords, flags, a query string or a TOML table alike."""
+"""Rules as plain values, from keywords, flags, a query string or a TOML table alike.
+
+To add one, declare it in `StoredRuleKeywords`, give `Rules` its default, and compile it.
+"""
 
 import os
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Annotated, Any, Self, TypeAlias, TypedDict
 
 from suchlike.core.errors import InputError, finite, suggestion, whole_number
-from suchlike.core.storage.ids import as_text, as_texts
+from suchlike.core.options import Option, Parser, declared, invalid, switch
+from suchlike.core.storage.ids import SomeIds, as_text, as_texts
+
+Texts: TypeAlias = str | Iterable[str]
+Files: TypeAlias = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
+Conditions: TypeAlias = Texts | Mapping[str, Any]
+Factors: TypeAlias = Texts | Mapping[Any, float]
+Limits: TypeAlias = Texts | Mapping[str, int]
+
+
+def _each(value: Any, read: Callable[[Any], Any]) -> tuple[Any, ...]:
+    # A lone value stands for a list of one; text is never taken apart into characters.
+    many = isinstance(value, Iterable) and not isinstance(value, (str, bytes))
+    return tuple(map(read, value if many else [value]))
+
+
+def _texts(_: str, value: Any) -> tuple[str, ...]:
+    return as_texts(value)
+
+
+def _files(_: str, value: Any) -> tuple[str, ...]:
+    return _each(value, _file_name)
+
+
+def _file_name(value: Any) -> str:
+    name = os.fspath(value) if isinstance(value, os.PathLike) else as_text(value)
+    with suppress(UnicodeError):
+        if name and b"\0" not in os.fsencode(name):
+            return str(name)
+    raise InputError(f"No file can be named {name!r}. Give the path of a list of ids.")
+
+
+def _conditions(_: str, value: Any) -> tuple[str, ...]:
+    if not isinstance(value, Mapping):
+        return as_texts(value)
+    return tuple(f"{name}={'|'.join(_each(wanted, str))}" for name, wanted in value.items())
+
+
+def _pairs(expected: str, read: Callable[[Any], Any]) -> Parser:
+    """A parser of a mapping, of pairs, or of KEY=VALUE entries."""
+
+    def pair(name: str, entry: Any) -> tuple[str, Any]:
+        try:
+            key, value = entry.rpartition("=")[::2] if isinstance(entry, str) else entry
+            return as_text(key or None if isinstance(key, str) else key), read(value)
+        except (TypeError, ValueError):
+            raise InputError(f"{name} takes {expected}, not {entry!r}.") from None
+
+    return lambda name, value: _each(
+        value.items() if isinstance(value, Mapping) else value, lambda entry: pair(name, entry)
+    )
+
+
+def _days(name: str, value: Any) -> float:
+    if not finite(value) > 0:
+        raise invalid(name, "a number of days above 0", value)
+    return float(value)
+
+
+def _factor(value: Any) -> float:
+    if not (factor := finite(float(value) if isinstance(value, str) else value)) > 0:
+        raise ValueError(value)
+    return factor
+
+
+_factors = _pairs("ID=FACTOR or COL=VALUE=FACTOR, with a factor above 0", _factor)
+_limits = _pairs(
+    "COL=N, like brand=2",
+    lambda value: whole_number(int(value) if isinstance(value, str) else value, name=""),
+)
+_pins = _pairs("a table of items, each with the ids to pin on its shelf", as_texts)
+
+
+class StoredRuleKeywords(TypedDict, total=False):
+    """The rules that a model or a settings file can hold. See docs/rules.md."""
+
+    exclude: Annotated[SomeIds | None, Option("ID", "Leave these out.", _texts)]
+    allow: Annotated[SomeIds | None, Option("ID", "List only these.", _texts)]
+    exclude_file: Annotated[
+        Files | None, Option("FILE", "Leave out the ids in it.", _files, over_http=False)
+    ]
+    allow_file: Annotated[
+        Files | None,
+        Option("FILE", "List only the ids in it, such as the stock.", _files, over_http=False),
+    ]
+    sold_within: Annotated[
+        float | None, Option("DAYS", "Only what sold in the log's last days.", _days)
+    ]
+    only: Annotated[
+        Conditions | None,
+        Option("CONDITION", "Only what meets it, such as brand=Acme or 'price<20'.", _conditions),
+    ]
+    same: Annotated[Texts | None, Option("COL", "Only what shares a value with the query.", _texts)]
+    different: Annotated[
+        Texts | None, Option("COL", "Only what shares no value with the query.", _texts)
+    ]
+    boost: Annotated[
+        Factors | None,
+        Option(
+            "WHAT=X",
+            "Multiply the score of an id or a condition.",
+            _factors,
+            example="brand=Acme=1.5",
+        ),
+    ]
+    pin: Annotated[SomeIds | None, Option("ID", "Put these first.", _texts)]
+    pins: Annotated[
+        Mapping[Any, SomeIds] | None,
+        Option("", "The pins for each given item's shelf.", _pins, flag=None, over_http=False),
+    ]
+    at_most: Annotated[
+        Limits | None,
+        Option("COL=N", "At most N results with one value.", _limits, example="brand=2"),
+    ]
+    collapse: Annotated[
+        Texts | None, Option("COL", "One variant of each product that this column names.", _texts)
+    ]
+    bought_again: Annotated[bool | None, Option("", "Also recommend what the user has.", switch)]
+
+
+class RuleKeywords(StoredRuleKeywords, total=False):
+    """The rules that a query takes. None stands for a rule that is not given."""
+
+    config: Annotated[
+        str | os.PathLike[str] | None, Option("FILE", "TOML with more rules.", over_http=False)
+    ]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Rules:
-    """See docs/rules.md."""
+    """The values of `StoredRuleKeywords`, checked and hashable."""
 
-    allow: tuple[str, ...] | None = None
     exclude: tuple[str, ...] = ()
-    allow_file: tuple[str, ...] = ()
+    allow: tuple[str, ...] | None = None
     exclude_file: tuple[str, ...] = ()
-    sold_within: float | None = None  # days
-    only: tuple[str, ...] = ()  # conditions on catalogue columns
-    same: tuple[str, ...] = ()  # columns in which a result must match the query
+    allow_file: tuple[str, ...] = ()
+    sold_within: float | None = None
+    only: tuple[str, ...] = ()
+    same: tuple[str, ...] = ()
     different: tuple[str, ...] = ()
-    boost: tuple[tuple[str, float], ...] = ()  # an id or a condition, and its factor
+    boost: tuple[tuple[str, float], ...] = ()
     pin: tuple[str, ...] = ()
-    pins: tuple[tuple[str, tuple[str, ...]], ...] = ()  # for the shelves of given items
-    at_most: tuple[tuple[str, int], ...] = ()  # results with one value of a column
-    collapse: tuple[str, ...] = ()  # columns whose value names a product with variants
+    pins: tuple[tuple[str, tuple[str, ...]], ...] = ()
+    at_most: tuple[tuple[str, int], ...] = ()
+    collapse: tuple[str, ...] = ()
     bought_again: bool = False
 
     @classmethod
     def of(cls, given: Mapping[str, Any], folder: Path | None = None) -> Self:
         """Checks the names and types. A file's path is taken from `folder`."""
-        known = [field.name for field in fields(cls)]
-        settings: dict[str, Any] = {}
-        for written, value in given.items():
-            if (name := written.replace("-", "_")) not in known:
+        if not isinstance(given, Mapping):
+            raise invalid("rules", "a table of names and values", given)
+        known, values = declared(StoredRuleKeywords), dict[str, Any]()
+        for name, value in given.items():
+            if name not in known:
                 raise InputError(
-                    f"There is no rule named {written!r}.{suggestion(name, known)} "
+                    f"There is no rule named {name!r}.{suggestion(str(name), known)} "
                     f"The rules are: {', '.join(known)}."
                 )
-            if value is not None and name.endswith("_file"):
-                files = _each(value, _file_name)
-                settings[name] = tuple(str(Path(folder or "", file).absolute()) for file in files)
-            elif value is not None:
-                settings[name] = _READERS.get(name, as_texts)(value)
-        return cls(**settings)
+            if value is not None:
+                value = known[name].parse(name, value)
+                if known[name].is_path:
+                    value = tuple(str(Path(folder or "", file).absolute()) for file in value)
+                values[name] = value
+        return cls(**values)
 
     def without(self, ids: set[str]) -> Self:
         """With no mention of these items."""
@@ -69,71 +198,3 @@ class Rules:
             name: value for name, value in vars(self).items() if value != getattr(Rules, name)
         }
         return changed | {name: dict(changed[name]) for name in ("pins",) if name in changed}
-
-
-def _each(value: Any, read: Callable[[Any], Any]) -> tuple[Any, ...]:
-    # A lone value stands for a list of one; text is never taken apart into characters.
-    many = isinstance(value, Iterable) and not isinstance(value, (str, bytes))
-    return tuple(map(read, value if many else [value]))
-
-
-def _file_name(value: Any) -> str:
-    name = str(value) if isinstance(value, Path) else as_text(value)
-    with suppress(UnicodeError):
-        if name and b"\0" not in os.fsencode(name):
-            return name
-    raise InputError(f"No file can be named {name!r}. Give the path of a list of ids.")
-
-
-def _conditions(value: Any) -> tuple[str, ...]:
-    if not isinstance(value, Mapping):
-        return as_texts(value)
-    return tuple(f"{name}={'|'.join(_each(wanted, str))}" for name, wanted in value.items())
-
-
-def _pairs(name: str, example: str, read: Callable[[Any], Any]) -> Callable[[Any], Any]:
-    def pair(entry: Any) -> tuple[str, Any]:
-        key, value = entry.rpartition("=")[::2] if isinstance(entry, str) else _two(entry)
-        try:
-            return as_text(key or None if isinstance(key, str) else key), read(value)
-        except (TypeError, ValueError):
-            raise InputError(f"{name} takes {example}, not {entry!r}.") from None
-
-    return lambda value: _each(value.items() if isinstance(value, Mapping) else value, pair)
-
-
-def _two(entry: Any) -> tuple[Any, Any]:
-    return tuple(entry) if isinstance(entry, (list, tuple)) and len(entry) == 2 else (None, None)
-
-
-def _positive(value: Any) -> float:
-    if (number := finite(float(value) if isinstance(value, str) else value)) > 0:
-        return number
-    raise ValueError(value)
-
-
-def _days(value: Any) -> float:
-    try:
-        return _positive(value)
-    except ValueError:
-        raise InputError(f"sold_within takes a number of days above 0, not {value!r}.") from None
-
-
-def _switch(value: Any) -> bool:
-    if not isinstance(value, bool):
-        raise InputError(f"bought_again is true or false, not {value!r}.")
-    return value
-
-
-_READERS: dict[str, Any] = {
-    "sold_within": _days,
-    "only": _conditions,
-    "boost": _pairs("boost", "ID=FACTOR or COL=VALUE=FACTOR, with a factor above 0", _positive),
-    "pins": _pairs("pins", "a table of items, each with the ids to pin on its shelf", as_texts),
-    "at_most": _pairs(
-        "at_most",
-        "COL=N, like brand=2",
-        lambda value: whole_number(int(value) if isinstance(value, str) else value, name="N"),
-    ),
-    "bought_again": _switch,
-}

@@ -4,12 +4,13 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 from suchlike import progress
 from suchlike.core import forks
 from suchlike.core.compiled.pool import thread_count
-from suchlike.core.errors import InputError, NoEvents, suggestion
+from suchlike.core.errors import InputError, NoEvents
+from suchlike.core.options import declared
 from suchlike.core.storage.atomic import exclusively
 from suchlike.core.storage.ids import SomeIds
 from suchlike.data import Source, read_catalog, read_labels
@@ -18,29 +19,45 @@ from suchlike.data.table import counted
 from suchlike.model import Model, load
 from suchlike.model.assembly import Settings
 from suchlike.model.contents import Contents
-from suchlike.model.options import FitOptions
+from suchlike.model.options import FitKeywords, UpdateKeywords, check_names
 from suchlike.training.fit import fit_dataset
-from suchlike.training.keywords import LAYOUT, gather_options
+from suchlike.training.keywords import gather_options
 from suchlike.training.reading import labels_join, split_layout
 from suchlike.training.updating import merging
 from suchlike.training.updating.removal import remove
 
 
-def update(model: Model | str | PathLike[str], *events: Source, **options: Any) -> Model:
+def update(
+    model: Model | str | PathLike[str],
+    *events: Source,
+    catalog: Source | None = None,
+    labels: Source | None = None,
+    remove_users: SomeIds | None = None,
+    remove_items: SomeIds | None = None,
+    threads: int | None = None,
+    **options: Unpack[UpdateKeywords],
+) -> Model:
     """The model with new data. Given a model's path, it also replaces that file.
 
     Args:
         *events: Exports. A row that an earlier export had counts once.
-        **options: `catalog` rows replace those with the same id, and `labels` add to the rest.
-            `remove_users` and `remove_items` stay out even if their rows come again. `weights`
-            add types of event. The rules of `config` replace the recorded ones. `threads` and
-            the overrides of guesses about files are as for `fit`.
+        catalog: Its rows replace those with the same id.
+        labels: They add to the rest.
+        remove_users: These stay out even if their rows come again.
+        remove_items: Likewise.
+        threads: By default, all cores.
+        **options: `weights` add types of event. The rules of `config` replace the recorded ones.
+            The overrides of guesses about files are as for `fit`.
     """
+    check_names(options, UpdateKeywords)
+    given: dict[str, Any] = {"catalog": catalog, "labels": labels, "threads": threads, **options}
+    given |= {"remove_users": remove_users, "remove_items": remove_items}
+    given = {name: value for name, value in given.items() if value is not None}
     if isinstance(model, Model):
-        return _updated(model, events, **{k: v for k, v in options.items() if v is not None})
+        return _updated(model, events, **given)
     load(model)  # says so if it is no model
     with exclusively(Path(model)):
-        updated = update(load(model), *events, **options)
+        updated = _updated(load(model), events, **given)
         updated.save(model)
     return updated
 
@@ -57,8 +74,6 @@ def _updated(
     threads: int | None = None,
     **layout: Any,
 ) -> Model:
-    for name in layout.keys() - LAYOUT:
-        raise InputError(f"An update has no setting named {name!r}.{suggestion(name, LAYOUT)}")
     forks.require_polars()
     # Not the model's own, which would keep the old events in memory all through the fit.
     inputs, settings = (
@@ -87,10 +102,9 @@ def _updated(
 def _reconfigured(settings: Settings, config: str | PathLike[str]) -> Settings:
     """With the file's rules and weights. Its other settings must be the recorded ones."""
     new, *_ = gather_options({"config": config}, None, None)
-    for name in FitOptions.names():
-        value = getattr(new.request, name)
-        unchanged = getattr(FitOptions, name), getattr(settings.request, name)
-        if name not in ("weights", "image_folder") and value not in unchanged:
+    may_change = {*declared(UpdateKeywords), "rules", "image_folder", "shelves_only"}
+    for name, value in new.request.given(FitKeywords).items():
+        if name not in may_change and value != getattr(settings.request, name):
             raise InputError(f"{config} changes {name}, which takes a new `suchlike fit`.")
     request = replace(settings.request, weights=new.request.weights or settings.request.weights)
     return replace(settings, request=request, rules=new.rules, layout=settings.layout | new.layout)
@@ -99,8 +113,8 @@ def _reconfigured(settings: Settings, config: str | PathLike[str]) -> Settings:
 def _with_new(
     inputs: Dataset,
     exports: Iterable[Source],
-    catalog: Source,
-    labels: Source,
+    catalog: Source | None,
+    labels: Source | None,
     layout: dict[str, Any],
 ) -> Dataset:
     of_events, of_catalog, of_labels = split_layout(layout)
