@@ -18,7 +18,7 @@ import polars as pl
 from running import fuzz
 
 import suchlike
-from suchlike.core.storage import Archive, checked, estimator_checks, estimators
+from suchlike.core.storage import Archive, checked, estimators, validation
 from suchlike.model import soundness
 
 ODD_FACTS = [None, 0, -1, 1, 7, 2**31, 2**70, 0.5, True, "", "users", "items", [], [1], {}]
@@ -138,4 +138,4 @@ if __name__ == "__main__":
         SAMPLES = [
             (p, uses, [outcome(use, p) for use in uses]) for p, uses in samples(Path(folder))
         ]
-        fuzz(attempt, checked, estimators, estimator_checks, soundness)
+        fuzz(attempt, checked, estimators, validation, soundness)

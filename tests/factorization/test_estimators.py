@@ -80,6 +80,7 @@ def test_a_loaded_model_scores_and_learns_on_alike(kind, tastes, tmp_path):
     model = kind(epochs=2).fit(X, y)
     model.save(tmp_path / "model")
     loaded = kind.load(tmp_path / "model")
+    assert vars(loaded).keys() == vars(model).keys()
     assert_array_equal(loaded.predict_proba(X), model.predict_proba(X))
     assert_array_equal(*(each.partial_fit(X, y).predict_proba(X) for each in (model, loaded)))
 

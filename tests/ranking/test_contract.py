@@ -99,6 +99,7 @@ def test_survives_saving(learner, tmp_path):
     X, y, sizes = planted(20)
     learner.fit(X, y, sizes).save(tmp_path / "learner")
     for copy in type(learner).load(tmp_path / "learner"), pickle.loads(pickle.dumps(learner)):
+        assert vars(copy).keys() == vars(learner).keys()
         assert copy.get_params() == learner.get_params()
         assert_array_equal(copy.predict(X), learner.predict(X))
         assert_array_equal(copy.signal_shares_, learner.signal_shares_)
@@ -110,6 +111,8 @@ def test_a_stored_learner_scores_alike_and_is_saved_as_it_was(learner):
     X[::7, 1] = np.nan
     packed = pack_estimator("it", shortened(learner, 3).fit(X, y, sizes))
     stored = unpack_predictor(packed, "it")
+    assert stored.tag == type(learner).__name__
+    assert stored.is_online == learner.is_online == hasattr(learner, "partial_fit")
     assert_array_equal(stored.predict(X), learner.predict(X))
     assert_array_equal(stored.contributions(X), learner.contributions(X))
     np.testing.assert_equal(pack_estimator("it", stored), packed)

@@ -42,7 +42,7 @@ class Earlier:
         scorer = self.ranker.scorer
         if scorer.learner and evidence.columns and not scorer.blanks:
             return False  # it would put a new item with missing columns on many shelves
-        can_learn = hasattr(scorer.learner, "state_") or not len(self.relabelled)  # if online
+        can_learn = bool(scorer.learner and scorer.learner.is_online) or not len(self.relabelled)
         return can_learn and sources(evidence) == sources(self.ranker.signals.evidence)
 
 

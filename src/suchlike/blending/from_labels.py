@@ -72,6 +72,7 @@ def continued(scorer: Scorer, signals: Signals, pool: CSR, items: Integers, seed
     folds = random.integers(_WARM_FOLDS * _COLD_FOLDS, size=len(pool))
     trials = list(_training_trials(signals, pool, items, links, folds, random))
     # A stored learner only scores, so it is read again as one that learns.
+    assert scorer.learner is not None
     stored = pack_estimator("learner", scorer.learner)
     learner: Any = unpack_estimator(stored, "learner", LEARNERS.values())
     return replace(scorer, learner=learner.partial_fit(*examples(trials, scorer)))

@@ -110,14 +110,12 @@ def compare(
     if not learner and default_learner() is not SimListMKL:
         kinds.remove(SimListMKL)
     rankers, data = _configured(kinds, param, seed, threads), Letor.read(files)
-    if folds is None and len(files) >= 3:
-        dealt = data.sources
-    else:
-        dealt = query_folds(len(data.sizes), 5 if folds is None else folds, seed)
-    say(f"{len(data.sizes):,} queries in {dealt.max() + 1} folds.")
+    by_file, count = folds is None and len(files) >= 3, 5 if folds is None else folds
+    fold_of = data.sources if by_file else query_folds(len(data.sizes), count, seed)
+    say(f"{len(data.sizes):,} queries in {fold_of.max() + 1} folds.")
     results = []
     for ranker in rankers:
-        outcome = cross_validate([ranker], data, dealt)
+        outcome = cross_validate([ranker], data, fold_of)
         whole, top = (of_groups(outcome.scores, data.y, data.sizes, k) for k in (None, 10))
         results.append((type(ranker).__name__, whole["map"], top, outcome.seconds))
     results.sort(key=lambda result: -result[1].mean())

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.util import find_spec
 from itertools import pairwise
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -33,6 +33,8 @@ class DeepFM(Machine):
     those of FM. Training needs the `deep` extra and uses JAX's default device.
     """
 
+    tag = "DeepFM"
+    STATE: ClassVar = {"layers_": "layers_", "moments_": "moments_"}
     _LEARNED = ("weights_", "layers_", "moments_")
 
     hidden: Sequence[int] = (16, 8)

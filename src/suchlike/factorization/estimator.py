@@ -40,6 +40,20 @@ _INITIAL_SPREAD = 0.01
 class Machine(Savable, BaseEstimator):  # type: ignore[misc]
     """Subclasses say how to score rows and how to learn from batches."""
 
+    STATE: ClassVar = {
+        "vocabulary_": "vocabulary_",
+        "weights_": "weights_",
+        "feature_names_in_": "feature_names_in_",
+        "n_features_in_": "n_features_in_",
+        "classes_": "classes_",
+        "rating_scale_": "rating_scale_",
+        "weight_unit_": "weight_unit_",
+        "factors_": "factors_",
+        "passes_": "passes_",
+        "row_size_": "row_size_",
+        "epochs_": "epochs_",
+        "validation_losses_": "validation_losses_",
+    }
     _FIELD_AWARE: ClassVar[bool] = False
     _LEARNED: ClassVar[tuple[str, ...]] = ("weights_",)
 
@@ -57,8 +71,8 @@ class Machine(Savable, BaseEstimator):  # type: ignore[misc]
     seed: int = 0
 
     # What is learned, in types that can be saved.
-    vocabulary_: dict[str, Any] = field(init=False)  # the fields of a Vocabulary
-    weights_: tuple[Singles, ...] = field(init=False)  # and of Weights
+    vocabulary_: dict[str, Any] = field(init=False)  # see `Vocabulary.stored`
+    weights_: tuple[Singles, ...] = field(init=False)  # the arrays of `Weights`, in order
     classes_: NDArray[Any] = field(init=False)
     rating_scale_: targets.RatingScale = field(init=False)
 
@@ -68,7 +82,7 @@ class Machine(Savable, BaseEstimator):  # type: ignore[misc]
         examples, rng = draft._prepare(X, y, sample_weight, fields, None)
         draft._train(examples, rng)
         draft._check_convergence(examples)
-        return self._become(draft)
+        return self._adopt(draft)
 
     def partial_fit(
         self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None, *, fields: Any = None
@@ -78,7 +92,7 @@ class Machine(Savable, BaseEstimator):  # type: ignore[misc]
         examples, rng = draft._prepare(X, y, sample_weight, fields, classes)
         draft._epoch(draft._learner(examples), examples, range(examples.rows), rng)
         draft._check_convergence(examples)
-        return self._become(draft)
+        return self._adopt(draft)
 
     def predict(self, X: Any) -> NDArray[Any]:
         """The likelier class of each row, or its rating within the range seen in training."""
@@ -107,7 +121,7 @@ class Machine(Savable, BaseEstimator):  # type: ignore[misc]
     def vectors(self, field: str) -> tuple[list[str], Singles]:
         """The categories of one of a frame's columns and their vectors; FFM's lie end to end."""
         check_is_fitted(self)
-        vocabulary = Vocabulary(**self.vocabulary_)
+        vocabulary = Vocabulary.from_stored(self.vocabulary_)
         if vocabulary.source != "frame":
             raise InputError("Only a model that was trained on a frame has named fields.")
         known = vocabulary.features[
@@ -126,13 +140,19 @@ class Machine(Savable, BaseEstimator):  # type: ignore[misc]
             tags.classifier_tags = ClassifierTags(multi_class=False)
         return tags
 
+    def _is_valid(self) -> bool:
+        vocabulary = Vocabulary.from_stored(self.vocabulary_)
+        facets = len(vocabulary.names) if self._FIELD_AWARE else 1
+        shape = max(len(vocabulary.field_of), 1), facets, self.factors_
+        return vocabulary.is_valid() and Weights(*self.weights_).have_shape(*shape)
+
     def _scores(self, examples: Examples, rows: range) -> Singles:
         raise NotImplementedError
 
     def _learner(self, examples: Examples) -> Learn:
         raise NotImplementedError
 
-    def _become(self, draft: Self) -> Self:
+    def _adopt(self, draft: Self) -> Self:
         """Work is done on a draft, so that an error leaves this estimator as it was."""
         settings = {name: value for name, value in vars(self).items() if not name.endswith("_")}
         self.__dict__ = vars(draft) | settings
@@ -166,9 +186,9 @@ class Machine(Savable, BaseEstimator):  # type: ignore[misc]
         y, importance = inputs.as_targets(y, height), inputs.as_importance(sample_weight, height)
         if is_first := not hasattr(self, "weights_"):
             self._fit_encoding(X, is_named, y, importance, classes)
-        vocabulary = Vocabulary(**self.vocabulary_).copy()
+        vocabulary = Vocabulary.from_stored(self.vocabulary_).copy()
         rows = self._encode(X, is_named, vocabulary, grow=True, fields=fields)
-        self.vocabulary_ = vars(vocabulary)
+        self.vocabulary_ = vocabulary.stored()
         if self.target == "binary":
             y = targets.zeros_and_ones(y, self.classes_)
         else:
@@ -189,7 +209,7 @@ class Machine(Savable, BaseEstimator):  # type: ignore[misc]
         self, X: inputs.Input, is_named: bool, y: NDArray[Any], importance: Any, classes: Any
     ) -> None:
         """The first rows decide for good how X and y are read."""
-        self.vocabulary_ = vars(first_vocabulary(X, self.kinds or {}, self.scaling))
+        self.vocabulary_ = first_vocabulary(X, self.kinds or {}, self.scaling).stored()
         if is_named:
             self.feature_names_in_ = np.array(self.vocabulary_["names"], np.object_)
         if not isinstance(X, SparseFile):  # a file is only as wide as its largest feature
@@ -235,7 +255,7 @@ class Machine(Savable, BaseEstimator):  # type: ignore[misc]
 
     def _scores_of(self, X: Any) -> NDArray[np.float64]:
         check_is_fitted(self)
-        vocabulary = Vocabulary(**self.vocabulary_)
+        vocabulary = Vocabulary.from_stored(self.vocabulary_)
         rows = self._encode(*inputs.as_input(X), vocabulary, grow=False)
         scores = self._scores(Examples.of(rows, vocabulary.field_of), range(len(rows)))
         for row in np.flatnonzero(~np.isfinite(scores))[:1]:

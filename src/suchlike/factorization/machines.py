@@ -33,6 +33,8 @@ class FM(Machine):
     threads        for predicting; training takes one
     """
 
+    tag = "FM"
+
     threads: int | None = None
 
     def _check_parameters(self) -> None:
@@ -58,4 +60,5 @@ class FFM(FM):
     The pair term is Σ_{i<j} ⟨v_{i,F(j)}, v_{j,F(i)}⟩ xᵢxⱼ. The parameters are those of FM.
     """
 
+    tag = "FFM"
     _FIELD_AWARE = True

@@ -7,10 +7,13 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from suchlike.core.storage.validation import have_type, within
 from suchlike.factorization.weights import Singles
 
 UNKNOWN = -1
 _MAX_TABLE = 1 << 26
+# The keys in a saved estimator, in the order of the fields of `Vocabulary`.
+_STORED_KEYS = "source", "names", "kinds", "features", "scalings", "field_of", "divisors"
 
 
 @dataclass
@@ -25,6 +28,22 @@ class Vocabulary:
     scalings: list[tuple[float, float]] = field(default_factory=list)  # a field's shift and factor
     field_of: NDArray[np.int32] = field(default_factory=lambda: np.zeros(0, np.int32))
     divisors: Singles = field(default_factory=lambda: np.zeros(0, np.float32))  # by feature
+
+    @classmethod
+    def from_stored(cls, stored: dict[str, Any]) -> Self:
+        return cls(*(stored[key] for key in _STORED_KEYS))
+
+    def stored(self) -> dict[str, Any]:
+        return dict(zip(_STORED_KEYS, vars(self).values(), strict=True))
+
+    def is_valid(self) -> bool:
+        """Whether every feature and field number is in range."""
+        numbers = (np.fromiter(known.values(), np.int64) for known in self.features)
+        return (
+            have_type(np.int32, (len(self.field_of),), self.field_of)
+            and within(self.field_of, 0, len(self.names))
+            and all(within(known, 0, len(self.field_of)) for known in numbers)
+        )
 
     def copy(self) -> Self:
         return replace(self, features=[dict(known) for known in self.features])

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from suchlike.core.compiled.kernel import aligned_zeros
 from suchlike.core.errors import InputError
+from suchlike.core.storage.validation import have_type
 
 Singles = NDArray[np.float32]
 
@@ -43,6 +44,16 @@ class Weights(NamedTuple):
         squares[:] = 1
         fresh = np.array([0, 1], np.float32)
         return cls(fresh, np.tile(fresh, (features, 1)), vectors, squares)
+
+    def have_shape(self, features: int, facets: int, factors: int) -> bool:
+        width = factors + -factors % LANES
+        return (
+            factors > 0
+            and have_type(np.float32, (2,), self.bias)
+            and have_type(np.float32, (features, 2), self.linear)
+            and have_type(np.float32, (features, facets, width), self.vectors)
+            and have_type(np.float32, (features, width), self.squares)
+        )
 
     def overwrite_start(self, other: "Weights") -> None:
         """Copy in the weights of a machine with as many features, or fewer."""

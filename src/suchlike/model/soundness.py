@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from suchlike.core.storage import Archive
 from suchlike.core.storage.checked import CheckedArray
-from suchlike.core.storage.estimator_checks import within
+from suchlike.core.storage.validation import within
 
 _PURPOSE = {
     "similarity": dict,

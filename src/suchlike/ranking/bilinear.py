@@ -1,6 +1,6 @@
 """OASIS in its original form: a similarity between item vectors, learned from triplets."""
 
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -14,6 +14,7 @@ from suchlike.core.compiled.simd import at, load, total
 from suchlike.core.csr import CSR
 from suchlike.core.errors import InputError
 from suchlike.core.storage.estimators import Savable
+from suchlike.core.storage.validation import have_type
 from suchlike.ranking import pairs
 from suchlike.ranking.lists import Matrix, Positions, Vector
 from suchlike.ranking.settings import check_settings
@@ -28,6 +29,9 @@ class BilinearOASIS(Savable, BaseEstimator):  # type: ignore[misc]
     X holds a vector for each item, dense or sparse, and best of unit length. A triplet names three
     of its rows: a query, a similar item and a less similar one. `W_` need not be symmetric.
     """
+
+    tag = "BilinearOASIS"
+    STATE: ClassVar = {"W_": "W_"}
 
     def __init__(self, C: float = 0.1, *, iterations: int = 5, seed: int = 0) -> None:
         self.C, self.iterations, self.seed = C, iterations, seed
@@ -53,6 +57,9 @@ class BilinearOASIS(Savable, BaseEstimator):  # type: ignore[misc]
         if not hasattr(self, "W_"):
             raise InputError("This BilinearOASIS has learned nothing yet. Call fit.")
         return np.asarray(self._vectors(queries) @ self.W_ @ self._vectors(candidates).T)
+
+    def _is_valid(self) -> bool:
+        return have_type(np.float32, (len(self.W_),) * 2, self.W_)
 
     def _vectors(self, X: Any) -> Any:
         try:

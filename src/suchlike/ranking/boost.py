@@ -33,6 +33,8 @@ class SimTripletBoost(Ranker, ForestPredictor):
     lowers the score.
     """
 
+    tag = "SimTripletBoost"
+
     iterations: int = 100
     _: KW_ONLY
     monotone: Monotone = False

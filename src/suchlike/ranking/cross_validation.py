@@ -8,9 +8,10 @@ import numpy as np
 from sklearn.base import clone
 
 from suchlike import progress
+from suchlike.core.csr import Integers
 from suchlike.evaluation.splits import rotation
 from suchlike.ranking.letor import Letor
-from suchlike.ranking.lists import Positions, Vector
+from suchlike.ranking.lists import Vector
 from suchlike.ranking.ranker import Ranker
 
 
@@ -23,7 +24,7 @@ class CrossValidation(NamedTuple):
 def cross_validate(
     candidates: Sequence[Ranker],
     data: Letor,
-    folds: Positions,
+    folds: Integers,
     clock: Callable[[], float] = time.perf_counter,
 ) -> CrossValidation:
     """Fit each candidate in each fold, and test the one that scores best on validation lists."""

@@ -42,7 +42,7 @@ class LinearRanker(Ranker, LinearPredictor):
                 self._keep(weights)
                 history.append(dict(vars(self)))
                 if validation and validation.says_stop(
-                    self._in_slabs(self._score_into, validation.X, ())
+                    self._in_batches(self._score_into, validation.X, ())
                 ):
                     break
                 advance(1)

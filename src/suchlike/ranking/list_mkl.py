@@ -37,6 +37,8 @@ class SimListMKL(Ranker, ForestPredictor):
     rest on little evidence. With `monotone`, a higher signal never lowers the score.
     """
 
+    tag = "SimListMKL"
+
     trees: int = 100
     leaves: int = 10
     _: KW_ONLY

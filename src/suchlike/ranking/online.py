@@ -4,11 +4,12 @@ import copy
 from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from suchlike.core.storage.validation import have_type
 from suchlike.ranking import pairs
 from suchlike.ranking.inference.linear import Scaling
 from suchlike.ranking.linear import LinearRanker
@@ -24,6 +25,9 @@ class OnlineRanker(LinearRanker):
     The last step's weights swing with the last list, so with `average` the learner scores by a
     running mean of them, in which the latest quarter of the stream has most of the say.
     """
+
+    STATE: ClassVar = {"state_": "state_"}  # the arrays of a `State`, in order
+    is_online = True
 
     monotone: Monotone = False
     average: bool = True
@@ -43,11 +47,19 @@ class OnlineRanker(LinearRanker):
         self._keep(self._pass(features, lists, np.arange(len(lists.starts) - 1), state))
         self.state_: tuple[Any, ...] = tuple(state)
         self.rounds_ = vars(self).get("rounds_", 0) + 1
-        self._note_shares(X, lists)
+        self._update_shares(X, lists)
         return self
 
     @abstractmethod
     def _steps(self, features: Matrix, lists: Lists, order: Positions, state: State) -> None: ...
+
+    def _is_valid(self) -> bool:
+        *vectors, seen = State(*self.state_)
+        return (
+            super()._is_valid()
+            and have_type(np.float32, self.weights_.shape, *vectors)
+            and have_type(np.int64, (2,), seen)
+        )
 
     def _first_weight(self) -> float:
         return 0.0
@@ -81,6 +93,8 @@ class SimTripletNet(OnlineRanker):
     so that one `rate` suits lists of any length.
     """
 
+    tag = "SimTripletNet"
+
     rate: float = 0.01
     _: KW_ONLY
     iterations: int = 30
@@ -98,6 +112,8 @@ class OKWL(OnlineRanker):
     Each triplet makes one step on l2/2 × ‖w‖² + max(0, 1 − margin), from equal weights. Step t
     has the size rate / (1 + l2 × rate × t).
     """
+
+    tag = "OKWL"
 
     rate: float = 0.001
     _: KW_ONLY
@@ -119,6 +135,8 @@ class OASIS(OnlineRanker):
     `C`. `BilinearOASIS` is the original form, on item vectors.
     """
 
+    tag = "OASIS"
+
     C: float = 0.001
     _: KW_ONLY
     iterations: int = 5
@@ -136,6 +154,9 @@ class OnlineSimListMKL(OnlineRanker):
 
     `online_map_` is the MAP of the latest pass or batch, each list ranked before it was learned.
     """
+
+    tag = "OnlineSimListMKL"
+    STATE: ClassVar = {"online_map_": "online_map_"}
 
     rate: float = 0.1
     _: KW_ONLY

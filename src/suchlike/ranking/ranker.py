@@ -1,8 +1,8 @@
-"""What every learner over signals offers."""
+"""The base class of the learners that rank candidates by their signals."""
 
 from abc import abstractmethod
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -31,6 +31,8 @@ class Ranker(Savable, BaseEstimator, Predictor):  # type: ignore[misc]
     ranking, and `rounds_` the number of trees, passes or planes that were kept.
     """
 
+    STATE: ClassVar = {"spreads_": "spreads_"}
+
     patience: int = 30
     seed: int = 0
     threads: int | None = None
@@ -47,7 +49,7 @@ class Ranker(Savable, BaseEstimator, Predictor):  # type: ignore[misc]
         With `validation`, another (X, y, group), keep the round that ranks those lists best, and
         stop after `patience` rounds without a gain.
         """
-        self._forget()
+        self._reset()
         try:
             X, lists = self._labelled(X, y, group, reset=True)
             if not len(lists.rows):
@@ -55,11 +57,11 @@ class Ranker(Savable, BaseEstimator, Predictor):  # type: ignore[misc]
                     "No list has candidates of different grades, so there is nothing to learn. "
                     "Give each query both similar and dissimilar candidates."
                 )
-            held = None if validation is None else self._validation(validation)
-            self.rounds_ = self._learn(X, lists, held)
-            self._note_shares(X, lists)
+            held_out = None if validation is None else self._validation(validation)
+            self.rounds_ = self._learn(X, lists, held_out)
+            self._update_shares(X, lists)
         except BaseException:
-            self._forget()
+            self._reset()
             raise
         return self
 
@@ -72,7 +74,7 @@ class Ranker(Savable, BaseEstimator, Predictor):  # type: ignore[misc]
     def _learn(self, X: Matrix, lists: Lists, validation: Validation | None) -> int:
         """Fit on `X[lists.rows]`, and return the number of rounds kept."""
 
-    def _forget(self) -> None:
+    def _reset(self) -> None:
         for name in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, name)
 
@@ -112,12 +114,12 @@ class Ranker(Savable, BaseEstimator, Predictor):  # type: ignore[misc]
             raise InputError("No validation list has candidates of different grades. Add some.")
         return Validation(X, lists, self.patience, pool.thread_count(self.threads))
 
-    def _note_shares(self, X: Matrix, lists: Lists) -> None:
+    def _update_shares(self, X: Matrix, lists: Lists) -> None:
         """A signal's share is how far its contributions spread within lists."""
         sizes = lists.sizes()
         sampled = np.arange(len(sizes)) % -(-len(sizes) // _LISTS_FOR_SHARES) == 0
         rows, sizes = lists.rows[np.repeat(sampled, sizes)], sizes[sampled]
-        parts = self._in_slabs(self._explain_into, X[rows], X.shape[1:])
+        parts = self._in_batches(self._explain_into, X[rows], X.shape[1:])
         means = np.add.reduceat(parts, running_total(sizes)[:-1], dtype=float) / sizes[:, None]
         spreads = np.abs(parts - np.repeat(means, sizes, axis=0)).sum(axis=0) / sampled.mean()
         # `partial_fit` adds to the total. The small constant shares out a model that is flat.

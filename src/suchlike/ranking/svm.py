@@ -26,6 +26,8 @@ class SimTripletSVM(LinearRanker):
     It stops within C × `tolerance` of the optimum, or after `iterations` planes.
     """
 
+    tag = "SimTripletSVM"
+
     C: float = 10.0
     _: KW_ONLY
     iterations: int = 200

@@ -1,3 +1,5 @@
+from typing import ClassVar
+
 import numpy as np
 import pytest
 from numpy.testing import assert_equal
@@ -14,6 +16,12 @@ from suchlike.core.storage.estimators import (
 
 
 class Toy(Savable, BaseEstimator):
+    tag = "Toy"
+    STATE: ClassVar = {"weights": "weights_", "names": "names_", "facts": "facts_"}
+
+    def _is_valid(self):
+        return len(self.weights_) == 2
+
     def __init__(self, layers=(10, 5), rate=0.1):
         self.layers, self.rate = layers, rate
 
@@ -25,7 +33,7 @@ class Toy(Savable, BaseEstimator):
 
 
 class Other(Toy):
-    pass
+    tag = "Other"
 
 
 def test_a_file_keeps_parameters_and_state(tmp_path):
@@ -45,6 +53,27 @@ def test_an_estimator_can_be_a_section_of_a_model(tmp_path):
     assert type(unpack_estimator(arrays, "blend", [Toy, Other])) is Other
     with pytest.raises(InputError, match="Another version"):
         unpack_estimator(arrays, "blend", [Toy])
+
+
+def test_a_class_and_its_attributes_can_be_renamed(tmp_path):
+    class Renamed(Savable, BaseEstimator):
+        tag = "Toy"
+        STATE: ClassVar = {"names": "labels_"}
+        __init__ = Toy.__init__
+
+        def _is_valid(self):
+            return True
+
+    Toy().fit().save(tmp_path / "toy")
+    assert Renamed.load(tmp_path / "toy").labels_.tolist() == ["007", "é"]
+
+
+def test_state_that_fails_its_own_check_is_damage(tmp_path):
+    toy = Toy().fit()
+    toy.weights_.pop()
+    toy.save(tmp_path / "toy")
+    with pytest.raises(InputError, match="damaged"):
+        Toy.load(tmp_path / "toy")
 
 
 def test_other_files_are_neither_loaded_nor_replaced(tmp_path):

@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 
 from suchlike.core.storage.archive import Array
 from suchlike.core.storage.checked import CheckedArray
-from suchlike.core.storage.estimator_checks import within
 
 WHOLE_NUMBERS = "i1 i2 i4 i8 u1 u2 u4"
 
@@ -45,3 +44,13 @@ def expect_csr(indptr: Array, indices: Array, height: int, width: int, dtypes: s
 def are_offsets(offsets: NDArray[Any], total: int) -> bool:
     """Whether these run from 0 to `total` and never fall."""
     return (offsets[0], offsets[-1]) == (0, total) and bool((offsets[:-1] <= offsets[1:]).all())
+
+
+def within(numbers: NDArray[Any], low: int, end: int) -> bool:
+    """Whether every number lies in `range(low, end)`."""
+    return not numbers.size or bool(low <= numbers.min() and numbers.max() < end)
+
+
+def have_type(dtype: type, shape: tuple[int, ...], *arrays: NDArray[Any]) -> bool:
+    """Whether every array has this dtype and this shape."""
+    return all(array.dtype == dtype and array.shape == shape for array in arrays)

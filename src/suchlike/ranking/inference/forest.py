@@ -1,7 +1,7 @@
 """A sum of trees as plain arrays."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, Self
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +10,7 @@ from suchlike.core.compiled import simd
 from suchlike.core.compiled.kernel import aligned_zeros, inner, kernel
 from suchlike.core.compiled.simd import Pointer, at, load, store
 from suchlike.core.csr import running_total
+from suchlike.core.storage.validation import have_type, within
 from suchlike.ranking.inference.predictor import Matrix, Positions, Predictor, Vector
 
 _BLOCK = 240  # rows scored together; with a power of two, columns would evict each other
@@ -26,7 +27,7 @@ class Node(NamedTuple):
 
 
 class Forest(NamedTuple):
-    """The trees' nodes, each tree in pre-order.
+    """The trees' nodes, each tree in pre-order. Files hold the arrays in this order.
 
     A row goes to `passed` if sign × signal > threshold, and else to `failed`. NaN fails every
     test, so the sign chooses which way a missing signal goes.
@@ -61,6 +62,23 @@ class Forest(NamedTuple):
             np.where(flip, right, left),
         )
 
+    def is_valid(self, width: int) -> bool:
+        """Whether each split reads a real signal and leads further into its own tree."""
+        starts, values, signals, signs, thresholds, passed, failed = self
+        sizes, shape = np.diff(starts), (len(values),)
+        if not (
+            have_type(np.float32, shape, values, signs, thresholds)
+            and have_type(np.int32, shape, signals)
+            and have_type(np.int64, shape, passed, failed)
+            and have_type(np.int64, (len(starts),), starts)
+            and within(sizes, 1, len(values) + 1)
+            and (starts[0], starts[-1]) == (0, len(values))
+        ):
+            return False
+        own, ends = np.arange(len(values)), starts[1:].repeat(sizes)
+        onward = (own < np.minimum(passed, failed)) & (np.maximum(passed, failed) < ends)
+        return within(signals, -1, width) and bool(onward[signals >= 0].all())
+
     def add_scores(self, X: Matrix, scores: Vector) -> None:
         columns = aligned_zeros((X.shape[1] + 1) * _BLOCK, np.float32)
         branches = aligned_zeros(int(np.diff(self.starts).max(initial=0)) * _BLOCK, np.float32)
@@ -68,7 +86,12 @@ class Forest(NamedTuple):
 
 
 class ForestPredictor(Predictor):
+    STATE: ClassVar = {"forest_": "forest_"}
+
     forest_: tuple[NDArray[np.generic], ...]
+
+    def _is_valid(self) -> bool:
+        return Forest._make(self.forest_).is_valid(self.n_features_in_)
 
     def _score_into(self, X: Matrix, scores: Vector) -> None:
         Forest._make(self.forest_).add_scores(X, scores)

@@ -1,11 +1,12 @@
 """A weighted sum of signals, each scaled first, with a score for those that are missing."""
 
-from typing import Any, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
 from suchlike.core.compiled.kernel import inner, kernel
 from suchlike.core.compiled.simd import at
+from suchlike.core.storage.validation import have_type
 from suchlike.ranking.inference.predictor import Matrix, Positions, Predictor, Vector
 
 _ROWS_FOR_SCALES = 100_000
@@ -16,7 +17,8 @@ class Scaling(NamedTuple):
     """Turns signals into features, padded with zeros to whole vectors.
 
     A known value becomes (value − centre) × factor, within ± limit. A missing one becomes 0, and
-    sets a feature of its own if it has one, so that what missing means is learned.
+    sets a feature of its own if it has one, so that what missing means is learned. Files hold
+    the arrays in this order.
     """
 
     centres: Vector
@@ -57,8 +59,19 @@ def _scale_of(column: Vector) -> tuple[float, float, float]:
 
 
 class LinearPredictor(Predictor):
+    STATE: ClassVar = {"scaling_": "scaling_", "weights_": "weights_"}
+
     scaling_: tuple[Any, ...]
     weights_: Vector  # of the features
+
+    def _is_valid(self) -> bool:
+        width, (centres, factors, limits, flags) = self.n_features_in_, self._scaling()
+        features = max(width, int(flags.max()) + 1)
+        return (
+            have_type(np.float32, (width,), centres, factors, limits)
+            and have_type(np.int64, (width,), flags)
+            and have_type(np.float32, (features + -features % 8,), self.weights_)
+        )
 
     def _scaling(self) -> Scaling:
         return Scaling._make(self.scaling_)
