@@ -28,6 +28,10 @@ class Server:
     anyone: httpx.Client
     trusted: httpx.Client
 
+    @property
+    def link(self):
+        return self.says(r"(http\S+#token=\S+)\n")[1]
+
     def says(self, pattern):
         return until(lambda: re.search(pattern, self.log.read_text()), self.log.read_text)
 
@@ -109,6 +113,30 @@ def shop(store, tmp_path_factory):
 @pytest.fixture(scope="session")
 def server(shop):
     with running(shop.parent, "serve", shop, "--allow-host", "shop.example") as server:
+        yield server
+        assert "Traceback" not in server.log.read_text()
+
+
+@pytest.fixture(scope="session")
+def guarded(tmp_path_factory):
+    """A server whose catalogue has private columns, which its own rules read."""
+    folder = tmp_path_factory.mktemp("guarded")
+    lines = ["item,title,category,price,aisle,cost_price,supplier,buyer_notes,receipt"]
+    for n in range(60):
+        title = f"{['Wool', 'Silk', 'Linen'][n % 3]} {['scarf', 'hat', 'coat', 'sock'][n % 4]} {n}"
+        supplier = ["Quillon; Sons", "Zarqa", "Harbour"][n // 20]
+        notes = f"clearance of lot {n} from {supplier}"
+        lines.append(
+            f"p{n},{title},{['Men', 'Women', 'Kids'][n % 3]},{20.5 + 7 * n % 60},A{n % 5},"
+            f"{n + 0.25},{supplier},{notes},{n % 2}.png"
+        )
+    (folder / "catalog.csv").write_text("\n".join(lines))
+    for number in range(2):
+        Image.new("RGB", (9, 9), (200 * number, 0, 0)).save(folder / f"{number}.png")
+    (folder / "rules.toml").write_text('[rules]\nonly = ["cost_price<59"]\n')
+    suchlike.fit(catalog=folder / "catalog.csv", rules={"only": "cost_price>1"}).save(folder / "m")
+    flags = "--public", "Aisle", "--config", folder / "rules.toml"
+    with running(folder, "serve", folder / "m", *flags) as server:
         yield server
         assert "Traceback" not in server.log.read_text()
 

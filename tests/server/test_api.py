@@ -224,6 +224,8 @@ def test_queries_about_users_need_the_token(server):
 )
 def test_the_host_header_is_checked(server, host, status):
     assert server.anyone.get("/v1/similar?item=0001", headers={"Host": host}).status_code == status
+    for path in "/health", "/ready":
+        assert server.anyone.get(path, headers={"Host": host}).status_code == 200
 
 
 def test_the_document_describes_routes_that_answer(server):

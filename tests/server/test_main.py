@@ -26,7 +26,7 @@ def damaged(path):
     return bytes(data)
 
 
-def test_it_follows_the_file_and_keeps_the_last_sound_model(start, small, ratings, write_log, wait):
+def test_it_follows_the_file_and_keeps_the_last_valid_model(start, small, ratings, write_log, wait):
     server, stop = start("serve", small, "--workers", 2), Event()
     original = shutil.copy(small, small.with_name("original.model"))
 
@@ -132,8 +132,8 @@ def test_beyond_loopback_all_data_needs_the_token(small, tmp_path, monkeypatch):
 
     monkeypatch.setenv("PROMETHEUS_MULTIPROC_DIR", "")
     monkeypatch.setattr(main, "_free_address", lambda host, port: (host, port))
-    monkeypatch.setattr(main, "_comes_to_listen", lambda *_: False)
-    monkeypatch.setattr("suchlike.server.served.Follower._follow", lambda _: None)
+    monkeypatch.setattr(main, "_wait_until_listening", lambda *_: False)
+    monkeypatch.setattr("suchlike.server.served.Reloader._poll", lambda _: None)
     monkeypatch.setattr(
         type(main.Granian("")),
         "serve",
@@ -155,11 +155,12 @@ def test_what_prevents_a_start_is_one_line(small, tmp_path, python):
     assert "no file none.model" in fault("none.model", "--port", 0)
     assert "no settings file" in fault(small, "--port", 0, "--config", "none.toml")
     assert "A token is made of" in fault(small, "--token", "two words")
+    assert "--public names 'brand'" in fault(small, "--port", 0, "--public", "brand")
     with socket.create_server(("127.0.0.1", 0), reuse_port=True) as taken:
         assert "already in use" in fault(small, "--port", taken.getsockname()[1])
 
 
 def test_the_demo_opens_its_store(start, tmp_path):
     server = start("demo", tmp_path / "demo", "--serve", BROWSER="echo opened %s")
-    server.says(f"opened {server.url}")
+    server.says(re.escape(f"opened {server.link}"))
     assert server.anyone.get("/v1/search?q=marathon").json()["results"]

@@ -118,6 +118,30 @@ def test_the_page_asks_for_a_token_when_refused(page):
 
     page.route("**/v1/*", guard)
     page.goto("/#item=0042")
-    page.get_by_label("needs its token").fill("typed")
+    page.get_by_label("server’s token").fill("typed")
     page.keyboard.press("Enter")
     expect(page.locator(".hero img")).to_be_visible()
+
+
+def test_the_printed_link_signs_in_and_leaves_no_trace_of_the_token(browser, guarded):
+    token, requests = guarded.link.partition("#token=")[2], []
+    with browser.new_context() as context:
+        page = context.new_page()
+        page.on("request", lambda request: requests.append(request))
+        page.goto(guarded.link)
+        page.locator(".card a").first.click()
+        expect(page.locator(".hero")).to_contain_text("cost_price")
+        expect(page.get_by_role("button", name="Sign in")).to_be_hidden()
+        history = context.new_cdp_session(page).send("Page.getNavigationHistory")["entries"]
+        traces = [entry["url"] for entry in history]
+        traces += [request.url + request.headers.get("referer", "") for request in requests]
+        assert token not in " ".join(traces)
+
+        page = context.new_page()  # another tab, as if its address had been shared
+        page.goto(f"{guarded.url}#item=p1")
+        expect(page.locator(".shelf .card")).to_have_count(12)
+        assert "cost_price" not in page.content()
+        page.get_by_role("button", name="Sign in").click()
+        page.get_by_label("server’s token").fill(token)
+        page.keyboard.press("Enter")
+        expect(page.locator(".hero")).to_contain_text("cost_price")

@@ -27,6 +27,9 @@ def serve(
     allow_host: Annotated[
         list[str] | None, takes("NAME", "Also accept this Host header, from a proxy. Repeatable.")
     ] = None,
+    public: Annotated[
+        list[str] | None, takes("COL", "Also show this column without the token. Repeatable.")
+    ] = None,
     config: Annotated[Path | None, takes("FILE", "TOML with rules for every query.")] = None,
 ) -> None:
     """Answer over HTTP, with a page to see the shelves on."""
@@ -38,6 +41,7 @@ def serve(
         token=token,
         allowed_hosts=allow_host or (),
         config=config,
+        public=public or (),
     )
 
 

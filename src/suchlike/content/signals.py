@@ -1,6 +1,6 @@
 """A catalogue's signals: scoring, search, storage, and new records as queries."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
@@ -112,20 +112,24 @@ class CatalogSignals(Mapping[str, ColumnSignal]):
         *,
         image_folder: str | Path | None = None,
         fetch_images: bool = False,
+        visible: Container[str] | None = None,
         threads: int | None = None,
     ) -> Self:
         """Signals whose queries are these records (dicts, or a frame), not the items.
 
         A field that is left out is missing. The notes are those about the records' images.
+        Columns outside `visible` are refused as unknown, and a signal that reads one is missing,
+        or a record's words could probe that column's text.
         """
         columns, count = _columns_of(records)
+        fields = tuple(name for name in self.fields if visible is None or name in visible)
         for name in columns:
-            check_column(name, self.fields)
+            check_column(name, fields)
         context = Context(pool.thread_count(threads), ImageSource.of(image_folder, fetch_images))
         blank, signals = pl.Series([None] * count, dtype=pl.String), {}
         for name, signal in self.signals.items():
             asked = None
-            if columns.keys() & signal.columns:
+            if columns.keys() & signal.columns and set(signal.columns).issubset(fields):
                 cells = joined([columns.get(column, blank) for column in signal.columns])
                 asked = signal.encoder.encode(cells, context)
             signals[name] = replace(signal, records=(asked, count))

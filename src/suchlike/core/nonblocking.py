@@ -1,4 +1,4 @@
-"""Lets an event loop try a query, and give it up at the first step that may take long."""
+"""Points at which a query can be given up: just before each step that may take long."""
 
 from collections.abc import Callable
 from contextvars import ContextVar
@@ -6,21 +6,28 @@ from typing import Any, TypeVar
 
 Answer = TypeVar("Answer")
 
-_is_hurried = ContextVar("is_hurried", default=False)
+_must_stop: ContextVar[Callable[[], bool]] = ContextVar("must_stop", default=lambda: False)
 
 
 class WouldBlock(Exception):
-    """The query has changed nothing, so it can be asked again in a thread."""
+    """The query stopped before a long step. It changed nothing, so it can be asked again."""
 
 
-def try_nonblocking(ask: Callable[..., Answer], *arguments: Any) -> Answer:
-    token = _is_hurried.set(True)
+def run_until(must_stop: Callable[[], bool], ask: Callable[..., Answer], *arguments: Any) -> Answer:
+    """Call `ask`, and raise WouldBlock at its first long step after `must_stop` turns true."""
+    token = _must_stop.set(must_stop)
     try:
         return ask(*arguments)
     finally:
-        _is_hurried.reset(token)
+        _must_stop.reset(token)
+
+
+def try_nonblocking(ask: Callable[..., Answer], *arguments: Any) -> Answer:
+    """Call `ask` on an event loop, where it may take no long step at all."""
+    return run_until(lambda: True, ask, *arguments)
 
 
 def may_block() -> None:
-    if _is_hurried.get():
+    """Call this before a step that may take long."""
+    if _must_stop.get()():
         raise WouldBlock

@@ -1,7 +1,7 @@
 """Similar items under a plan: from the stored shelves where those suffice, else scored now."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from typing import Any
 
 import numpy as np
@@ -58,7 +58,11 @@ def for_all(contents: Contents, n: int, plan: CompiledRules, threads: int | None
 
 
 def for_record(
-    contents: Contents, record: dict[str, Any], n: int, plan: CompiledRules
+    contents: Contents,
+    record: dict[str, Any],
+    n: int,
+    plan: CompiledRules,
+    visible: Container[str] | None = None,
 ) -> RankedList:
     forks.require_polars()
     scorers = contents.scorers
@@ -66,7 +70,7 @@ def for_record(
     plan = plan.for_record(record)
 
     def search(depth: int, _: Integers, mask: Mask | None) -> CSR:
-        return scorers.blend.for_records([record], depth, mask, 1, **images)
+        return scorers.blend.for_records([record], depth, mask, 1, visible=visible, **images)
 
     return _deepening(search, [[]], n, plan, contents.k)[0]
 

@@ -1,13 +1,11 @@
-"""The ASGI app of one worker: who may ask, which route answers, and on which thread.
+"""The ASGI app of one worker: authorisation, routing, and the choice of a queue.
 
 It uses no web framework, whose layers would take several times as long as a stored shelf does.
 """
 
-import asyncio
 import logging
 import re
 from collections.abc import Awaitable, Callable
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import lru_cache
 from hmac import compare_digest
@@ -19,17 +17,19 @@ import msgspec
 from suchlike.core.errors import suggestion
 from suchlike.core.nonblocking import WouldBlock, try_nonblocking
 from suchlike.server import metrics, parsing
-from suchlike.server.handlers import RefusedError, answered, is_about_users, may_be_stored
+from suchlike.server.handlers import RefusedError, call_handler, is_about_users, may_be_stored
 from suchlike.server.parsing import Receive
 from suchlike.server.routes import JSON, ROUTES, Route
-from suchlike.server.schemas import Query
+from suchlike.server.schemas import Batch, Query
 from suchlike.server.served import Reloader
 from suchlike.server.settings import Settings
+from suchlike.server.work_queue import WorkQueue
 
 Headers = list[tuple[bytes, bytes]]
 Send = Callable[[dict[str, Any]], Awaitable[None]]
 
-_THREADS = 4  # for scoring on demand; more would only take the interpreter from the event loop
+_HEALTH_CHECKS = ("/health", "/ready")
+_MAX_SMALL_BATCH = 20
 _NO_SNIFFING = (b"x-content-type-options", b"nosniff")
 _FOR_BROWSERS = [
     (
@@ -41,6 +41,8 @@ _FOR_BROWSERS = [
     (b"cross-origin-resource-policy", b"same-origin"),
     (b"referrer-policy", b"no-referrer"),
 ]
+_REFUSAL_HEADERS = {401: [(b"www-authenticate", b"Bearer")], 429: [(b"retry-after", b"1")]}
+_NEEDS_TOKEN = "This needs the server's token: Authorization: Bearer TOKEN."
 _encode = msgspec.json.Encoder().encode
 _log = logging.getLogger("suchlike")
 
@@ -48,8 +50,13 @@ _log = logging.getLogger("suchlike")
 class App:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._follower = Reloader(settings)
-        self._threads = ThreadPoolExecutor(_THREADS)
+        self._reloader = Reloader(settings)
+        self._token, self._page_token = settings.token.encode(), settings.page_token.encode()
+        # Separate queues, so that no kind of request waits for a slower kind. More threads would
+        # only take the interpreter from the event loop.
+        self._monitoring = WorkQueue(threads=2, waiting=64)
+        self._queries = WorkQueue(threads=4, waiting=64)
+        self._large_batches = WorkQueue(threads=1, waiting=15)
 
     async def __call__(self, scope: dict[str, Any], receive: Receive, send: Send) -> None:
         start, status, media_type = perf_counter(), 200, JSON
@@ -59,6 +66,7 @@ class App:
             body, media_type = _encode(answer) if route.gives else answer, route.media_type
         except RefusedError as refusal:
             status, body = refusal.status, _encode(refusal.fault)
+            headers += _REFUSAL_HEADERS.get(status, ())
         except Exception:
             _log.exception("Failed to answer a request for %r.", scope["path"])
             status, body = 500, _encode({"error": "The server's log has the cause.", "status": 500})
@@ -73,41 +81,47 @@ class App:
     async def _answer(
         self, scope: dict[str, Any], receive: Receive, reply: Headers
     ) -> tuple[Route, Any]:
-        settings, asked = self._settings, dict(scope["headers"])
-        if settings.hosts and _name_in(asked.get(b"host", b"")) not in settings.hosts:
+        settings, path, headers = self._settings, scope["path"], dict(scope["headers"])
+        host = _host_name(headers.get(b"host", b""))
+        if settings.hosts and host not in settings.hosts and path not in _HEALTH_CHECKS:
             # Or a site could point its own name at 127.0.0.1, and read us through a browser.
             raise RefusedError(400, "The Host header is not this server's. See --allow-host.")
-        route = _route(scope["path"], scope["method"], reply)
-        if settings.is_exposed and not route.is_open:
-            self._check_token(asked, reply)
+        route = _route(path, scope["method"], reply)
+        token = _bearer_token(headers.get(b"authorization", b""))
+        sees_users = compare_digest(token, self._token)
+        sees_all_columns = sees_users or compare_digest(token, self._page_token)
+        if sees_all_columns:
+            reply.append((b"cache-control", b"no-store"))  # or a proxy might show it to others
+        elif settings.is_exposed and not route.is_open:
+            raise RefusedError(401, _NEEDS_TOKEN)
 
         if scope["method"] == "POST":
             parsing.from_query_string(scope["query_string"], Query)  # a rule there would be lost
             query = await parsing.from_body(
-                receive, asked.get(b"content-length", b"0"), route.takes
+                receive, headers.get(b"content-length", b"0"), route.takes
             )
         else:
             query = parsing.from_query_string(scope["query_string"], route.takes)
-        if is_about_users(query):
-            self._check_token(asked, reply)
-            reply.append((b"cache-control", b"no-store"))
+        if not sees_users and is_about_users(query):
+            raise RefusedError(401, _NEEDS_TOKEN)
 
-        served = self._follower.served
-        # A check must not queue behind the scoring.
-        if may_be_stored(query) or scope["path"] in ("/health", "/ready"):
+        served = self._reloader.served
+        call = call_handler, route.answer, served.full if sees_all_columns else served.public, query
+        if may_be_stored(query) or path in _HEALTH_CHECKS:
             with suppress(WouldBlock):
-                return route, try_nonblocking(answered, route.answer, served, query)
-        loop = asyncio.get_running_loop()
-        answer = await loop.run_in_executor(self._threads, answered, route.answer, served, query)
-        return route, answer
+                return route, try_nonblocking(*call)
+        return route, await self._queue_for(path, query).run(receive, *call)
 
-    def _check_token(self, asked: dict[bytes, bytes], reply: Headers) -> None:
-        scheme, _, token = asked.get(b"authorization", b"").partition(b" ")
-        if not (
-            scheme.lower() == b"bearer" and compare_digest(token, self._settings.token.encode())
-        ):
-            reply.append((b"www-authenticate", b"Bearer"))
-            raise RefusedError(401, "This needs the server's token: Authorization: Bearer TOKEN.")
+    def _queue_for(self, path: str, query: Query) -> WorkQueue:
+        if not path.startswith("/v1/"):
+            return self._monitoring
+        is_large = isinstance(query, Batch) and len(query.queries) > _MAX_SMALL_BATCH
+        return self._large_batches if is_large else self._queries
+
+
+def _bearer_token(authorization: bytes) -> bytes:
+    scheme, _, token = authorization.partition(b" ")
+    return token if scheme.lower() == b"bearer" else b""
 
 
 def _route(path: str, method: str, reply: Headers) -> Route:
@@ -121,5 +135,5 @@ def _route(path: str, method: str, reply: Headers) -> Route:
 
 
 @lru_cache(16)
-def _name_in(host: bytes) -> str:
+def _host_name(host: bytes) -> str:
     return re.sub(r":\d*$", "", host.decode("latin-1")).strip("[]").lower()

@@ -1,5 +1,6 @@
-"""What the page needs beside shelves: search, cards, one signal's shelf and the report."""
+"""What the page needs beside shelves: cards, one signal's shelf and the report."""
 
+from collections.abc import Container
 from functools import cached_property
 from typing import Any
 
@@ -25,24 +26,33 @@ _DEPTH = 200  # of a signal's candidates, before the rules thin them
 
 
 class Browsing:
-    def __init__(self, model: Model) -> None:
-        self._model, self._contents = model, model.contents
+    """Shows only `columns` of the catalogue, or all of them if that is None."""
+
+    def __init__(self, model: Model, columns: Container[str] | None) -> None:
+        self._model, self._contents, self._columns = model, model.contents, columns
         self._facts = model.contents.facts
 
-    def search(self, text: str, n: int) -> list[Card]:
-        """The item with that id, titles that begin so, then others with all the words."""
-        words = _plain(pl.Series([text])).item().split()
-        found = self._by_popularity
-        for word in words:
-            found = found.filter(pl.col("name").str.contains(word, literal=True))
-        begins = pl.col("name").str.starts_with(" ".join(words))
-        numbers = found.sort(~begins, maintain_order=True)["number"].head(n).to_list()
-        if (exact := self._contents.items.find(text.strip())) is not None:
-            numbers = list(dict.fromkeys([exact, *numbers]))[:n]
-        return self._cards(numbers)
-
-    def cards(self, ids: list[Id]) -> list[Card]:
-        return self._cards(self._contents.items.numbers(ids))
+    def cards(self, numbers: list[int]) -> list[Card]:
+        contents, folder = self._contents, self._facts["request"]["image_folder"]
+        hidden = (Kind.IMAGE, Kind.VECTOR, Kind.HISTOGRAM)
+        cells = {
+            name: values.as_lists(self._table[name].gather(numbers), "|" * (kind == Kind.TAGS))
+            for name, kind in self._kinds.items()
+            if kind not in hidden and numbers
+        }
+        return [
+            Card(
+                id=contents.items.texts[number],
+                title=(contents.titles and contents.titles[number]) or None,
+                has_image=bool(folder and self._image_names(number)),
+                fields={
+                    name: [_shortened(value) for value in lists[place][:_MAX_VALUES]]
+                    for name, lists in cells.items()
+                    if lists[place]
+                },
+            )
+            for place, number in enumerate(numbers)
+        ]
 
     def picture(self, item: Id) -> bytes:
         folder = self._facts["request"]["image_folder"]
@@ -54,7 +64,8 @@ class Browsing:
     def info(self) -> dict[str, Any]:
         info = self._model.info()
         del info["rules"]  # they name the server's files
-        return info | {"signals": self._signals, "columns": self._kinds}
+        has_token = self._columns is None
+        return info | {"signals": self._signals, "columns": self._kinds, "has_token": has_token}
 
     def shelf(self, item: Id, signal: str, n: int, plan: CompiledRules) -> list[Match]:
         if signal not in self._signals:
@@ -83,7 +94,8 @@ class Browsing:
             contents.inputs,
             contents.scorers.request,
             facts["leaderboards"],
-            verdicts=facts["verdicts"],
+            # The sections on learned rankers name every column.
+            verdicts=facts["verdicts"] if self._may_show(*self._table.columns) else None,
             threads=1,
         )
 
@@ -116,10 +128,14 @@ class Browsing:
             return []
         given = [name for name in (EVENTS, LABELS) if self._facts["counts"][name]]
         given += [FACTORS] * bool(self._facts["blend"]["factors"])
-        return list(dict.fromkeys(given + [each["name"] for each in self._described]))
+        given += [each["name"] for each in self._column_signals if self._may_show(*each["columns"])]
+        return list(dict.fromkeys(given))
+
+    def _may_show(self, *names: str) -> bool:
+        return self._columns is None or all(name in self._columns for name in names)
 
     @property
-    def _described(self) -> list[dict[str, Any]]:
+    def _column_signals(self) -> list[dict[str, Any]]:
         return list(self._facts.get("columns", {}).get("signals", ()))
 
     @cached_property
@@ -129,46 +145,14 @@ class Browsing:
 
     @cached_property
     def _kinds(self) -> dict[str, str]:
-        """Of the columns that describe an item. Those that the fit ignored are not shown."""
-        if self._described:
-            single = [each for each in self._described if each["columns"] == [each["name"]]]
-            return {each["name"]: each["kind"] for each in single}
-        if (catalog := self._model.catalog()) is None:
-            return {}
-        chosen = kinds_of(catalog, self._facts["request"]["kinds"] or {})
-        return {name: each.kind.value for name, each in chosen.items() if each.kind != Kind.IGNORE}
-
-    @cached_property
-    def _by_popularity(self) -> pl.DataFrame:
-        contents = self._contents
-        names = contents.items.texts.to_series()
-        if contents.titles is not None:
-            titles = contents.titles.to_series()
-            names = titles.zip_with(titles != "", names)
-        order = np.argsort(-contents.popularity, kind="stable")
-        return pl.DataFrame({"number": order, "name": _plain(names).gather(order)})
-
-    def _cards(self, numbers: list[int]) -> list[Card]:
-        contents, folder = self._contents, self._facts["request"]["image_folder"]
-        hidden = (Kind.IMAGE, Kind.VECTOR, Kind.HISTOGRAM)
-        cells = {
-            name: values.as_lists(self._table[name].gather(numbers), "|" * (kind == Kind.TAGS))
-            for name, kind in self._kinds.items()
-            if kind not in hidden and numbers
-        }
-        return [
-            Card(
-                id=contents.items.texts[number],
-                title=(contents.titles and contents.titles[number]) or None,
-                has_image=bool(folder and self._image_names(number)),
-                fields={
-                    name: [_shortened(value) for value in lists[place][:_MAX_VALUES]]
-                    for name, lists in cells.items()
-                    if lists[place]
-                },
-            )
-            for place, number in enumerate(numbers)
-        ]
+        """The kind of each column that is shown. Those that the fit ignored are not."""
+        kinds = {}
+        if signals := self._column_signals:
+            kinds = {s["name"]: s["kind"] for s in signals if s["columns"] == [s["name"]]}
+        elif (catalog := self._model.catalog()) is not None:
+            specs = kinds_of(catalog, self._facts["request"]["kinds"] or {})
+            kinds = {name: s.kind.value for name, s in specs.items() if s.kind != Kind.IGNORE}
+        return {name: kind for name, kind in kinds.items() if self._may_show(name)}
 
     def _image_names(self, item: int) -> list[str]:
         columns = [name for name, kind in self._kinds.items() if kind == Kind.IMAGE]
@@ -178,12 +162,6 @@ class Browsing:
 def _best_first(items: Integers, scores: Floats) -> tuple[Integers, Floats]:
     order = np.argsort(-scores, kind="stable")[: np.count_nonzero(scores > 0)]
     return items[order], scores[order]
-
-
-def _plain(texts: pl.Series) -> pl.Series:
-    """Without case, accents or punctuation."""
-    unmarked = texts.str.normalize("NFKD").str.to_lowercase().str.replace_all(r"[\pM'’]", "")
-    return unmarked.str.replace_all(r"[\s\pP]+", " ").str.strip_chars()
 
 
 def _shortened(text: str) -> str:

@@ -1,9 +1,10 @@
-"""The queries that Python and the command have too: each is one call of the model."""
+"""Route handlers, which turn a checked query into calls of the model."""
 
 from collections.abc import Callable
 from typing import Any
 
 from suchlike.core.errors import InputError, UnknownId
+from suchlike.core.nonblocking import may_block
 from suchlike.model import Match
 from suchlike.server.schemas import (
     MAX_BATCH_RESULTS,
@@ -12,15 +13,17 @@ from suchlike.server.schemas import (
     Query,
     Recommend,
     RuleParams,
+    Search,
     Shelf,
     Similar,
     SimilarUsers,
+    SomeItems,
 )
-from suchlike.server.served import Served
+from suchlike.server.served import View
 
 Json = dict[str, Any]
 
-_FEW_IDS = 100
+_MAX_INLINE_IDS = 100
 
 
 class RefusedError(Exception):
@@ -29,48 +32,56 @@ class RefusedError(Exception):
         self.status = status
 
 
-def similar(served: Served, query: Shelf | Similar) -> Json:
+def similar(view: View, query: Shelf | Similar) -> Json:
     record = getattr(query, "record", None)
     if (query.item is None) == (record is None):
         raise InputError("Give either an item or a record.")
     asked: Any = query.item
     if record is not None:
         # A picture's name would make the server open a file, or fetch a URL, for the caller.
-        signals = served.model.contents.facts.get("columns", {}).get("signals", ())
+        signals = view.model.contents.facts.get("columns", {}).get("signals", ())
         images = {name for each in signals if each["kind"] == "image" for name in each["columns"]}
         asked = {name: cell for name, cell in record.items() if name not in images}
-    matches = served.model.similar(
-        asked, query.n, explain=query.explain, **query.rules(), **served.rules
+    matches = view.model.similar(
+        asked, query.n, explain=query.explain, **query.rules(), **view.rules
     )
     return {"item": _text(query.item), "results": _results(matches)}
 
 
-def similar_users(served: Served, query: SimilarUsers) -> Json:
-    matches = served.model.similar_users(query.user, query.n, exclude=query.exclude)
+def similar_users(view: View, query: SimilarUsers) -> Json:
+    matches = view.model.similar_users(query.user, query.n, exclude=query.exclude)
     return {"user": _text(query.user), "results": _results(matches)}
 
 
-def recommend(served: Served, query: Recommend) -> Json:
+def recommend(view: View, query: Recommend) -> Json:
     if query.user is None and not query.items:
         raise InputError("Give a user, some items, or both.")
-    matches = served.model.recommend(
+    matches = view.model.recommend(
         query.user,
         query.n,
         items=query.items,
         explain=query.explain,
         **query.rules(),
-        **served.rules,
+        **view.rules,
     )
     return {"user": _text(query.user), "results": _results(matches)}
 
 
-def by_signal(served: Served, query: BySignal) -> Json:
-    plan = served.model.plan(query.rules() | served.rules)
-    matches = served.browsing.shelf(query.item, query.signal, query.n, plan)
+def by_signal(view: View, query: BySignal) -> Json:
+    plan = view.model.plan(query.rules() | view.rules)
+    matches = view.browsing.shelf(query.item, query.signal, query.n, plan)
     return {"item": _text(query.item), "results": _results(matches)}
 
 
-def batch(served: Served, given: Batch) -> Json:
+def search(view: View, query: Search) -> Json:
+    return {"results": view.browsing.cards(view.served.search.find(query.q, query.n))}
+
+
+def items(view: View, query: SomeItems) -> Json:
+    return {"results": view.browsing.cards(view.model.contents.items.numbers(query.item))}
+
+
+def batch(view: View, given: Batch) -> Json:
     if (total := sum(query.n for query in given.queries)) > MAX_BATCH_RESULTS:
         raise InputError(
             f"The queries ask for {total:,} results, and a batch gives {MAX_BATCH_RESULTS:,} "
@@ -78,14 +89,15 @@ def batch(served: Served, given: Batch) -> Json:
         )
     answers = []
     for query in given.queries:
+        may_block()
         try:
-            answers.append(answered(_BY_KIND[type(query)], served, query))
+            answers.append(call_handler(_BATCH_HANDLERS[type(query)], view, query))
         except RefusedError as refusal:
             answers.append(refusal.fault)
     return {"answers": answers}
 
 
-_BY_KIND: dict[type, Callable[[Served, Any], Json]] = {
+_BATCH_HANDLERS: dict[type, Callable[[View, Any], Json]] = {
     Similar: similar,
     SimilarUsers: similar_users,
     Recommend: recommend,
@@ -99,34 +111,36 @@ def is_about_users(query: Query) -> bool:
 
 
 def may_be_stored(query: Query) -> bool:
-    """Whether to try it at once. A stored answer is quicker to read than to hand to a thread."""
+    """Whether to try the query on the event loop: a stored answer is quicker than a thread."""
     if not isinstance(query, Shelf | Recommend) or query.explain:
         return False
     lists = query.exclude, query.pin, query.allow, getattr(query, "items", None)
-    return sum(map(len, filter(None, lists))) <= _FEW_IDS
+    return sum(map(len, filter(None, lists))) <= _MAX_INLINE_IDS
 
 
-def answered(answer: Callable[[Served, Any], Any], served: Served, query: Query) -> Any:
-    """The answer, or else a refusal that says whose fault it is."""
+def call_handler(answer: Callable[[View, Any], Any], view: View, query: Query) -> Any:
+    """Call a handler, and turn an InputError into a refusal that names the parameter."""
     try:
-        return answer(served, query)
+        return answer(view, query)
     except InputError as error:
-        check_own_rules(served)
+        check_server_rules(view)
         message = str(error)
         for name, value in query.rules().items() if isinstance(query, RuleParams) else ():
             try:
-                served.model.plan({name: value})
+                view.model.plan({name: value})
             except InputError as own:
                 message = f"{name}: {message}" if own.args == error.args else message
         raise RefusedError(404 if isinstance(error, UnknownId) else 400, message) from error
 
 
-def check_own_rules(served: Served) -> None:
-    """A stock file can vanish. Better no list than one that breaks the rules."""
+def check_server_rules(view: View) -> None:
+    """Refuse with 503 if the server's rules cannot be applied, as when a stock file is gone."""
     try:
-        served.model.plan(served.rules)
+        view.model.plan(view.rules)
     except InputError as error:
-        served.complain(f"Cannot apply the rules: {str(error)!r}")  # a column's name is user text
+        view.served.warn_once(
+            f"Cannot apply the rules: {str(error)!r}"
+        )  # a column's name is user text
         raise RefusedError(
             503, "The server's own rules cannot be read. Its log says why."
         ) from error

@@ -36,6 +36,7 @@ def serve(
     token: str | None = None,
     allowed_hosts: Sequence[str] = (),
     config: Path | None = None,
+    public: Sequence[str] = (),
     on_ready: Callable[[str], object] = lambda page: None,
 ) -> None:
     if token is not None and not re.fullmatch(r"[\w.~+/=-]+", token, re.ASCII):
@@ -43,20 +44,24 @@ def serve(
     address, port = _free_address(host, port)
     is_exposed = not ip_address(address).is_loopback
     names = [*allowed_hosts, *_LOOPBACK_NAMES, address] if allowed_hosts or not is_exposed else []
-    near = address
+    local = address
     if ip_address(address).is_unspecified:
-        near = "::1" if ":" in address else "127.0.0.1"
+        local = "::1" if ":" in address else "127.0.0.1"
+
+    page_token = secrets.token_urlsafe(24)
 
     with TemporaryDirectory(prefix="suchlike-") as folder, ThreadPoolExecutor(2) as threads:
         os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder  # where workers pool their counts
         settings = Settings(
             folder=Path(folder),
-            token=token or secrets.token_urlsafe(24),
+            token=token or page_token,
+            page_token=page_token,
+            public_columns=tuple(public),
             is_exposed=is_exposed,
             hosts=frozenset(name.lower() for name in names),
             rules={} if config is None else {"config": config.absolute()},
         )
-        keeper, stop = Watcher(path, settings), Event()
+        watcher, stop = Watcher(path, settings), Event()
         server = Granian(
             "suchlike",
             address=address,
@@ -71,19 +76,21 @@ def serve(
         )
 
         def announce() -> None:
-            if _comes_to_listen(near, port, stop):
-                page = f"http://{f'[{near}]' if ':' in near else near}:{port}/"
-                progress.note(_greeting(path, page, settings, shows_token=token is None))
-                on_ready(page)
+            if _wait_until_listening(local, port, stop):
+                page = f"http://{f'[{local}]' if ':' in local else local}:{port}/"
+                # Browsers put a fragment in no request. The user's own token is never printed.
+                link = f"{page}#token={page_token}"
+                progress.note(_greeting(path, page, link, settings))
+                on_ready(link)
 
-        def keep() -> None:
+        def watch() -> None:
             try:
-                keeper.take()
-                keeper.watch(stop)
+                watcher.publish()
+                watcher.watch(stop)
             finally:  # a first file that is damaged leaves nothing to serve
                 server.signal_handler_interrupt()  # type: ignore[no-untyped-call]
 
-        jobs = [threads.submit(copy_context().run, job) for job in (announce, keep)]
+        jobs = [threads.submit(copy_context().run, job) for job in (announce, watch)]
         try:
             server.serve(target_loader=partial(_worker_app, settings), wrap_loader=False)
         finally:
@@ -112,7 +119,7 @@ def _free_address(host: str, port: int) -> tuple[str, int]:
     return address, port
 
 
-def _comes_to_listen(address: str, port: int, stop: Event) -> bool:
+def _wait_until_listening(address: str, port: int, stop: Event) -> bool:
     while not stop.wait(0.02):
         try:
             socket.create_connection((address, port), timeout=1).close()
@@ -122,10 +129,14 @@ def _comes_to_listen(address: str, port: int, stop: Event) -> bool:
     return False
 
 
-def _greeting(path: Path, page: str, settings: Settings, *, shows_token: bool) -> str:
-    lines = [f"Serving {path} at {page} (Ctrl-C stops it)."]
-    if shows_token:
-        needing = "Every query needs" if settings.is_exposed else "Queries about users need"
+def _greeting(path: Path, page: str, link: str, settings: Settings) -> str:
+    lines = [
+        f"Serving {path} at {page} (Ctrl-C stops it).",
+        "This link opens the page with private columns too, until the server stops:",
+        f"  {link}",
+    ]
+    if settings.token == settings.page_token:
+        needing = "Every query needs" if settings.is_exposed else "Users and private columns need"
         lines += [
             f"{needing} this header, until you set a token of your own in SUCHLIKE_TOKEN:",
             f"  Authorization: Bearer {settings.token}",

@@ -16,6 +16,7 @@ _FAULTS = {
     401: "The token is missing or wrong.",
     404: "The model has no such item or user.",
     413: f"The body is over {schemas.MAX_BODY_BYTES:,} bytes.",
+    429: "Too many slow queries are waiting. Retry-After says when to try again.",
     503: "The server's own rules cannot be read.",
 }
 _REFERENCE = "#/components/schemas/{name}"

@@ -1,4 +1,4 @@
-"""The catalogue's own images, redrawn small. So nothing but pixels ever leaves the folder."""
+"""Thumbnails of the catalogue's images. They are re-encoded, so only pixels leave the folder."""
 
 import io
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from suchlike.server import handlers, metrics, schemas
 from suchlike.server.schemas import Query
-from suchlike.server.served import Served
+from suchlike.server.served import View
 
 JSON = "application/json"
 
@@ -16,14 +16,15 @@ JSON = "application/json"
 class Route:
     summary: str | None  # None for a file of the page
     takes: type[Query]
-    answer: Callable[[Served, Any], Any]
+    answer: Callable[[View, Any], Any]
     gives: Any = dict[str, Any]  # the type of what is sent as JSON, or else None
     media_type: str = JSON
     is_open: bool = False  # it holds no data, so it never needs the token
 
 
-def _readiness(served: Served, _: Query) -> schemas.Readiness:
-    handlers.check_own_rules(served)
+def _readiness(view: View, _: Query) -> schemas.Readiness:
+    handlers.check_server_rules(view)
+    served = view.served
     return {
         "status": "ready",
         "since": served.since,
@@ -32,14 +33,14 @@ def _readiness(served: Served, _: Query) -> schemas.Readiness:
     }
 
 
-def _document(served: Served, _: Query) -> dict[str, Any]:
+def _document(view: View, _: Query) -> dict[str, Any]:
     from suchlike.server.openapi import document
 
     return document(ROUTES)
 
 
 def _file(name: str, media_type: str) -> Route:
-    def read(served: Served, _: Query) -> bytes:
+    def read(view: View, _: Query) -> bytes:
         return (files("suchlike.server") / "page" / name).read_bytes()
 
     return Route(None, Query, read, None, f"{media_type}; charset=utf-8", is_open=True)
@@ -83,7 +84,7 @@ ROUTES: dict[str, dict[str, Route]] = {
         "GET": Route(
             "Items by title or id, the most popular first.",
             schemas.Search,
-            lambda served, query: {"results": served.browsing.search(query.q, query.n)},
+            handlers.search,
             schemas.Cards,
         )
     },
@@ -91,7 +92,7 @@ ROUTES: dict[str, dict[str, Route]] = {
         "GET": Route(
             "What the catalogue says of some items.",
             schemas.SomeItems,
-            lambda served, query: {"results": served.browsing.cards(query.item)},
+            handlers.items,
             schemas.Cards,
         )
     },
@@ -99,7 +100,7 @@ ROUTES: dict[str, dict[str, Route]] = {
         "GET": Route(
             "An item's picture.",
             schemas.OneItem,
-            lambda served, query: served.browsing.picture(query.item),
+            lambda view, query: view.browsing.picture(query.item),
             None,
             "image/webp",
         )
@@ -116,14 +117,14 @@ ROUTES: dict[str, dict[str, Route]] = {
         "GET": Route(
             "The model's counts, settings, signals and columns.",
             Query,
-            lambda served, _: served.browsing.info(),
+            lambda view, _: view.browsing.info(),
         )
     },
     "/v1/report": {
         "GET": Route(
             "The fit's report.",
             Query,
-            lambda served, _: served.browsing.report.encode(),
+            lambda view, _: view.browsing.report.encode(),
             None,
             "text/html; charset=utf-8",
         )
@@ -132,7 +133,7 @@ ROUTES: dict[str, dict[str, Route]] = {
         "GET": Route(
             "For Prometheus, over all workers.",
             Query,
-            lambda served, _: metrics.exposition(served),
+            lambda view, _: metrics.exposition(view.served),
             None,
             "text/plain; version=0.0.4; charset=utf-8",
         )

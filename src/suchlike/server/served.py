@@ -1,18 +1,22 @@
-"""The model that a worker answers from, and how the next one takes its place."""
+"""The model that a worker answers from, each caller's view of it, and its reloading."""
 
 import gc
 import logging
 import time
+from collections.abc import Container
 from functools import cached_property, lru_cache
 from threading import Thread
 from typing import TYPE_CHECKING
 
 from suchlike.core.storage.versions import version
-from suchlike.model import load
+from suchlike.model import Model, load
+from suchlike.server.public import PublicColumns
+from suchlike.server.restricted import RestrictedModel
 from suchlike.server.settings import POLL_SECONDS, Settings
 
 if TYPE_CHECKING:
     from suchlike.server.browsing import Browsing
+    from suchlike.server.search import TitleSearch
 
 _log = logging.getLogger("suchlike")
 
@@ -23,10 +27,12 @@ class Served:
     def __init__(self, settings: Settings) -> None:
         self.version = version(settings.model)
         self.model = load(settings.model, mapped=not settings.model.is_symlink())
-        self.settings, self.rules = settings, settings.rules
+        self.settings = settings
+        self.full = View(self, None)
+        self.public = View(self, PublicColumns(self.model, settings.public_columns))
         self.since = time.time()
         self.is_warm = False
-        self.complain = lru_cache(1)(_log.warning)  # once, not at every request
+        self.warn_once = lru_cache(1)(_log.warning)
         contents = self.model.contents
         self.has_users = contents.has_histories and not contents.shelves_only
         # The first search of ids builds an index, which no request should wait for.
@@ -35,18 +41,18 @@ class Served:
             contents.users.find("")
 
     @cached_property
-    def browsing(self) -> "Browsing":
-        from suchlike.server.browsing import Browsing
+    def search(self) -> "TitleSearch":
+        from suchlike.server.search import TitleSearch
 
-        return Browsing(self.model)
+        return TitleSearch(self.model)
 
     def warm(self) -> None:
         """Ask one question of each kind, so that the code and data behind it are loaded."""
         model, contents = self.model, self.model.contents
         item = contents.items.texts[0]
         try:
-            self.browsing.search("", 1)
-            model.plan(self.rules)
+            self.public.browsing.cards(self.search.find("", 1))
+            model.plan(self.settings.rules)
             if not contents.shelves_only:
                 model.similar(item, contents.k + 1)
                 model.similar(item, explain=True)
@@ -58,15 +64,31 @@ class Served:
         self.is_warm = True
 
 
+class View:
+    """What one kind of caller may see: only `columns` of the catalogue, or all if that is None."""
+
+    def __init__(self, served: Served, columns: Container[str] | None) -> None:
+        self.served, self.rules, self._columns = served, served.settings.rules, columns
+        self.model: Model = (
+            served.model if columns is None else RestrictedModel(served.model, columns)
+        )
+
+    @cached_property
+    def browsing(self) -> "Browsing":
+        from suchlike.server.browsing import Browsing
+
+        return Browsing(self.model, self._columns)
+
+
 class Reloader:
     """Holds the newest version that the parent has published."""
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self.served = Served(settings)
-        Thread(target=self._follow, daemon=True).start()
+        Thread(target=self._poll, daemon=True).start()
 
-    def _follow(self) -> None:
+    def _poll(self) -> None:
         path = self._settings.model
         while True:
             time.sleep(POLL_SECONDS)

@@ -10,13 +10,15 @@ POLL_SECONDS = 0.1
 class Settings:
     folder: Path  # private to this run
     token: str
+    page_token: str  # made for this run. It shows private columns, but nothing about users.
+    public_columns: tuple[str, ...]  # beside those that are public by their names
     is_exposed: bool  # beyond loopback, where all routes with data need the token
     hosts: frozenset[str]  # the names that a Host header may give; if empty, any
     rules: dict[str, Path]  # the server's own, as keywords of a query
 
     @property
     def model(self) -> Path:
-        """The last sound copy of the model or, until one is made, a link to the original."""
+        """The last valid copy of the model or, until one is made, a link to the original."""
         return self.folder / "current.model"
 
     @property

@@ -1,4 +1,4 @@
-"""Watches the user's model file, and passes each sound version on to the workers.
+"""Watches the user's model file, and passes each valid version on to the workers.
 
 They map a private copy. Were it the user's own file, a `cp` onto it would change their memory
 under them, and a worker that restarts would have no good model to go back to.
@@ -13,6 +13,7 @@ from suchlike import progress
 from suchlike.core.errors import InputError
 from suchlike.core.storage.versions import version
 from suchlike.model import load
+from suchlike.server.public import check_named
 from suchlike.server.settings import POLL_SECONDS, Settings
 
 
@@ -20,10 +21,12 @@ class Watcher:
     def __init__(self, path: Path, settings: Settings) -> None:
         self._path, self._settings = path, settings
         self._seen = version(path)
-        load(path).plan(settings.rules)
+        model = load(path)
+        model.plan(settings.rules)
+        check_named(model, settings.public_columns)
         settings.model.symlink_to(path.resolve())  # so that starting need not wait for the copy
 
-    def take(self) -> None:
+    def publish(self) -> None:
         """Copy, check and publish the file as it is now."""
         draft = self._settings.folder / "draft.model"
         self._seen = version(self._path)
@@ -45,14 +48,14 @@ class Watcher:
         while not stop.wait(POLL_SECONDS):
             now = version(self._path)
             if now != self._seen and now == before:  # changed, and no longer being written
-                self._take_or_refuse()
+                self._publish_or_refuse()
                 gc.collect()
             before = now
 
-    def _take_or_refuse(self) -> None:
+    def _publish_or_refuse(self) -> None:
         try:
-            self.take()
-        except Exception as error:  # whatever is wrong with this file, the next may be sound
+            self.publish()
+        except Exception as error:  # whatever is wrong with this file, the next may be valid
             self._settings.refusal.touch()
             progress.note(f"Keeping the old model. {error}")
         else:

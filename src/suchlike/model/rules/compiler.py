@@ -1,6 +1,6 @@
 """Turns the rules of a model and of a query into one plan."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -17,7 +17,7 @@ from suchlike.model.rules import CompiledRules, Rules
 from suchlike.model.rules.compiled import Mask, all_of, multiplied
 
 if TYPE_CHECKING:
-    from suchlike.model.rules.facets import Facet
+    from suchlike.model.rules.facets import Facets
 
 
 class _Layer:
@@ -39,33 +39,48 @@ class RuleCompiler:
         self.has_rules = recorded != Rules()
         # A fit on part of the events may lack an item that the recorded rules name.
         self._recorded = [_Layer(recorded, partial(self._compile, lenient=True))] * self.has_rules
-        self._given = lru_cache(32)(partial(_Layer, compile=self._compile))
+        self._given: Callable[..., _Layer] = lru_cache(32)(
+            lambda rules, columns: _Layer(rules, partial(self._compile, columns=columns))
+        )
         self._configured = lru_cache(8)(self._read_config)
         self._listed = lru_cache(8)(self._read_list)
         self._together = lru_cache(32)(CompiledRules(size=contents.size).under)
 
-    def plan(self, given: Mapping[str, Any]) -> CompiledRules:
-        """`given` holds rules by name, and may name a TOML file of more under "config"."""
+    def plan(
+        self, given: Mapping[str, Any], columns: Container[str] | None = None
+    ) -> CompiledRules:
+        """`given` holds rules by name, and may name a TOML file of more under "config".
+
+        `columns`, which must be hashable, are the only ones that `given`'s own rules may read.
+        The model's rules and the file's still read any.
+        """
         # `exclude` changes with each request, while the other rules repeat and are remembered.
         rest = dict(given)
         excluded = rest.pop("exclude", None)
-        plan = self._together(*[layer.plan() for layer in self._layers(rest)])
+        plan = self._together(*[layer.plan() for layer in self._layers(rest, columns)])
         return plan if excluded is None else plan.without(self._contents.items.numbers(excluded))
 
     def files(self, given: Mapping[str, Any]) -> list[str]:
         """Those that the rules read."""
         return [file for layer in self._layers(given) for file in layer.files]
 
-    def _layers(self, given: Mapping[str, Any]) -> list[_Layer]:
+    def _layers(
+        self, given: Mapping[str, Any], columns: Container[str] | None = None
+    ) -> list[_Layer]:
         layers, given = [*self._recorded], dict(given)
         config = given.pop("config", None)
         if given:
-            layers.append(self._given(Rules.of(given)))
+            layers.append(self._given(Rules.of(given), columns))
         if config is not None:
             layers.append(self._configured(str(config), version(str(config))))
         return layers
 
-    def _compile(self, rules: Rules, lenient: bool = False) -> CompiledRules:
+    def _compile(
+        self, rules: Rules, lenient: bool = False, columns: Container[str] | None = None
+    ) -> CompiledRules:
+        def facets() -> "Facets":  # only on need, as it loads the catalogue
+            return contents.facets if columns is None else contents.facets.restricted_to(columns)
+
         may_block()
         contents, numbers = self._contents, partial(self._numbers, lenient=lenient)
         masks = [self._listed(file, version(file), True) for file in rules.allow_file]
@@ -76,11 +91,11 @@ class RuleCompiler:
         if rules.sold_within is not None:
             masks.append(self._sold_within(rules.sold_within))
         if rules.only:
-            masks.append(contents.facets.where(rules.only))
+            masks.append(facets().where(rules.only))
         boosts = np.ones(contents.size * bool(rules.boost), np.float32)
         for target, factor in rules.boost:
             is_condition = contents.items.find(target) is None and set(target) & set("=<>")
-            chosen = contents.facets.where((target,)) if is_condition else numbers((target,))
+            chosen = facets().where((target,)) if is_condition else numbers((target,))
             boosts[chosen] = multiplied(boosts[chosen], factor)
         caps = (*rules.at_most, *((column, 1) for column in rules.collapse))
         return CompiledRules(
@@ -91,18 +106,15 @@ class RuleCompiler:
             allowed=all_of(masks),
             boosts=boosts if rules.boost else None,
             pins_of={item: numbers(pins) for id, pins in rules.pins for item in numbers((id,))},
-            same=self._facets(rules.same),
-            different=self._facets(rules.different),
-            variants=self._facets(rules.collapse),
-            caps=tuple((contents.facets[column], most) for column, most in caps),
+            same=tuple(facets()[column] for column in rules.same),
+            different=tuple(facets()[column] for column in rules.different),
+            variants=tuple(facets()[column] for column in rules.collapse),
+            caps=tuple((facets()[column], most) for column, most in caps),
         )
 
     def _numbers(self, ids: tuple[str, ...], lenient: bool) -> list[int]:
         items = self._contents.items
         return [n for n in map(items.find, ids) if n is not None] if lenient else items.numbers(ids)
-
-    def _facets(self, columns: tuple[str, ...]) -> tuple["Facet", ...]:
-        return tuple(self._contents.facets[column] for column in columns)
 
     def _sold_within(self, days: float) -> Mask:
         if "last_sold" not in self._contents.arrays:

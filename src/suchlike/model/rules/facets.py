@@ -2,10 +2,12 @@
 
 import operator
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
+from copy import copy
 from datetime import date
 from functools import cached_property
 from itertools import chain
+from typing import Self
 
 import numpy as np
 import polars as pl
@@ -13,6 +15,7 @@ from numpy.typing import NDArray
 
 from suchlike.core import forks
 from suchlike.core.errors import InputError, suggestion
+from suchlike.core.nonblocking import may_block
 from suchlike.data import values
 from suchlike.model.rules.compiled import Mask
 
@@ -107,7 +110,14 @@ class Facets:
         self.table = table
         self._read: dict[str, Facet] = {}
 
+    def restricted_to(self, columns: Container[str]) -> Self:
+        """A view in which the other columns do not exist. It shares the columns already read."""
+        view = copy(self)
+        view.table = self.table[[name for name in self.table.columns if name in columns]]
+        return view
+
     def __getitem__(self, name: str) -> Facet:
+        may_block()
         columns = self.table.columns
         alike = [column for column in columns if column.casefold() == name.strip().casefold()]
         if name not in columns and not alike:

@@ -44,6 +44,20 @@ async function ask(route, values = {}) {
 
 const json = async (route, values) => (await ask(route, values)).json();
 
+async function modelInfo() {
+  const info = await json("info");
+  $("#to-sign-in").hidden = info.has_token;
+  return info;
+}
+
+/** Moves the token of the printed link out of the address, so that it is not shared or revisited. */
+function takeToken() {
+  const token = new URLSearchParams(location.hash.slice(1)).get("token");
+  if (token === null) return;
+  if (/^[!-~]+$/.test(token)) sessionStorage.setItem("token", token); // others fit in no header
+  history.replaceState(null, "", `#${query(state())}`);
+}
+
 /** A list's results, each with its card. A fault stays with its list, so the filter can be undone. */
 async function shelf(route, values) {
   try {
@@ -96,7 +110,7 @@ function why({ reason, score }) {
       el("p", { class: "soft" }, `score ${score.toPrecision(3)}`)));
 }
 
-function verdicts(about, item) {
+function markButtons(about, item) {
   return [[1, "✓", "Right"], [0, "✗", "Wrong"]].map(([label, sign, word]) =>
     el("button", {
       class: "mark", title: word, "aria-label": `${word}: ${nameOf(item)}`,
@@ -118,7 +132,7 @@ function showMarks() {
 function shelfSection(heading, note, { results, fault }, about, info, beside) {
   const cards = results.map((item) => card(item, info,
     beside?.results.some(({ id }) => id === item.id) && el("span", { class: "both" }, "on both"),
-    el("div", { class: "actions" }, why(item), verdicts(about, item))));
+    el("div", { class: "actions" }, why(item), markButtons(about, item))));
   return el("section", { class: "shelf" },
     el("h2", {}, heading, " ", el("small", { class: "soft" }, note)),
     cards.length ? el("ol", { class: "cards" }, cards) : el("p", { class: "empty", role: "status" }, fault ?? "Nothing to list."));
@@ -166,7 +180,7 @@ function controls(item, info, { only, signal }) {
 async function itemView(now) {
   const { item: id, only, signal } = now;
   const [info, { results: [item] }, blend, single] = await Promise.all([
-    json("info"),
+    modelInfo(),
     json("items", { item: id }),
     shelf("similar", { item: id, only, explain: true }),
     signal && shelf("signal", { item: id, only, signal }),
@@ -180,7 +194,7 @@ async function itemView(now) {
 }
 
 async function searchView({ q }) {
-  const [info, { results }] = await Promise.all([json("info"), json("search", { q, n: 24 })]);
+  const [info, { results }] = await Promise.all([modelInfo(), json("search", { q, n: 24 })]);
   const heading = q ? (results.length ? `Matches for “${q}”` : `No title has “${q}”`) : "Pick an item to see its shelf";
   return [q,
     el("h1", {}, heading, " ", el("small", { class: "soft" }, `of ${info.items.toLocaleString("en")} items`)),
@@ -188,12 +202,14 @@ async function searchView({ q }) {
 }
 
 async function reportView() {
-  return ["Report", el("iframe", { title: "The fit’s report", sandbox: "", srcdoc: await (await ask("report")).text() })];
+  const [report] = await Promise.all([ask("report"), modelInfo()]);
+  return ["Report", el("iframe", { title: "The fit’s report", sandbox: "", srcdoc: await report.text() })];
 }
 
 let latest = 0;
 
 async function render() {
+  takeToken();
   const now = state(), turn = ++latest, main = $("main");
   const view = now.view === "report" ? reportView : now.item === null ? searchView : itemView;
   main.ariaBusy = "true";
@@ -246,6 +262,7 @@ $("#forget").addEventListener("click", () => {
   if (confirm("Clear all your marks?")) marks.clear();
   showMarks();
 });
+$("#to-sign-in").addEventListener("click", () => $("#sign-in").showModal());
 $("#sign-in form").addEventListener("submit", (event) => {
   sessionStorage.setItem("token", event.target.token.value);
   render();
