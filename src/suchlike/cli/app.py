@@ -19,6 +19,7 @@ from suchlike.cli.terminal import TerminalReporter, say, show
 from suchlike.cli.update import update
 from suchlike.core import resources
 from suchlike.core.errors import InputError
+from suchlike.core.urls import hide_passwords
 
 app = typer.Typer(
     add_completion=False,
@@ -74,5 +75,5 @@ def run(arguments: list[str]) -> None:
 
 
 def _fail(message: str) -> NoReturn:
-    say(f"Error: {message}")
+    say(f"Error: {hide_passwords(message)}")
     sys.exit(2)

@@ -1,6 +1,5 @@
 """`suchlike export`."""
 
-from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from typer import Option
@@ -9,14 +8,20 @@ import suchlike
 from suchlike.cli.hints import note_unknown_values
 from suchlike.cli.options import RULES, ListLength, ModelFile, Threads, as_keywords, with_options
 from suchlike.cli.terminal import say
+from suchlike.core.urls import shown
 
 
 @with_options(RULES)
 def export(
     path: ModelFile,
     output: Annotated[
-        Path,
-        Option("-o", "--output", metavar="FILE", help="Ends in .csv, .parquet, .jsonl or .db."),
+        str,
+        Option(
+            "-o",
+            "--output",
+            metavar="FILE|URL",
+            help="A .csv, .parquet, .jsonl or .db file, or a postgresql://, redis:// or s3:// URL.",
+        ),
     ],
     what: Annotated[
         Literal["items", "users", "recommendations"],
@@ -24,13 +29,16 @@ def export(
     ] = "items",
     n: ListLength = 10,
     table: Annotated[
-        str | None, Option(metavar="NAME", help="The table to replace in a SQLite database.")
+        str | None, Option(metavar="NAME", help="The table to replace in a database.")
     ] = None,
+    force: Annotated[
+        bool, Option("--force", help="Replace a table even with under half as many rows.")
+    ] = False,
     threads: Threads = None,
     **options: Any,
 ) -> None:
-    """Write every list to a file or a SQLite table."""
+    """Write every list to a file, a database or S3."""
     model, rules = suchlike.load(path), as_keywords(options)
-    rows = model.export(output, what, n, table=table, threads=threads, **rules)
+    rows = model.export(output, what, n, table=table, force=force, threads=threads, **rules)
     note_unknown_values(model, rules)
-    say(f"Wrote {rows:,} rows to {output}.")
+    say(f"Wrote {rows:,} rows to {shown(output)}.")

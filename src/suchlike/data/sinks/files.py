@@ -1,13 +1,16 @@
-"""CSV, Parquet and JSON Lines."""
+"""CSV, Parquet and JSON Lines, on disk or in S3."""
 
 import io
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import BinaryIO
 
 import polars as pl
 
 from suchlike.core.storage import replacing
+from suchlike.core.urls import Url
+from suchlike.data import connections
 from suchlike.data.sinks.formulas import FORMULA, as_plain_words, formula_error
 
 FORMATS: dict[str, Callable[[pl.DataFrame, BinaryIO], object]] = {
@@ -23,10 +26,19 @@ def write_file(
 ) -> None:
     """Replace a file, in the format that its name's ending gives."""
     with replacing(path, private=private) as file:
-        write_format(frame, file, path.suffix, words)
+        _write_format(frame, file, path.suffix, words)
 
 
-def write_format(frame: pl.DataFrame, file: BinaryIO, suffix: str, words: Sequence[str]) -> None:
+def upload(frame: pl.DataFrame, url: Url, words: Sequence[str]) -> None:
+    """Replace an object in S3, which shows the new one only once all of it has arrived."""
+    with TemporaryFile() as file:
+        _write_format(frame, file, Path(str(url)).suffix, words)
+        file.seek(0)
+        with connections.s3(url, f"write {url}") as (client, bucket, key):
+            client.upload_fileobj(file, bucket, key)
+
+
+def _write_format(frame: pl.DataFrame, file: BinaryIO, suffix: str, words: Sequence[str]) -> None:
     if (suffix := suffix.lower()) == ".csv":
         frame = frame.with_columns(_without_formulas(cells, words) for cells in frame)
     FORMATS[suffix](frame, file)

@@ -1,4 +1,4 @@
-"""One table of a SQLite database, replaced in one transaction."""
+"""One table of a SQLite database, refilled in one transaction. Its indexes stay."""
 
 import sqlite3
 from contextlib import closing
@@ -8,7 +8,7 @@ from pathlib import Path
 import polars as pl
 
 from suchlike.core.errors import InputError
-from suchlike.data.sinks.rows import Rows
+from suchlike.data.sinks.rows import Rows, declared, quoted
 
 
 def write(rows: Rows, path: Path, *, private: bool) -> None:
@@ -28,27 +28,22 @@ def write(rows: Rows, path: Path, *, private: bool) -> None:
 
 
 def _replace_table(database: sqlite3.Connection, rows: Rows) -> None:
-    table = _quoted(rows.table)
+    table = quoted(rows.table)
     # By way of text, so that 0.1 does not widen to 0.10000000149.
     frame = rows.frame.with_columns(pl.col(pl.Float32).cast(pl.String).cast(pl.Float64))
-    columns = ", ".join(f"{_quoted(cells.name)} {_type(cells)}" for cells in frame)
-    key = ", ".join(map(_quoted, rows.key))
+    columns = ", ".join(map(declared, frame))
+    key = ", ".join(map(quoted, rows.key))
     database.execute("BEGIN IMMEDIATE")
     database.execute(
         f"CREATE TABLE IF NOT EXISTS {table} ({columns}, PRIMARY KEY ({key})) WITHOUT ROWID"
     )
+    present = database.execute("SELECT lower(name) FROM pragma_table_info(?)", [rows.table])
+    for cells in rows.missing_from([name for (name,) in present]):
+        database.execute(f"ALTER TABLE {table} ADD COLUMN {declared(cells)}")
     rows.check_replaces(database.execute(f"SELECT count(*) FROM {table}").fetchone()[0])
     database.execute(f"DELETE FROM {table}")
-    names, row = ", ".join(map(_quoted, frame.columns)), f"({', '.join('?' * frame.width)})"
+    names, row = ", ".join(map(quoted, frame.columns)), f"({', '.join('?' * frame.width)})"
     # Many rows to a statement take half the time. The oldest SQLite allows 999 values.
     for part in frame.iter_slices(999 // frame.width):
         values = ",".join([row] * len(part))
         database.execute(f"INSERT INTO {table} ({names}) VALUES {values}", [*chain(*part.rows())])
-
-
-def _type(cells: pl.Series) -> str:
-    return "INTEGER" if cells.dtype.is_integer() else "REAL" if cells.dtype.is_float() else "TEXT"
-
-
-def _quoted(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
