@@ -5,13 +5,13 @@ from suchlike.data import read_catalog
 
 
 def test_rows_are_sorted_by_id_and_the_last_repeat_wins(write):
-    text = "Name,SKU,price\nOld,9,1\nMug,10,02\n,,\nLost,,3\nNew,9,4\n,Total,10\n"
+    text = "Name,SKU,price\nOld,9,1\nMug,10,02\n,,\nLost,,3\nNew,9,4\n"
     catalog = read_catalog(write(text))
     assert catalog.items.to_list() == ["10", "9"]
     assert catalog.titles.to_list() == ["Mug", "New"]
     assert catalog.table.rows() == [("Mug", "10", "02"), ("New", "9", "4")]
     assert "Kept the last row of 1 repeated id: '9'." in catalog.notes
-    assert "Skipped 2 rows with no item id." in catalog.notes
+    assert "Skipped 1 row with no item id." in catalog.notes
 
 
 @pytest.mark.parametrize("text", ["1::Heat, Again::A|B\n2::Up::C|D\n", "1|7|Heat, Again\n2|8|Up\n"])

@@ -7,21 +7,19 @@ from tests.data.support import rows_of
 REMARKS = [
     "# exported by Ann",
     "# exported by Ann,",
-    "# exported by Ann, 2024-01-31",
-    "# exported by Ann, Bob and Cy,2024,01",
     '# the 5" nails',
     "#exported by Ann",
     "#",
-    "// exported, again",
+    "// exported",
     "% exported",
-    "Total,2",
-    "Subtotal:,2",
-    "Exported on 2024-01-31,14:30",
+    "Total,",
+    "Exported on 2024-01-31",
+    "(2 rows)",
     "----,----",
     "Page 1 of 3",
     "{header}",
     "{shouted}\n====,====",
-    "Total,2\n\nReport,May\n{header}",
+    "Total\n\nReport,May\n{header}",
 ]
 
 
@@ -68,7 +66,7 @@ def test_what_is_a_total_does_not_depend_on_its_batch(write, tiny_blocks):
 
 def test_the_summary_names_the_first_line_that_was_skipped(write):
     events = read_events(write("user,item\nu1,7\n# by Ann\nu2,8\n# by Bob\nu3,9\n"))
-    assert sum("amid the table, from line 3." in note for note in events.notes) == 1
+    assert sum("repeated headers, from line 3." in note for note in events.notes) == 1
 
 
 def test_a_first_id_that_is_also_the_name_of_a_column_is_a_question(write):
@@ -90,18 +88,41 @@ def test_a_heading_within_a_text_is_kept(write):
     assert read_catalog(write(f'id,title\n1,"{text}"\n2,Tea,\n')).titles[0] == text
 
 
-def test_among_names_a_total_is_known_by_the_header_below_it(write):
-    events = read_events(write("user,item\nann,7\nTotal,1\nuser,item\nbob,8\n"))
-    assert rows_of(events) == [("ann", "7"), ("bob", "8")]
-
-
 @pytest.mark.parametrize(
-    ("row", "message"),
+    ("rows", "message"),
     [
-        ("# exported,today", "line 3 .* a comment or data"),
-        ("item,user", "line 3 is a second header"),
+        ("u1,7\n# exported,today\nu2,8", "line 3 .* a comment or data"),
+        ("u1,7\n# by Ann, 2024-01-31\nu2,8", "line 3 .* a comment or data"),
+        ("u1,7\nExported on 2024-01-31,14:30", "line 3 .* a comment or data"),
+        ("u1,7\nitem,user\nu2,8", "line 3 is a second header"),
+        ("u1,7\nTotal,7\nu2,8", "line 3 .* a total or data"),
+        ("ann,7\nSubtotal:,7\nbob,8", "line 3 .* a total or data"),
+        ("ann,7\nTotal,1\nuser,item\nbob,8", "line 3 .* a total or data"),
+        ("ann,7\nSum,8", "line 3 starts with 'Sum', and could be a total or data"),
+        ("ann,7\nTotal,8\n\n,\n(2 rows)", "line 3 starts with 'Total'"),
     ],
 )
-def test_a_row_that_may_be_either_is_an_error(write, row, message):
+def test_a_row_that_may_be_data_is_refused_by_line(write, rows, message):
     with pytest.raises(InputError, match=message):
-        read_events(write(f"user,item\nu1,A\n{row}\nu2,B\n"))
+        read_events(write(f"user,item\n{rows}\n"))
+
+
+def test_only_the_end_of_a_long_file_is_in_doubt(write, tiny_blocks):
+    for pairs in range(12, 20):
+        log = "user,item\n" + "ann,1\n" * pairs + "sum,2\n"
+        assert len(read_events(write(log + "bob,3\n"))) == pairs + 2
+        with pytest.raises(InputError, match=f"line {pairs + 2} starts with 'sum'"):
+            read_events(write(log + "\n" * 200))
+
+
+@pytest.mark.parametrize("rows", ["BP,A\nTotal,B\n", "Total,1\nTotal,2\n", "Sum,1\nBP,2\n"])
+def test_data_that_resembles_a_total_is_kept(write, rows):
+    assert len(read_catalog(write(f"brand,id\n{rows}"))) == 2
+
+
+def test_a_total_is_dropped_only_if_it_lacks_what_every_row_has(write):
+    catalog = "sku,title,price\nA1,Mug,5\nA2,Tea,4\n"
+    assert read_catalog(write(catalog + "Total,,9\n")).items.to_list() == ["A1", "A2"]
+    assert read_catalog(write(catalog + "Total,Cereal,9\n")).items[-1] == "Total"
+    with pytest.raises(InputError, match="line 3, column 'sku': 'Total' has no title"):
+        read_catalog(write("title,sku,price\nMug,A1,5\n,Total,5\n"))

@@ -10,7 +10,6 @@ from suchlike.core.errors import InputError
 from suchlike.data import names
 from suchlike.data.cells import mangled_id_notes, read_ids, read_titles
 from suchlike.data.columns import Roles
-from suchlike.data.formats.header import FOOTER
 from suchlike.data.layout import CatalogLayout, Source
 from suchlike.data.sources import open_tables, own_names
 from suchlike.data.table import Table, counted, listed, unreadable, without_blanks
@@ -36,7 +35,7 @@ def read_catalog(source: Source, **overrides: Any) -> Catalog:
     with progress.task("Reading the catalogue"):
         rows = _all_rows(tables, item, title)
 
-    named = rows.filter(rows[item].is_not_null() & ~_is_remark(rows, item, title))
+    named = rows.drop_nulls(item)
     if named.is_empty():
         raise InputError(f"{tables[0].name} holds no items.")
     table = named.filter(named[item].is_last_distinct()).sort(item)
@@ -68,19 +67,6 @@ def _catalog_roles(table: Table, layout: CatalogLayout) -> Roles:
     return roles
 
 
-def _is_remark(rows: pl.DataFrame, item: str, title: str | None) -> pl.Series:
-    """A total with no title, or a lone phrase such as "Page 1 of 3" among ids with no spaces."""
-    ids = rows[item]
-    is_remark = ids.str.contains(FOOTER) & (rows[title].is_null() if title else False)
-    is_phrase = ids.str.contains(r"\S+ +\S+ +\S")
-    if is_phrase.any() and rows.width > 1:
-        is_alone = rows.drop(item).select(pl.all_horizontal(pl.all().is_null())).to_series()
-        described = ids.filter(~is_alone)
-        if len(described) and not described.str.contains(" ").any():
-            is_remark |= is_phrase
-    return is_remark
-
-
 def _all_rows(tables: list[Table], item: str, title: str | None) -> pl.DataFrame:
     """The rows that are not blank, under the first table's names."""
     frames = []
@@ -90,6 +76,10 @@ def _all_rows(tables: list[Table], item: str, title: str | None) -> pl.DataFrame
         for batch in table.batches(list({own_item, own_title}), rest=True):
             frame = batch.frame.with_columns(read_titles(batch, own_title).alias(own_title))
             frame = frame.with_columns(read_ids(batch, own_item).alias(own_item))
+            if title:
+                is_total = frame[own_item].str.contains(f"(?i)^({names.TOTAL})$")
+                fault = "has no title, and could be a total. Delete the row, or give it a title."
+                batch.refuse(own_item, is_total & frame[own_title].is_null(), fault)
             frame = without_blanks(frame)
             frames.append(frame.rename(own, strict=False))
     if not frames:

@@ -8,6 +8,7 @@ from suchlike.data.table import Batch, listed
 
 _EITHER_MARK = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"  # 1,500 is 1500 in London and 1.5 in Paris
 _ANSWERS = {"true": "1", "false": "0", "yes": "1", "no": "0"}
+_UUID_PARTS = (0, 8), (8, 4), (12, 4), (16, 4), (20, 12)
 SPELLINGS = {
     ".": r"^[-+]?(\d*|[1-9]\d{0,2}(,\d{3})+)(\.\d*)?([eE][-+]?\d+)?$",
     ",": r"^[-+]?(\d*|[1-9]\d{0,2}(\.\d{3})+)(,\d*)?([eE][-+]?\d+)?$",
@@ -38,10 +39,12 @@ def mangled_id_notes(ids: pl.Series) -> list[str]:
 def read_text(batch: Batch, column: str) -> pl.Series:
     cells = batch.frame[column]
     dtype = batch.table.sample.schema.get(column, cells.dtype)  # JSON gives a list as its text
-    if dtype.is_nested() or dtype in (pl.Binary, pl.Duration):
+    if dtype.is_nested() or dtype == pl.Duration:
         batch.refuse(column, cells.is_not_null(), "is not text or a number. Use another column.")
         return pl.Series(dtype=pl.String).clear(len(cells))
-    if cells.dtype == pl.Object:
+    if cells.dtype == pl.Binary:
+        cells = _bytes_as_text(batch, column)
+    elif cells.dtype == pl.Object:
         cells = pl.Series([None if c is None else str(c) for c in cells], dtype=pl.String)
     elif cells.dtype.is_float() or cells.dtype.is_decimal():
         cells = cells.fill_nan(None) if cells.dtype.is_float() else cells
@@ -51,6 +54,20 @@ def read_text(batch: Batch, column: str) -> pl.Series:
     text = cells.cast(pl.String)
     is_empty = text == ""
     return text.set(is_empty, None) if is_empty.any() else text
+
+
+def _bytes_as_text(batch: Batch, column: str) -> pl.Series:
+    """Parquet and Arrow store a UUID as 16 bytes, and older programs store text as bytes too."""
+    cells = batch.frame[column]
+    digits = cells.bin.encode("hex")
+    if (cells.bin.size() == 16).all() and not digits.str.contains("^([2-7].)*$").all():
+        parts = (pl.first().str.slice(*part) for part in _UUID_PARTS)
+        return digits.to_frame().select(pl.concat_str(parts, separator="-")).to_series()
+    try:
+        return cells.cast(pl.String)
+    except pl.exceptions.PolarsError:
+        row = digits.str.contains("^(..)*[89a-f]").arg_true()[0]
+        batch.fail(column, row, "is not text, a number or a UUID. Use another column.")
 
 
 def read_titles(batch: Batch, column: str) -> pl.Series:

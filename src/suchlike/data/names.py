@@ -75,6 +75,9 @@ LABELS: dict[str, Tiers] = {
     "label": (_names("label"), _names("grade relevance")),
 }
 
+# A pattern for the first cell of a row of totals.
+TOTAL = r"((grand |sub-?)?totals?|sum|summe|gesamt|totaal|totale|итого|合计|合計):?"
+
 KNOWN = BASKET.union(
     *USER, *CATALOG_ITEM, *VALUE, *TIME, *CATALOG_TITLE, *(t for ts in LABELS.values() for t in ts)
 )

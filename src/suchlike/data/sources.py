@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Sequence
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -16,8 +17,10 @@ from suchlike.data.formats.frames import frame_table, lazy_table
 from suchlike.data.formats.json_lines import json_document_table, json_table
 from suchlike.data.layout import FileLayout, Source
 from suchlike.data.names import plain
-from suchlike.data.table import Table, listed
+from suchlike.data.table import Table, listed, unreadable
 
+PARQUET, _ARROW_FILE = b"PAR1\x15", b"ARROW1\0"  # how such files start
+_ARROW_STREAM = re.compile(rb"(?s)\xff{4}...\0")
 _FOREIGN = {
     rb"SQLite format 3\0": "a SQLite database",
     rb"%PDF-": "a PDF document",
@@ -77,12 +80,13 @@ def _column_set(table: Table) -> set[str]:
 
 
 def file_table(file: File, layout: FileLayout) -> Table:
+    return _table_in(file, layout).with_constants(file.partition())
+
+
+def _table_in(file: File, layout: FileLayout) -> Table:
     start = file.start()
-    if start.startswith(b"PAR1\x15"):
-        frame = pl.scan_parquet(file.path or file.whole(), glob=False)
-        return lazy_table(file.name, frame, knows_length=True)
-    if start.startswith(b"ARROW1\0"):
-        return lazy_table(file.name, pl.scan_ipc(file.path or file.whole(), glob=False))
+    if start.startswith((PARQUET, _ARROW_FILE)) or _ARROW_STREAM.match(start):
+        return _typed_table(file)
     if start.startswith((b"PK\3\4", b"\xd0\xcf\x11\xe0")):
         from suchlike.data.formats.excel import excel_table
 
@@ -97,3 +101,22 @@ def file_table(file: File, layout: FileLayout) -> Table:
         return json_document_table(file, layout, notes)
     read = json_table if _JSON_LINES.match(start) else delimited_table
     return read(file, next(text_blocks(file, layout, notes), b""), layout, notes)
+
+
+def _typed_table(file: File) -> Table:
+    """Opens Parquet or Arrow with polars, or with pyarrow if a column's type defeats polars."""
+    start, source = file.start(), file.path or file.whole()
+    try:
+        if start.startswith(PARQUET):
+            frame = pl.scan_parquet(source, glob=False, hive_partitioning=False)
+            return lazy_table(file.name, frame, knows_length=True)
+        if start.startswith(_ARROW_FILE):
+            return lazy_table(file.name, pl.scan_ipc(source, glob=False, hive_partitioning=False))
+        return lazy_table(file.name, pl.read_ipc_stream(source).lazy())
+    except (InputError, OSError, pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+        if not find_spec("pyarrow"):
+            fault = error if isinstance(error, InputError) else unreadable(file.name, error)
+            raise InputError(f"{fault} If the file is sound, install pyarrow.") from error
+    from suchlike.data.formats.arrow import arrow_file_table
+
+    return arrow_file_table(file)

@@ -1,8 +1,8 @@
 """What every format becomes: named columns that are read in batches."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from operator import or_
 from typing import TYPE_CHECKING, NoReturn, TypeVar
@@ -21,6 +21,7 @@ LINE = "\0line"  # the extra column in each batch that says where its rows came 
 MAX_COLUMNS = 20_000
 MAX_CELLS = 200_000_000  # in a grid that is built at once, where empty cells take room too
 SAMPLE_ROWS = 200
+BATCH_ROWS = 250_000
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -46,6 +47,22 @@ class Table:
 
     def pieces(self, columns: Sequence[str]) -> Iterator["pl.DataFrame | PlainRows"]:
         return self._checked(self.split(columns) if self.split else self.read(columns, False))
+
+    def with_constants(self, cells: Mapping[str, str | None]) -> "Table":
+        """Adds columns that have one value throughout, unless the table has them already."""
+        added = {n: pl.lit(cell, pl.String) for n, cell in cells.items() if n not in self.columns}
+
+        def read(columns: Sequence[str], rest: bool) -> Iterator[pl.DataFrame]:
+            own = [column for column in columns if column not in added]
+            wanted = {name: cell for name, cell in added.items() if rest or name in columns}
+            return (
+                frame.with_columns(**wanted) for frame in self.read(own or self.columns[:1], rest)
+            )
+
+        def split(columns: Sequence[str]) -> Iterator["pl.DataFrame | PlainRows"]:
+            return read(columns, False) if added.keys() & columns else self.pieces(columns)
+
+        return replace(self, sample=self.sample.with_columns(**added), read=read, split=split)
 
     def _checked(self, pieces: Iterator[Piece]) -> Iterator[Piece]:
         try:

@@ -10,15 +10,19 @@ from typing import Any, NamedTuple
 import polars as pl
 import pyarrow as pa
 from pyspark import RDD
+from pyspark.errors import AnalysisException
 from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql.pandas.types import to_arrow_type
+from pyspark.sql.types import StructField
 
 from suchlike.core.errors import InputError
 from suchlike.data.columns import Roles, event_roles
-from suchlike.data.formats.files import File, find_files
-from suchlike.data.formats.frames import BATCH_ROWS, lazy_table
+from suchlike.data.formats.arrow import to_polars
+from suchlike.data.formats.files import File, find_files, refuse_versioned
+from suchlike.data.formats.frames import lazy_table
 from suchlike.data.layout import Layout
-from suchlike.data.sources import check_columns, file_table
-from suchlike.data.table import LINE, SAMPLE_ROWS, Table, counted
+from suchlike.data.sources import PARQUET, check_columns, file_table
+from suchlike.data.table import BATCH_ROWS, LINE, SAMPLE_ROWS, Table, counted
 from suchlike.spark.shuffle import block_size, parts_for
 
 _BYTES_PER_ROW, _PACKED_BYTES_PER_ROW = 16, 4  # on the low side, so that shards come out small
@@ -44,8 +48,20 @@ def open_source(source: Any, layout: Layout, spark: SparkSession) -> Source:
     if "-" in names:
         raise InputError("Executors cannot read standard input. Name files that they can reach.")
     if any("://" in name for name in names):
+        for name in names:
+            refuse_versioned(
+                name, {"_delta_log"} if _exists(f"{name}/_delta_log", spark) else set()
+            )
         return _from_frame(spark.read.parquet(*names), layout, ", ".join(names))
     return _from_files([Path(name).absolute() for name in names], layout, spark)
+
+
+def _exists(url: str, spark: SparkSession) -> bool:
+    try:
+        spark.read.text(url)
+    except AnalysisException:
+        return False
+    return True
 
 
 class _Slice(NamedTuple):
@@ -74,10 +90,10 @@ def _from_files(paths: list[Path], layout: Layout, spark: SparkSession) -> Sourc
 def _slices(file: File, most: int) -> list[_Slice]:
     if file.path is None:
         return [_Slice(file, file.stored_bytes // _PACKED_BYTES_PER_ROW)]
-    if not file.start().startswith(b"PAR1\x15"):
+    rows = file_table(file, Layout()).likely_rows if file.start().startswith(PARQUET) else 0
+    if not rows:
         return [_Slice(file, file.stored_bytes // _BYTES_PER_ROW)]
-    rows = file_table(file, Layout()).likely_rows
-    return [_Slice(file, min(most, rows - start), start) for start in range(0, max(rows, 1), most)]
+    return [_Slice(file, min(most, rows - start), start) for start in range(0, rows, most)]
 
 
 def _open_slices(first: Table, layout: Layout, _: int, slices: Iterable[_Slice]) -> Iterator[Table]:
@@ -85,14 +101,16 @@ def _open_slices(first: Table, layout: Layout, _: int, slices: Iterable[_Slice])
         if start is None or file.path is None:
             table = file_table(file, layout)
         else:
-            frame = pl.scan_parquet(file.path, glob=False).slice(start, rows)
-            table = lazy_table(file.name, frame, first_row=start + 1)
+            frame = pl.scan_parquet(file.path, glob=False, hive_partitioning=False)
+            table = lazy_table(file.name, frame.slice(start, rows), first_row=start + 1)
+            table = table.with_constants(file.partition())
         check_columns(table, first)
         yield table
 
 
 def _from_frame(frame: DataFrame, layout: Layout, name: str) -> Source:
-    sample = pl.DataFrame(frame.limit(SAMPLE_ROWS).toArrow())
+    frame = frame.drop(*(field.name for field in frame.schema if not _has_arrow_type(field)))
+    sample = to_polars(frame.limit(SAMPLE_ROWS).toArrow())
     roles = event_roles(lazy_table(name, sample.lazy()), layout)
     columns = list(dict.fromkeys(roles.chosen.values()))
     needed = frame.select(*("`" + column.replace("`", "``") + "`" for column in columns))
@@ -104,6 +122,14 @@ def _from_frame(frame: DataFrame, layout: Layout, name: str) -> Source:
         name,
         frame.inputFiles(),
     )
+
+
+def _has_arrow_type(field: StructField) -> bool:
+    try:
+        to_arrow_type(field.dataType)
+    except TypeError:
+        return False
+    return True
 
 
 def _as_cells(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
@@ -118,7 +144,8 @@ def _as_cells(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
 def _open_partition(empty: Table, number: int, cells: Iterable[Any]) -> Iterator[Table]:
     def read(*_: object) -> Iterator[pl.DataFrame]:
         row = 1
-        for frame in joined((pl.read_ipc_stream(bytes(cell)) for (cell,) in cells), BATCH_ROWS):
+        frames = (to_polars(pa.ipc.open_stream(bytes(cell)).read_all()) for (cell,) in cells)
+        for frame in joined(frames, BATCH_ROWS):
             yield frame.with_row_index(LINE, row)
             row += len(frame)
 

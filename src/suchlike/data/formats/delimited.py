@@ -4,15 +4,15 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
 from suchlike.core.errors import InputError
 from suchlike.data.formats import quotes
 from suchlike.data.formats.files import MAX_ROW_BYTES, File, count_lines, text_blocks
-from suchlike.data.formats.header import COMMENT_MARK, MAX_ROWS_AROUND, Row, TableStart, find_top
-from suchlike.data.formats.skip_rows import Remarks
+from suchlike.data.formats.header import Row, find_start
+from suchlike.data.formats.skip_rows import RowFilter
 from suchlike.data.layout import FileLayout
 from suchlike.data.names import KNOWN, plain
 from suchlike.data.table import LINE, SAMPLE_ROWS, Table, check_cells, check_width
@@ -29,36 +29,31 @@ _QUOTED = r'"(?:[^"]++|"")*+"'
 
 
 def delimited_table(file: File, first_block: bytes, layout: FileLayout, notes: list[str]) -> Table:
-    start = b"\n".join(first_block.split(b"\n", SAMPLE_ROWS)[:SAMPLE_ROWS]) + b"\n"
-    separator = layout.separator or _guess_separator(start.decode())
+    first_lines = b"\n".join(first_block.split(b"\n", SAMPLE_ROWS)[:SAMPLE_ROWS]) + b"\n"
+    separator = layout.separator or _guess_separator(first_lines.decode())
     parser = _Parser(file.name, _SPELT_OUT.get(separator, separator), layout)
-    rows, lines = parser.first_rows(text_blocks(file, layout, []))
-    top = find_top(file.name, rows, layout)
-    remarks = Remarks(file.name, top, notes, "line", is_spaced=parser.separator == " ")
+    rows, starts = parser.first_rows(text_blocks(file, layout, []))
+    start = find_start(file.name, rows, layout)
+    first_line, names = starts[start.first_row], start.columns
 
-    def runs() -> Iterator[Run]:
-        blocks = _without_lines(text_blocks(file, layout, notes), lines[top.first_row] - 1)
-        return parser.without_footer(parser.whole_rows(blocks, lines[top.first_row]), top, notes)
+    def read(columns: Sequence[str], rest: bool, in_place: bool = False) -> Iterator[Any]:
+        row_filter = RowFilter(file.name, start, notes, "line")
+        blocks = _without_lines(text_blocks(file, layout, notes), first_line - 1)
+        for text, lines in parser.whole_rows(blocks, first_line):
+            if not text.isspace():
+                row_filter.last_total = None
+            rows = in_place and parser.plain_rows(text, lines, names, row_filter)
+            yield rows or parser.frame(text, lines, names, row_filter, names if rest else columns)
+        row_filter.finish()
 
-    def read(columns: Sequence[str], rest: bool) -> Iterator[pl.DataFrame]:
-        for text, lines in runs():
-            yield parser.frame(text, lines.start, remarks, top.columns if rest else columns)
-
-    def split(columns: Sequence[str]) -> Iterator["pl.DataFrame | PlainRows"]:
-        for text, lines in runs():
-            rows = parser.plain_rows(text, lines, remarks)
-            yield rows or parser.frame(text, lines.start, remarks, columns)
-
-    width = len(top.columns)
-    sample = [[*row, *[""] * width][:width] for row in rows[top.first_row :] if any(row)]
-    notes += top.notes
+    notes += start.notes
     return Table(
         name=file.name,
-        sample=pl.DataFrame(sample, dict.fromkeys(top.columns, pl.String), orient="row"),
+        sample=pl.DataFrame(start.sample, dict.fromkeys(names, pl.String), orient="row"),
         read=read,
-        split=split,
+        split=lambda columns: read(columns, False, in_place=True),
         likely_rows=file.likely_lines(first_block),
-        has_header=top.header is not None,
+        has_header=start.header is not None,
         line_word="line",
         may_group_with_points=separator == ";",
         notes=notes,
@@ -130,44 +125,25 @@ class _Parser:
                     break
         return rows, lines
 
-    def without_footer(
-        self, runs: Iterable[Run], top: TableStart, notes: list[str]
-    ) -> Iterator[Run]:
-        text, lines = b"", range(0)  # held back until it is known whether this is the end
-        for more, numbers in runs:
-            if text and len(numbers) == 1 and len(text) < MAX_ROW_BYTES:  # such as the very last
-                more, numbers = text + more, range(lines.start, numbers.stop)
-            elif text:
-                yield text, lines
-            text, lines = more, numbers
-        last = text[:-1].rsplit(b"\n", MAX_ROWS_AROUND)[-MAX_ROWS_AROUND:]
-        size = top.footer_size(self.name, [self._rough_cells(line) for line in last], notes)
-        if size < len(lines):
-            cut = sum(len(line) + 1 for line in last[len(last) - size :])
-            yield text[: len(text) - cut], lines[: len(lines) - size]
+    def plain_rows(
+        self, text: bytes, lines: range, names: list[str], row_filter: RowFilter
+    ) -> "PlainRows | None":
+        from suchlike.data.formats import fast_csv  # catalogues do without Numba
 
-    def _rough_cells(self, line: bytes) -> Row:
-        if line.count(b'"') % 2:
-            return ["the end of a longer row"]
-        return [cell.strip('" ') for cell in line.decode().split(self.mark)]
-
-    def plain_rows(self, text: bytes, lines: range, remarks: Remarks) -> "PlainRows | None":
-        from suchlike.data.formats.fast_csv import (
-            PlainRows,
-            split,  # catalogues do without Numba
-        )
-
-        names = remarks.top.columns
-        columns = split(text, len(lines), len(names), self.mark)
-        if columns is None or any(remarks.may_be_among(columns[at]) for at in {0, remarks.key}):
+        columns = fast_csv.split(text, len(lines), len(names), self.mark)
+        if columns is None or any(row_filter.may_skip(columns[at]) for at in row_filter.keys):
             return None
-        return PlainRows(dict(zip(names, columns, strict=True)), lines)
+        return fast_csv.PlainRows(dict(zip(names, columns, strict=True)), lines)
 
     def frame(
-        self, text: bytes, line: int, remarks: Remarks, wanted: Sequence[str]
+        self,
+        text: bytes,
+        lines: range,
+        names: list[str],
+        row_filter: RowFilter,
+        wanted: Sequence[str],
     ) -> pl.DataFrame:
-        top = remarks.top
-        position = {name: at for at, name in enumerate(top.columns)}
+        position = {name: at for at, name in enumerate(names)}
         cells = [pl.col(str(position[name])) for name in wanted]
         if any(pad != self.mark and pad.encode() in text for pad in quotes.PADDING):
             text = quotes.hide_quoted_padding(text)
@@ -179,9 +155,9 @@ class _Parser:
                 cell.str.replace_all(_STAND_IN, self.separator, literal=True) for cell in cells
             ]
 
-        check_cells(self.name, count_lines(text), len(top.columns))
-        frame = self._parse(text, line, len(top.columns))
-        frame = remarks.without(frame, lambda cell: f'"{cell}"'.encode() in text)
+        check_cells(self.name, len(lines), len(names))
+        frame = self._parse(text, lines.start, len(names))
+        frame = row_filter.apply(frame, lambda cell: f'"{cell}"'.encode() in text)
         return frame.select(*map(pl.Expr.alias, cells, wanted), LINE)
 
     def _parse(self, text: bytes, line: int, width: int) -> pl.DataFrame:
@@ -189,11 +165,9 @@ class _Parser:
             return self._numbered(self._read_csv(text, width), text, line)
         except pl.exceptions.ComputeError:
             pass
-        # Some row is too long, which is harmless if it is a comment or its extra fields are empty.
+        # Some row is too long, which is harmless if its extra fields are empty.
         mark = re.escape(self.mark)
         too_long = rf"(?:[^{mark}\n]*+{mark}){{{width}}}[ {mark}]*+[^\n]"
-        comment = rf'(?m)({_QUOTED})|^(?={COMMENT_MARK}\s[^"\n]*$){too_long}.*'
-        text = re.sub(comment, lambda found: found[1] or "#", text.decode()).encode()
         rows = re.sub(_QUOTED, lambda field: "_" + "\0" * field[0].count("\n"), text.decode())
         if long := re.search(f"(?m)^{too_long}", rows):
             line += sum(rows.count(end, 0, long.start()) for end in "\n\0")
@@ -223,6 +197,7 @@ class _Parser:
 
     def _marked(self, block: bytes) -> bytes:
         if self.separator == " ":
+            block = re.sub(rb"(?m)^(#+|%+|//+) .*", b"", block)  # a comment's words are no fields
             return re.sub(rb"(?<=[^ \n]) +(?=[^ \n])", _STAND_IN.encode(), block)
         if self.mark == _STAND_IN:
             return block.replace(self.separator.encode(), _STAND_IN.encode())

@@ -7,8 +7,8 @@ import polars as pl
 from suchlike.core.errors import InputError, suggestion
 from suchlike.data.formats.excel_bounds import Sheet, survey
 from suchlike.data.formats.files import File
-from suchlike.data.formats.header import MAX_ROWS_AROUND, Row, find_top, tidy
-from suchlike.data.formats.skip_rows import Remarks
+from suchlike.data.formats.header import find_start, tidy
+from suchlike.data.formats.skip_rows import RowFilter
 from suchlike.data.layout import FileLayout
 from suchlike.data.table import LINE, SAMPLE_ROWS, Table, check_width, listed, unreadable
 
@@ -19,34 +19,31 @@ def excel_table(file: File, layout: FileLayout) -> Table:
         book = fastexcel.read_excel(file.whole())
         sheet = _load_sheet(file.name, book, layout)
         check_width(file.name, sheet.width)
-        # An .xls file has no survey, but its format bounds the grid that has been built so far.
+        # The binary formats, .xls and .xlsb, have no survey.
         extent = surveyed.get(sheet.name) or Sheet(sheet.name, sheet.height, sheet.width)
         if sheet.name not in surveyed:
             extent.check_size(file.name)
         cells = sheet.to_polars().select(pl.all().str.strip_chars(" \t").replace("", None))
     except (fastexcel.FastExcelError, pl.exceptions.PanicException) as error:
         raise unreadable(file.name, error) from error
-    top = find_top(file.name, _as_rows(cells.head(SAMPLE_ROWS)), layout)
-    cells.columns, notes = top.columns, top.notes
-    for name, column in zip(top.columns, sheet.selected_columns, strict=True):
+    start = find_start(file.name, [*map(tidy, cells.head(SAMPLE_ROWS).rows())], layout)
+    cells.columns, notes = start.columns, start.notes
+    for name, column in zip(start.columns, sheet.selected_columns, strict=True):
         if spans := extent.merges.get(column.absolute_index):
-            cells = cells.with_columns(_filled_down(cells[name], spans, top.first_row))
-    end = len(cells) - top.footer_size(file.name, _as_rows(cells.tail(MAX_ROWS_AROUND)), notes)
+            cells = cells.with_columns(_filled_down(cells[name], spans, start.first_row))
     numbered = cells.with_row_index(LINE, 1).select(pl.exclude(LINE), LINE)
-    frame = Remarks(file.name, top, notes).without(numbered[top.first_row : end], lambda _: True)
+    row_filter = RowFilter(file.name, start, notes, "row")
+    frame = row_filter.apply(numbered[start.first_row :], is_quoted=lambda _: True)
+    row_filter.finish()
     if len(book.sheet_names) > 1:
         notes.append(f"{file.name}: read the sheet {sheet.name!r} ({layout.flag('sheet')}).")
     return Table(
         name=file.name,
         sample=frame.drop(LINE).head(SAMPLE_ROWS),
         read=lambda columns, rest: iter([frame if rest else frame.select(*columns, LINE)]),
-        has_header=top.header is not None,
+        has_header=start.header is not None,
         notes=notes,
     )
-
-
-def _as_rows(cells: pl.DataFrame) -> list[Row]:
-    return [tidy(row) for row in cells.rows()]
 
 
 def _filled_down(cells: pl.Series, merged: list[range], first_row: int) -> pl.Series:

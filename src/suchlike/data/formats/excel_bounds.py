@@ -1,7 +1,6 @@
-"""What fastexcel does not tell of a zipped workbook: how far its sheets reach, and their merges."""
+"""What fastexcel does not tell of an .xlsx or .ods file: how far its sheets reach, and merges."""
 
 import re
-import struct
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -19,10 +18,7 @@ from suchlike.data.table import check_cells, unreadable
 _CELL_BYTES = 48  # in fastexcel's grid, and then in polars
 _PLACE = r' r="([A-Z]{1,7})([0-9]{1,10})"'
 _FILLED_CELL = rf"[<:]c(?: [^>]*)?{_PLACE}(?:[^>]*[^/>])?>"
-_UNPLACED_CELL = r'<c( [st]="\w*")*/?>'
 _MERGE = re.compile(r'mergeCell ref="([A-Z]{1,3})(\d{1,7}):[A-Z]+(\d{1,7})"')
-# Kinds of record in an .xlsb file.
-_ROW, _FILLED_CELLS, _SHEET, _MERGED = 0, range(2, 12), 156, 176
 _ODS_TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 _ODS_TYPE = "{urn:oasis:names:tc:opendocument:xmlns:office:1.0}value-type"
 
@@ -48,12 +44,12 @@ def survey(file: File) -> dict[str, Sheet]:
     """
     if not file.start().startswith(b"PK"):
         return {}
-    readers = {"xl/workbook.xml": _xlsx, "xl/workbook.bin": _xlsb, "content.xml": _ods}
+    readers = {"xl/workbook.xml": _xlsx, "content.xml": _ods}
     with file.open() as stream, ZipFile(stream) as archive:
         try:
             parts = readers.keys() & archive.namelist()
             sheets = [sheet for part in parts for sheet in readers[part](archive)]
-        except (ElementTree.ParseError, LookupError, ValueError, struct.error) as error:
+        except (ElementTree.ParseError, LookupError, ValueError) as error:
             raise unreadable(file.name, error) from error
     for sheet in sheets:
         sheet.check_size(file.name)
@@ -61,58 +57,20 @@ def survey(file: File) -> dict[str, Sheet]:
 
 
 def _xlsx(archive: ZipFile) -> Iterator[Sheet]:
-    parts = _linked(archive, "workbook.xml")
+    links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
+    parts = {link.get("Id"): PurePosixPath("/xl", link.get("Target", "")) for link in links}
     for entry in ElementTree.fromstring(archive.read("xl/workbook.xml")).iterfind(".//{*}sheet"):
         sheet = Sheet(entry.get("name", ""))
-        for part in (
-            parts[link] for key, link in entry.items() if key.endswith("}id") and link in parts
-        ):
-            for text in _whole_tags(archive.open(part)):
-                sheet.height, sheet.width = _reach(text, sheet.height, sheet.width)
+        for part in (parts[link] for key, link in entry.items() if key.endswith("}id") and link):
+            for text in _whole_tags(archive.open(str(part)[1:])):
+                tags = pl.Series([text]).str.extract_all(_FILLED_CELL).explode().drop_nulls()
+                columns, rows = tags.str.extract_groups(_PLACE).struct.unnest()
+                sheet.height = max([sheet.height, *rows.cast(pl.Int64).top_k(1)])
+                sheet.width = max([sheet.width, *map(_column_number, columns.unique())])
                 for column, first, last in _MERGE.findall(text):
                     merged = range(int(first) - 1, int(last))
                     sheet.merges[_column_number(column) - 1].append(merged)
         yield sheet
-
-
-def _xlsb(archive: ZipFile) -> Iterator[Sheet]:
-    parts = _linked(archive, "workbook.bin")
-    for entry in (
-        body for kind, body in _records(archive.read("xl/workbook.bin")) if kind == _SHEET
-    ):
-        link_end = 12 + 2 * struct.unpack_from("<i", entry, 8)[0]  # each text follows its length
-        link, name = (
-            text.decode("utf-16-le") for text in (entry[12:link_end], entry[link_end + 4 :])
-        )
-        sheet, row = Sheet(name), 0
-        for kind, body in _records(archive.read(parts[link]) if link in parts else b""):
-            if kind == _ROW:
-                row = int.from_bytes(body[:4], "little")
-            elif kind in _FILLED_CELLS:
-                sheet.height = max(sheet.height, row + 1)
-                sheet.width = max(sheet.width, int.from_bytes(body[:4], "little") + 1)
-            elif kind == _MERGED:
-                first, last, column = struct.unpack_from("<3I", body)
-                sheet.merges[column].append(range(first, last + 1))
-        yield sheet
-
-
-def _records(part: bytes) -> Iterator[tuple[int, bytes]]:
-    """Each has its kind and its length first, in seven bits to a byte."""
-    at = 0
-
-    def number() -> int:
-        nonlocal at
-        value = shift = 0
-        while part[at] & 128 and shift < 21:
-            value, shift, at = value | (part[at] & 127) << shift, shift + 7, at + 1
-        at += 1
-        return value | part[at - 1] << shift
-
-    while at < len(part):
-        kind, length = number(), number()
-        yield kind, part[at : at + length]
-        at += length
 
 
 def _ods(archive: ZipFile) -> Iterator[Sheet]:
@@ -134,31 +92,6 @@ def _ods(archive: ZipFile) -> Iterator[Sheet]:
             sheet.name = element.get(f"{_ODS_TABLE}name", "")
             yield sheet
             sheet, row = Sheet(""), 0
-
-
-def _linked(archive: ZipFile, index: str) -> dict[str, str]:
-    """The file in the archive that each of a workbook's links leads to."""
-    links = ElementTree.fromstring(archive.read(f"xl/_rels/{index}.rels"))
-    parts = {
-        link.get("Id", ""): str(PurePosixPath("/xl", link.get("Target", "")))[1:] for link in links
-    }
-    present = set(archive.namelist())
-    return {link: part for link, part in parts.items() if part in present}
-
-
-def _reach(text: str, height: int, width: int) -> tuple[int, int]:
-    """The last row and column that hold a value, given those of the text before."""
-    tags = pl.Series([text]).str.extract_all(_FILLED_CELL).explode().drop_nulls()
-    if len(tags):
-        columns, rows = tags.str.extract_groups(_PLACE).struct.unnest()
-        height = max(height, rows.cast(pl.Int64).top_k(1)[0])
-        width = max(width, *map(_column_number, columns.unique()))
-    if pl.Series([text]).str.contains(_UNPLACED_CELL).item():  # each follows the one before
-        for row in text.split("<row")[1:]:
-            number = re.match(r'[^>]*? r="(\d{1,10})"', row)
-            height = max(height + 1, int(number[1]) if number else 0)
-            width = max(width, row.count("<c"))
-    return height, width
 
 
 def _whole_tags(part: IO[bytes]) -> Iterator[str]:

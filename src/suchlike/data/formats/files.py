@@ -2,6 +2,7 @@
 
 import bz2
 import codecs
+import fnmatch
 import gzip
 import io
 import lzma
@@ -13,8 +14,10 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import takewhile
 from pathlib import Path, PurePath
 from typing import IO, Any, Self
+from urllib.parse import unquote
 
 import numpy as np
 
@@ -36,9 +39,10 @@ _UNPACKERS: dict[bytes, Callable[[IO[bytes]], Any]] = {
 # zipfile raises RuntimeError for a password, and for a method that it lacks.
 _DAMAGE = (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
 _NOT_DATA = re.compile(
-    r"(?i)[._].*|~\$.*|(readme|licen[cs]e)\b.*|.*\.(md|model)|thumbs\.db|desktop\.ini"
+    r"(?i)\..*|_[^=]*|~\$.*|(readme|licen[cs]e)\b.*|.*\.(md|model)|thumbs\.db|desktop\.ini"
 )
-_ENCODINGS = ["utf_8", "cp1252", "utf_16", "utf_32", "utf_16_le"]  # the first that fits is taken
+# Folders whose Parquet files include deleted rows, by the entry that records which are live.
+_VERSIONED = {"_delta_log": "a Delta", ".hoodie": "a Hudi", "*.metadata.json": "an Iceberg"}
 
 
 @dataclass(frozen=True)
@@ -74,6 +78,15 @@ class File:
 
     def whole(self) -> bytes:
         return b"".join(self.blocks())
+
+    def partition(self) -> dict[str, str | None]:
+        """The cells that Hive and Spark keep in the names of folders, as in date=2024-01-31/."""
+        folders = (re.fullmatch(r"([^=]+)=(.*)", f.name) for f in PurePath(self.name).parents)
+        pairs = [found.groups() for found in takewhile(bool, folders) if found]
+        return {
+            unquote(name): None if cell == "__HIVE_DEFAULT_PARTITION__" else unquote(cell)
+            for name, cell in reversed(pairs)
+        }
 
     def likely_lines(self, first_block: bytes) -> int:
         """Far too few, if it is compressed."""
@@ -124,26 +137,20 @@ def _with_line_feeds(text: bytes) -> bytes:
 
 
 def utf8_blocks(file: File, layout: FileLayout, notes: list[str]) -> Iterator[bytes]:
-    encoding, decoder = layout.encoding, None
-    fix = f"Save it as UTF-8, or name its encoding with {layout.flag('encoding')}."
+    encoding, decoder, flag = layout.encoding, None, layout.flag("encoding")
+    fix = f"Save it as UTF-8, or name its encoding with {flag}."
     try:
         for block in file.blocks():
             if encoding is None and block.isascii() and b"\0" not in block:
                 yield block  # this much reads the same in every encoding
                 continue
-            if decoder is None:
-                encoding = encoding or _detect_encoding(block)
-                if encoding is None:
-                    raise InputError(f"{file.name} is not a table in a known format. {fix}")
-                if layout.encoding is None and encoding == "cp1252" and _would_garble(block):
-                    raise InputError(
-                        f"{file.name} is neither UTF-8 nor Western text. {fix} Russian is often "
-                        "cp1251, Chinese gb18030 and Japanese cp932."
-                    )
-                if not encoding.startswith(("utf", "UTF")):
-                    notes.append(f"{file.name}: read as {encoding} ({layout.flag('encoding')}).")
-                decoder = codecs.getincrementaldecoder(encoding)()
-            yield decoder.decode(block).replace("\ufeff", "").encode()
+            if not (encoding := encoding or _detect_encoding(block)):
+                raise InputError(f"{file.name} is not a table in a known format. {fix}")
+            is_first, decoder = not decoder, decoder or codecs.getincrementaldecoder(encoding)()
+            text = decoder.decode(block).replace("\ufeff", "")
+            if is_first and not encoding.lower().startswith("utf"):
+                notes.append(f"{file.name}: read as {encoding}{_example_word(text)} ({flag}).")
+            yield text.encode()
         if decoder is not None:
             decoder.decode(b"", final=True)
     except UnicodeError as error:
@@ -151,32 +158,24 @@ def utf8_blocks(file: File, layout: FileLayout, notes: list[str]) -> Iterator[by
 
 
 def _detect_encoding(block: bytes) -> str | None:
-    from charset_normalizer import from_bytes
+    from chardet import EncodingEra, detect
 
-    # The whole block must decode, but only two bytes are judged, and only a control character
-    # fails. Given more, the library prefers what looks most like prose, even over valid UTF-8.
-    matches = from_bytes(
-        block,
-        steps=1,
-        chunk_size=2,
-        threshold=3.9,
-        cp_isolation=_ENCODINGS,
-        preemptive_behaviour=False,
-    )
-    fitting = (name for match in matches for name in match.could_be_from_charset)
-    return min(fitting, key=_ENCODINGS.index, default=None)
+    era = EncodingEra.MODERN_WEB  # with DOS and Mac code pages too, short texts are often misread
+    found = detect(block, encoding_era=era, max_bytes=len(block), prefer_superset=True)
+    return found["encoding"]
 
 
-def _would_garble(block: bytes) -> bool:
-    """Any bytes pass for cp1252, but Western accents stand apart, not in whole words of them."""
-    words = b"".join(re.findall(rb"[\xa1-\xff]{4,}|[\xc0-\xff]{3,}", block))
-    in_words, in_all = (len(re.findall(rb"[\xc4-\xff]", text)) for text in (words, block))
-    return 2 * in_words > in_all
+def _example_word(text: str) -> str:
+    """A word that is not ASCII, by which a reader can judge the encoding."""
+    word = re.search(r"\w{0,20}[^\0-\x7f][\w\x80-\uffff]{0,20}", text)
+    return f", as in {word[0]!r}" if word else ""
 
 
 def _files_at(path: Path) -> list[Path]:
     if path.is_dir():
-        found = [p for p in path.rglob("*") if p.is_file() and _is_data(p.relative_to(path))]
+        inside = list(path.rglob("*"))
+        refuse_versioned(str(path), {entry.name for entry in inside})
+        found = [p for p in inside if p.is_file() and _is_data(p.relative_to(path))]
         # Spark and Hadoop write a file for each partition, even for an empty one.
         found = [p for p in found if p.stat().st_size or not p.name.startswith("part-")]
         if not found:
@@ -186,6 +185,15 @@ def _files_at(path: Path) -> list[Path]:
         beside = [other.name for other in path.parent.glob("*")]
         raise InputError(f"There is no file {path}.{suggestion(path.name, beside)}")
     return [path]
+
+
+def refuse_versioned(folder: str, entries: set[str]) -> None:
+    for pattern, kind in _VERSIONED.items():
+        if fnmatch.filter(entries, pattern):
+            raise InputError(
+                f"{folder} holds {kind} table, whose files include deleted rows. "
+                "Export its current rows as Parquet, and pass those."
+            )
 
 
 def _is_data(path: PurePath) -> bool:
@@ -216,6 +224,7 @@ def _unpacked(file: File) -> Iterator[File]:
     if {"[Content_Types].xml", "mimetype"} & set(names):  # a workbook is a zip file too
         yield file
         return
+    refuse_versioned(file.name, {part for name in names for part in name.split("/")})
     if not (names := [name for name in names if _is_data(PurePath(name))]):
         raise InputError(f"{file.name} holds no data files.")
     for name in names:

@@ -8,6 +8,7 @@ import polars as pl
 
 from suchlike.core.errors import InputError
 from suchlike.data.table import (
+    BATCH_ROWS,
     LINE,
     SAMPLE_ROWS,
     Table,
@@ -15,8 +16,6 @@ from suchlike.data.table import (
     distinct_names,
     unreadable,
 )
-
-BATCH_ROWS = 250_000
 
 
 def frame_table(source: Any) -> Table:
@@ -31,13 +30,22 @@ def frame_table(source: Any) -> Table:
         return lazy_table("the matrix", _from_scipy(source))
     if hasattr(source, "__arrow_c_stream__"):
         try:
-            return lazy_table("the frame", pl.DataFrame(source).lazy())
-        except pl.exceptions.PolarsError as error:
+            return lazy_table("the frame", from_arrow(source).lazy())
+        except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
             raise unreadable("the frame", error) from error
     raise InputError(
         f"Cannot read a table from a value of type {type(source).__name__}. Pass a path, "
         "a polars, pandas or Arrow frame, or a SciPy sparse matrix of users by items."
     )
+
+
+def from_arrow(source: Any) -> pl.DataFrame:
+    """Converts anything that offers an Arrow stream."""
+    if pyarrow := sys.modules.get("pyarrow"):
+        from suchlike.data.formats.arrow import to_polars
+
+        return to_polars(pyarrow.table(source))
+    return pl.DataFrame(source)
 
 
 def whole_frame(source: Any) -> pl.DataFrame:
@@ -59,7 +67,9 @@ def lazy_table(
         yield from wanted.with_row_index(LINE, first_row).collect_batches(chunk_size=BATCH_ROWS)
 
     try:
-        check_width(name, len(frame.collect_schema()))
+        check_width(name, len(schema := frame.collect_schema()))
+        extended = [column for column, type in schema.items() if isinstance(type, pl.BaseExtension)]
+        frame = frame.with_columns(pl.col(extended).ext.storage())
         sample = frame.head(SAMPLE_ROWS).collect()
         rows = frame.select(pl.len()).collect().item() if knows_length else 0
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
@@ -75,6 +85,8 @@ def _from_pandas(frame: Any, has_header: bool) -> pl.LazyFrame:
 
 
 def _pandas_column(column: Any) -> pl.Series:
+    if getattr(column.dtype, "tz", None):  # polars knows no zone like +05:30
+        column = column.dt.tz_convert("UTC")
     # Arrow would make floats of integers that lie among floats, and round the large ones.
     if sys.modules["pandas"].api.types.infer_dtype(column) != "mixed-integer-float":
         try:

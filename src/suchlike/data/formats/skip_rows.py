@@ -1,9 +1,7 @@
-"""Drops the rows amid a table that are not data: comments, totals, and the top of a joined file."""
+"""Drops comments, totals and repeated headers from a table, and refuses any that could be data."""
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -11,143 +9,138 @@ import polars as pl
 from numpy.typing import NDArray
 
 from suchlike.core.errors import InputError
-from suchlike.data.formats.header import (
-    COMMENT_MARK,
-    FOOTER_WORDS,
-    MAX_ROWS_AROUND,
-    Row,
-    TableStart,
-    is_rule,
-    is_total,
-    tidy,
-)
-from suchlike.data.names import plain
+from suchlike.data.formats.header import Row, TableStart, is_rule, tidy
+from suchlike.data.names import TOTAL, plain
 from suchlike.data.table import listed
 
 if TYPE_CHECKING:
     from suchlike.data.spans import Spans
 
-# How comments, rules and totals start. Only a phrase may end in a digit, as codes do.
-_PHRASE_INITIALS, _OTHER_INITIALS = "#%/EGP", "-=:+(`STИ合"
-_IS_DIGIT = np.isin(np.arange(256), list(b"0123456789"))
+_MARK = r"(#+|%+|//+)"
+_COMMENT = rf"{_MARK}(\S*\s.*)?"  # so "#1001" and "#tag" are ids
+_DATE = r"\d+[-/.]\d+[-/.]\d"
+_FOOTER = (
+    r"\(\d+ rows?( affected)?\)|page \d+ of \d+|```|\x1a"
+    rf"|(exported|generated|printed):? ((by|on|at|from)\b|{_DATE}).*"
+)
+_SUSPECT = rf"(?i:{_COMMENT}|[:+]?(--|==).*|{_FOOTER}|{TOTAL})"
+_INITIALS = "#%/-=:+(`EGPSTgstИ合"  # of those patterns
+_MAX_CODE_BYTES = 16
 _MAX_NAMES = 50
 
 
-@dataclass(frozen=True)
-class Remarks:
-    name: str
-    top: TableStart
-    notes: list[str]
-    line_word: str = "row"
-    is_spaced: bool = False  # spaces separate the fields, and so the words of a comment
+class RowFilter:
+    """Filters the batches of one pass over a table. Call `finish` after the last."""
 
-    @cached_property
-    def key(self) -> int:
-        """The column that is looked at first."""
-        return next((at for at, name in enumerate(self.top.header or ()) if name), 0)
+    def __init__(self, name: str, start: TableStart, notes: list[str], line_word: str) -> None:
+        self._name, self._start, self._notes, self._line_word = name, start, notes, line_word
+        self.last_total: InputError | None = None  # to be raised unless more data follows
+        # The columns that show whether a row may be skipped: the first, and the first with a name.
+        self.keys = {0, next((at for at, name in enumerate(start.header or ()) if name), 0)}
+        tops = [row[at] for row in start.above for at in self.keys if at < len(row)]
+        tops = _filled([*tops, *(start.header or ())])[:_MAX_NAMES]
+        self._suspect = rf"(?i)^\s*({'|'.join([_SUSPECT, *map(pl.escape_regex, tops)])})\s*$"
 
-    def may_be_among(self, keys: "Spans") -> bool:
-        """Whether `without` could drop a row. A few bytes of each rule that out for most ids."""
+        # By a cell's first and last byte, the length above which it is worth a closer look.
+        self._lengths = np.full((256, 256), 255, np.uint8)
+        initials = [initial.encode()[0] for initial in _INITIALS]
+        self._lengths[initials] = 0
+        self._lengths[np.ix_(initials, list(b"0123456789"))] = _MAX_CODE_BYTES
+        for cases in ((top.lower().encode(), top.upper().encode()) for top in tops):
+            self._lengths[np.ix_([c[0] for c in cases], [c[-1] for c in cases])] = 0
+
+        data = [row for row in start.sample if not re.fullmatch(_SUSPECT, row[0])]
+        self._always_filled = [at for at, c in enumerate(zip(*data, strict=True)) if at and all(c)]
+        self._has_codes = bool(data) and all(re.search(r"\d", row[0]) for row in data)
+
+    def may_skip(self, keys: "Spans") -> bool:
+        """Whether `apply` is needed for full rows. Two bytes rule that out for most ids."""
         ends = keys.text.take(keys.starts).astype(np.uint16) << 8 | keys.text.take(keys.ends - 1)
-        rows = np.flatnonzero(self._suspect_ends.take(ends))
-        starts, stops = keys.starts[rows], keys.ends[rows]
-        if len(rows) and not any(opener[-1].isdigit() for opener in self._openers):
-            spaces = np.flatnonzero(keys.text == ord(" "))
-            is_word = spaces.searchsorted(starts) == spaces.searchsorted(stops)
-            rows = rows[~(is_word & _IS_DIGIT[keys.text[stops - 1]])]  # a code, such as #1001
+        rows = np.flatnonzero(keys.ends - keys.starts > self._lengths.take(ends))
         some = keys._replace(starts=keys.starts[rows], ends=keys.ends[rows])
         return len(rows) > 0 and some.to_series().str.contains(self._suspect).any()
 
-    def without(self, cells: pl.DataFrame, is_quoted: Callable[[str], bool]) -> pl.DataFrame:
-        """`cells` are text with any padding left on, and then LINE."""
-        suspects = cells.to_series(self.key).str.contains(self._suspect)
-        if self.key:
-            suspects |= cells.to_series(0).str.contains(self._suspect)
-        if not suspects.any():
-            return cells
-        others = cells.filter(~suspects.fill_null(False))
-        is_padded = others.width > 2 and others.to_series(1).str.starts_with(" ").any()
-
+    def apply(self, cells: pl.DataFrame, is_quoted: Callable[[str], bool]) -> pl.DataFrame:
+        """Returns the rows of data. `cells` are text with any padding left on, and then LINE."""
+        suspects = cells.select(pl.any_horizontal(pl.nth(*self.keys).str.contains(self._suspect)))
         is_kept = np.ones(len(cells), np.bool_)
-        rows = cells.filter(suspects).iter_rows()
-        for at, (*raw, line) in zip(suspects.arg_true(), rows, strict=True):
+        for at in reversed(suspects.to_series().arg_true().to_list()):
+            *raw, line = cells.row(at)
             row = tidy(raw)
-            if self._starts_table(row, line):
-                above = [tidy(r[:-1]) for r in cells[max(at - MAX_ROWS_AROUND, 0) : at].rows()]
-                is_kept[at - self.top.footer_size(self.name, above, self.notes) : at + 1] = False
-            elif (
-                is_rule(row)
-                or self._is_total(row)
-                or self._is_comment(raw, line, is_padded, is_quoted)
-            ):
+            if self._is_header(row, line) or is_rule(row) or self._cannot_be_data(row):
                 is_kept[at] = False
-        note = f"{self.name}: skipped comments, totals or headers amid the table"
-        if not is_kept.all() and not any(told.startswith(note) for told in self.notes):
+            elif _may_be_remark(row) and not is_quoted(row[0]):
+                raise self._unsure(row, line, "comment", "put quotes around its first field")
+            elif _is_total(row):
+                self._check_total(row, line, cells, at, is_kept)
+        note = f"{self._name}: skipped comments, totals or repeated headers"
+        if not is_kept.all() and not any(told.startswith(note) for told in self._notes):
             line = cells.item(int(is_kept.argmin()), -1)
-            self.notes.append(f"{note}, from {self.line_word} {line}.")
-        return cells.filter(is_kept)
+            self._notes.append(f"{note}, from {self._line_word} {line}.")
+        return cells if is_kept.all() else cells.filter(is_kept)
 
-    def _starts_table(self, row: Row, line: int) -> bool:
-        if any(_filled(row) == _filled(title) for title in self.top.above):
+    def finish(self) -> None:
+        if self.last_total:
+            raise self.last_total
+
+    def _is_header(self, row: Row, line: int) -> bool:
+        """Whether a row repeats the header or a title, as when files are joined end to end."""
+        if any(_filled(row) == _filled(title) for title in self._start.above):
             return True
-        names, header = ([*map(plain, _filled(r))] for r in (row, self.top.header or ()))
+        names, header = ([*map(plain, _filled(r))] for r in (row, self._start.header or ()))
         shared = [name for name in set(names) & set(header) if name and not name.isdigit()]
         if names != header and len(shared) > 1:
             raise InputError(
-                f"{self.name}, {self.line_word} {line} is a second header, with other columns: "
+                f"{self._name}, {self._line_word} {line} is a second header, with other columns: "
                 f"{listed(_filled(row))}. Save each table as a file of its own."
             )
         return names == header and bool(shared)  # 0,1,2 may be a header, and a row as well
 
-    def _is_total(self, row: Row) -> bool:
-        """A person may be called Sum, and a brand Total, unless the other ids are codes."""
-        word = row[0].lower().removesuffix("s")
-        is_plain = word == "subtotal" or (word == "total" and self.top.has_codes)
-        may_be_id = (word.isalpha() and not is_plain) or row[0][:1].islower()
-        return is_total(row) and not (may_be_id or self.top.starts_with_titles)
+    def _cannot_be_data(self, row: Row) -> bool:
+        """Whether a row starts as a comment, a footer or a total does, and lacks what data has."""
+        gaps = [not row[at] for at in self._always_filled]
+        if re.fullmatch(_COMMENT, row[0]):  # in a list of ids, "#1 Dad" is one
+            return not any(row[1:]) and (len(row) > 1 or re.match(r"\W+(\s|$)", row[0]) is not None)
+        if re.fullmatch(_FOOTER, row[0], re.IGNORECASE):
+            return not any(row[1:]) or (any(gaps) and _has_no_word(row[1:]))
+        return _is_total(row) and any(gaps[:1])
 
-    def _is_comment(
-        self, raw: list[str | None], line: int, is_padded: bool, is_quoted: Callable[[str], bool]
-    ) -> bool:
-        first, rest = (raw[0] or "").strip(), [cell for cell in raw[1:] if cell and cell.strip()]
-        if re.fullmatch(COMMENT_MARK, first):
-            return self.is_spaced or not rest
-        if not rest:
-            words = r"\s" if len(raw) == 1 else r".*\s"  # in a list, "#1 Dad" is an id
-            return re.match(COMMENT_MARK + words, first) is not None
-        is_prose = re.match(rf"{COMMENT_MARK}(\s+|[^\W\d]+\s+)[^\W\d]", first)
-        if not is_prose or is_quoted(first):
-            return False
-        if not is_padded and all(cell.startswith(" ") for cell in rest):  # a comma of prose
-            return True
-        if self.top.starts_with_titles:
-            return False
-        raise InputError(
-            f"{self.name}, line {line} starts with {listed([first])}, and could be a comment or "
-            "data. Remove the line, or if it is data, put quotes around its first field."
+    def _check_total(
+        self, row: Row, line: int, cells: pl.DataFrame, at: int, is_kept: NDArray[np.bool_]
+    ) -> None:
+        """Refuses a full row like "Total,509,15.5", unless it reads as one id among others."""
+        if re.match(r"(?i)sub|grand", row[0]) or (
+            self._has_codes and row[0][:5].lower() == "total"
+        ):
+            raise self._unsure(row, line, "total", "pass JSON Lines or Parquet")
+        below = (r for r in range(at + 1, len(cells)) if any(tidy(cells.row(r)[:-1])))
+        following = next(below, None)
+        ends_table = following is None or not is_kept[following]
+        if ends_table and (cells.to_series(0) == cells.item(at, 0)).sum() == 1:
+            self.last_total = self._unsure(row, line, "total", "move it up")
+            if following is not None:
+                self.finish()
+
+    def _unsure(self, row: Row, line: int, kind: str, fix: str) -> InputError:
+        return InputError(
+            f"{self._name}, {self._line_word} {line} starts with {listed(row[:1])}, and could be "
+            f"a {kind} or data. Delete it or, if it is data, {fix}."
         )
 
-    @cached_property
-    def _openers(self) -> list[str]:
-        """What a file that was joined on may have as a key."""
-        titles = [row[self.key] for row in self.top.above if len(row) > self.key]
-        return _filled([*titles, *(self.top.header or ())])[:_MAX_NAMES]
 
-    @cached_property
-    def _suspect(self) -> str:
-        starts = [rf"{COMMENT_MARK}(\S*\s.*)?", r"[:+]?(--|==).*", FOOTER_WORDS]
-        return rf"(?i)^\s*({'|'.join([*starts, *map(pl.escape_regex, self._openers)])})\s*$"
+def _may_be_remark(row: Row) -> bool:
+    """Whether a row reads as a comment or a dated footer with a separator among its words."""
+    if re.fullmatch(_FOOTER, row[0], re.IGNORECASE):  # or a product, "Printed on demand"
+        return len(_filled(row)) == 2 and re.search(_DATE, " ".join(row)) is not None
+    return re.match(rf"{_MARK}[^\W\d]*\s+[^\W\d]", row[0]) is not None
 
-    @cached_property
-    def _suspect_ends(self) -> NDArray[np.bool_]:
-        """By a key's first byte and its last."""
-        table = np.zeros((256, 256), np.bool_)
-        table[[initial.encode()[0] for initial in _OTHER_INITIALS]] = ~_IS_DIGIT
-        table[list(_PHRASE_INITIALS.encode())] = True
-        for opener in self._openers:
-            cases = opener.lower().encode(), opener.upper().encode()
-            table[np.ix_([case[0] for case in cases], [case[-1] for case in cases])] = True
-        return table.ravel()
+
+def _is_total(row: Row) -> bool:
+    return re.fullmatch(TOTAL, row[0], re.IGNORECASE) is not None and _has_no_word(row[1:])
+
+
+def _has_no_word(row: Row) -> bool:
+    return not any(cell[:1].isalpha() for cell in row)
 
 
 def _filled(row: Row) -> list[str]:

@@ -1,0 +1,27 @@
+"""Executors read files as one machine does."""
+
+import polars as pl
+import pytest
+
+import suchlike
+from tests.spark.support import assert_same_lists, orders
+
+pyspark = pytest.importorskip("pyspark.sql")
+stand_in = pytest.importorskip("tests.spark.stand_in")
+spark = pytest.importorskip("suchlike.spark")
+
+
+@pytest.fixture(autouse=True)
+def session(monkeypatch):
+    session = stand_in.Session(block_size=1400)
+    monkeypatch.setattr(pyspark.SparkSession, "getActiveSession", lambda: session)
+
+
+def test_the_names_of_partition_folders_are_columns(tmp_path):
+    log = orders().select("user", "item", rating=pl.col("rating").cast(pl.Int64) % 2 + 1)
+    log = log.unique(["user", "item"], maintain_order=True)
+    for (rating,), rows in log.group_by("rating"):
+        (folder := tmp_path / f"rating={rating}").mkdir()
+        rows.drop("rating").write_parquet(folder / "part-0")
+    found, expected = spark.fit(tmp_path, measure="cosine"), suchlike.fit(log, measure="cosine")
+    assert_same_lists(found.to_frame("items", 6), expected.to_frame("items", 6), exactly=False)
