@@ -1,33 +1,19 @@
-import http.server
 import json
-import threading
 from collections import Counter
-from functools import partial
 
 import numpy as np
 import polars as pl
 import pytest
-from PIL import Image
 
 from benchmarks.catalogs import niches, shop_catalog
-from suchlike.content import ALL_TEXT, CatalogSignals, fit_signals, images, registry, tfidf
+from suchlike.content import ALL_TEXT, CatalogSignals, fit_signals, registry, tfidf
 from suchlike.core.errors import InputError
 from suchlike.core.storage import Archive
 from suchlike.data import read_catalog
 from suchlike.measures import vector_index
+from tests.content.helpers import fit, matrix
 
 N = 60
-
-
-def fit(columns, **options):
-    frame = pl.DataFrame(columns)
-    ids = pl.Series("item", [f"{row:04}" for row in range(len(frame))])
-    return fit_signals(read_catalog(frame.with_columns(ids)), **options)
-
-
-def matrix(signal, count=None):
-    queries, others = np.indices((count or signal.size, signal.size)).reshape(2, -1)
-    return signal.score(queries, others).reshape(-1, signal.size)
 
 
 @pytest.fixture(scope="module")
@@ -181,88 +167,3 @@ def test_noise_columns_do_not_drown_the_text():
 
     blend = sum(weight * matrix(signals[name]) for name, weight in signals.prior_weights().items())
     assert precision(blend) > precision(matrix(signals[ALL_TEXT])) - 0.02
-
-
-@pytest.fixture
-def pictures(tmp_path):
-    (folder := tmp_path / "shop").mkdir()
-    for name, colour in {"red.png": "red", "rose.jpg": "#e02020", "blue.png": "blue"}.items():
-        Image.new("RGB", (40, 30), colour).save(folder / name)
-    return folder
-
-
-def test_images_are_read_only_below_their_folder(pictures, monkeypatch):
-    monkeypatch.setattr(images, "MAX_PIXELS", 2000)
-    Image.new("RGB", (50, 50)).save(pictures / "huge.png")
-    Image.new("RGB", (9, 9)).save(outside := pictures.parent / "outside.png")
-    (pictures / "link.png").symlink_to(outside)
-    (pictures / "bad.png").write_text("no image")
-    names = ["red.png", "blue.png", "rose.jpg, red.png", "../outside.png", "link.png"]
-    names += [str(outside), "bad.png", "gone.png", "huge.png"]
-    signals = fit({"photo": names}, image_folder=pictures)
-    assert signals["photo"].top_k(1, np.array([0])).indices.tolist() == [2]
-    assert np.isnan(matrix(signals["photo"])[3:]).all()
-    for fault in ("3 images outside", "broken: 'bad.png'", "missing: 'gone.png'", "megapixels"):
-        assert fault in "".join(signals.notes)
-
-
-def test_urls_are_fetched_only_if_asked(pictures):
-    requests = []
-
-    class Handler(http.server.SimpleHTTPRequestHandler):
-        def log_message(self, *_):
-            requests.append(self.path)
-
-    with http.server.HTTPServer(("127.0.0.1", 0), partial(Handler, directory=pictures)) as server:
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-        urls = [f"http://127.0.0.1:{server.server_port}/{n}.png" for n in ("red", "blue", "gone")]
-        unfetched = fit({"photo": urls, "thumbnail": urls})
-        assert not unfetched and not requests
-        assert "".join(unfetched.notes).count("--fetch-images") == 1
-        signals = fit({"photo": urls}, fetch_images=True)
-        server.shutdown()
-    assert "photo" in signals and "1 image that could not be fetched" in signals.notes[-1]
-
-
-def mean_colour_model(folder):
-    """An ONNX graph of one node, which passes its pixels on. They are pooled to a mean colour."""
-
-    def field(number, *parts):
-        body = b"".join(part.encode() if isinstance(part, str) else part for part in parts)
-        return bytes([number << 3 | 2, len(body)]) + body
-
-    floats = field(2, field(1, b"\x08\x01"))
-    node = field(1, field(1, "in"), field(2, "out"), field(4, "Identity"))
-    ends = field(11, field(1, "in"), floats), field(12, field(1, "out"), floats)
-    version, operators = b"\x08\x08", field(8, b"\x10\x0d")
-    (folder / "model.onnx").write_bytes(version + field(7, node, *ends) + operators)
-    settings = {"size": {"height": 8, "width": 8}, "image_mean": [0.5] * 3, "image_std": [1, 2, 4]}
-    (folder / "preprocessor_config.json").write_text(json.dumps(settings))
-    return folder
-
-
-def test_a_pretrained_image_model_gets_standardised_pixels(pictures):
-    pytest.importorskip("onnxruntime")
-    Image.new("RGB", (9, 9), "white").save(pictures / "white.png")
-    names = ["red.png", "blue.png", "red.png|white.png", "gone.png"]
-    signals = fit({"photo": names}, image_folder=pictures, image_model=mean_colour_model(pictures))
-    wanted = (np.array([[1, 0, 0], [0, 0, 1], [1, 0.5, 0.5]]) - 0.5) / [1, 2, 4]
-    wanted -= wanted.sum(axis=0) / 4
-    wanted /= np.linalg.norm(wanted, axis=1, keepdims=True)
-    scores = matrix(signals["photo model"])
-    np.testing.assert_allclose(scores[:3, :3], wanted @ wanted.T, atol=2e-3)
-    assert np.isnan(scores[3]).all()
-    new = signals.for_records({"photo": "rose.jpg"}, image_folder=pictures)
-    assert new["photo model"].top_k(1).indices.tolist() == [0]
-
-
-def test_a_pretrained_text_model_knows_synonyms():
-    pytest.importorskip("onnxruntime")
-    hub, model = pytest.importorskip("huggingface_hub"), "Xenova/all-MiniLM-L6-v2"
-    try:
-        hub.hf_hub_download(model, "onnx/model.onnx")
-    except OSError:
-        pytest.skip("the hub cannot be reached")
-    signals = fit({"title": ["sofa", "puppy", "laptop", "couch", "dog"]}, text_model=model)
-    assert signals["text model"].top_k(1, np.arange(2)).indices.tolist() == [3, 4]
-    assert signals.for_records({"title": "computer"})["text model"].top_k(1).indices[0] == 2

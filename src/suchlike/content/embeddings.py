@@ -1,55 +1,82 @@
 """Encodes images, and text through a pretrained model, as dense vectors."""
 
 from collections import defaultdict
-from typing import Any, Self
+from functools import cached_property
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import polars as pl
 
 from suchlike import progress
-from suchlike.content import images, pretrained
+from suchlike.content import images
 from suchlike.content.encoder import Context
 from suchlike.content.kinds import ColumnSpec
+from suchlike.content.pretrained import ImageModel, TextModel
 from suchlike.content.vectors import VectorEncoder
 from suchlike.core.compiled import pool
 from suchlike.data import values
 from suchlike.measures.vector_index import Matrix
 
+_DOWNLOAD_THREADS = 8  # at least, since downloads mostly wait
 
-class TextEmbeddings(VectorEncoder):
-    """Text, as a pretrained model embeds it."""
 
+class _Embeddings(VectorEncoder):
+    """Vectors that are computed from the cells, and centred on the catalogue's mean."""
+
+    _MODEL: ClassVar[type[TextModel | ImageModel]]
     parses_cells = False
+
+    @staticmethod
+    def detect(sample: pl.Series) -> None:
+        return None
 
     @classmethod
     def fit(cls, cells: pl.Series, spec: ColumnSpec, context: Context) -> Self:
-        metadata = {"model": context.model}
-        return cls._of(cls(metadata, {})._read(cells, context), metadata, context, centred=True)
+        reader = cls({"model": None}, {})
+        if context.model:
+            reader._model = cls._MODEL({"model": context.model}, is_new=True)
+            reader.metadata = reader._model.metadata
+            at = f" at revision {revision}" if (revision := reader.metadata["revision"]) else ""
+            context.notes.append(f"Model {context.model}{at}: {reader._model.summary()}.")
+        return cls._of(reader._read(cells, context), reader.metadata, context, centred=True)
+
+    @cached_property
+    def _model(self) -> Any:
+        return self.metadata["model"] and self._MODEL(self.metadata)
+
+
+class TextEmbeddings(_Embeddings):
+    """Text, as a pretrained model embeds it."""
+
+    _MODEL = TextModel
 
     def _read(self, cells: pl.Series, context: Context) -> Matrix:
-        model, texts = pretrained.text_model(self.metadata["model"]), values.as_text(cells)
+        texts = values.as_text(cells)
         filled, vectors = texts.is_not_null().arg_true(), []
         with progress.task("Embedding text", len(filled)) as advance:
-            for vector in pool.each(model.embed, texts.drop_nulls(), context.threads):
+            for vector in pool.each(self._model.embed, texts.drop_nulls(), context.threads):
                 vectors.append(vector)
                 advance(1)
-        return _spread(dict(zip(filled, vectors, strict=True)), len(cells))
+        return _as_matrix(dict(zip(filled, vectors, strict=True)), len(cells))
 
 
-class ImageEmbeddings(TextEmbeddings):
+class ImageEmbeddings(_Embeddings):
     """The mean over an item's images: of colour and layout, or of a pretrained model's vectors."""
 
-    def _read(self, cells: pl.Series, context: Context) -> Matrix:
-        model = pretrained.image_model(self.metadata["model"]) if self.metadata["model"] else None
-        lists = images.names_in(cells)
-        names = list(dict.fromkeys(name for names in lists for name in names))
-        faults: dict[str, str] = {}
+    _MODEL = ImageModel
 
-        def describe(some: list[str]) -> dict[str, Any]:
+    def _read(self, cells: pl.Series, context: Context) -> Matrix:
+        model, lists = self._model, images.names_in(cells)
+        names = list(dict.fromkeys(name for names in lists for name in names))
+        links = sum(map(images.is_url, names)) if context.images.fetch else 0
+        threads = max(context.threads, _DOWNLOAD_THREADS) if links else context.threads
+        read, faults = context.images.reader(links, threads), dict[str, str]()
+
+        def describe(batch: list[str]) -> dict[str, Any]:
             opened = {}
-            for name in some:
+            for name in batch:
                 try:
-                    opened[name] = context.images.open(name, model.side if model else images.SIDE)
+                    opened[name] = (model.pixels if model else images.square)(read(name))
                 except images.UnusableImageError as error:
                     faults[name] = str(error)
             if not opened:
@@ -58,9 +85,9 @@ class ImageEmbeddings(TextEmbeddings):
             vectors = map(model.embed, pixels) if model else images.colour_and_layout(pixels)
             return dict(zip(opened, vectors, strict=True))
 
-        batches = [names[at : at + 32] for at in range(0, len(names), 32)]
+        size = 1 if links or model else 32
+        batches = [names[at : at + size] for at in range(0, len(names), size)]
         described: dict[str, Any] = {}
-        threads = max(context.threads, 8 * context.images.fetch)  # downloads mostly wait
         with progress.task("Reading images", len(batches)) as advance:
             for batch in pool.each(describe, batches, threads):
                 described |= batch
@@ -71,7 +98,7 @@ class ImageEmbeddings(TextEmbeddings):
         for fault, which in by_fault.items():
             context.notes.append(images.fault_note(cells.name, fault, which))
         usable = ([described[name] for name in names if name in described] for names in lists)
-        return _spread(
+        return _as_matrix(
             {row: sum(some) / len(some) for row, some in enumerate(usable) if some}, len(cells)
         )
 
@@ -79,7 +106,8 @@ class ImageEmbeddings(TextEmbeddings):
         return bool(self.metadata["model"])
 
 
-def _spread(vectors: dict[int, Any], count: int) -> Matrix:
+def _as_matrix(vectors: dict[int, Any], count: int) -> Matrix:
+    """The vectors in their rows, and zeros in the others."""
     matrix = np.zeros((count, len(next(iter(vectors.values()), [0]))), np.float32)
     for row, vector in vectors.items():
         matrix[row] = vector

@@ -1,9 +1,8 @@
-"""Opens a catalogue's images, from one folder or if asked from the web, and describes them."""
+"""Reads and decodes a catalogue's images, and computes their colour and layout features."""
 
 import io
 import re
-import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,11 +18,10 @@ from suchlike.data.table import counted, listed
 MAX_BYTES = 50_000_000
 MAX_PIXELS = 80_000_000
 MAX_PER_ITEM = 10
-FETCH_SECONDS = 20
 SIDE = 24  # of the thumbnail that colour and layout are taken from
 
 _BETWEEN = r"(?i)(\.(?:jpe?g|png|webp|gif|bmp|tiff?|avif))\s*[,;\s]\s*|[,;\s]\s*(https?://)"
-FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF")
+_FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF")
 _URL = re.compile(r"(?i)https?://")
 _NOT_FETCHED = "not fetched without --fetch-images"
 
@@ -43,23 +41,26 @@ class ImageSource:
             raise InputError(f"The image folder {folder} is not a folder.")
         return cls(None if folder is None else Path(folder).resolve(), fetch)
 
-    def open(self, name: str, side: int) -> NDArray[np.uint8]:
-        """The image as side × side RGB, upright and on white."""
-        data = self._download(name) if _URL.match(name) else self.read(name)
-        if len(data) > MAX_BYTES:
-            raise UnusableImageError(f"over {MAX_BYTES // 10**6} MB")
-        too_large = UnusableImageError(f"over {MAX_PIXELS // 10**6} megapixels")
-        try:
-            image: Image.Image = Image.open(io.BytesIO(data), formats=FORMATS)
-            if image.width * image.height <= MAX_PIXELS:
-                return _thumbnail(image, side)
-        except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
-            raise too_large from error
-        except Exception as error:  # Pillow's decoders raise errors of many types
-            raise UnusableImageError("broken") from error
-        raise too_large
+    def reader(self, links: int, threads: int) -> Callable[[str], bytes]:
+        """A function that reads files and downloads `links` URLs, from that many threads."""
+        if not links:
+            return self.read
+        from suchlike.content import download  # here, since it is slow to load and seldom needed
+
+        downloader = download.Downloader(links, threads, MAX_BYTES)
+
+        def read(name: str) -> bytes:
+            try:
+                return downloader.get(name) if is_url(name) else self.read(name)
+            except download.DownloadError as error:
+                raise UnusableImageError(f"that could not be fetched ({error})") from error
+
+        return read
 
     def read(self, name: str) -> bytes:
+        """A file below the folder, or its start if that is already over `MAX_BYTES`."""
+        if is_url(name):
+            raise UnusableImageError(_NOT_FETCHED)
         if self.folder is None:
             raise UnusableImageError("not read without --image-folder")
         try:
@@ -73,23 +74,9 @@ class ImageSource:
         except (OSError, ValueError, RuntimeError) as error:
             raise UnusableImageError("unreadable") from error
 
-    def _download(self, url: str) -> bytes:
-        if not self.fetch:
-            raise UnusableImageError(_NOT_FETCHED)
-        import urllib.request  # here, since it is slow to load and seldom needed
 
-        data, deadline = bytearray(), time.monotonic() + FETCH_SECONDS
-        try:
-            with urllib.request.urlopen(url.replace(" ", "%20"), timeout=FETCH_SECONDS) as reply:
-                while len(data) <= MAX_BYTES and (part := reply.read1(1 << 16)):
-                    if time.monotonic() > deadline:
-                        raise TimeoutError
-                    data += part
-        except Exception as error:  # sockets, HTTP and URL parsing share no base class
-            if isinstance(error, urllib.request.HTTPError):
-                error.close()
-            raise UnusableImageError("that could not be fetched") from error
-        return bytes(data)
+def is_url(name: str) -> bool:
+    return bool(_URL.match(name))
 
 
 def fault_note(column: str, fault: str, names: list[str]) -> str:
@@ -98,16 +85,58 @@ def fault_note(column: str, fault: str, names: list[str]) -> str:
     return f"Column {column!r}: {counted(len(names), 'image')} {fault}: {listed(names, 3)}."
 
 
-def _thumbnail(image: Image.Image, side: int) -> NDArray[np.uint8]:
-    image.draft("RGB", (side, side))  # a JPEG decodes at down to an eighth of its size
+def decode(data: bytes, side: int, prepare: Callable[[Image.Image], Image.Image]) -> Image.Image:
+    """An image file's pixels, in 8 bits, passed through `prepare` and then turned upright.
+
+    A JPEG decodes at down to an eighth of its size, as long as both sides keep `side` pixels.
+    """
+    if len(data) > MAX_BYTES:
+        raise UnusableImageError(f"over {MAX_BYTES // 10**6} MB")
+    too_large = UnusableImageError(f"over {MAX_PIXELS // 10**6} megapixels")
+    try:
+        image = Image.open(io.BytesIO(data), formats=_FORMATS)
+        if image.width * image.height <= MAX_PIXELS:
+            image.draft("RGB", (side, side))
+            prepared = prepare(_in_8_bits(image))
+            prepared.info = image.info  # with the orientation, which a new canvas lacks
+            return ImageOps.exif_transpose(prepared)
+    except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
+        raise too_large from error
+    except Exception as error:  # Pillow's decoders raise errors of many types
+        raise UnusableImageError("broken") from error
+    raise too_large
+
+
+def _in_8_bits(image: Image.Image) -> Image.Image:
+    """Scale deep greys down, where Pillow's `convert` would clip them to white."""
+    if image.mode[0] not in "IF":
+        return image
+    levels, white = np.nan_to_num(np.asarray(image)), 2**16 - 1
+    if image.mode in ("I", "F"):  # which fix no range
+        white = next((top for top in (1, 255, white) if levels.max() <= top), levels.max())
+    grey = Image.fromarray((levels * np.float32(255 / white)).round().clip(0).astype(np.uint8))
+    if "transparency" in image.info:
+        grey.putalpha(Image.fromarray(levels != image.info["transparency"]))
+    return grey
+
+
+def on_white(image: Image.Image) -> Image.Image:
+    """The image in RGB, with white where it was transparent."""
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-    image = image.convert("RGB").resize((side, side), Image.Resampling.BILINEAR)
-    return np.asarray(ImageOps.exif_transpose(image))
+    return image.convert("RGB")
+
+
+def square(data: bytes, side: int = SIDE) -> NDArray[np.uint8]:
+    """An image file stretched to side × side RGB pixels."""
+    bilinear = Image.Resampling.BILINEAR
+    return np.asarray(
+        decode(data, side, lambda full: on_white(full).resize((side, side), bilinear))
+    )
 
 
 def colour_and_layout(thumbnails: Sequence[NDArray[np.uint8]]) -> NDArray[np.float32]:
-    """128 numbers for each: 64 of which colours it has, 48 of where, and 16 of its edges."""
+    """128 features each: a colour histogram (64), a 4 × 4 colour grid (48) and edges (16)."""
     pixels, count = np.stack(thumbnails), len(thumbnails)
     bins = (pixels >> 6) @ np.array([16, 4, 1]) + 64 * np.arange(count)[:, None, None]
     colours = np.bincount(bins.ravel(), minlength=64 * count).reshape(count, 64) / SIDE**2

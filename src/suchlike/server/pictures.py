@@ -3,9 +3,10 @@
 import io
 
 import polars as pl
-from PIL import Image, ImageOps
+from PIL import Image
 
 from suchlike.content import images
+from suchlike.core.errors import InputError
 
 _SIDE = 480
 
@@ -19,12 +20,13 @@ def thumbnail(folder: str | None, name: str) -> bytes | None:
     """As WebP, or None if the file is outside the folder, missing, huge or no image."""
     try:
         data = images.ImageSource.of(folder, fetch=False).read(name)
-        image = Image.open(io.BytesIO(data), formats=images.FORMATS)
-        if len(data) > images.MAX_BYTES or image.width * image.height > images.MAX_PIXELS:
-            return None
-        image.thumbnail((_SIDE, _SIDE))
-        file = io.BytesIO()
-        ImageOps.exif_transpose(image).convert("RGBA").save(file, "WEBP", quality=85, method=0)
-    except Exception:  # Pillow's decoders raise errors of many types
+        image = images.decode(data, _SIDE, _shrunk)
+    except (images.UnusableImageError, InputError):
         return None
+    image.save(file := io.BytesIO(), "WEBP", quality=85, method=0)
     return file.getvalue()
+
+
+def _shrunk(image: Image.Image) -> Image.Image:
+    image.thumbnail((_SIDE, _SIDE))
+    return image.convert("RGBA")
