@@ -76,5 +76,5 @@ def test_a_spreadsheets_export(command, write_log):
     rows = ["u1;A;5;1,5", ";;;", "u2;B;1;2,25", "u3;A;4;", "u4;;2;", "Total;;10;3,75", ""]
     _, _, err = command("fm", "train", write_log(rows, "user;item;rating;price"), "-o", "m")
     assert "Skipped 1 row with an empty id.\nRead 3 rows" in err
-    assert "skipped the row 'Total'" in err
+    assert "totals or repeated headers, from line 7" in err
     assert "price (number)" in err

@@ -167,7 +167,7 @@ def test_a_legacy_byte_far_into_a_file_is_decoded(write, tiny_blocks):
         ("Żółta łódź", "cp1250"),
         ("Сыр", "cp1251"),
         ("Ψωμί", "cp1253"),
-        ("Şekerli Türk kahvesi için değirmen", "cp1254"),
+        ("Şeker kaşığı", "cp1254"),  # noqa: RUF001
         ("牛奶", "gb18030"),
         ("抹茶のケーキ", "cp932"),
         ("맛있는 우유 식빵", "cp949"),

@@ -50,8 +50,11 @@ class RowFilter:
             self._lengths[np.ix_([c[0] for c in cases], [c[-1] for c in cases])] = 0
 
         data = [row for row in start.sample if not re.fullmatch(_SUSPECT, row[0])]
-        self._always_filled = [at for at, c in enumerate(zip(*data, strict=True)) if at and all(c)]
         self._has_codes = bool(data) and all(re.search(r"\d", row[0]) for row in data)
+        # The columns that data fills. Among ids that are words, "Sum" may be one, so ask for more.
+        least = len(data) / 2 if self._has_codes else len(data)
+        counts = [len(_filled(cells)) for cells in zip(*data, strict=True)]
+        self._needed = [at for at, count in enumerate(counts) if at and count >= least]
 
     def may_skip(self, keys: "Spans") -> bool:
         """Whether `apply` is needed for full rows. Two bytes rule that out for most ids."""
@@ -98,7 +101,7 @@ class RowFilter:
 
     def _cannot_be_data(self, row: Row) -> bool:
         """Whether a row starts as a comment, a footer or a total does, and lacks what data has."""
-        gaps = [not row[at] for at in self._always_filled]
+        gaps = [not row[at] for at in self._needed]
         if re.fullmatch(_COMMENT, row[0]):  # in a list of ids, "#1 Dad" is one
             return not any(row[1:]) and (len(row) > 1 or re.match(r"\W+(\s|$)", row[0]) is not None)
         if re.fullmatch(_FOOTER, row[0], re.IGNORECASE):
