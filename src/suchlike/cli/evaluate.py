@@ -33,6 +33,7 @@ def evaluate(
         list[str], Argument(metavar="MODEL|EVENTS", help="A model, or events to fit.")
     ],
     test: Annotated[str | None, takes("FILE", "Later events, to score recommendations.")] = None,
+    test_query: Annotated[str | None, takes("SQL", "Those events, from a database.")] = None,
     labels: Annotated[
         str | None, takes("FILE", "Pairs known to be alike, to score shelves.")
     ] = None,
@@ -57,6 +58,7 @@ def evaluate(
     given = {"test": test, "labels": labels, "catalog": catalog, "write_to": write_split}
     found = suchlike.evaluate(
         source,
+        test_query=test_query,
         split=split,
         share=share,
         folds=folds,

@@ -56,7 +56,7 @@ def postgres(url: Url, action: str) -> Iterator["psycopg.Connection[Any]"]:
 def mysql(url: Url, action: str) -> Iterator[Any]:
     """A connection that leaves every value as the text that the server sent."""
     require_extra("mysql", "MySQL", "pymysql")
-    import pymysql  # type: ignore
+    import pymysql
 
     with explained(action, pymysql.Error, ValueError, OSError):
         parts = urlsplit(url.address)
@@ -76,7 +76,7 @@ def mysql(url: Url, action: str) -> Iterator[Any]:
             password=(url.password or os.environ.get("MYSQL_PWD", "")).encode(),
             database=unquote(parts.path[1:]) or None,
             connect_timeout=_CONNECT_SECONDS,
-            conv={},
+            conv=pymysql.converters.encoders,  # and no decoders
             ssl_verify_cert="ssl_ca" in given,
             **given,
         )
@@ -103,8 +103,8 @@ def redis(url: Url, action: str) -> Iterator[Any]:
 def s3(url: Url, action: str) -> Iterator[tuple[Any, str, str]]:
     """A client, the bucket and the key. boto3 reads AWS_* and ~/.aws itself."""
     require_extra("s3", "S3", "boto3")
-    import boto3  # type: ignore
-    from botocore.exceptions import BotoCoreError, ClientError  # type: ignore
+    import boto3
+    from botocore.exceptions import BotoCoreError, ClientError
 
     bucket, _, key = url.address.partition("://")[2].partition("/")
     if url.password or "@" in bucket:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -11,12 +11,15 @@ import polars as pl
 
 from suchlike.core import forks
 from suchlike.core.errors import InputError
+from suchlike.core.urls import as_url, shown, unsupported
 from suchlike.data.formats.delimited import delimited_table
+from suchlike.data.formats.delta import delta_table, is_delta
 from suchlike.data.formats.files import File, find_files, text_blocks, utf8_blocks
 from suchlike.data.formats.frames import frame_table, lazy_table
 from suchlike.data.formats.json_lines import json_document_table, json_table
 from suchlike.data.layout import FileLayout, Source
 from suchlike.data.names import plain
+from suchlike.data.queries import DatabaseQuery
 from suchlike.data.table import Table, listed, unreadable
 
 PARQUET, _ARROW_FILE = b"PAR1\x15", b"ARROW1\0"  # how such files start
@@ -47,15 +50,37 @@ def open_tables(source: Source, layout: FileLayout) -> list[Table]:
     parts: Sequence[Any] = source if isinstance(source, (list, tuple)) else [source]
     if not parts:
         raise InputError("No files were given.")
-    if all(isinstance(part, (str, os.PathLike)) for part in parts):
+    if all(isinstance(part, (str, os.PathLike, DatabaseQuery)) for part in parts):
         if "" in parts:
             raise InputError("A file name is empty.")
-        tables = [file_table(file, layout) for file in find_files([Path(p) for p in parts])]
+        tables = list(_stored_tables(parts, layout))
     else:
         tables = [frame_table(part) for part in parts]
     for table in tables:
         check_columns(table, tables[0])
     return tables
+
+
+def _stored_tables(places: Sequence[Any], layout: FileLayout) -> Iterator[Table]:
+    """The tables of files and folders, and then of queries, Delta tables and objects in S3."""
+    others = [p for p in places if isinstance(p, DatabaseQuery) or as_url(p) or is_delta(Path(p))]
+    for file in find_files([Path(place) for place in places if place not in others]):
+        yield file_table(file, layout)
+    for place in others:
+        if others.count(place) > 1:
+            raise InputError(f"{shown(place)} is given twice. Pass it once.")
+        if isinstance(place, DatabaseQuery):
+            from suchlike.data.formats.databases import query_table
+
+            yield query_table(place)
+        elif (url := as_url(place)) is None:
+            yield delta_table(str(place))
+        elif url.service == "S3":
+            from suchlike.data.formats.s3 import s3_tables
+
+            yield from s3_tables(url, lambda file: file_table(file, layout))
+        else:
+            raise unsupported(url, "read", "postgresql://, mysql:// or s3://")
 
 
 def check_columns(table: Table, first: Table) -> None:

@@ -6,6 +6,7 @@ from typing import Any
 
 from suchlike.core.errors import InputError
 from suchlike.core.options import declared
+from suchlike.core.urls import as_url
 from suchlike.model.options import FitKeywords
 from suchlike.model.rules.rules import Rules, StoredRuleKeywords
 
@@ -65,6 +66,8 @@ def _advice(text: str, error: ValueError) -> str:
 def _beside(path: Path, name: str, given: object) -> str | list[str]:
     if isinstance(given, list) and name in _SOURCES:
         return [str(_beside(path, name, str(each))) for each in given]
+    if name in _SOURCES and as_url(given):
+        return str(given)
     if re.search(r"[\0-\x1f]", str(given)):  # as in "data\new.csv"
         raise InputError(f"In {path}, {name} is {given!r}, which is no path. {_BACKSLASH}")
     return str(path.parent / str(given))

@@ -22,6 +22,7 @@ from suchlike.core.options import (
 )
 from suchlike.data.event_options import EventOptions
 from suchlike.data.layout import LayoutKeywords
+from suchlike.data.queries import QueryKeywords
 from suchlike.model.rules.rules import RuleKeywords
 
 if TYPE_CHECKING:
@@ -145,15 +146,19 @@ class ModelKeywords(_General, total=False):
     ]
 
 
-class FitKeywords(ModelKeywords, MeasureKeywords, EventKeywords, SignalKeywords, LayoutKeywords):
+class _Sources(QueryKeywords, LayoutKeywords):
+    """How to read the events, the catalogue and the labels."""
+
+
+class FitKeywords(ModelKeywords, MeasureKeywords, EventKeywords, SignalKeywords, _Sources):
     """The options of `fit` and `evaluate`. None stands for an option that is not given."""
 
 
-class CompareKeywords(_General, MeasureKeywords, EventKeywords, LayoutKeywords):
+class CompareKeywords(_General, MeasureKeywords, EventKeywords, _Sources):
     """The options of `compare`."""
 
 
-class UpdateKeywords(_Config, _Weights, LayoutKeywords):
+class UpdateKeywords(_Config, _Weights, _Sources):
     """The options of `update`."""
 
 
@@ -196,7 +201,7 @@ class FitOptions:
     @classmethod
     def from_table(cls, table: Mapping[str, Any]) -> Self:
         """From values by their options' names. Any other key, as of a later release, is ignored."""
-        known = declared(FitKeywords).keys() - {"config"}
+        known = declared(FitKeywords).keys() - {"config", *declared(QueryKeywords)}
         given = {name: table[name] for name in table if name in known and table[name] is not None}
         layout = {name: given.pop(name) for name in declared(LayoutKeywords) if name in given}
         return cls(**given, layout=layout)

@@ -13,7 +13,7 @@ from suchlike.data.interactions import Interactions
 from suchlike.measures import KNNConfig, MeasureConfig
 from suchlike.model.options import CompareKeywords, FitOptions
 from suchlike.training.fit import trials_of
-from suchlike.training.keywords import gather_options
+from suchlike.training.keywords import gather_options, queried
 from suchlike.training.reading import read_dataset
 from suchlike.training.report import check_report_destination, write_report
 from suchlike.training.tuning.choice import PURPOSES
@@ -40,6 +40,7 @@ def compare(
     HTML page to write, and `example` the item whose shelves it shows. The rest is as for `fit`.
     """
     params, threads = options.pop("params", None) or {}, thread_count(threads)
+    events, catalog, labels = queried(options, events, catalog=catalog, labels=labels)
     settings, catalog, labels = gather_options(options, catalog, labels)
     measures = [measures] if isinstance(measures, str) else [*measures]
     measures += [settings.request.measure] if settings.request.measure else []

@@ -22,7 +22,7 @@ from suchlike.model.assembly import Settings
 from suchlike.model.options import FitKeywords, MeasureKeywords, SignalKeywords
 from suchlike.training.fit import fit_dataset
 from suchlike.training.holdout import Kind, Split, check_empty, write_split
-from suchlike.training.keywords import LAYOUT, gather_options
+from suchlike.training.keywords import LAYOUT, gather_options, queried
 from suchlike.training.reading import read_dataset, split_layout
 from suchlike.training.scoring import Scored, against_events, against_labels
 
@@ -47,6 +47,7 @@ def evaluate(
     source: Model | Source,
     *,
     test: Source | None = None,
+    test_query: str | None = None,
     labels: Source | None = None,
     catalog: Source | None = None,
     split: Kind | None = None,
@@ -62,16 +63,23 @@ def evaluate(
     `source` is a model, a model's file, or events to fit first with the options of `fit`. With
     neither `test` nor `labels`, or with a `split`, part of the source is held out and the whole
     fit, its choices too, is repeated on the rest. `write_to` is a folder for those parts.
+    `test_query` reads the test events from a database.
     """
     forks.require_polars()
     n, threads = whole_number(n, name="n"), thread_count(threads)
     options: dict[str, Any] = {name: value for name, value in keywords.items() if value is not None}
+    model = _model(source)
+    if model is not None and test_query is None:  # a model needs no query of its own
+        test_query = options.pop("query", None)
+    options["test_query"] = test_query
+    source, catalog, labels, test = queried(
+        options, source, catalog=catalog, labels=labels, test=test
+    )
     splitting = split is not None or (test is None and labels is None)
     if test is not None and (splitting or labels is not None):
         raise InputError("Give --test, --labels or --split, one at a time.")
     if write_to is not None and not splitting:
         raise InputError("--write-split writes a --split, and this test has none.")
-    model = _model(source)
     if model is not None and (catalog is not None or (splitting and labels is not None)):
         raise InputError("A model is tested with the catalogue and labels that it holds.")
     if model is not None:

@@ -6,14 +6,22 @@ from pathlib import Path
 from typing import Any
 
 from suchlike.core.options import declared
+from suchlike.core.urls import as_url
 from suchlike.data import Source
 from suchlike.data.layout import LayoutKeywords
+from suchlike.data.queries import DatabaseQuery, with_queries
 from suchlike.model.assembly import Settings
 from suchlike.model.config import read_config
 from suchlike.model.options import FitKeywords, FitOptions, check_names
 from suchlike.model.rules import Rules
 
 LAYOUT = [*declared(LayoutKeywords)]
+
+
+def queried(keywords: Any, events: Any, **others: Source | None) -> list[Any]:
+    """The sources, with each database joined to its query. The queries leave `keywords`."""
+    config = keywords.get("config")
+    return with_queries(keywords, read_config(Path(config))[0] if config else {}, events, **others)
 
 
 def read_options(
@@ -28,7 +36,9 @@ def read_options(
         given, rules = from_file | given, more.as_table() | rules
     catalog, labels = given.pop("catalog", None), given.pop("labels", None)
     check_names(given, FitKeywords)
-    if isinstance(catalog, (str, PathLike)) and catalog != "-":
+    if isinstance(catalog, DatabaseQuery) and not as_url(catalog.database):
+        given.setdefault("image_folder", Path(catalog.database).parent)
+    if isinstance(catalog, (str, PathLike)) and catalog != "-" and not as_url(catalog):
         given.setdefault(
             "image_folder", catalog if Path(catalog).is_dir() else Path(catalog).parent
         )

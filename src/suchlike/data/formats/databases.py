@@ -14,6 +14,7 @@ from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Any
+from uuid import UUID
 
 import polars as pl
 
@@ -109,7 +110,7 @@ def _postgres(url: Url, sql: str, action: str) -> Frames:
 
 def _mysql(url: Url, sql: str, action: str) -> Frames:
     with connections.mysql(url, action) as connection:
-        from pymysql.cursors import SSCursor  # type: ignore
+        from pymysql.cursors import SSCursor
 
         # For the session, since a statement such as DROP would end a mere transaction first.
         connection.query("SET SESSION TRANSACTION READ ONLY")
@@ -136,6 +137,8 @@ def _duckdb(path: Path, sql: str, action: str) -> Frames:
     require_extra("duckdb", "DuckDB", "duckdb", "pyarrow")
     import duckdb
 
+    from suchlike.data.formats.arrow import to_polars
+
     config: dict[str, Any] = {"autoinstall_known_extensions": False}
     with (
         connections.explained(action, duckdb.Error, OSError, pl.exceptions.PolarsError),
@@ -148,9 +151,9 @@ def _duckdb(path: Path, sql: str, action: str) -> Frames:
         relation = connection.sql(sql)
         names = distinct_names(relation.columns)
         batches = relation.to_arrow_reader(_batch_rows(names))
-        yield pl.DataFrame(batches.schema.empty_table().rename_columns(names))
+        yield to_polars(batches.schema.empty_table().rename_columns(names))
         for batch in batches:
-            yield pl.DataFrame(batch.rename_columns(names))
+            yield to_polars(batch.rename_columns(names))
 
 
 def _fetched(cursor: Any, sql: str, action: str) -> Frames:
@@ -173,7 +176,9 @@ def _as_text(cells: tuple[Any, ...]) -> pl.Series:
 
 def _text(cell: object) -> str | None:
     if isinstance(cell, bytes):
-        return cell.hex()
+        if cell.isascii() and cell.decode().isprintable():
+            return cell.decode()
+        return str(UUID(bytes=cell)) if len(cell) == 16 else cell.hex()
     if isinstance(cell, float) and cell.is_integer() and abs(cell) <= 2**53:
         return str(int(cell))  # the id 17850, from a column that pandas saved as REAL
     return None if cell is None else str(cell)

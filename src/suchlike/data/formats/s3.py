@@ -90,7 +90,7 @@ def _keys(client: Any, bucket: str, prefix: str) -> Iterator[str]:
 
 def _storage_options(client: Any) -> dict[str, str]:
     """The client's settings, for deltalake and polars, which would not read a profile."""
-    import boto3  # type: ignore
+    import boto3
 
     keys, endpoint = boto3.Session().get_credentials(), client.meta.endpoint_url
     options = {
