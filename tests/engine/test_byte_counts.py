@@ -26,7 +26,7 @@ FORMULAS = {  # and whether a rarer candidate always wins at the lowest count
 def pruned(monkeypatch):
     """Prunes however small the job is, and holds the highest count that it was allowed to."""
     force(monkeypatch, "track")
-    monkeypatch.setattr(pruning, "_POSTINGS_PER_TRIAL", 1e-6)
+    monkeypatch.setattr(pruning, "_POSTINGS_PER_CHECK", 1e-6)
     monkeypatch.setattr(pruning, "_POSTINGS_PER_CANDIDATE", 1e-6)
     highest = []
 
@@ -79,7 +79,7 @@ def test_pruning_changes_no_list(matrix, pruned, formula, k, least):
 
 
 @pytest.mark.parametrize("least", [1, 2])
-def test_lone_queries_of_any_length_equal_a_batch(matrix, least):
+def test_single_queries_of_any_length_equal_a_batch(matrix, least):
     rng, rows, count = np.random.default_rng(least), CSR.from_scipy(matrix), Sum()
     sizes = rows.sizes().astype(float)
     scope = Scope(of_counts(count, PerQuery(sizes), PerCandidate(sizes), float(rows.width)))

@@ -80,7 +80,7 @@ def test_several_sums_and_scores_in_one_pass(strategy, values):
 
 
 @pytest.mark.parametrize("combine", Combine)
-def test_lone_queries_leave_no_trace_for_the_next(strategy, combine):
+def test_single_queries_leave_no_trace_for_the_next(strategy, combine):
     rows = CSR.from_scipy(random_matrix(2, 40, 30, VALUES["quantities"]))
     total, barred = Sum(rows.values, None, combine), rows.head(1)
     search = Search(rows, rows, [Score(term=total, overlap=Sum())])
@@ -98,7 +98,7 @@ def test_long_overlaps_do_not_overflow_narrow_totals(strategy, value):
 
 
 @pytest.mark.parametrize("size", [253, 254, 255, 256, 257])
-@pytest.mark.parametrize("least", [0, 2])  # only a least overlap is tallied here
+@pytest.mark.parametrize("least", [0, 2])  # only a least overlap is counted in bytes here
 def test_counts_at_the_edge_of_a_byte(strategy, size, least):
     found = neighbors(np.ones((2, size)), measure="intersection", min_overlap=least)
     assert as_lists(found) == [[(1, size)], [(0, size)]]

@@ -24,7 +24,7 @@ Adjust = Callable[[Integers, Floats], None]
 
 _BLOCK_CELLS = 1 << 22
 _MAX_QUERIES = 256
-_LEAST_POSITIVE = float(np.finfo(np.float32).smallest_subnormal)
+_MIN_POSITIVE = float(np.finfo(np.float32).smallest_subnormal)
 
 _libraries = functools.cache(ThreadpoolController)
 _limits: list[Any] = []  # one for each context that is open, on any thread
@@ -83,7 +83,7 @@ class Dense:
         k = min(k, len(order))
         lists = Lists.of(np.full(len(asked), k), 1)
         numbers = np.arange(len(order) + -len(order) % LANES, dtype=np.int32)
-        floor = _LEAST_POSITIVE if self.positive else -np.inf
+        floor = _MIN_POSITIVE if self.positive else -np.inf
 
         def keep_best(first: int, scores: NDArray[np.float32]) -> None:
             if not self.outside:

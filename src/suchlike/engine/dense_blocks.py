@@ -121,7 +121,7 @@ class Side(NamedTuple):
     indptr: NDArray[np.int64]
     indices: NDArray[np.int32]
     values: NDArray[np.float32]
-    valued: int  # -1, or 0 if `values` is a lone 1: `values[entry & valued]` needs no branch
+    valued: int  # -1, or 0 if `values` is a single 1: `values[entry & valued]` needs no branch
 
     @classmethod
     def of(cls, order: NDArray[np.int32], rows: CSR, values: NDArray[np.float32] | None) -> "Side":
@@ -199,7 +199,7 @@ def add_up(
         offset = head.offsets[total, block] + place % BLOCK
         first = max(start, block * BLOCK) if head.mirrored else start
         arguments = panel, encoding, queries, first, stop, head, offset
-        _paint(panel, encoding, candidates, place, encoding.scale)
+        _scatter(panel, encoding, candidates, place, encoding.scale)
         if mode == Mode.COUNT:
             _add_counts(*arguments)
         elif mode == Mode.SMALL:
@@ -212,11 +212,13 @@ def add_up(
             _add_precisely(*arguments)
         else:
             _add_minima(*arguments)
-        _paint(panel, encoding, candidates, place, 0.0)
+        _scatter(panel, encoding, candidates, place, 0.0)
 
 
 @inner
-def _paint(panel: Pointer, encoding: Encoding, candidates: Side, place: int, scale: float) -> None:
+def _scatter(
+    panel: Pointer, encoding: Encoding, candidates: Side, place: int, scale: float
+) -> None:
     """Write the values of the candidates from `place` on, times the scale, into the panel."""
     columns, values, lanes = at(candidates.indices, 0), at(candidates.values, 0), encoding.lanes
     for lane in range(min(lanes, len(candidates.order) - place)):

@@ -1,4 +1,4 @@
-"""Carries a plan out: cuts the work into chunks and gives each thread its own memory."""
+"""Executes a plan: cuts the work into chunks and gives each thread its own memory."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -14,7 +14,7 @@ from suchlike.core.compiled.kernel import aligned_zeros
 from suchlike.core.csr import running_total
 from suchlike.engine import dense_blocks
 from suchlike.engine.dense_blocks import Encoding, Side
-from suchlike.engine.disjoint import Walks
+from suchlike.engine.disjoint import Orderings
 from suchlike.engine.head import BLOCK, Head
 from suchlike.engine.plan import PANEL_BYTES, Job, Plan
 from suchlike.engine.postings import Postings
@@ -24,7 +24,7 @@ from suchlike.engine.results import Lists
 from suchlike.engine.sweep import Queries, Sums, Workspace, sweep
 from suchlike.engine.terms import Sum
 
-_SHORTEST_CHUNK, _LONGEST_CHUNK = 1e6, 2e8  # nanoseconds
+_MIN_CHUNK, _MAX_CHUNK = 1e6, 2e8  # nanoseconds
 _BAND_ENTRIES = 1 << 24  # of the lists that are written before their gaps are closed
 
 
@@ -35,7 +35,7 @@ class Execution:
     queries: Queries
     sums: Sums
     postings: Postings
-    walks: Walks
+    orderings: Orderings
     pruning: Pruning
     program: Program
     k: int
@@ -46,18 +46,18 @@ class Execution:
     def run(self) -> None:
         plan, count = self.plan, len(self.queries.order)
         wide = any(encoding.wide for encoding in self._encodings)
-        room = Head.of(len(self.job.sums), plan.blocks, plan.band, wide, plan.mirrored)
+        first_band = Head.of(len(self.job.sums), plan.blocks, plan.band, wide, plan.mirrored)
         band = plan.band if plan.blocks else _BAND_ENTRIES // max(self.k, 1) + 1
         with progress.task("Finding neighbours", plan.cost) as advance:
             for start in range(0, count, band):
-                stop, head = min(start + band, count), room.from_turn(start)
+                stop, head = min(start + band, count), first_band.from_turn(start)
                 for share in (
                     self._add_up_head(start, stop, head) if plan.blocks or count > 1 else ()
                 ):
                     advance(share * plan.panel_cost * (stop - start) / count)
                 for cost in self._sweep(start, stop, head):
                     advance(cost)
-                self.lists.close_up(start, stop)
+                self.lists.compact(start, stop)
 
     @cached_property
     def _encodings(self) -> Sequence[Encoding]:
@@ -113,7 +113,7 @@ class Execution:
             self.sums,
             head,
             self.postings,
-            self.walks,
+            self.orderings,
             self.pruning,
             self.program,
             self.job.order,
@@ -128,4 +128,4 @@ class Execution:
 
     def _parts(self, cost: float) -> int:
         """Enough chunks to share evenly and to stop soon on Ctrl-C, each worth handing over."""
-        return round(cost / min(max(cost / (8 * self.threads), _SHORTEST_CHUNK), _LONGEST_CHUNK))
+        return round(cost / min(max(cost / (8 * self.threads), _MIN_CHUNK), _MAX_CHUNK))

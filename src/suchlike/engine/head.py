@@ -37,7 +37,7 @@ class Head(NamedTuple):
 
     @classmethod
     def of(cls, sums: int, blocks: int, band: int, wide: bool, mirrored: bool) -> "Head":
-        """Room for the queries of turns 0 to `band`."""
+        """Allocate memory for the queries of turns 0 to `band`."""
         if not blocks:
             return cls(np.empty(0, np.float32), np.empty((sums, 0), np.int64), wide, mirrored, band)
         firsts = np.tile(np.arange(blocks) * BLOCK * mirrored, sums)
@@ -62,7 +62,7 @@ def write(head: Head, index: int, sums: Lanes) -> None:
 def read(
     head: Head, turn: int, fresh: bool, mirror: NDArray[Any], cells: Pointer, stride: int
 ) -> bool:
-    """Begin a query's rows of sums, and say whether they are complete already.
+    """Copy a query's sums from the head into the cells, and return whether they are complete.
 
     `mirror` keeps the next few queries' sums between calls; it is refilled if `fresh`.
     """

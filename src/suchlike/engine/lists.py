@@ -1,4 +1,4 @@
-"""Work on ranked lists that exist already: ordering them anew, and looking their entries up."""
+"""Operations on existing ranked lists: reranking them, and looking up their entries."""
 
 from typing import Any
 

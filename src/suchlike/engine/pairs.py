@@ -71,7 +71,10 @@ def _add_up(
     spread: NDArray[Any],
     results: NDArray[Any],
 ) -> None:
-    """`spread` holds the query's value in each column, and `entries` its entry there."""
+    """Compute one sum for each pair of a range.
+
+    `spread` holds the query's value in each column, and `entries` its entry there.
+    """
     entry_of, x_of, columns, y_of = at(entries, 0), at(spread, 0), at(indices, 0), at(ys, 0)
     for pair in range(start, stop):
         query, candidate = pairs[0, pair], pairs[1, pair]
@@ -84,7 +87,7 @@ def _add_up(
         for ahead in range(0, 80, 16):
             prefetch(at(columns, coming + ahead))
             prefetch(at(y_of, coming + ahead))
-        total, walked, begin, end = 0.0, first - 1, indptr[candidate], indptr[candidate + 1]
+        total, last_shared, begin, end = 0.0, first - 1, indptr[candidate], indptr[candidate + 1]
         # Four products a step, so that each addition need not wait for the last.
         while combine == Combine.PRODUCT and len(ys) and begin + 4 <= end:
             named, given = at(columns, begin), at(y_of, begin)
@@ -100,9 +103,9 @@ def _add_up(
                 total += smaller_magnitude(x, y)
             elif first <= entry_of[columns[other]] < last:
                 entry, began = entry_of[columns[other]], 0.0  # a group, since the last shared one
-                for passed in range(walked + 1, entry + 1):
+                for passed in range(last_shared + 1, entry + 1):
                     began = max(began, xs[passed])
-                total, walked = total + began, entry
+                total, last_shared = total + began, entry
         at(results, 0)[pair] = total
         if pair + 1 == stop or query != pairs[0, pair + 1]:
             for entry in range(first, last):

@@ -24,7 +24,7 @@ _PER_TOUCHED = 3.0
 _PER_SCANNED = 1.0
 _PER_HEAD_SUM = 0.8  # writing it and reading it back
 _PER_MIRRORED_SUM = 0.8
-_PER_PAINTED = 5.0
+_PER_SCATTERED = 5.0
 
 
 @dataclass(frozen=True)
@@ -48,12 +48,14 @@ class Plan:
 
 @dataclass(frozen=True)
 class Job:
+    """What the planner knows about a search."""
+
     queries: CSR
     candidates: CSR
     candidate_sizes: Integers
     order: NDArray[np.int32]  # of the allowed candidates
     sums: Sequence[Sum]
-    met: NDArray[np.int64]  # postings that each query would meet with no head
+    visited: NDArray[np.int64]  # postings that each query would visit with no head
     encodings: Callable[[], Sequence[Encoding]] | None  # None if there can be no panels
 
 
@@ -62,18 +64,20 @@ def choose(job: Job) -> Plan:
 
 
 def options(job: Job, *, every: bool = False) -> Iterator[Plan]:
-    """The plans worth weighing; with `every`, also those that a glance rules out."""
+    """The plans worth costing; with `every`, also those that a quick bound rules out."""
     n, sums, band = len(job.order), len(job.sums), max(len(job.queries), 1)
     fixed = _PER_QUERY + _PER_ENTRY * sums * job.queries.sizes()
-    touched = -n * np.expm1(job.met * (-0.7 / max(n, 1)))
+    touched = -n * np.expm1(job.visited * (-0.7 / max(n, 1)))
     tracking = Plan(
-        fixed + sums * _PER_TRACKED_POSTING * job.met + _PER_TOUCHED * touched, band=band
+        fixed + sums * _PER_TRACKED_POSTING * job.visited + _PER_TOUCHED * touched, band=band
     )
     yield tracking
     scanning = _PER_SCANNED * n * len(job.queries)
     if every or scanning < tracking.cost:
-        yield Plan(fixed + sums * _PER_POSTING * job.met + _PER_SCANNED * n, scan=True, band=band)
-    # Even weighing panels takes a pass over the candidates.
+        yield Plan(
+            fixed + sums * _PER_POSTING * job.visited + _PER_SCANNED * n, scan=True, band=band
+        )
+    # Even costing the panels takes a pass over the candidates.
     promising = every or scanning + 10 * len(job.candidates.indices) < tracking.cost
     if promising and n and job.encodings:
         yield from _with_head(job, job.encodings(), fixed + _PER_SCANNED * n)
@@ -87,31 +91,35 @@ def _with_head(job: Job, encodings: Sequence[Encoding], fixed: Floats) -> Iterat
     wide = any(encoding.wide for encoding in encodings)
     per_cell = sum(encoding.nanoseconds for encoding in encodings)
     itself = job.queries is job.candidates and n == queries
-    met = job.met if itself else column_totals_by_row(job.candidates, column_sizes(job.queries))
+    visited = (
+        job.visited if itself else column_totals_by_row(job.candidates, column_sizes(job.queries))
+    )
 
     # Every array from here on has one element for each possible number of blocks.
     heads = np.arange(BLOCK, n + BLOCK, BLOCK)
     last = np.minimum(heads, n) - 1
     head_entries = job.candidate_sizes[job.order].cumsum()[last]
-    tail_shares = 1 - met[job.order].cumsum()[last] / max(job.met.sum(), 1)
-    tail = sums * _PER_POSTING * tail_shares  # per posting that a query would meet with no head
-    painting = sums * _PER_PAINTED * head_entries
+    tail_shares = 1 - visited[job.order].cumsum()[last] / max(job.visited.sum(), 1)
+    tail = sums * _PER_POSTING * tail_shares  # per posting that a query would visit with no head
+    scattering = sums * _PER_SCATTERED * head_entries
 
     bands = np.clip(HEAD_BYTES // (heads * sums * (8 if wide else 4)), 1, max(queries, 1))
     panels = heads * (per_cell * len(job.queries.indices) + sums * _PER_HEAD_SUM * queries)
-    panels += np.ceil(queries / bands) * painting
-    best = int((panels + tail * job.met.sum()).argmin())
-    yield Plan(fixed + tail[best] * job.met, True, best + 1, int(bands[best]), False, panels[best])
+    panels += np.ceil(queries / bands) * scattering
+    best = int((panels + tail * job.visited.sum()).argmin())
+    yield Plan(
+        fixed + tail[best] * job.visited, True, best + 1, int(bands[best]), False, panels[best]
+    )
 
     if not itself or wide or not all(total.symmetric for total in job.sums):
         return
     held = sums * BLOCK * (n + BLOCK - heads).cumsum()
     below = len(job.queries.indices) - np.concatenate([[0], head_entries[:-1]])
     panels = (
-        per_cell * BLOCK * below.cumsum() + (_PER_HEAD_SUM + _PER_MIRRORED_SUM) * held + painting
+        per_cell * BLOCK * below.cumsum() + (_PER_HEAD_SUM + _PER_MIRRORED_SUM) * held + scattering
     )
     if fitting := int((4 * held <= HEAD_BYTES).sum()):
-        best = int((panels + tail * tail_shares * job.met.sum())[:fitting].argmin())
-        costs = fixed + tail[best] * job.met
+        best = int((panels + tail * tail_shares * job.visited.sum())[:fitting].argmin())
+        costs = fixed + tail[best] * job.visited
         costs[job.order[: heads[best]]] = _PER_QUERY + _PER_SCANNED * n
         yield Plan(costs, True, best + 1, queries, True, panels[best])

@@ -62,7 +62,7 @@ def transpose(rows: CSR, threads: int | None = None) -> CSR:
 
 @inner
 def fetch_ahead(queries: NDArray[np.int32], entry: int, postings: Postings) -> int:
-    """Begin to fetch the lists of the entries that come next, and say where the nearest starts."""
+    """Prefetch the lists of the entries that come next, and return where the nearest starts."""
     columns, starts, last = at(queries, 0), at(postings.starts, 0), len(queries) - 1
     prefetch(at(starts, columns[min(entry + 2 * _AHEAD, last)]))
     coming: int = starts[columns[min(entry + _AHEAD, last)]]

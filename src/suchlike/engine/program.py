@@ -222,7 +222,7 @@ def _look_up(tables: NDArray[np.float64], row: int, result: Pointer) -> None:
 
 @inner
 def _rare_step(op: int, result: Pointer, operand: Pointer) -> None:
-    """Steps that need more registers than there are, a few lanes at a time."""
+    """Apply an operation that needs more registers than there are, a few lanes at a time."""
     if op == Op.POWER or op == Op.EXP:
         for i in range(LANES):
             result[i] = result[i] ** operand[i] if op == Op.POWER else math.exp(result[i])

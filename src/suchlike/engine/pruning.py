@@ -12,16 +12,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from suchlike.core.csr import Integers
-from suchlike.engine.byte_counts import ROUND
+from suchlike.engine.byte_counts import BYTE_RANGE
 from suchlike.engine.disjoint import changes
 from suchlike.engine.plan import Job
 from suchlike.engine.terms import PerCandidate, PerQuery, Score, Term, evaluate, leaves
 
 _MAX_COUNTS = 6
-_POSTINGS_PER_TRIAL = 40  # keeps the trials to a few percent of the work
+_POSTINGS_PER_CHECK = 40  # keeps the checks to a few percent of the work
 _POSTINGS_PER_CANDIDATE = 10  # with fewer, even sorting them into runs costs too much
 _MAX_CANDIDATES = 1 << 24  # their places are compared as float32
-_SLAB = 1 << 16  # scores worked out at once
+_BATCH = 1 << 16  # scores worked out at once
 _MARGIN = 1e-6  # since the kernel rounds in its own way
 
 
@@ -35,8 +35,11 @@ class Pruning(NamedTuple):
 
 
 def plan_pruning(job: Job, scores: Sequence[Score], numbers: Integers, least: int) -> Pruning:
-    """`numbers` are the queries' own. `least` is the lowest count listed; 0 if none is kept."""
-    order, postings = job.order, int(job.met.sum())
+    """Find the counts that each query may prune. `numbers` are the queries' row numbers.
+
+    `least` is the lowest count that is listed, or 0 if the sum is not a byte count.
+    """
+    order, postings = job.order, int(job.visited.sum())
     if not least or not 0 < len(order) < min(postings // _POSTINGS_PER_CANDIDATE, _MAX_CANDIDATES):
         return Pruning.none(len(numbers))
     terms = [score.term for score in scores]
@@ -55,9 +58,9 @@ def plan_pruning(job: Job, scores: Sequence[Score], numbers: Integers, least: in
     if (np.diff(q[firsts]) > 0).any():
         return Pruning.none(len(numbers))
 
-    affordable = int(postings / (_POSTINGS_PER_TRIAL * len(sizes) * len(firsts) * len(terms)))
+    affordable = int(postings / (_POSTINGS_PER_CHECK * len(sizes) * len(firsts) * len(terms)))
     highest, holds = np.zeros(len(example_of_size), np.uint8), np.ones(len(sizes), np.bool_)
-    for count in range(least, min(least + min(affordable, _MAX_COUNTS), ROUND - 1)):
+    for count in range(least, min(least + min(affordable, _MAX_COUNTS), BYTE_RANGE - 1)):
         able = order[firsts[q[firsts] >= count]]
         for term in terms:
             holds &= _rises(term, count, example_of_size[sizes], able)
@@ -68,7 +71,7 @@ def plan_pruning(job: Job, scores: Sequence[Score], numbers: Integers, least: in
 def _rises(term: Term, count: int, queries: Integers, candidates: Integers) -> NDArray[np.bool_]:
     """For each query, whether each candidate scores above the one before."""
     rises = []
-    for some in np.array_split(queries, len(queries) * len(candidates) // _SLAB + 1):
+    for some in np.array_split(queries, len(queries) * len(candidates) // _BATCH + 1):
         scores = evaluate(term, lambda _: float(count), some[:, np.newaxis], candidates)
         with np.errstate(invalid="ignore", over="ignore"):
             rises.append((np.diff(scores) > _MARGIN * np.abs(scores[:, 1:])).all(axis=1))

@@ -1,4 +1,4 @@
-"""The memory that kernels write lists into."""
+"""The buffers that kernels write ranked lists into."""
 
 from typing import Any, NamedTuple
 
@@ -11,7 +11,7 @@ from suchlike.core.csr import CSR, Integers, running_total
 
 
 class Lists(NamedTuple):
-    """One row per score. Query q may write from room[q] to room[q + 1]."""
+    """Output buffers, with one row per score. Query q may write from room[q] to room[q + 1]."""
 
     room: NDArray[np.int64]
     sizes: NDArray[np.int64]
@@ -28,8 +28,8 @@ class Lists(NamedTuple):
             np.empty((scores, room[-1]), np.float32),
         )
 
-    def close_up(self, start: int, stop: int) -> None:
-        """Hands the room that those queries left unused to the later ones, to touch less memory."""
+    def compact(self, start: int, stop: int) -> None:
+        """Give the space that these queries left unused to later ones, to touch less memory."""
         if len(self.sizes) == 1 and stop < len(self.room) - 1:
             room, sizes = self.room[start:], self.sizes[0, start:stop]
             end = _close_gaps(room, sizes, self.candidates[0], self.scores[0])

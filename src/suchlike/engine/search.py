@@ -1,4 +1,4 @@
-"""The engine's one call."""
+"""`Search`, the engine's entry point: exact top-k between the rows of two sparse matrices."""
 
 import math
 from collections.abc import Sequence
@@ -12,9 +12,9 @@ from suchlike.core.compiled import pool
 from suchlike.core.csr import CSR, Integers
 from suchlike.core.errors import InputError
 from suchlike.engine import plan
-from suchlike.engine.byte_counts import ROUND
+from suchlike.engine.byte_counts import BYTE_RANGE
 from suchlike.engine.dense_blocks import Encoding
-from suchlike.engine.disjoint import plan_walks
+from suchlike.engine.disjoint import plan_orderings
 from suchlike.engine.execution import Execution
 from suchlike.engine.head import BLOCK
 from suchlike.engine.postings import Postings, invert
@@ -22,14 +22,14 @@ from suchlike.engine.program import assemble
 from suchlike.engine.pruning import plan_pruning
 from suchlike.engine.results import Lists
 from suchlike.engine.select import MAX_CANDIDATES
-from suchlike.engine.single_query import Lone
+from suchlike.engine.single_query import SingleQuery
 from suchlike.engine.statistics import column_sizes, column_totals_by_row
 from suchlike.engine.sweep import Queries, Sums, Workspace
 from suchlike.engine.terms import Combine, Score, Sum, leaves
 
 
 def tie_order(popularity: Integers) -> NDArray[np.int32]:
-    """Numbers from the most popular down, the lower number first among equals."""
+    """The candidates from the most popular down, with the lower number first among equals."""
     keys = (popularity.max(initial=0) - popularity.astype(np.int64)) << 32
     keys |= np.arange(len(keys))
     keys.sort()  # several times faster than a stable argsort
@@ -54,7 +54,7 @@ class Search:
         popularity: Integers | None = None,
         by_column: bool = False,
     ) -> None:
-        """With `by_column`, the candidates are that matrix's columns, which saves turning it."""
+        """With `by_column`, the candidates are that matrix's columns, which saves a transpose."""
         sizes = column_sizes(candidates) if by_column else candidates.sizes()
         if len(sizes) > MAX_CANDIDATES:
             raise InputError(f"At most {MAX_CANDIDATES:,} rows can be compared at once.")
@@ -75,7 +75,7 @@ class Search:
             query_values=_rows_in_stack([total.query_values for total in self._sums]),
             candidate_values=_rows_in_stack([total.candidate_values for total in self._sums]),
             least=float(least),
-            least_count=min(max(math.ceil(least), 1), ROUND - 1) if only_counts else 0,
+            min_count=min(max(math.ceil(least), 1), BYTE_RANGE - 1) if only_counts else 0,
         )
         self._all_postings: Postings | None = None
         if by_column:
@@ -88,7 +88,7 @@ class Search:
         self._by_column = by_column
         self._lists_disjoint = any(score.least == 0 for score in scores)
         self._has_groups = any(total.combine == Combine.GROUPS for total in self._sums)
-        self._lone: tuple[int, pool.Spares[Lone]] | None = None
+        self._single: tuple[int, pool.Spares[SingleQuery]] | None = None
 
     def top_k(
         self,
@@ -105,10 +105,10 @@ class Search:
         threads, k = pool.thread_count(threads), min(k, len(self._order))
         if exclude is None:
             exclude = CSR.blank(len(self._queries if rows is None else rows), 0)
-        # Walks are planned for each query, and the stamps of GROUPS hold for one job only.
+        # Orderings are planned for each query, and the stamps of GROUPS hold for one job only.
         if rows is not None and len(rows) == 1 and not (self._lists_disjoint or self._has_groups):
-            with self._lone_queries(k, threads).borrow() as lone:
-                return lone.top_k(k, rows[0], exclude.indices)
+            with self._single_queries(k, threads).borrow() as single:
+                return single.top_k(k, rows[0], exclude.indices)
         job = self._job(rows)
         how = plan.choose(job)
         queries = Queries(
@@ -119,28 +119,30 @@ class Search:
             values=_stack([total.query_values for total in job.sums]),
             excluded_indptr=exclude.indptr,
             excluded=self._place_of[exclude.indices],
-            met=job.met,
+            visited=job.visited,
         )
-        lists = Lists.of(np.minimum(job.met + k * self._lists_disjoint, k), len(self._scores))
+        lists = Lists.of(np.minimum(job.visited + k * self._lists_disjoint, k), len(self._scores))
         postings = self._postings(how.blocks * BLOCK, threads)
-        walks = plan_walks([] if how.scan else self._scores, queries.numbers, self._order)
-        least_count = 0 if how.scan else self._sum_table.least_count
-        pruning = plan_pruning(job, self._scores, queries.numbers, least_count)
+        orderings = plan_orderings([] if how.scan else self._scores, queries.numbers, self._order)
+        min_count = 0 if how.scan else self._sum_table.min_count
+        pruning = plan_pruning(job, self._scores, queries.numbers, min_count)
         shape = len(self._sums), k, len(self._candidates.indices), how.scan, how.mirrored
         spaces = pool.Spares(partial(Workspace.of, self._program, *shape))
-        given = self._sum_table, postings, walks, pruning, self._program, k, lists, spaces
+        given = self._sum_table, postings, orderings, pruning, self._program, k, lists, spaces
         Execution(job, how, queries, *given, threads).run()
         return [lists.packed(score, len(self._place_of)) for score in range(len(self._scores))]
 
-    def _lone_queries(self, k: int, threads: int) -> pool.Spares[Lone]:
-        """They are kept, since making one takes a pass over all the candidates."""
-        most, spares = self._lone or (0, None)
+    def _single_queries(self, k: int, threads: int) -> pool.Spares[SingleQuery]:
+        """The pool of single-query jobs. It is cached, since making one visits every candidate."""
+        most, spares = self._single or (0, None)
         if spares is None or k > most:
             most = min(2 * k, len(self._order))
             values = _stack([total.query_values for total in self._sums])
             given = self._sum_table, self._postings(0, threads), self._program, self._order
-            spares = pool.Spares(partial(Lone, self._queries, values, *given, self._place_of, most))
-            self._lone = most, spares
+            spares = pool.Spares(
+                partial(SingleQuery, self._queries, values, *given, self._place_of, most)
+            )
+            self._single = most, spares
         return spares
 
     def _job(self, rows: Integers | None) -> plan.Job:
@@ -152,18 +154,18 @@ class Search:
             sums = [
                 replace(total, query_values=taken.get(id(total.query_values))) for total in sums
             ]
-        met = column_totals_by_row(queries, self._column_sizes)
+        visited = column_totals_by_row(queries, self._column_sizes)
         encodings = cache(lambda: [Encoding.of(total, queries.width) for total in sums])
         can_be_dense = not (self._by_column or self._has_groups)
         candidates = self._candidates, self._sizes, self._order
-        return plan.Job(queries, *candidates, sums, met, encodings if can_be_dense else None)
+        return plan.Job(queries, *candidates, sums, visited, encodings if can_be_dense else None)
 
     def _postings(self, head: int, threads: int) -> Postings:
-        past = partial(invert, self._candidates, self._candidate_values, self._order)
+        invert_from = partial(invert, self._candidates, self._candidate_values, self._order)
         if head:
-            return past(head, threads)
+            return invert_from(head, threads)
         # Small jobs, which come again and again, have no head.
-        self._all_postings = self._all_postings or past(0, threads)
+        self._all_postings = self._all_postings or invert_from(0, threads)
         return self._all_postings
 
 

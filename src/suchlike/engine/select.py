@@ -1,8 +1,8 @@
 """Picks the k best of a row of scores, in order.
 
-1. The row is folded into 4k or so running maxima. A bar that k of them reach is one that at
-   least k scores reach, and few more do; bisection finds it.
-2. Each score that reaches the bar is packed with its candidate's number into one key.
+1. The row is folded into 4k or so running maxima. Any threshold that k of them reach is reached
+   by at least k scores, and by few more; bisection finds it.
+2. Each score that reaches the threshold is packed with its candidate's number into one key.
 3. A sorting network orders the keys, with no branch that depends on them.
 """
 
@@ -47,28 +47,28 @@ def select(
     best_names: Pointer,
     best_scores: Pointer,
 ) -> int:
-    """Write the k best scores of at least `floor`, and `names[number]` for each; say how many.
+    """Write the k best scores from `floor` up, with each `names[number]`. Returns their count.
 
     Ties go to the lower number. NaN is never chosen, and infinities become finite.
     """
     keys = at(scratch.keys, 0)
     room = len(scratch.keys) - 2 * LANES
-    bar = np.float32(floor)
+    threshold = np.float32(floor)
     if count > k + _SORTED:
-        bar = find_bar(scores, count, bar, k, scratch)
+        threshold = find_threshold(scores, count, threshold, k, scratch)
     kept, worst = 0, 0.0
     for start in range(0, count, LANES):
-        reached = simd.mask_bits(load(scores, start, LANES) >= bar)
+        reached = simd.mask_bits(load(scores, start, LANES) >= threshold)
         while reached:
             i = start + simd.lowest_bit(reached)
             reached &= reached - 1
             keys[kept] = key = _pack(scores[i], numbers[i])
             kept += key > worst
             simd.prefetch(at(names, numbers[i]))
-        if kept > room:  # many ties at the bar
+        if kept > room:  # many ties at the threshold
             _sort(keys, kept)
             kept, worst = k, keys[k - 1]
-            bar = _unpack(worst)[0]
+            threshold = _unpack(worst)[0]
     _sort(keys, kept)
     kept = min(kept, k)
     for rank in range(kept):
@@ -79,10 +79,10 @@ def select(
 
 
 @inner
-def find_bar(
+def find_threshold(
     scores: Pointer, count: int, floor: np.float32, k: int, scratch: Scratch
 ) -> np.float32:
-    """A score that k or a few more reach, or else the floor."""
+    """A score that k or a few more of the scores reach, or else the floor."""
     maxima, size = at(scratch.maxima, 0), len(scratch.maxima)
     folded = min(count, size)
     lows = simd.filled(LARGEST, np.float32, LANES)
@@ -95,7 +95,7 @@ def find_bar(
         lows = simd.where(best > floor, simd.smaller(best, lows), lows)
         highs = simd.larger(best, highs)
     low, high = simd.smallest(lows), min(simd.largest(highs), LARGEST)
-    bar = floor
+    threshold = floor
     for _ in range(_BISECTIONS):
         # Positive scores can span orders of magnitude.
         middle = np.float32(math.sqrt(float(low) * high) if low > 0 else 0.5 * low + 0.5 * high)
@@ -103,11 +103,11 @@ def find_bar(
         for lane in range(0, folded, LANES):
             reached += simd.bit_count(simd.mask_bits(load(maxima, lane, LANES) >= middle))
         enough = reached >= k
-        bar = max(middle, floor) if enough else bar
+        threshold = max(middle, floor) if enough else threshold
         low, high = (middle, high) if enough else (low, middle)
         if enough & (reached <= k + 4 + k // 16):
             break
-    return bar
+    return threshold
 
 
 @inner
@@ -139,7 +139,7 @@ def _sort(keys: Pointer, count: int) -> None:
         run = order_pairs(load(keys, start, _SORTED), 1)
         run = order_pairs(order_pairs(run, 3), 1)
         run = order_pairs(order_pairs(order_pairs(run, 7), 2), 1)
-        store(keys, start, _settle(order_pairs(run, 15)))
+        store(keys, start, _merge_halves(order_pairs(run, 15)))
     size = _SORTED
     while size < count:
         for back in range(size, count, _SORTED):
@@ -158,11 +158,11 @@ def _sort(keys: Pointer, count: int) -> None:
                     store(keys, back, simd.smaller(first, second))
             gap >>= 1
         for start in range(0, count, _SORTED):
-            store(keys, start, _settle(order_pairs(load(keys, start, _SORTED), 8)))
+            store(keys, start, _merge_halves(order_pairs(load(keys, start, _SORTED), 8)))
         size *= 2
 
 
 @inner
-def _settle(run: Lanes) -> Lanes:
+def _merge_halves(run: Lanes) -> Lanes:
     """Order each half of a vector, given that each is bitonic."""
     return order_pairs(order_pairs(order_pairs(run, 4), 2), 1)

@@ -1,4 +1,4 @@
-"""What every source of similarity offers."""
+"""The interface of every source of similarity."""
 
 from typing import Protocol
 

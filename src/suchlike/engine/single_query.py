@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from suchlike.core.compiled.kernel import bound
 from suchlike.core.csr import CSR, Integers
-from suchlike.engine.disjoint import plan_walks
+from suchlike.engine.disjoint import plan_orderings
 from suchlike.engine.head import Head
 from suchlike.engine.postings import Postings
 from suchlike.engine.program import Program
@@ -14,10 +14,10 @@ from suchlike.engine.results import Lists
 from suchlike.engine.sweep import Queries, Sums, Workspace, sweep
 
 
-class Lone:
-    """A job of one query, laid out once and then aimed at any row. One thread uses it at a time.
+class SingleQuery:
+    """A one-query job, allocated once and reused for any row, by one thread at a time.
 
-    It lists at most `most` candidates, and only those that share something with the query.
+    It lists at most `max_k` candidates, and only those that share something with the query.
     """
 
     def __init__(
@@ -29,10 +29,10 @@ class Lone:
         program: Program,
         order: NDArray[np.int32],
         place_of: NDArray[np.int32],
-        most: int,
+        max_k: int,
     ) -> None:
         self._rows, self._starts, self._place_of = rows, postings.starts, place_of
-        self._is_tallied = sums.least_count > 1
+        self._counts_bytes = sums.min_count > 1
         self._query = Queries(
             order=np.zeros(1, np.int32),
             numbers=np.zeros(1, np.int64),
@@ -41,13 +41,13 @@ class Lone:
             values=values,
             excluded_indptr=np.zeros(2, np.int64),
             excluded=np.empty(len(place_of), np.int32),
-            met=np.zeros(1, np.int64),
+            visited=np.zeros(1, np.int64),
         )
-        self._lists = Lists.of(np.array([most]), len(program.floors))
+        self._lists = Lists.of(np.array([max_k]), len(program.floors))
         count = len(sums.combines)
-        head, walks = Head.of(count, 0, 1, False, False), plan_walks([], order[:1], order)
-        space = Workspace.of(program, count, most, len(postings.members), False, False)
-        given = self._query, sums, head, postings, walks, Pruning.none(1), program, order
+        head, orderings = Head.of(count, 0, 1, False, False), plan_orderings([], order[:1], order)
+        space = Workspace.of(program, count, max_k, len(postings.members), False, False)
+        given = self._query, sums, head, postings, orderings, Pruning.none(1), program, order
         self._sweep = bound(sweep, 0, 1, False, *given, space, self._lists)
 
     def top_k(self, k: int, row: int, excluded: Integers) -> list[CSR]:
@@ -56,9 +56,9 @@ class Lone:
         query.numbers[0], query.indptr[0], query.indptr[1] = row, first, last
         query.excluded_indptr[1] = len(excluded)
         query.excluded[: len(excluded)] = self._place_of[excluded]
-        if self._is_tallied:
+        if self._counts_bytes:
             columns = query.indices[first:last]
-            query.met[0] = (self._starts[columns + 1] - self._starts[columns]).sum()
+            query.visited[0] = (self._starts[columns + 1] - self._starts[columns]).sum()
         lists.room[1] = k
         lists.sizes.fill(0)
         self._sweep()

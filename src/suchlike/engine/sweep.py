@@ -12,8 +12,16 @@ from numpy.typing import NDArray
 
 from suchlike.core.compiled.kernel import aligned_zeros, inner, kernel
 from suchlike.core.compiled.simd import Pointer, at, prefetch, same_bits
-from suchlike.engine.byte_counts import ROUND, Sieve, Tallies, are_few, sift_all, sift_met, tally
-from suchlike.engine.disjoint import Walks
+from suchlike.engine.byte_counts import (
+    BYTE_RANGE,
+    ByteCounts,
+    CountFilter,
+    are_few,
+    count_overlaps,
+    filter_all,
+    filter_visited,
+)
+from suchlike.engine.disjoint import Orderings
 from suchlike.engine.head import MIRRORED_AT_ONCE, Head, read
 from suchlike.engine.postings import Postings, Span, fetch_ahead
 from suchlike.engine.program import Program, run, set_query
@@ -28,30 +36,32 @@ UNTOUCHED = -0.0
 
 
 class Queries(NamedTuple):
-    order: NDArray[np.int32]  # in which they take their turns
+    order: NDArray[np.int32]  # in which the queries are processed; a turn is a position in it
     numbers: NDArray[np.int64]  # by which the program knows them
     indptr: NDArray[np.int64]
     indices: NDArray[np.int32]
     values: NDArray[np.float32]  # a row for each set of values
     excluded_indptr: NDArray[np.int64]
     excluded: NDArray[np.int32]
-    met: NDArray[np.int64]  # postings
+    visited: NDArray[np.int64]  # the number of postings that each query visits
 
 
 class Sums(NamedTuple):
+    """The sums of a search, as arrays that the kernel can read."""
+
     combines: NDArray[np.int64]
     query_values: NDArray[np.int64]  # a row of Queries.values, or -1 for ones
     candidate_values: NDArray[np.int64]  # a row of Postings.values, or -1 for ones
     least: float  # no score lists a candidate whose first sum is smaller
-    least_count: int  # likewise, if the one sum is a count that is tallied in a byte; else 0
+    min_count: int  # likewise, if the one sum is a count that is kept in a byte; else 0
 
 
 class Workspace(NamedTuple):
-    """What one thread writes on."""
+    """One thread's working memory."""
 
     mirror: NDArray[np.float32]  # see `head.read`
     tracked: NDArray[np.float64]  # sum × candidate; a scan adds straight into the cells
-    tallies: Tallies
+    counters: ByteCounts
     touched: NDArray[np.int32]
     places: NDArray[np.int32]  # the candidate in each column of the cells
     stamps: NDArray[np.int64]  # for GROUPS: the entry that began the last group counted
@@ -63,12 +73,12 @@ class Workspace(NamedTuple):
     def of(
         cls, program: Program, sums: int, k: int, entries: int, scan: bool, mirrored: bool
     ) -> "Workspace":
-        """For candidates that have that many entries in all."""
+        """Allocate a workspace for candidates that have `entries` entries in all."""
         stride = program.stride
         return cls(
             mirror=np.zeros(sums * MIRRORED_AT_ONCE * stride * mirrored, np.float32),
             tracked=np.full((sums, 0 if scan else stride), UNTOUCHED),
-            tallies=Tallies.of(0 if scan else stride, entries),
+            counters=ByteCounts.of(0 if scan else stride, entries),
             touched=np.empty(stride, np.int32),
             places=np.arange(stride, dtype=np.int32),
             stamps=np.zeros(stride, np.int64),
@@ -87,7 +97,7 @@ def sweep(
     sums: Sums,
     head: Head,
     postings: Postings,
-    walks: Walks,
+    orderings: Orderings,
     pruning: Pruning,
     program: Program,
     order: NDArray[Any],
@@ -110,12 +120,14 @@ def sweep(
             count = len(order)
         else:
             _mark_excluded(queries, query, tracked, n_sums, stride, np.nan)
-            if sums.least_count > 1 or pruning.highest[query]:  # else the sieve would drop none
-                sieve = Sieve(sums.least_count, pruning.highest[query], k, pruning.run_starts)
-                count = _count(queries, query, postings, walks, sieve, space)
+            if sums.min_count > 1 or pruning.highest[query]:  # else the filter drops none
+                count_filter = CountFilter(
+                    sums.min_count, pruning.highest[query], k, pruning.run_starts
+                )
+                count = _count(queries, query, postings, orderings, count_filter, space)
             else:
                 count = _accumulate(queries, query, sums, postings, tracked, stride, True, space)
-                count = _touch_disjoint(walks, query, k, tracked, UNTOUCHED, 0, touched, count)
+                count = _touch_disjoint(orderings, query, k, tracked, UNTOUCHED, 0, touched, count)
                 count = _gather(count, sums.least, stride, space)
             _mark_excluded(queries, query, tracked, n_sums, stride, UNTOUCHED)
             for statistic in range(len(program.per_candidate)):
@@ -144,31 +156,31 @@ def _count(
     queries: Queries,
     query: int,
     postings: Postings,
-    walks: Walks,
-    sieve: Sieve,
+    orderings: Orderings,
+    count_filter: CountFilter,
     space: Workspace,
 ) -> int:
-    """Put the candidates that may be listed into the cells, and say how many there are."""
-    tallies, met = space.tallies, queries.met[query]
-    counts, cells, places = at(tallies.counts, 0), at(space.cells, 0), at(space.places, 0)
-    tracked, touched, few = at(space.tracked, 0), at(space.touched, 0), are_few(tallies, met)
+    """Put the candidates that may be listed into the cells, and return how many there are."""
+    counters, visited = space.counters, queries.visited[query]
+    counts, cells, places = at(counters.counts, 0), at(space.cells, 0), at(space.places, 0)
+    tracked, touched, few = at(space.tracked, 0), at(space.touched, 0), are_few(counters, visited)
     entries = Span(queries.indices, queries.indptr[query], queries.indptr[query + 1])
     large = 0  # counts that outgrew their byte
-    for carry in range(tally(tallies, entries, postings, few)):
-        large = _track(tracked, UNTOUCHED, tallies.carries[carry], ROUND, touched, large)
+    for carry in range(count_overlaps(counters, entries, postings, few)):
+        large = _track(tracked, UNTOUCHED, counters.carries[carry], BYTE_RANGE, touched, large)
     for i in range(large):
         place = touched[i]
         cells[i], places[i] = tracked[place] + counts[place], place
         tracked[place], counts[place] = UNTOUCHED, 1
-    # The walks skip any byte but 0. Then all that is excluded or placed is hidden from the sieve.
+    # The orderings skip any byte but 0. Then the excluded and placed are hidden from the filter.
     _mark_excluded(queries, query, counts, 1, 0, 1)
-    count = _touch_disjoint(walks, query, sieve.k, counts, np.uint8(0), 1, places, large)
+    count = _touch_disjoint(orderings, query, count_filter.k, counts, np.uint8(0), 1, places, large)
     _mark_excluded(queries, query, counts, 1, 0, 0)
     for i in range(count):
         cells[i], counts[places[i]] = cells[i] if i < large else 0, 0
     if few:
-        return sift_met(tallies, met, sieve, space.scratch, cells, places, count)
-    return sift_all(tallies, sieve, cells, places, count)
+        return filter_visited(counters, visited, count_filter, space.scratch, cells, places, count)
+    return filter_all(counters, count_filter, cells, places, count)
 
 
 @inner
@@ -182,7 +194,7 @@ def _accumulate(
     track: bool,
     space: Workspace,
 ) -> int:
-    """Add the query's inverted lists to every sum; if tracking, say how many it touched."""
+    """Add the query's inverted lists to every sum; if tracking, return how many it touched."""
     columns, starts, members = (
         at(queries.indices, 0),
         at(postings.starts, 0),
@@ -237,7 +249,7 @@ def smaller_magnitude(x: float, y: float) -> float:
 def _track(
     row: Pointer, blank: Any, place: int, amount: float, touched: Pointer, count: int
 ) -> int:
-    """Add to a candidate's sum, and to the touched ones if it is new; say how many those are."""
+    """Add to a candidate's sum, list it as touched if it is new, and return the list's length."""
     before = row[place]
     row[place] = before + amount
     touched[count] = place  # overwritten by the next unless it is new: no branch to miss
@@ -246,7 +258,7 @@ def _track(
 
 @inner
 def _touch_disjoint(
-    walks: Walks,
+    orderings: Orderings,
     query: int,
     k: int,
     row: Pointer,
@@ -255,12 +267,12 @@ def _touch_disjoint(
     touched: Pointer,
     count: int,
 ) -> int:
-    """Add k untouched candidates for each walk, and mark them so that no walk adds them again."""
-    for walk in range(len(walks.lengths)):
-        enough, begin = count + k, walks.begins[walk, query]
-        for step in range(begin, begin + walks.lengths[walk]):
-            place = walks.runs[step]
-            end = walks.run_ends[walk, place]
+    """Add k untouched candidates from each ordering, and mark them so that none is added twice."""
+    for ordering in range(len(orderings.lengths)):
+        enough, begin = count + k, orderings.begins[ordering, query]
+        for step in range(begin, begin + orderings.lengths[ordering]):
+            place = orderings.runs[step]
+            end = orderings.run_ends[ordering, place]
             while place < end and count < enough:
                 if same_bits(row[place], blank):
                     row[place], touched[count] = mark, place
@@ -273,7 +285,7 @@ def _touch_disjoint(
 
 @inner
 def _gather(count: int, least: float, stride: int, space: Workspace) -> int:
-    """Move the touched candidates' sums into the cells; say how many there are."""
+    """Move the touched candidates' sums into the cells, and return how many there are."""
     touched, places, cells = at(space.touched, 0), at(space.places, 0), at(space.cells, 0)
     first, kept = at(space.tracked, 0), 0
     if least > 1:  # on sparse data this drops most of them

@@ -16,7 +16,7 @@ _SINE_SERIES = tuple((-1) ** (power // 2) / math.factorial(power) for power in r
 
 @inner
 def log(x: Lanes) -> Lanes:
-    """Within about 1e-15 of the true value, relatively, for all but subnormal numbers."""
+    """The natural logarithm, to a relative 1e-15 or so for all but subnormal numbers."""
     # x = 2**exponent * m with m between √½ and √2, and ln m = 2 atanh((m-1)/(m+1)).
     bits = reinterpret(x, np.int64) + (_ONE - _ROOT_HALF)
     exponent = reinterpret(bits >> 52 | _TWO_TO_52, np.float64) - (2.0**52 + 1023)
@@ -28,7 +28,7 @@ def log(x: Lanes) -> Lanes:
 
 @inner
 def cos(x: Lanes) -> Lanes:
-    """Within about 1e-15 times the larger of 1 and |x|."""
+    """The cosine, to within about 1e-15 times the larger of 1 and |x|."""
     turns = x * (0.5 / math.pi)
     angle = (0.25 - simd.absolute(turns - simd.rounded(turns))) * (2 * math.pi)
     return _odd_series(angle, _SINE_SERIES)

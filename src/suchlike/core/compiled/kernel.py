@@ -1,6 +1,10 @@
 """Decorators that compile a function with Numba, once per machine.
 
 Kernels allocate nothing and check no bounds: their Python callers do both.
+
+This is the only module that uses Numba's private API, and the reason for its version cap. The
+public `cache=True` adds 0.3 s to a process's first query, and the reference counts that `_nrt`
+turns off add 10 to 20 % to a search.
 """
 
 import functools
@@ -35,10 +39,9 @@ def inner(function: Function) -> Function:
 
 
 def inlined(function: Function) -> Function:
-    """An inner function that is never a call, which would cost as much as a short row does."""
-    compiled = inner(function)
-    cast(Any, compiled).targetoptions["forceinline"] = True
-    return compiled
+    """An inner function that is always inlined, since a call costs as much as a short row."""
+    compile_inline = numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)
+    return cast(Function, compile_inline(function))
 
 
 def kernel(function: Function) -> Function:
@@ -58,7 +61,7 @@ def kernel(function: Function) -> Function:
         arguments = tuple(map(_read_only, arguments))
         if compiled.overloads:
             return compiled(*arguments)
-        with event.install_listener("numba:compile", _Announcer(message)):
+        with event.install_listener("numba:compile", _CompileNotice(message)):
             return compiled(*arguments)
 
     vars(call)["compiled"] = compiled
@@ -66,9 +69,9 @@ def kernel(function: Function) -> Function:
 
 
 def bound(function: Callable[..., Result], *arguments: Any) -> Callable[[], Result]:
-    """A kernel with its arguments, which are looked at only now. Their contents may change.
+    """Bind a kernel to its arguments, to convert them only once. Their contents may change.
 
-    It is called once, so that it is compiled.
+    The kernel is called once here, so that it is compiled.
     """
     function(*arguments)
     compiled, arguments = vars(function)["compiled"], _read_only(arguments)
@@ -83,7 +86,7 @@ def aligned_zeros(size: int, dtype: DTypeLike) -> NDArray[Any]:
 
 
 def _read_only(argument: Any) -> Any:
-    """Numba compiles apart for read-only arrays, such as a model's, so make them all so.
+    """Make every array read-only, as a model's are, or Numba would compile each kernel twice.
 
     Kernels write through `simd.at`.
     """
@@ -97,12 +100,12 @@ def _read_only(argument: Any) -> Any:
 
 @functools.cache
 def _digest(package: Path) -> str:
-    """Of its sources, and those of the packages that its compiled code draws on."""
+    """A checksum of the sources of a package, and of those that its compiled code imports."""
     compiled = (text for text in _sources(package) if b"@kernel" in text or b"@inner" in text)
-    drawn_on = {
+    imported = {
         name.decode().replace(".", "/") for text in compiled for name in _IMPORT.findall(text)
     }
-    packages = sorted({package, *(Path(__file__).parents[2] / name for name in drawn_on)})
+    packages = sorted({package, *(Path(__file__).parents[2] / name for name in imported)})
     return f"{zlib.crc32(b''.join(text for each in packages for text in _sources(each))):08x}"
 
 
@@ -110,8 +113,8 @@ def _sources(package: Path) -> list[bytes]:
     return [source.read_bytes() for source in sorted(package.glob("*.py"))]
 
 
-class _Places(caching.CompileResultCacheImpl):  # type: ignore[misc]
-    """For a user with no home, Numba would make a folder named ~ in the working one."""
+class _CacheLocations(caching.CompileResultCacheImpl):  # type: ignore[misc]
+    """Numba's cache locations, less the folder named ~ that it makes for a user with no home."""
 
     _has_home = "XDG_CACHE_HOME" in os.environ or os.path.expanduser("~") != "~"  # noqa: PTH111
     _locator_classes = (
@@ -122,28 +125,31 @@ class _Places(caching.CompileResultCacheImpl):  # type: ignore[misc]
 
 
 class _Cache(caching.FunctionCache):  # type: ignore[misc]
-    """Loads machine code without first setting up the compiler, which imports half of SciPy."""
+    """Loads machine code without first setting up the compiler, which imports half of SciPy.
 
-    _impl_class = _Places
+    That also skips starting Numba's runtime, so it is safe only with `_nrt` off.
+    """
+
+    _impl_class = _CacheLocations
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
         with suppress(OSError):  # With the disk full, it is compiled again next time.
             super().save_overload(signature, compiled)
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        with self._guard_against_spurious_io_errors():
+        with suppress(OSError):  # Likewise if the cache cannot be read.
             return self._load_overload(signature, context)
 
 
-class _Announcer(event.Listener):  # type: ignore[misc]
-    announced = False
+class _CompileNotice(event.Listener):  # type: ignore[misc]
+    is_shown = False
 
     def __init__(self, message: str) -> None:
         self.message = message
 
     def on_start(self, _: object) -> None:
-        if not _Announcer.announced and progress.is_watched():
-            _Announcer.announced = True
+        if not _CompileNotice.is_shown and progress.is_watched():
+            _CompileNotice.is_shown = True
             progress.note(self.message)
 
     def on_end(self, _: object) -> None:

@@ -42,6 +42,7 @@ def each(work: Callable[[Task], Result], tasks: Iterable[Task], threads: int) ->
 
 
 def run(work: Callable[[Task], object], tasks: Iterable[Task], threads: int) -> None:
+    """Run the tasks as `each` does, and drop their results."""
     for _ in each(work, tasks, threads):
         pass
 
@@ -57,7 +58,7 @@ def split(cumulative: NDArray[Any], parts: int) -> list[tuple[int, int]]:
 
 
 class Spares(Generic[Memory]):
-    """Working memory that tasks take turns with, so that there is at most one per thread."""
+    """A pool of working memory that tasks borrow, so that there is at most one per thread."""
 
     def __init__(self, make: Callable[[], Memory]) -> None:
         self._make = make

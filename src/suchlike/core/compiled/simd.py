@@ -10,10 +10,12 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+from suchlike.core.compiled.kernel import inlined
 
 Pointer = Any  # `pointer[i]` reads and writes with no check and no wrap-around
 Lanes = Any  # a vector, inside a kernel
@@ -59,7 +61,8 @@ class _Emitter:
 
     def call(self, name: str, result: Any, *arguments: Any, flags: tuple[str, ...] = ()) -> Any:
         signature = ir.FunctionType(result, [argument.type for argument in arguments])
-        function = cgutils.get_or_insert_function(self.ir.module, signature, f"llvm.{name}")
+        module, name = self.ir.module, f"llvm.{name}"
+        function = module.globals.get(name) or ir.Function(module, signature, name)
         return self.ir.call(function, arguments, fastmath=flags)
 
 
@@ -126,7 +129,7 @@ def prefetch(_: Any, pointer: Any) -> Any:
     """prefetch(pointer): start to bring it into the cache. Any address is safe."""
 
     def emit(e: _Emitter, address: Any) -> None:
-        address = e.ir.bitcast(address, cgutils.voidptr_t)
+        address = e.ir.bitcast(address, ir.IntType(8).as_pointer())
         e.call("prefetch.p0", ir.VoidType(), address, _I32(0), _I32(3), _I32(1))
 
     return _emits(types.void, (pointer,), emit)
@@ -159,6 +162,12 @@ def filled(_: Any, number: Any, dtype: Any, lanes: Any) -> Any:
     """filled(number, dtype, lanes): a vector with the number in every lane."""
     vector = Vector(dtype.instance_type, lanes.literal_value)
     return _emits(vector, (number, dtype, lanes), lambda e, x, *_: e.spread(x, number, vector))
+
+
+@inlined
+def zeros() -> Lanes:
+    """A vector of eight float32 zeros."""
+    return filled(0, np.float32, 8)
 
 
 @_primitive
@@ -200,7 +209,7 @@ def mask_bits(_: Any, mask: Any) -> Any:
 @_primitive
 def lowest_bit(_: Any, bits: Any) -> Any:
     """lowest_bit(bits): the position of the lowest bit that is set, or 64."""
-    return _emits(types.int64, (types.int64,), lambda e, x: e.ir.cttz(x, cgutils.false_bit))
+    return _emits(types.int64, (types.int64,), lambda e, x: e.ir.cttz(x, ir.IntType(1)(0)))
 
 
 @_primitive
@@ -234,7 +243,7 @@ def order_pairs(_: Any, vector: Any, pattern: Any) -> Any:
 
 
 def _add_up_lanes(e: _Emitter, lanes: Any) -> Any:
-    """By halves, so that the rounding is the same on every processor."""
+    """Sum the lanes pairwise, so that the rounding is the same on every processor."""
     count = gap = lanes.type.count
     while gap := gap // 2:
         lanes = e.ir.fadd(lanes, e.shuffle(lanes, [lane ^ gap for lane in range(count)]))
