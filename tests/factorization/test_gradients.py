@@ -157,7 +157,7 @@ def test_steps_of_the_regulariser(centre, form, facets, factors):
 @pytest.mark.parametrize(("form", "centre"), [("distinct", "scalar"), ("joined", "column")])
 def test_deepfm_descends_its_loss(form, centre):
     jax = pytest.importorskip("jax")
-    from suchlike.factorization.deep_training import Form, Numbers, batch_loss
+    from suchlike.factorization.deep_training import Hyperparameters, StaticConfig, batch_loss
 
     rng, X, y = np.random.default_rng(0), random_rows(10), np.arange(10) % 2
     table = rng.normal(0, 0.4, (9, 4))
@@ -182,7 +182,7 @@ def test_deepfm_descends_its_loss(form, centre):
 
     def loss(table, first):
         own = [[first, layers[0][1]], layers[1]]
-        numbers, shape = Numbers(0.1, 1, 0.2, 0.5), Form(depths, True, regulariser)
+        numbers, shape = Hyperparameters(0.1, 1, 0.2, 0.5), StaticConfig(depths, True, regulariser)
         return batch_loss(table[batch.features], own, batch, numbers, shape)
 
     first = layers[0][0]

@@ -32,13 +32,13 @@ def average_precision(relevant):
 def lambdas_by_swapping(scores, y, cuts):
     """λ and h of one list. Of equal scores the earlier ranks higher."""
     order = np.argsort(-scores, kind="stable")
-    pulls, curvatures = np.zeros((2, len(y)))
+    lambdas, hessians = np.zeros((2, len(y)))
     for i, j in zip(*triplets(y, [len(y)]), strict=True):
         swapped = np.where(order == i, j, np.where(order == j, i, order))
         change = np.mean(
             [abs(average_precision(y[order] > c) - average_precision(y[swapped] > c)) for c in cuts]
         )
         wrong = 1 / (1 + np.exp(scores[i] - scores[j]))
-        pulls[[i, j]] += wrong * change * np.array([1, -1])
-        curvatures[[i, j]] += wrong * (1 - wrong) * change
-    return pulls, curvatures
+        lambdas[[i, j]] += wrong * change * np.array([1, -1])
+        hessians[[i, j]] += wrong * (1 - wrong) * change
+    return lambdas, hessians

@@ -13,10 +13,10 @@ def test_a_worked_example():
     lists = arranged(np.float32([0, 1, 0, 1, 1]), np.array([5]), seed=0)
     objective, back = Objective(lists, 1), lists.rows.argsort()
     assert objective(np.array([2, 1, 0.5, 0, -1])[lists.rows]) == pytest.approx(0.533333, abs=1e-6)
-    pulls = [-0.780596, 0.142818, -0.141855, 0.328180, 0.451453]
-    curvatures = [0.085084, 0.045824, 0.041855, 0.048054, 0.033061]
-    assert_allclose(-objective.gradients[back], pulls, atol=1e-6)
-    assert_allclose(objective.curvatures[back], curvatures, atol=1e-6)
+    lambdas = [-0.780596, 0.142818, -0.141855, 0.328180, 0.451453]
+    hessians = [0.085084, 0.045824, 0.041855, 0.048054, 0.033061]
+    assert_allclose(-objective.gradients[back], lambdas, atol=1e-6)
+    assert_allclose(objective.hessians[back], hessians, atol=1e-6)
 
 
 @pytest.mark.parametrize("grades", [2, 4, 30])
@@ -29,9 +29,9 @@ def test_gradients_match_swapping_every_pair(grades, spread):
     objective(scores)
     for start, stop in pairwise(lists.starts):
         rows = lists.shuffled[start:stop]
-        pulls, curvatures = lambdas_by_swapping(scores[rows], lists.grades[rows], lists.cuts)
-        assert_allclose(-objective.gradients[rows], pulls, atol=3e-6)
-        assert_allclose(objective.curvatures[rows], curvatures, atol=3e-6)
+        lambdas, hessians = lambdas_by_swapping(scores[rows], lists.grades[rows], lists.cuts)
+        assert_allclose(-objective.gradients[rows], lambdas, atol=3e-6)
+        assert_allclose(objective.hessians[rows], hessians, atol=3e-6)
 
 
 def test_the_layout_holds_every_triplet_once():

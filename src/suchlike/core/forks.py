@@ -1,4 +1,4 @@
-"""A forked process has its parent's pools, but none of their threads: work sent there hangs."""
+"""Guards for forked processes, which inherit thread pools without their threads, and so hang."""
 
 import os
 import sys
@@ -22,7 +22,7 @@ def require_polars() -> None:
 
 
 def openmp_threads(threads: int) -> int:
-    """OpenMP leaves its pool alone if it has just one thread."""
+    """The threads that OpenMP may use: one in a fork, where it then leaves its pool alone."""
     return 1 if "openmp" in _lost else threads
 
 

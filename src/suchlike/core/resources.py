@@ -1,4 +1,4 @@
-"""What a container, or any other control group, allows this process."""
+"""The CPU and memory limits that a container, or any other control group, sets."""
 
 import functools
 import math

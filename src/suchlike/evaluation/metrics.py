@@ -19,7 +19,7 @@ def of_lists(lists: CSR, relevant: CSR, k: int) -> PerQuery:
 
 
 def of_groups(scores: Floats, grades: Floats, sizes: Integers, k: int | None = None) -> PerQuery:
-    """The same for scored candidates that lie one query after another; with no k, uncut."""
+    """Each metric for scored candidates that lie one query after another; with no k, uncut."""
     groups = CSR.from_sizes(sizes, np.zeros(len(scores), np.int32), grades, 1)
     return _of_gains(groups, scores, grades, groups, k or int(sizes.max(initial=1)))
 

@@ -16,7 +16,7 @@ class Estimate(NamedTuple):
 
 
 def estimate(samples: Floats) -> Estimate:
-    """With fewer than two samples nothing can be said of the spread, and those parts are NaN."""
+    """Estimate the mean. With fewer than two samples, the interval and p-value are NaN."""
     from scipy.special import stdtr, stdtrit  # a plain fit loads this module, but not SciPy
 
     count = len(samples)
@@ -30,5 +30,5 @@ def estimate(samples: Floats) -> Estimate:
 
 
 def paired(first: Floats, second: Floats) -> Estimate:
-    """By how much the first beats the second, query by query."""
+    """Estimate by how much the first beats the second, query by query."""
     return estimate(first - second)

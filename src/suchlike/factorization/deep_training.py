@@ -28,15 +28,15 @@ _SWEEP_BELOW = 8  # features for each slot of a batch; then one sweep beats pick
 _UNCHECKED: dict[str, Any] = {"mode": "promise_in_bounds", "wrap_negative_indices": False}
 
 
-class Form(NamedTuple):
-    """What a compiled loop depends on."""
+class StaticConfig(NamedTuple):
+    """The settings that a compiled loop is specialised on."""
 
     depths: Depths
     logistic: bool
     regulariser: Regulariser | None  # its weight is passed apart, to spare a compilation for each
 
 
-class Numbers(NamedTuple):
+class Hyperparameters(NamedTuple):
     bias: np.float32  # the base rate; the last layer learns what to add to it
     rate: np.float32
     l2: np.float32
@@ -76,19 +76,19 @@ class Trainer:
         fresh = _ADAM.init(ravel_pytree(layers)[0])
         resumed = jax.tree.unflatten(jax.tree.structure(fresh), moments) if moments else fresh
         self._state = jax.tree.map(jnp.array, _State(table, squares, layers, resumed))
-        self._form = Form(
+        self._config = StaticConfig(
             depths, steps.logistic, replace(regulariser, weight=1) if regulariser.weight else None
         )
-        self._numbers = Numbers(
+        self._hyper = Hyperparameters(
             weights.bias[0], steps.rate, steps.l2, np.float32(regulariser.weight)
         )
 
     def learn(self, examples: Examples, batches: NDArray[np.int64]) -> None:
-        room = max(_SLOTS_PER_CALL // (self._height * sum(self._form.depths)), 1)
+        room = max(_SLOTS_PER_CALL // (self._height * sum(self._config.depths)), 1)
         for first in range(0, len(batches), room):
             part = batches[first : first + room]
-            padded = pad(examples, part, (room, self._height), self._form.depths)
-            self._state = _run(self._state, padded, len(part), self._numbers, self._form)
+            padded = pad(examples, part, (room, self._height), self._config.depths)
+            self._state = _run(self._state, padded, len(part), self._hyper, self._config)
 
     def write_back(self, weights: Weights) -> tuple[list[list[Singles]], list[NDArray[Any]]]:
         """Updates the weights, and returns the layers and their moments."""
@@ -99,46 +99,52 @@ class Trainer:
         return layers, jax.tree.leaves(moments)
 
 
-def batch_loss(slots: Any, layers: Layers, batch: Padded, numbers: Numbers, form: Form) -> Any:
-    """Summed over the rows, given the vector and linear weight of the feature in each slot."""
+def batch_loss(
+    slots: Any, layers: Layers, batch: Padded, hyper: Hyperparameters, config: StaticConfig
+) -> Any:
+    """The loss summed over the rows, given each slot's vector and linear weight."""
     slots = slots.reshape(*batch.features.shape, -1)
     vectors, linear = slots[..., :-1], slots[..., -1]
-    scores = numbers.bias + logits(layers, linear, vectors, batch.values, form.depths)
-    loss = optax.sigmoid_binary_cross_entropy if form.logistic else optax.l2_loss
-    decay = numbers.l2 / 2 * (batch.values != 0) * batch.importance[:, None]
+    scores = hyper.bias + logits(layers, linear, vectors, batch.values, config.depths)
+    loss = optax.sigmoid_binary_cross_entropy if config.logistic else optax.l2_loss
+    decay = hyper.l2 / 2 * (batch.values != 0) * batch.importance[:, None]
     total = (loss(scores, batch.targets) * batch.importance).sum()
     total += (vectors**2 * decay[..., None]).sum()
-    for group in form.regulariser.groups() if form.regulariser else ():
-        total += numbers.plus * batch.sizes * _penalty(vectors, batch, group, form)
+    for group in config.regulariser.groups() if config.regulariser else ():
+        total += hyper.plus * batch.sizes * _penalty(vectors, batch, group, config)
     return total
 
 
-def _penalty(vectors: Any, batch: Padded, fields: tuple[int, ...], form: Form) -> Any:
-    assert form.regulariser is not None
-    if form.regulariser.form == "distinct":
-        first = sum(form.depths[: fields[0]])
-        own = slice(first, first + form.depths[fields[0]])
+def _penalty(vectors: Any, batch: Padded, fields: tuple[int, ...], config: StaticConfig) -> Any:
+    assert config.regulariser is not None
+    if config.regulariser.form == "distinct":
+        first = sum(config.depths[: fields[0]])
+        own = slice(first, first + config.depths[fields[0]])
         embeddings, counts = vectors[:, own], batch.is_first[:, own].ravel()
     else:
-        embeddings = by_field(vectors * batch.values[..., None], form.depths)[:, fields]
-        counts = by_field(batch.values != 0, form.depths)[:, fields].any(axis=1)
-    return penalty(embeddings.reshape(len(counts), -1), counts.astype("f"), form.regulariser.centre)
+        embeddings = by_field(vectors * batch.values[..., None], config.depths)[:, fields]
+        counts = by_field(batch.values != 0, config.depths)[:, fields].any(axis=1)
+    return penalty(
+        embeddings.reshape(len(counts), -1), counts.astype("f"), config.regulariser.centre
+    )
 
 
-@partial(jax.jit, static_argnames="form", donate_argnames="state")
-def _run(state: _State, padded: Padded, count: int, numbers: Numbers, form: Form) -> Any:
+@partial(jax.jit, static_argnames="config", donate_argnames="state")
+def _run(
+    state: _State, padded: Padded, count: int, hyper: Hyperparameters, config: StaticConfig
+) -> Any:
     size = state.table.shape[1]
 
     def adagrad(weights: Any, squares: Any, gradients: Any) -> tuple[Any, Any]:
         squares += gradients**2
-        return weights - numbers.rate * gradients * jax.lax.rsqrt(squares), squares
+        return weights - hyper.rate * gradients * jax.lax.rsqrt(squares), squares
 
     def step(index: Any, state: _State) -> _State:
         batch = jax.tree.map(lambda whole: whole[index], padded)
         held, table, squares = batch.features.ravel(), state.table, state.squares
         slots = table.at[held].get(**_UNCHECKED)
         gradients = jax.grad(batch_loss, (0, 1))
-        of_slots, of_layers = gradients(slots, state.layers, batch, numbers, form)
+        of_slots, of_layers = gradients(slots, state.layers, batch, hyper, config)
         # A feature takes one step, on the sum of its gradients.
         if squares.shape == table.shape:
             summed = jnp.zeros_like(table).at[held].add(of_slots, **_UNCHECKED)
@@ -151,7 +157,7 @@ def _run(state: _State, padded: Padded, count: int, numbers: Numbers, form: Form
         # As one vector, the layers take a few operations and not a few for each array.
         directions, moments = _ADAM.update(ravel_pytree(of_layers)[0], state.moments)
         flat, unravel = ravel_pytree(state.layers)
-        layers = unravel(flat - _LAYERS_RATE * numbers.rate * (directions + _LAYERS_DECAY * flat))
+        layers = unravel(flat - _LAYERS_RATE * hyper.rate * (directions + _LAYERS_DECAY * flat))
         return _State(table, squares, layers, moments)
 
     return jax.lax.fori_loop(0, count, step, state)

@@ -31,7 +31,7 @@ def by_position(frame: pl.DataFrame, is_named: bool, vocabulary: Vocabulary) -> 
 
 
 def encode(X: Input, vocabulary: Vocabulary, *, grow: bool, fields: Any = None) -> CSR:
-    """With `grow`, new features join the vocabulary; without, they are left out."""
+    """Encode X as rows of features. New features are added with `grow`, and else left out."""
     if (source := _source(X)) != vocabulary.source:
         raise InputError(
             f"The model was trained on {_IN_WORDS[vocabulary.source]} input, so it cannot read "

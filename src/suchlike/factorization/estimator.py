@@ -38,7 +38,7 @@ _INITIAL_SPREAD = 0.01
 
 @dataclass(eq=False, repr=False)
 class Machine(Savable, BaseEstimator):  # type: ignore[misc]
-    """Subclasses say how to score rows and how to learn from batches."""
+    """The base of the three machines. Subclasses score rows and learn from batches."""
 
     STATE: ClassVar = {
         "vocabulary_": "vocabulary_",
@@ -153,7 +153,7 @@ class Machine(Savable, BaseEstimator):  # type: ignore[misc]
         raise NotImplementedError
 
     def _adopt(self, draft: Self) -> Self:
-        """Work is done on a draft, so that an error leaves this estimator as it was."""
+        """Take over the state of a draft, which is fitted so that an error changes nothing."""
         settings = {name: value for name, value in vars(self).items() if not name.endswith("_")}
         self.__dict__ = vars(draft) | settings
         return self
@@ -208,7 +208,7 @@ class Machine(Savable, BaseEstimator):  # type: ignore[misc]
     def _fit_encoding(
         self, X: inputs.Input, is_named: bool, y: NDArray[Any], importance: Any, classes: Any
     ) -> None:
-        """The first rows decide for good how X and y are read."""
+        """Fix how X and y are encoded, from the first rows."""
         self.vocabulary_ = first_vocabulary(X, self.kinds or {}, self.scaling).stored()
         if is_named:
             self.feature_names_in_ = np.array(self.vocabulary_["names"], np.object_)
@@ -263,7 +263,7 @@ class Machine(Savable, BaseEstimator):  # type: ignore[misc]
         return scores.astype(np.float64)
 
     def _steps(self) -> Steps:
-        """In a long row many features move the score at once, and each pair matters less."""
+        """The learning rate and decay. Both default lower for long rows, which have more pairs."""
         shortness = 2 / self.row_size_
         rate = 0.2 * shortness ** (3 / 4) if self.learning_rate is None else self.learning_rate
         l2 = 0.012 * shortness ** (1 / 3) if self.l2 is None else self.l2
@@ -273,7 +273,7 @@ class Machine(Savable, BaseEstimator):  # type: ignore[misc]
         return Regulariser.of(self.plus, self.vocabulary_["names"])
 
     def _train(self, examples: Examples, rng: np.random.Generator) -> None:
-        """Stops early, and goes back to the best epoch."""
+        """Train with early stopping, and restore the best epoch."""
         rows, held_out, patience = training.split(examples.rows, self.validation)
         learn, best, self.epochs_ = self._learner(examples), None, self.epochs
         self.validation_losses_ = losses = list[float]()

@@ -38,7 +38,7 @@ class Examples(NamedTuple):
         return len(self.starts) - 1
 
     def shuffled(self, rng: np.random.Generator) -> Self:
-        """Moving the rows once lets every epoch read memory in order."""
+        """The examples in random order. Moving them once lets every epoch read memory in order."""
         order = np.arange(self.rows, dtype=np.int32)
         rng.shuffle(order)
         moved = self._replace(

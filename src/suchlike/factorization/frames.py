@@ -38,7 +38,7 @@ def frame_vocabulary(frame: pl.DataFrame, kinds: Mapping[Any, str], scaling: str
 
 
 def kind_of(cells: pl.Series) -> str:
-    """Integers are categories, since most are ids or codes."""
+    """A column's default kind. Integers are categories, since most are ids or codes."""
     if cells.dtype.is_float() or cells.dtype.is_decimal() or cells.dtype.is_temporal():
         return "number"
     if cells.dtype in (pl.Categorical, pl.Enum):
@@ -86,7 +86,7 @@ def _category(cells: pl.Series, vocabulary: Vocabulary, position: int, grow: boo
 
 
 def _tags(cells: pl.Series, vocabulary: Vocabulary, position: int, grow: bool) -> _Field:
-    """A row's tags share a length of 1, so that a long list does not drown the other fields."""
+    """Encode a column of tags. Each row has length 1, so a long list drowns no other field."""
     if cells.dtype == pl.Categorical:  # each distinct list is split only once
         distinct = Distinct(cells.fill_null(""))
         sizes, features, values = _tags(distinct.values.cast(pl.String), vocabulary, position, grow)
@@ -122,7 +122,7 @@ def _number(cells: pl.Series, vocabulary: Vocabulary, position: int, grow: bool)
 
 
 def _numbers(cells: pl.Series) -> NDArray[np.float64]:
-    """The cells that are not null."""
+    """A column's non-null cells as finite numbers."""
     if cells.dtype.is_nested() or cells.dtype == pl.Object:
         raise InputError(f"Column {cells.name!r} holds {cells.dtype}, not numbers.")
     if cells.dtype in (pl.Date, pl.Datetime):  # in one unit, whichever they came in

@@ -9,10 +9,17 @@ from typing import Any
 import numpy as np
 
 from suchlike.core.compiled.kernel import inlined, inner
-from suchlike.core.compiled.simd import Pointer, at, load, prefetch, store, total_in_each_lane
+from suchlike.core.compiled.simd import (
+    Pointer,
+    at,
+    load,
+    prefetch,
+    store,
+    total_in_each_lane,
+    zeros,
+)
 from suchlike.factorization.examples import Examples
-from suchlike.factorization.lanes import zeros
-from suchlike.factorization.steps import Steps, loss_slope, step_linear, step_vector
+from suchlike.factorization.steps import Steps, loss_gradient, step_linear, step_vector
 from suchlike.factorization.weights import LANES, Weights
 
 GROUP = 16
@@ -31,7 +38,7 @@ def are_id_pairs(examples: Examples, first: int, end: int) -> bool:
 def learn_id_pairs(
     weights: Weights, examples: Examples, first: int, end: int, steps: Steps, spare: Pointer
 ) -> Any:
-    """Returns the sum of the loss's slopes."""
+    """Take one step for each row from `first` to `end`. Returns the sum of the gradients."""
     width = weights.vectors.shape[2]
     ids = at(examples.features, examples.starts[first])
     linear, squares = at(weights.linear, 0), at(weights.squares, 0)
@@ -41,7 +48,10 @@ def learn_id_pairs(
         group, size = at(ids, 2 * start), min(GROUP, end - first - start)
         for row in range(size):
             a, b = group[2 * row], group[2 * row + 1]
-            of_a, of_b = _facing(weights, examples, a, b), _facing(weights, examples, b, a)
+            of_a, of_b = (
+                _vector_towards(weights, examples, a, b),
+                _vector_towards(weights, examples, b, a),
+            )
             products = zeros()
             for lane in range(0, width, LANES):
                 products = products + load(of_a, lane, LANES) * load(of_b, lane, LANES)
@@ -50,10 +60,13 @@ def learn_id_pairs(
             alone = bias + linear[2 * a] + linear[2 * b]
             store(spare, row * LANES, total_in_each_lane(products) + alone)
         for row in range(size):
-            spare[row * LANES] = loss_slope(spare[row * LANES], targets[start + row], steps)
+            spare[row * LANES] = loss_gradient(spare[row * LANES], targets[start + row], steps)
         for row in range(size):
             a, b = group[2 * row], group[2 * row + 1]
-            of_a, of_b = _facing(weights, examples, a, b), _facing(weights, examples, b, a)
+            of_a, of_b = (
+                _vector_towards(weights, examples, a, b),
+                _vector_towards(weights, examples, b, a),
+            )
             weight = importance[(first + start + row) & importance_mask]
             slope, l2 = spare[row * LANES] * weight, steps.l2 * weight
             slopes += slope
@@ -68,7 +81,7 @@ def learn_id_pairs(
 
 
 @inlined
-def _facing(weights: Weights, examples: Examples, feature: int, other: int) -> Pointer:
+def _vector_towards(weights: Weights, examples: Examples, feature: int, other: int) -> Pointer:
     _, facets, width = weights.vectors.shape
     facet = at(examples.field_of, 0)[other] if facets > 1 else 0
     return at(weights.vectors, (feature * facets + facet) * width)

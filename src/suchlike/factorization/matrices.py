@@ -62,7 +62,7 @@ def _finite_values(matrix: csr_array) -> NDArray[np.float32] | None:
 
 
 def _scaled(rows: CSR, vocabulary: Vocabulary) -> CSR:
-    """A column that went past ±1 when first seen is divided by its largest size.
+    """Divide each column that went past ±1, when first seen, by its largest magnitude.
 
     The model can express the same functions, and one learning rate suits every column.
     """
@@ -77,7 +77,7 @@ def _scaled(rows: CSR, vocabulary: Vocabulary) -> CSR:
 
 
 def _guessed_fields(matrix: csr_array, distinct: Distinct, vocabulary: Vocabulary) -> Integers:
-    """The longest runs of columns in which no row has two entries: the blocks of one-hot input."""
+    """Guess the fields: the longest runs of columns in which no row has two entries."""
     columns = distinct.values.to_numpy()
     if known := vocabulary.features[0]:  # a later column joins the nearest earlier one below it
         earlier = np.fromiter(known, np.int64, len(known))

@@ -69,7 +69,7 @@ def depths_of(examples: Examples, rows: range, fields: int) -> Depths:
 def pad(
     examples: Examples, batches: NDArray[np.int64], shape: tuple[int, int], depths: Depths
 ) -> Padded:
-    """These batches, in arrays with room for `shape` batches and rows."""
+    """Pad these batches into arrays that hold `shape` batches and rows."""
     slots = (np.zeros((*shape, sum(depths)), kind) for kind in (np.int32, np.float32, np.uint8))
     rows = (np.zeros(shape, np.float32) for _ in range(2))
     padded = Padded(*slots, *rows, np.zeros(shape[0], np.int32))  # type: ignore[call-arg]

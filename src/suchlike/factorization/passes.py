@@ -14,12 +14,11 @@ from numpy.typing import NDArray
 
 from suchlike.core.compiled import pool
 from suchlike.core.compiled.kernel import aligned_zeros, inlined, kernel
-from suchlike.core.compiled.simd import Pointer, at, load, prefetch, sqrt, store, total
+from suchlike.core.compiled.simd import Pointer, at, load, prefetch, sqrt, store, total, zeros
 from suchlike.factorization.examples import Examples
 from suchlike.factorization.id_pairs import SPARE, are_id_pairs, learn_id_pairs
-from suchlike.factorization.lanes import zeros
-from suchlike.factorization.plus_kernel import Plus, push_apart
-from suchlike.factorization.steps import Steps, loss_slope, step_linear, step_vector
+from suchlike.factorization.plus_kernel import Plus, regulariser_step
+from suchlike.factorization.steps import Steps, loss_gradient, step_linear, step_vector
 from suchlike.factorization.weights import LANES, Singles, Weights
 
 _ONE = np.float32(1)
@@ -48,7 +47,7 @@ def scores(weights: Weights, examples: Examples, rows: range, threads: int = 1) 
 
     def fill(first: int) -> None:
         part = result[first : first + _ROWS_PER_TASK]
-        _score_rows(weights, examples, rows[first], _room_for_sums(weights), part)
+        _score_rows(weights, examples, rows[first], _new_sums(weights), part)
 
     pool.run(fill, range(0, len(rows), _ROWS_PER_TASK), threads)
     return result
@@ -58,10 +57,10 @@ def learn(
     weights: Weights, examples: Examples, batches: NDArray[np.int64], steps: Steps, plus: Plus
 ) -> None:
     """Step through batches, each given by its first row and its end."""
-    _learn(weights, examples, batches, steps, plus, _room_for_sums(weights))
+    _learn(weights, examples, batches, steps, plus, _new_sums(weights))
 
 
-def _room_for_sums(weights: Weights) -> Singles:
+def _new_sums(weights: Weights) -> Singles:
     _, facets, width = weights.vectors.shape
     return aligned_zeros(SPARE + facets * facets * width, np.float32)
 
@@ -94,7 +93,7 @@ def _learn(
             slopes = _learn_rows(view, examples, first, end, bias[0], steps)
         _step_bias(bias, slopes, steps)
         if plus.weight > 0:
-            push_apart(weights, examples, first, end, steps.rate, plus)
+            regulariser_step(weights, examples, first, end, steps.rate, plus)
 
 
 @kernel
@@ -110,7 +109,7 @@ def learn_only_id_pairs(
 
 @inlined
 def _step_bias(bias: Pointer, slopes: Any, steps: Steps) -> None:
-    """Once a batch, so that a row need not wait for the one before it."""
+    """Update the bias once a batch, so that a row need not wait for the one before it."""
     bias[1] += slopes * slopes
     bias[0] -= steps.rate * slopes / math.sqrt(bias[1])
 
@@ -119,7 +118,7 @@ def _step_bias(bias: Pointer, slopes: Any, steps: Steps) -> None:
 def _learn_rows(
     view: _View, examples: Examples, first: int, end: int, bias: Any, steps: Steps
 ) -> Any:
-    """Returns the sum of the loss's slopes."""
+    """Take one step for each row of a batch. Returns the sum of the loss's gradients."""
     starts, targets = at(examples.starts, 0), at(examples.targets, 0)
     importance, importance_mask = at(examples.importance, 0), -(len(examples.importance) > 1)
     slopes, last_entry = np.float32(0), starts[end] - 1
@@ -128,7 +127,7 @@ def _learn_rows(
         for entry in range(starts[row], starts[row + 1]):
             _prefetch_feature(view, view.features[min(entry + _ENTRIES_AHEAD, last_entry)])
         weight = importance[row & importance_mask]
-        slope = loss_slope(bias + _score(own, count), targets[row], steps) * weight
+        slope = loss_gradient(bias + _score(own, count), targets[row], steps) * weight
         slopes += slope
         for entry in range(count):
             x = own.values[entry & view.value_mask]
@@ -211,7 +210,7 @@ def _step_fm(view: _View, count: int, slope: np.float32, rate: np.float32, l2: n
 
 @inlined
 def _pairs_ffm(view: _View, count: int) -> Any:
-    """Leaves in sums[a, b] what field b shows to field a."""
+    """FFM's pair term. Leaves in sums[a, b] the sum of field b's vectors for field a."""
     width, size = view.width, view.facets * view.width
     for place in range(0, view.facets * size, LANES):
         store(view.sums, place, zeros())
@@ -233,7 +232,7 @@ def _pairs_ffm(view: _View, count: int) -> Any:
 
 @inlined
 def _step_ffm(view: _View, count: int, slope: np.float32, rate: np.float32, l2: np.float32) -> None:
-    """A feature's facets share their squares: half the memory, and one root for all of them."""
+    """FFM's update. A feature's vectors share AdaGrad's sums, which halves the memory."""
     width, size = view.width, view.facets * view.width
     share = _ONE / np.float32(view.facets - 1)
     for entry in range(count):
@@ -270,7 +269,7 @@ def _is_full(view: _View, count: int) -> bool:
 
 @inlined
 def _pairs_full_ffm(view: _View) -> Any:
-    """Leaves in sums[a] the squares of what the other fields show to field a."""
+    """FFM's pair term for a full row. Leaves in sums[a] the squares that field a's step needs."""
     width, size, pairs = view.width, view.facets * view.width, zeros()
     for lane in range(0, width, LANES):
         vectors, sums = at(view.vectors, lane), at(view.sums, lane)

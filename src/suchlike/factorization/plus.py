@@ -19,7 +19,7 @@ EPSILON = 1e-12
 
 @dataclass(frozen=True, kw_only=True)
 class Regulariser:
-    """Its weight, and the choices that the paper leaves open."""
+    """The regulariser's weight, and the choices that the paper leaves open."""
 
     weight: float = 1e-4
     fields: tuple[int, ...] = (0,)
@@ -28,7 +28,7 @@ class Regulariser:
 
     @classmethod
     def of(cls, plus: float | Mapping[str, Any], names: Sequence[str]) -> Self:
-        """From an estimator's `plus`: a weight, or a dict that gives fields by name or from 0."""
+        """Parse an estimator's `plus`: a weight, or a dict that gives fields by name or from 0."""
         given = dict(plus) if isinstance(plus, Mapping) else {"weight": plus}
         for key in given.keys() - cls.__annotations__.keys():
             raise InputError(f"plus has no key {key!r}.{suggestion(str(key), cls.__annotations__)}")
@@ -49,7 +49,7 @@ class Regulariser:
 
 
 def penalty(embeddings: Any, counts: Any, centre: str) -> Any:
-    """Of the rows of a NumPy or JAX matrix for which `counts` is 1 and not 0."""
+    """The penalty of those rows of a NumPy or JAX matrix for which `counts` is 1."""
     xp, counts = embeddings.__array_namespace__(), counts[:, None]
     rows = xp.maximum(counts.sum(), 1)
     if centre == "row":

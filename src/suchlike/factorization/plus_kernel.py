@@ -6,9 +6,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from suchlike.core.compiled.kernel import aligned_zeros, inlined, inner
-from suchlike.core.compiled.simd import Pointer, at, load, sqrt, store, total_in_each_lane, where
+from suchlike.core.compiled.simd import (
+    Pointer,
+    at,
+    load,
+    sqrt,
+    store,
+    total_in_each_lane,
+    where,
+    zeros,
+)
 from suchlike.factorization.examples import Examples
-from suchlike.factorization.lanes import zeros
 from suchlike.factorization.plus import CENTRES, EPSILON, Regulariser
 from suchlike.factorization.steps import step_vector
 from suchlike.factorization.weights import LANES, Singles, Weights
@@ -62,19 +70,19 @@ class Plus(NamedTuple):
 
 
 @inner
-def push_apart(
+def regulariser_step(
     weights: Weights, examples: Examples, first: int, end: int, rate: np.float32, plus: Plus
 ) -> None:
     width, span = weights.vectors.shape[2], len(plus.live)
     # Given as constants, the usual sizes lose their inner loops and take half the time.
     if span == LANES:
-        _push_apart(weights, examples, first, end, rate, plus, LANES, LANES)
+        _regulariser_step(weights, examples, first, end, rate, plus, LANES, LANES)
     else:
-        _push_apart(weights, examples, first, end, rate, plus, width, span)
+        _regulariser_step(weights, examples, first, end, rate, plus, width, span)
 
 
 @inlined
-def _push_apart(
+def _regulariser_step(
     weights: Weights,
     examples: Examples,
     first: int,
@@ -115,7 +123,7 @@ def _push_apart(
 
 @inlined
 def _vector(weights: Weights, examples: Examples, feature: int, width: int) -> Pointer:
-    """In FFM, the facet that the first field turns to the second, and the others to the first."""
+    """A feature's penalised vector. In FFM, its vector for field 0, or field 0's for field 1."""
     facets = weights.vectors.shape[1]
     facet = 1 if facets > 1 and at(examples.field_of, 0)[feature] == 0 else 0
     return at(weights.vectors, (feature * facets + facet) * width)
@@ -182,7 +190,7 @@ def _centre(matrix: Pointer, height: int, span: int, plus: Plus) -> None:
 
 @inlined
 def _slopes(height: int, span: int, scale: np.float32, plus: Plus) -> None:
-    """From the centred matrix: the part of NNᵀN that is across each row of N, over its length."""
+    """The penalty's gradient: the part of NNᵀN orthogonal to each row of N, over its length."""
     units, moments, inverses = at(plus.matrix, 0), at(plus.moments, 0), at(plus.inverse_lengths, 0)
     for row in range(height):
         cells, squares = at(units, row * span), zeros()

@@ -1,4 +1,4 @@
-"""The loss's slope and AdaGrad's step, as every kernel takes them."""
+"""The loss's gradient and AdaGrad's update, which all the training kernels share."""
 
 import math
 from typing import Any, NamedTuple
@@ -19,7 +19,7 @@ class Steps(NamedTuple):
 
 
 @inlined
-def loss_slope(score: Any, target: np.float32, steps: Steps) -> Any:
+def loss_gradient(score: Any, target: np.float32, steps: Steps) -> Any:
     return (_ONE / (_ONE + math.exp(-score)) if steps.logistic else score) - target
 
 

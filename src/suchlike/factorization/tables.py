@@ -68,7 +68,10 @@ def read_sample(
     ignore: Sequence[str] = (),
     **overrides: Any,
 ) -> Sample:
-    """`wanted` names the columns of a trained model; without it, all are read and y is required."""
+    """Read rows and targets from files.
+
+    `wanted` names the columns of a trained model. Without it, all are read and y is required.
+    """
     if _is_sparse(files):
         if users or items:
             raise InputError("libsvm and libffm lines have no ids to join --users or --items on.")
@@ -101,7 +104,7 @@ def read_sample(
 
 
 def guess_kinds(frame: pl.DataFrame, given: Mapping[str, str]) -> dict[str, str]:
-    """Files hold text, so the cells must tell a number from a code."""
+    """Guess each column's kind from its cells, since text files do not mark numbers."""
     kinds = {}
     for cells in frame:
         is_id = cells.name in ("user", "item")
@@ -185,7 +188,7 @@ def _is_filled(cells: pl.Series) -> pl.Series:
 def _cells(
     batch: Batch, columns: dict[str, str], ids: Sequence[str], decimal: str | None = None
 ) -> pl.DataFrame:
-    """Text is held as categories, in four bytes a cell."""
+    """A column as polars should hold it: text as categories, in four bytes a cell."""
     read = {}
     for name, column in columns.items():
         cells = batch.frame[column]

@@ -40,7 +40,7 @@ def shuffled_batches(
 
 
 def mean_loss(scores: Singles, examples: Examples, rows: range, steps: Steps) -> float:
-    """Logloss or squared error."""
+    """The mean logloss, or the mean squared error of ratings."""
     y = examples.targets[rows.start : rows.stop]
     with np.errstate(all="ignore"):  # `check_convergence` reports a model that diverged
         if steps.logistic:
@@ -53,7 +53,7 @@ def mean_loss(scores: Singles, examples: Examples, rows: range, steps: Steps) ->
 
 
 def check_convergence(scores: Singles, examples: Examples, weights: Weights, steps: Steps) -> None:
-    """Given the scores of the first rows.
+    """Raise if training diverged, judging by the weights and the scores of the first rows.
 
     AdaGrad's steps are bounded, so a run can be lost long before anything overflows.
     """

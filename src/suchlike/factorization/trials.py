@@ -1,4 +1,4 @@
-"""Scores machines on held-out rows."""
+"""Evaluates factorisation machines on held-out rows."""
 
 import time
 from collections.abc import Mapping
@@ -26,7 +26,7 @@ def predictions(machine: Machine, X: Any) -> Doubles:
 
 
 def quality(machine: Machine, y: NDArray[Any], answers: Doubles) -> dict[str, float]:
-    """Nothing, if y does not hold both classes and only those."""
+    """RMSE and MAE, or AUC and logloss. Empty unless y has just the model's two classes."""
     if machine.target == "rating":
         errors = answers - y
         return {"RMSE": float(np.sqrt(np.mean(errors**2))), "MAE": float(np.abs(errors).mean())}
@@ -39,7 +39,7 @@ def quality(machine: Machine, y: NDArray[Any], answers: Doubles) -> dict[str, fl
 def trials(
     machines: Mapping[str, Machine], sample: Sample, y: NDArray[Any], repeats: int, seed: int
 ) -> dict[str, dict[str, Doubles]]:
-    """For each machine, each figure on each split."""
+    """Fit each machine on each of several splits, and return its metrics on each."""
     figures: dict[str, list[dict[str, float]]] = {name: [] for name in machines}
     whole_number(seed, name="--seed", least=0)
     for repeat in range(whole_number(repeats, name="--repeats")):

@@ -50,11 +50,11 @@ def embed(histories: CSR, *, seed: int = 0, threads: int | None = None) -> tuple
                 passes.learn_only_id_pairs(weights, sampler.examples, sampler.batches, steps, spare)
                 advance(_DRAWS_PER_CALL)
     of_users, of_items = np.split(weights.vectors[:, 0], [users])
-    return _directions(of_users, is_met[:users]), _directions(of_items, is_met[users:])
+    return _centred_units(of_users, is_met[:users]), _centred_units(of_items, is_met[users:])
 
 
-def _directions(vectors: Singles, is_met: NDArray[np.bool_]) -> Singles:
-    """From their mean, which they all share and which so says nothing. In place."""
+def _centred_units(vectors: Singles, is_met: NDArray[np.bool_]) -> Singles:
+    """Centre the vectors and scale them to unit length, in place. Their mean says nothing."""
     vectors[~is_met] = 0
     vectors -= vectors.sum(axis=0, dtype=np.float64) / max(is_met.sum(), 1)
     lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors)).clip(min=1e-20)
@@ -84,7 +84,7 @@ class _Sampler:
         self.batches = np.column_stack([firsts, np.minimum(firsts + _BATCH, rows)])
 
     def draw(self) -> NDArray[np.int32]:
-        """Returns the features of the events drawn."""
+        """Refill the block, and return the features of the events drawn."""
         size = len(self._ids)
         events = self._events.take(np.arange(size) + self._next, axis=0, mode="wrap")
         self._next = (self._next + size) % len(self._events)

@@ -49,7 +49,7 @@ class Vocabulary:
         return replace(self, features=[dict(known) for known in self.features])
 
     def add(self, position: int, keys: list[Any], fields: Any) -> None:
-        """Numbers the keys that are new. `fields` is one field, or one for each key."""
+        """Number the keys that are new. `fields` is one field, or one for each key."""
         known = self.features[position]
         is_new = np.array([key not in known for key in keys], bool)
         for feature, at in enumerate(np.flatnonzero(is_new).tolist(), len(self.field_of)):

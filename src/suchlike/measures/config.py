@@ -17,12 +17,14 @@ from suchlike.measures.measure import Measure
 from suchlike.measures.mutual import MutualRank
 from suchlike.measures.registry import find
 from suchlike.measures.scopes import scope_for, values_as
-from suchlike.measures.summed import Summed
+from suchlike.measures.summed import FormulaSignal
 from suchlike.measures.weights import NORMALIZATIONS
 
 
 @dataclass(frozen=True)
 class MeasureConfig:
+    """A measure and its settings, validated. `fit` turns it into a signal over a matrix."""
+
     measure: str = "cosine"  # a name, or a formula in a, b, c, d and n
     params: Mapping[str, float] = field(default_factory=dict, hash=False)
     binary: bool = False  # set every value to 1
@@ -103,13 +105,13 @@ class MeasureConfig:
             )
             hides_empty = not objects.lists_empty and not objects.rows.sizes().all()
             score = self.score(scope, objects.count, lambda: objects.people, hides_empty)
-            signal = Summed(objects.rows, score)
+            signal = FormulaSignal(objects.rows, score)
         return MutualRank(signal, objects.rows.sizes()) if self.mutual else signal
 
     def score(
         self, scope: Scope, count: Sum, people: Callable[[], Sum], hides_empty: bool
     ) -> Score:
-        """For the engine, given the sums that count shared columns and shared people."""
+        """Build the engine's `Score`, given the sums that count shared columns and people."""
         measure = self.declaration
         term = scope.read(measure.formula, self.params)
         if measure.distance:

@@ -14,7 +14,7 @@ def custom_measure(formula: str) -> Measure:
 
 
 def ranks_disjoint_pairs(formula: str) -> bool:
-    """False if sharing nothing gives one lowest score, so that such pairs would be padding.
+    """Whether a formula ranks pairs that share nothing, or gives them all one lowest score.
 
     Judged on a grid of sizes and overlaps, from tiny to a billion dimensions.
     """

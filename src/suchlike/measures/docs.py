@@ -1,4 +1,4 @@
-"""The list of measures for people, made from their declarations."""
+"""The reference list of measures, generated from their declarations."""
 
 from collections.abc import Iterator
 from typing import TypedDict

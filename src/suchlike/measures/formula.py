@@ -12,11 +12,11 @@ from suchlike.core.errors import InputError, suggestion
 from suchlike.engine import Op, PerQuery, Term, apply
 from suchlike.engine.terms import Table
 
-LONGEST = 500  # characters
-DEEPEST = 40  # levels of brackets, signs and powers
+MAX_LENGTH = 500  # characters
+MAX_DEPTH = 40  # levels of brackets, signs and powers
 
 # A name stands for a term, another formula, or a function that makes either on first need.
-Meaning = Term | str | Callable[[], Term | str]
+Definition = Term | str | Callable[[], Term | str]
 
 _TOKEN = re.compile(
     r"(?P<number>(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)|(?P<name>[A-Za-z_]\w*)|\*\*|[<>]=?|\S",
@@ -40,28 +40,28 @@ _DERIVED = {
     "xlnx": "x * ln(max(x, 1e-300))",
 }
 _TABULATED = {"ln", "log", "xlnx"}
-_LONGEST_TABLE = 1 << 22
+_MAX_TABLE = 1 << 22
 FUNCTIONS = sorted([*_PRIMITIVE, *_DERIVED, "if"])
 
 
 class Scope:
     """The names that formulas may use. Equal parts of its formulas become one term."""
 
-    def __init__(self, meanings: Mapping[str, Meaning]) -> None:
-        self.meanings = meanings
+    def __init__(self, definitions: Mapping[str, Definition]) -> None:
+        self.definitions = definitions
         self.apply: Callable[..., Term] = functools.cache(apply)
         self._terms: dict[str, Term] = {"pi": math.pi}
         self._tables: dict[str, Table] = {}
 
     def read(self, text: str, parameters: Mapping[str, Term] | None = None) -> Term:
-        if len(text) > LONGEST:
-            raise InputError(f"A formula may have {LONGEST} characters; this has {len(text):,}.")
+        if len(text) > MAX_LENGTH:
+            raise InputError(f"A formula may have {MAX_LENGTH} characters; this has {len(text):,}.")
         return _Parser(text, self, parameters or {}).whole()
 
     def tabulated(self, function: str, argument: Term) -> Term | None:
         """A slow function of a count, as a table that has its value for every count."""
         n, counts = self.look_up("n"), [self._terms.get(name) for name in "abcd"]
-        if not isinstance(n, float) or n > _LONGEST_TABLE or argument not in counts:
+        if not isinstance(n, float) or n > _MAX_TABLE or argument not in counts:
             return None
         if function not in self._tables:
             every = self.read(f"{function}(x)", {"x": PerQuery(np.arange(n + 1))})
@@ -70,10 +70,10 @@ class Scope:
         return self.apply(Op.LOOK_UP, argument, self._tables[function])
 
     def look_up(self, name: str) -> Term | None:
-        if name not in self._terms and name in self.meanings:
-            meaning = self.meanings[name]
-            meaning = meaning() if callable(meaning) else meaning
-            self._terms[name] = self.read(meaning) if isinstance(meaning, str) else meaning
+        if name not in self._terms and name in self.definitions:
+            definition = self.definitions[name]
+            definition = definition() if callable(definition) else definition
+            self._terms[name] = self.read(definition) if isinstance(definition, str) else definition
         return self._terms.get(name)
 
 
@@ -119,8 +119,8 @@ class _Parser:
 
     def power(self) -> Term:
         self.depth += 1
-        if self.depth > DEEPEST:
-            raise self.fault(self.pending[-1], f"it nests more than {DEEPEST} deep.")
+        if self.depth > MAX_DEPTH:
+            raise self.error(self.pending[-1], f"it nests more than {MAX_DEPTH} deep.")
         if sign := self.take("+", "-"):
             term = self.apply(_ARITHMETIC[sign], 0.0, self.power())
         else:
@@ -150,8 +150,8 @@ class _Parser:
         if (term := self.scope.look_up(token.text)) is not None:
             return term
         is_call = self.pending[-1].text == "("
-        known = FUNCTIONS if is_call else [*self.scope.meanings, *self.parameters]
-        raise self.fault(
+        known = FUNCTIONS if is_call else [*self.scope.definitions, *self.parameters]
+        raise self.error(
             token,
             f"no {'function' if is_call else 'value'} is named {token.text!r}."
             f"{suggestion(token.text, known)} Use {', '.join(known)}.",
@@ -165,7 +165,7 @@ class _Parser:
         self.expect(")", "')' or an operator")
         op, wanted = _PRIMITIVE.get(function.text, (None, 3 if function.text == "if" else 1))
         if len(arguments) != wanted:
-            raise self.fault(
+            raise self.error(
                 function, f"{function.text} takes {wanted}, not {len(arguments)} arguments."
             )
         if function.text in _TABULATED and (
@@ -190,9 +190,9 @@ class _Parser:
 
     def unexpected(self, token: _Token, wanted: str) -> InputError:
         found = repr(token.text) if token.text else "the end"
-        return self.fault(token, f"expected {wanted}, but found {found}.")
+        return self.error(token, f"expected {wanted}, but found {found}.")
 
-    def fault(self, token: _Token, problem: str) -> InputError:
+    def error(self, token: _Token, problem: str) -> InputError:
         return InputError(
             f"The formula has a fault at position {token.position + 1}: {problem}\n"
             f"  {self.text}\n  {' ' * token.position}^"

@@ -1,4 +1,4 @@
-"""A way to recommend: whose neighbours to follow, by which similarity, and how many."""
+"""The settings of a nearest-neighbour recommender: item or user based, its measure, and k."""
 
 from dataclasses import dataclass
 from typing import Literal

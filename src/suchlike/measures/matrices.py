@@ -27,9 +27,9 @@ def neighbors(
     row. For `lin_ordinal`, `lin_strings` and `lin_taxonomy`, X lists one value per object.
     """
     k = whole_number(k, name="k")
-    if signal := _of_single_values(X, measure, settings):
+    if signal := _value_signal(X, measure, settings):
         return signal.top_k(k, threads=threads).to_scipy()
-    return all_nearest(_similarity(measure, settings), _as_objects(X), k, threads).to_scipy()
+    return all_nearest(_config(measure, settings), _as_matrix(X), k, threads).to_scipy()
 
 
 def score_pairs(
@@ -41,17 +41,17 @@ def score_pairs(
     **settings: Any,
 ) -> NDArray[np.float32]:
     """The score of each (query row, candidate row) in `pairs`; NaN where it is undefined."""
-    if signal := _of_single_values(X, measure, settings):
+    if signal := _value_signal(X, measure, settings):
         size = len(X)
     else:
-        similarity, objects = _similarity(measure, settings), _as_objects(X)
+        similarity, objects = _config(measure, settings), _as_matrix(X)
         signal, size = similarity.fit(objects), len(objects)
     queries, candidates = _row_numbers(pairs, size).T
     return signal.score(queries, candidates, threads)
 
 
-def _of_single_values(X: Any, measure: str, settings: dict[str, Any]) -> Signal | None:
-    """None for a measure on a matrix."""
+def _value_signal(X: Any, measure: str, settings: dict[str, Any]) -> Signal | None:
+    """The signal of one of Lin's measures of single values, or None for any other measure."""
     if not (isinstance(measure, str) and measure in lin.BY_NAME):
         return None
     if settings:
@@ -59,7 +59,7 @@ def _of_single_values(X: Any, measure: str, settings: dict[str, Any]) -> Signal 
     return lin.BY_NAME[measure](X)
 
 
-def _similarity(measure: str, settings: dict[str, Any]) -> MeasureConfig:
+def _config(measure: str, settings: dict[str, Any]) -> MeasureConfig:
     known = [field.name for field in fields(MeasureConfig)]
     for name in settings.keys() - known:
         raise InputError(
@@ -69,7 +69,7 @@ def _similarity(measure: str, settings: dict[str, Any]) -> MeasureConfig:
     return MeasureConfig(measure, **settings)
 
 
-def _as_objects(X: Any) -> InteractionMatrix:
+def _as_matrix(X: Any) -> InteractionMatrix:
     try:
         matrix: Any = X if sparse.issparse(X) else np.asarray(X, np.float64)
     except (TypeError, ValueError) as error:

@@ -1,4 +1,4 @@
-"""What a measure's declaration holds."""
+"""The record that declares a measure."""
 
 import math
 from collections.abc import Callable, Mapping

@@ -16,6 +16,7 @@ DEPTH = 300  # of the lists that are re-scored; any lower rank counts as DEPTH +
 
 
 def ranks_in(lists: CSR) -> CSR:
+    """The lists, with each entry's rank, from 1, as its value."""
     return lists.with_values(np.add(lists.position_of_entries(), 1, dtype=np.float32))
 
 
@@ -32,7 +33,7 @@ def mutual_ranks(lists: CSR, threads: int | None, returned: CSR | None = None) -
 
 
 def filled(best: CSR, short: Integers, plain: CSR) -> CSR:
-    """In the `short` rows, what lies past DEPTH follows in its old order, below all others."""
+    """Extend the `short` rows of `best` with the entries of `plain` that lie past DEPTH."""
     past = plain.where(plain.position_of_entries() >= best.sizes()[short].repeat(plain.sizes()))
     rows = np.append(best.row_of_entries(), short[past.row_of_entries()])
     order = np.argsort(rows, kind="stable")

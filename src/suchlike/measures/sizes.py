@@ -1,4 +1,4 @@
-"""How large a table of neighbours will be, known before it is made."""
+"""Builds a table of neighbours, after checking that it will fit in memory."""
 
 from dataclasses import replace
 
@@ -21,7 +21,7 @@ _SAMPLED_LISTS, _SAMPLED_ENTRIES = 2000, 2_000_000
 def all_nearest(
     similarity: MeasureConfig, objects: InteractionMatrix, k: int, threads: int | None
 ) -> CSR:
-    """Every object's k nearest, or a refusal before the search if they will not fit."""
+    """Every object's k nearest neighbours. Raises before the search if they will not fit."""
     objects = objects.twin()
     plain = replace(similarity, mutual=False).fit(objects)
     depth, size = (DEPTH, _MUTUAL_ENTRY_BYTES) if similarity.mutual else (k, _ENTRY_BYTES)
@@ -40,7 +40,7 @@ def all_nearest(
 
 
 def fewest_entries(signal: Signal, count: int, k: int, threads: int | None) -> float:
-    """What the lists of all `count` objects surely hold, to judge by a fixed sample."""
+    """A lower bound on the entries in all `count` lists, estimated from a fixed sample."""
     lists = np.clip(_SAMPLED_ENTRIES // k, 10, _SAMPLED_LISTS)
     sample = np.random.default_rng(0).integers(count, size=lists)
     return count * estimate(signal.top_k(k, sample, threads=threads).sizes() * 1.0).low

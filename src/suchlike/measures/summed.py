@@ -15,7 +15,9 @@ from suchlike.engine.terms import leaves
 _ENTRIES_AT_ONCE = 20_000_000  # in the lists of one pass
 
 
-class Summed:
+class FormulaSignal:
+    """A `Signal` that scores the rows of one matrix against each other by an engine formula."""
+
     def __init__(self, rows: CSR, formula: Score) -> None:
         self.rows, self.formula = rows, formula
         self._masked: tuple[NDArray[np.bool_], Search] | None = None
@@ -62,7 +64,7 @@ def top_k_of_each(
     """Each signal's position and lists. Formulas of the very same sums share one pass."""
     alike = defaultdict(list)
     for position, signal in enumerate(signals):
-        if isinstance(signal, Summed):
+        if isinstance(signal, FormulaSignal):
             score = signal.formula
             alike[signal.rows, *leaves(Sum, score.overlap, score.term)].append((position, score))
         else:
@@ -78,5 +80,6 @@ def top_k_of_each(
 
 
 def themselves(rows: CSR, queries: Integers | None) -> CSR:
+    """An exclusion list that keeps each query off its own results."""
     queries = np.arange(len(rows)) if queries is None else queries
     return CSR(np.arange(len(queries) + 1), queries.astype(np.int32), None, len(rows))

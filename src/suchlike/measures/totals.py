@@ -13,7 +13,7 @@ from suchlike.engine.terms import Values
 
 
 class Statistics:
-    """Each array has one entry for each group of values."""
+    """Summary statistics. Each array has one entry for each group of values."""
 
     count: Integers
     total: Values
@@ -31,7 +31,7 @@ class Statistics:
 
 
 class Grouped(Statistics):
-    """Works each one out from the values, on first need."""
+    """Statistics that are computed from the values on first use."""
 
     def __init__(self, values: NDArray[np.float32], groups: Integers, size: int) -> None:
         self._values, self._groups, self._size = values, groups, size
@@ -67,7 +67,7 @@ class Grouped(Statistics):
 
 @dataclass
 class Totals(Statistics):
-    """Holds them all, without the values."""
+    """Statistics that are precomputed, so that the values need not be kept."""
 
     count: Integers
     total: Values
@@ -77,12 +77,12 @@ class Totals(Statistics):
 
     @classmethod
     def pooled(cls, parts: Sequence[Statistics]) -> Self:
-        """Of the same groups in several parts of a log."""
+        """Combine the statistics of the same groups in several parts of a log."""
         arrays = (np.stack([getattr(part, name) for part in parts]) for name in cls.__match_args__)
         return cls(*arrays)._along_first_axis()
 
     def overall(self) -> Self:
-        """Of all the groups as one."""
+        """The statistics of all the groups taken as one."""
         return type(self)(*(a[:, np.newaxis] for a in vars(self).values()))._along_first_axis()
 
     def _along_first_axis(self) -> Self:

@@ -17,11 +17,12 @@ _BATCH = 512
 
 
 def are_too_many(count: int, dimensions: int) -> bool:
-    """For an exact search, in which selecting costs about as much as 64 more dimensions."""
+    """Whether an exact search costs too much. Selecting costs about 64 more dimensions."""
     return count**2 * (dimensions + 64) > MAX_EXACT
 
 
 def is_small_job(queries: Integers, allowed: NDArray[np.bool_] | None) -> bool:
+    """Whether there are too few queries or allowed objects for an index to pay."""
     return len(queries) <= FEW_QUERIES or (allowed is not None and bool(allowed.mean() < 0.5))
 
 

@@ -10,7 +10,7 @@ from suchlike.core.csr import CSR, Floats
 from suchlike.engine import Combine, Op, PerCandidate, PerQuery, Sum, Term, apply
 from suchlike.engine.statistics import row_products
 from suchlike.engine.terms import Values
-from suchlike.measures.formula import Meaning, Scope
+from suchlike.measures.formula import Definition, Scope
 
 GLOSSARY = {
     "a": "dimensions that both have",
@@ -34,7 +34,8 @@ SHORTHAND = {
 _CELLS = {"b": "p - a", "c": "q - a", "d": "n - p - c"}
 
 
-def of_counts(a: Term, p: Term, q: Term, n: float) -> dict[str, Meaning]:
+def of_counts(a: Term, p: Term, q: Term, n: float) -> dict[str, Definition]:
+    """The names of the 2 × 2 contingency table, given the overlap and the two sizes."""
     return {"a": a, **_CELLS, "n": n, "p": p, "q": q, **SHORTHAND}
 
 
@@ -48,19 +49,19 @@ def scope_of(
     precise: bool,
     by_column: bool,
 ) -> Scope:
-    """Every name, each worked out on first need. The two sides are often the very same rows."""
+    """The scope of a formula over these rows. Each name is computed on first use."""
     p, q = (rows.sizes().astype(np.float64) for rows in (queries, candidates))
-    meanings = of_counts(count, PerQuery(p), PerCandidate(q), float(n))
+    definitions = of_counts(count, PerQuery(p), PerCandidate(q), float(n))
     x, y = queries.values, candidates.values
     if x is None or y is None:
-        meanings |= dict.fromkeys(["dot", "sum_min", "co_x", "co_y", "co_xx", "co_yy"], "a")
-        meanings |= dict.fromkeys(["xx", "sum_x", "abs_x"], "p")
-        return Scope(meanings | dict.fromkeys(["yy", "sum_y", "abs_y"], "q") | {"span": 1.0})
+        definitions |= dict.fromkeys(["dot", "sum_min", "co_x", "co_y", "co_xx", "co_yy"], "a")
+        definitions |= dict.fromkeys(["xx", "sum_x", "abs_x"], "p")
+        return Scope(definitions | dict.fromkeys(["yy", "sum_y", "abs_y"], "q") | {"span": 1.0})
 
     def both_sides(query: str, candidate: str, find: Callable[[CSR], Values]) -> None:
         once = cache(find)
-        meanings[query] = lambda: PerQuery(once(queries))
-        meanings[candidate] = lambda: PerCandidate(once(candidates))
+        definitions[query] = lambda: PerQuery(once(queries))
+        definitions[candidate] = lambda: PerCandidate(once(candidates))
 
     def shared_squares(values: NDArray[np.float32], side: str) -> Term:
         # A square needs twice the digits of its root, so it may take two float32 parts.
@@ -76,7 +77,7 @@ def scope_of(
     both_sides("xx", "yy", lambda rows: row_products(rows, rows.values, rows.values))
     both_sides("sum_x", "sum_y", lambda rows: row_products(rows, rows.values))
     both_sides("abs_x", "abs_y", lambda rows: row_products(rows, np.abs(rows.values_or_ones())))
-    meanings |= {
+    definitions |= {
         "dot": Sum(x, y, precise=precise),
         "sum_min": Sum(x, y, Combine.MINIMUM),
         "co_x": Sum(x, None, precise=precise),
@@ -86,9 +87,9 @@ def scope_of(
         "span": span,
     }
     if by_column:  # x equals y, so the candidates' values need not be read
-        meanings["co_x"] = Sum(x, precise=precise, by_column=True)
-        meanings["dot"] = lambda: Sum(x * x, precise=precise, by_column=True)
-    return Scope(meanings)
+        definitions["co_x"] = Sum(x, precise=precise, by_column=True)
+        definitions["dot"] = lambda: Sum(x * x, precise=precise, by_column=True)
+    return Scope(definitions)
 
 
 def span_of(values: Floats) -> float:

@@ -11,7 +11,7 @@ from suchlike.core.errors import InputError
 from suchlike.engine import PerCandidate, PerQuery, Sum, Term
 from suchlike.engine.statistics import column_sizes, row_products
 from suchlike.engine.terms import Values, evaluate
-from suchlike.measures.formula import Meaning, Scope
+from suchlike.measures.formula import Definition, Scope
 from suchlike.measures.measure import Measure
 from suchlike.measures.totals import Grouped, Statistics, Totals
 
@@ -33,22 +33,24 @@ NORMALIZATIONS = {"log": "sign(r) * ln(1 + abs(r))", "centered": "r - user_mean"
     for scope in ("", "user_", "item_")
 }
 
-_SLAB = 1 << 16  # entries worked out at once, so that intermediate results stay in the cache
+_BATCH = 1 << 16  # entries worked out at once, so that intermediate results stay in the cache
 
 
 class Whole(NamedTuple):
-    """What rows that hold only some of a log's people cannot tell."""
+    """Statistics of the whole log, for weighting a partition that has only some of its users."""
 
     objects: int
     by_item: Totals
 
 
 def normalized(rows: CSR, how: str | None, are_users: bool, whole: Whole | None = None) -> CSR:
-    return rows if how is None else _replaced(rows, NORMALIZATIONS[how], {}, are_users, whole)[0]
+    return (
+        rows if how is None else _apply_weight(rows, NORMALIZATIONS[how], {}, are_users, whole)[0]
+    )
 
 
 def needs_weighing(measure: Measure) -> bool:
-    """Whether it has values to replace, or to check."""
+    """Whether the measure has values to replace, or to check."""
     return measure.weight != "r" or measure.needs_nonnegative
 
 
@@ -67,7 +69,7 @@ def weighed(
             f"{measure.name} needs values of 0 or more, and some are negative. "
             "Use --binary, or a measure such as cosine."
         )
-    rows, by_column = _replaced(rows, measure.weight, parameters, are_users, whole)
+    rows, by_column = _apply_weight(rows, measure.weight, parameters, are_users, whole)
     if not np.isfinite(rows.values_or_ones()).all():
         raise InputError(
             f"{measure.name}'s weight, {measure.weight}, is undefined or too large for "
@@ -76,7 +78,7 @@ def weighed(
     return rows, by_column
 
 
-def _replaced(
+def _apply_weight(
     rows: CSR, formula: str, parameters: Mapping[str, float], are_users: bool, whole: Whole | None
 ) -> tuple[CSR, bool]:
     if formula == "r":
@@ -87,7 +89,7 @@ def _replaced(
     by_column: Statistics = Grouped(values, rows.indices, rows.width)
     overall: Statistics = Grouped(values, np.broadcast_to(0, len(values)), 1)
     objects = len(rows) if whole is None else whole.objects
-    meanings: dict[str, Meaning] = {
+    definitions: dict[str, Definition] = {
         "r": 1.0 if rows.values is None else Sum(),
         "N": float(objects),
         "df": lambda: PerCandidate(column_sizes(rows).astype(np.float64)),
@@ -96,25 +98,25 @@ def _replaced(
     }
     if whole is not None:
         overall = whole.by_item.overall()
-        meanings["mean_L"] = float(overall.total[0] / max(objects, 1))
+        definitions["mean_L"] = float(overall.total[0] / max(objects, 1))
         if are_users:
             by_column = whole.by_item
-            meanings["df"] = PerCandidate(by_column.count.astype(np.float64))
+            definitions["df"] = PerCandidate(by_column.count.astype(np.float64))
         else:
-            by_row, meanings["L"] = whole.by_item, PerQuery(whole.by_item.total)
+            by_row, definitions["L"] = whole.by_item, PerQuery(whole.by_item.total)
     row_noun, column_noun = ("user", "item") if are_users else ("item", "user")
     for name in "mean", "sd", "min", "max":
-        meanings[f"{row_noun}_{name}"] = partial(_term, PerQuery, by_row, name)
-        meanings[f"{column_noun}_{name}"] = partial(_term, PerCandidate, by_column, name)
-        meanings[f"overall_{name}"] = partial(_term, lambda one: float(one[0]), overall, name)
+        definitions[f"{row_noun}_{name}"] = partial(_term, PerQuery, by_row, name)
+        definitions[f"{column_noun}_{name}"] = partial(_term, PerCandidate, by_column, name)
+        definitions[f"overall_{name}"] = partial(_term, lambda one: float(one[0]), overall, name)
 
-    term = Scope(meanings).read(formula, parameters)
+    term = Scope(definitions).read(formula, parameters)
     if isinstance(term, PerCandidate):
         with np.errstate(over="ignore"):
             return rows.with_values(term.values.astype(np.float32)[rows.indices]), True
     weights = np.empty_like(values)
-    for start in range(0, len(values), _SLAB):
-        part = slice(start, start + _SLAB)
+    for start in range(0, len(values), _BATCH):
+        part = slice(start, start + _BATCH)
         given = values[part].astype(np.float64)
         weights[part] = evaluate(term, lambda _, r=given: r, row_of[part], rows.indices[part])  # type: ignore[misc]
     return rows.with_values(weights), False

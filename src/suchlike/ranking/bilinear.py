@@ -10,12 +10,11 @@ from sklearn.utils import check_array
 
 from suchlike import progress
 from suchlike.core.compiled.kernel import kernel
-from suchlike.core.compiled.simd import at, load, total
+from suchlike.core.compiled.simd import at, load, total, zeros
 from suchlike.core.csr import CSR
 from suchlike.core.errors import InputError
 from suchlike.core.storage.estimators import Savable
 from suchlike.core.storage.validation import have_type
-from suchlike.ranking import pairs
 from suchlike.ranking.lists import Matrix, Positions, Vector
 from suchlike.ranking.settings import check_settings
 
@@ -121,7 +120,7 @@ def _steps(
         for k in range(width):
             length += d[k] ** 2
         for entry in range(starts[query], starts[query + 1]):
-            row, products = at(W, columns[entry] * width), pairs.zeros()
+            row, products = at(W, columns[entry] * width), zeros()
             for k in range(0, whole, 8):
                 products = products + load(row, k, 8) * load(d, k, 8)
             product = total(products)

@@ -46,19 +46,21 @@ class SimTripletBoost(Ranker, ForestPredictor):
         bins = np.empty((len(lists.rows), X.shape[1]), np.uint8)
         spans = [lists.starts[list(chunk)] for chunk in chunks]
         pool.run(lambda s: _bin(X, lists.rows, s[0], s[1], thresholds, bins), spans, threads)
-        odds, pulls = np.ones((2, len(bins)))
+        odds, lambdas = np.ones((2, len(bins)))
         held_scores = np.zeros(len(validation.X) if validation else 0, np.float32)
 
-        def tally(signal: int, factors: Doubles, chunk: tuple[int, int]) -> tuple[float, Doubles]:
+        def histogram(
+            signal: int, factors: Doubles, chunk: tuple[int, int]
+        ) -> tuple[float, Doubles]:
             sums = np.zeros((X.shape[1], 256))
-            return _tally(lists, *chunk, bins, signal, factors, odds, pulls, sums), sums
+            return _histogram(lists, *chunk, bins, signal, factors, odds, lambdas, sums), sums
 
         stumps: list[list[Node]] = []
         signal, factors = 0, np.ones(256)
         with progress.task("Boosting", self.iterations) as advance:
             for _ in range(self.iterations):
                 losses, sums = zip(
-                    *pool.each(partial(tally, signal, factors), chunks, threads), strict=True
+                    *pool.each(partial(histogram, signal, factors), chunks, threads), strict=True
                 )
                 edges = _edges(np.sum(sums, axis=0) / sum(losses))
                 best = np.where(rising, edges, np.abs(edges)).argmax()
@@ -74,7 +76,7 @@ class SimTripletBoost(Ranker, ForestPredictor):
                 stumps.append([split, Node(0), Node(weight)])
                 if validation:
                     Forest.of(stumps[-1:]).add_scores(validation.X, held_scores)
-                if (validation and validation.says_stop(held_scores)) or abs(edge) >= _PERFECT:
+                if (validation and validation.should_stop(held_scores)) or abs(edge) >= _PERFECT:
                     break
                 advance(1)
         stumps = stumps[: validation.best_round] if validation else stumps
@@ -96,11 +98,11 @@ def _thresholds(sample: Matrix) -> Matrix:
     return thresholds
 
 
-def _edges(pulls: Doubles) -> Doubles:
+def _edges(lambdas: Doubles) -> Doubles:
     """RankBoost's r for each [whether missing values count as above, signal, threshold]."""
-    known = pulls[:, :_MISSING]
+    known = lambdas[:, :_MISSING]
     above = known.sum(axis=1, keepdims=True) - known.cumsum(axis=1)
-    return np.stack([above, above + pulls[:, _MISSING:]])
+    return np.stack([above, above + lambdas[:, _MISSING:]])
 
 
 @kernel
@@ -116,7 +118,7 @@ def _bin(X: Matrix, rows: Positions, start: int, stop: int, thresholds: Matrix, 
 
 
 @kernel
-def _tally(
+def _histogram(
     lists: Lists,
     first: int,
     last: int,
@@ -124,16 +126,16 @@ def _tally(
     signal: int,
     factors: Doubles,
     odds: Doubles,
-    pulls: Doubles,
+    lambdas: Doubles,
     sums: Doubles,
 ) -> float:
-    """Apply the last stump to `odds`, sum the rows' pulls by bin, and return the loss.
+    """Apply the last stump to `odds`, sum the rows' lambdas by bin, and return the loss.
 
     A triplet weighs odds[worse] / odds[better], so running sums give a row's total weight as
     either one, in time linear in the rows.
     """
     width, loss = bins.shape[1], 0.0
-    odds_of, pull_of, worse = at(odds, 0), at(pulls, 0), at(lists.worse, 0)
+    odds_of, lambda_of, worse = at(odds, 0), at(lambdas, 0), at(lists.worse, 0)
     for number in range(first, last):
         start, stop = lists.starts[number], lists.starts[number + 1]
         better = so_far = 0.0
@@ -142,7 +144,7 @@ def _tally(
                 better = so_far
             odds_of[i] = min(max(odds_of[i] * factors[at(bins, i * width)[signal]], 1e-100), 1e100)
             so_far += 1 / odds_of[i]
-            pull_of[i] = -odds_of[i] * better
+            lambda_of[i] = -odds_of[i] * better
         lesser = so_far = 0.0
         for i in range(stop - 1, start - 1, -1):
             if worse[i] == i + 1:
@@ -150,7 +152,7 @@ def _tally(
             so_far += odds_of[i]
             as_better = lesser / odds_of[i]
             loss += as_better
-            pull = pull_of[i] + as_better
+            gradient = lambda_of[i] + as_better
             for column in range(width):
-                at(sums, column * 256)[at(bins, i * width)[column]] += pull
+                at(sums, column * 256)[at(bins, i * width)[column]] += gradient
     return loss

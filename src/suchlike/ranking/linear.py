@@ -1,4 +1,4 @@
-"""What the learners of one weight per signal share."""
+"""The base class of the linear learners."""
 
 from abc import abstractmethod
 from collections.abc import Iterator
@@ -10,7 +10,7 @@ import numpy as np
 from suchlike import progress
 from suchlike.core.compiled import simd
 from suchlike.core.compiled.kernel import inner
-from suchlike.core.compiled.simd import Pointer, at, load, store
+from suchlike.core.compiled.simd import Pointer, at, load, store, zeros
 from suchlike.core.errors import InputError
 from suchlike.ranking import pairs
 from suchlike.ranking.inference.linear import LinearPredictor, Scaling
@@ -41,7 +41,7 @@ class LinearRanker(Ranker, LinearPredictor):
             for weights in islice(rounds, self.iterations):
                 self._keep(weights)
                 history.append(dict(vars(self)))
-                if validation and validation.says_stop(
+                if validation and validation.should_stop(
                     self._in_batches(self._score_into, validation.X, ())
                 ):
                     break
@@ -64,20 +64,24 @@ def score_list(
 ) -> None:
     start, width = lists.starts[number], features.shape[1]
     for i in range(lists.starts[number + 1] - start):
-        row, products = at(features, (start + i) * width), pairs.zeros()
+        row, products = at(features, (start + i) * width), zeros()
         for k in range(0, width, 8):
             products = products + load(row, k, 8) * load(weights, k, 8)
         pairs.part(scratch, pairs.SCORES)[i] = simd.total(products)
 
 
 @inner
-def pull_weights(
+def weight_gradient(
     features: Matrix, lists: Lists, number: int, scratch: Matrix, into: Pointer
 ) -> None:
-    """The list's pull on each weight: its rows' features, weighted by their pulls."""
-    start, width, pulls = lists.starts[number], features.shape[1], pairs.part(scratch, pairs.PULLS)
+    """The negative gradient of a list's loss: its rows' features, weighted by their lambdas."""
+    start, width, lambdas = (
+        lists.starts[number],
+        features.shape[1],
+        pairs.part(scratch, pairs.LAMBDAS),
+    )
     for k in range(0, width, 8):
-        total = pairs.zeros()
+        total = zeros()
         for i in range(lists.starts[number + 1] - start):
-            total = total + load(at(features, (start + i) * width), k, 8) * pulls[i]
+            total = total + load(at(features, (start + i) * width), k, 8) * lambdas[i]
         store(into, k, total)

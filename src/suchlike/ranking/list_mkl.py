@@ -68,11 +68,11 @@ class SimListMKL(Ranker, ForestPredictor):
 
         def derivatives(scores: Floats, _: object) -> tuple[Vector, Vector]:
             objective(scores)
-            return objective.gradients, objective.curvatures
+            return objective.gradients, objective.hessians
 
         def stops(validation: Validation) -> bool:
-            verdicts = booster.eval_valid(lambda scores, _: ("", validation.says_stop(scores), 0))
-            return bool(verdicts[0][2])
+            results = booster.eval_valid(lambda scores, _: ("", validation.should_stop(scores), 0))
+            return bool(results[0][2])
 
         with progress.task("Growing trees", self.trees) as advance:
             for _ in range(self.trees):

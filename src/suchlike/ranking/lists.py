@@ -13,7 +13,7 @@ Matrix = NDArray[np.float32]
 Vector = NDArray[np.float32]
 Positions = NDArray[np.int64]
 
-LONGEST_LIST = 10_000  # The work on a list grows with the square of its length.
+MAX_LIST = 10_000  # The work on a list grows with the square of its length.
 _MAX_CUTS = 8
 _ROWS_PER_CHUNK = 50_000
 
@@ -60,9 +60,10 @@ def checked_labels(rows: int, y: ArrayLike, group: ArrayLike | None) -> tuple[Ve
 
 
 def arranged(grades: Vector, sizes: Positions, seed: int) -> Lists:
-    if sizes.max(initial=0) > LONGEST_LIST:
+    """Sort each list by falling grade, and drop the lists that have only one grade."""
+    if sizes.max(initial=0) > MAX_LIST:
         raise InputError(
-            f"A list has {sizes.max():,} candidates, and the limit is {LONGEST_LIST:,}. "
+            f"A list has {sizes.max():,} candidates, and the limit is {MAX_LIST:,}. "
             "Give each query a list of its own, or sample its dissimilar candidates."
         )
     sizes = sizes[sizes > 0]

@@ -9,16 +9,16 @@ from suchlike.core.csr import Floats
 from suchlike.ranking import pairs
 from suchlike.ranking.lists import Lists, Matrix, Vector
 
-# The curvature of a badly misordered pair vanishes while its gradient does not.
-_LEAST_CURVATURE = 1e-6
+# The Hessian of a badly misordered pair vanishes while its gradient does not.
+_MIN_HESSIAN = 1e-6
 
 
 class Objective:
-    """Called with the rows' scores, it fills `gradients` and `curvatures` and returns MAP."""
+    """Called with the rows' scores, it fills `gradients` and `hessians` and returns MAP."""
 
     def __init__(self, lists: Lists, threads: int) -> None:
         self.gradients = np.empty(len(lists.rows), np.float32)
-        self.curvatures = np.empty(len(lists.rows), np.float32)
+        self.hessians = np.empty(len(lists.rows), np.float32)
         self._lists, self._chunks, self._threads = lists, lists.chunks(), threads
         self._scratch = pool.Spares(lambda: lists.scratch(pairs.SCRATCH_ARRAYS))
 
@@ -27,8 +27,8 @@ class Objective:
 
         def work(chunk: tuple[int, int]) -> float:
             with self._scratch.borrow() as scratch:
-                return _descend(
-                    self._lists, *chunk, scores, self.gradients, self.curvatures, scratch
+                return _derivatives(
+                    self._lists, *chunk, scores, self.gradients, self.hessians, scratch
                 )
 
         return sum(pool.each(work, self._chunks, self._threads)) / (len(self._lists.starts) - 1)
@@ -45,8 +45,8 @@ class Validation:
         worst_first = lists._replace(shuffled=ends - np.arange(len(ends)))
         self._objective, self._patience = Objective(worst_first, threads), patience
 
-    def says_stop(self, scores: Floats) -> bool:
-        """Take the scores of `X` after one more round."""
+    def should_stop(self, scores: Floats) -> bool:
+        """Record the scores of `X` after one more round. True once patience has run out."""
         self._round += 1
         if (reached := self._objective(scores)) > self._best_map:
             self.best_round, self._best_map = self._round, reached
@@ -54,13 +54,13 @@ class Validation:
 
 
 @kernel
-def _descend(
+def _derivatives(
     lists: Lists,
     first: int,
     last: int,
     scores: Floats,
     gradients: Vector,
-    curvatures: Vector,
+    hessians: Vector,
     scratch: Matrix,
 ) -> float:
     precisions = 0.0
@@ -68,9 +68,9 @@ def _descend(
         start, stop = lists.starts[number], lists.starts[number + 1]
         for i in range(stop - start):
             pairs.part(scratch, pairs.SCORES)[i] = at(scores, start)[i]
-        precisions += pairs.precision_pulls(lists, number, scratch)
+        precisions += pairs.precision_lambdas(lists, number, scratch)
         for i in range(stop - start):
-            at(gradients, start)[i] = -pairs.part(scratch, pairs.PULLS)[i]
-            curvature = pairs.part(scratch, pairs.CURVATURES)[i]
-            at(curvatures, start)[i] = max(curvature, np.float32(_LEAST_CURVATURE))
+            at(gradients, start)[i] = -pairs.part(scratch, pairs.LAMBDAS)[i]
+            hessian = pairs.part(scratch, pairs.HESSIANS)[i]
+            at(hessians, start)[i] = max(hessian, np.float32(_MIN_HESSIAN))
     return precisions

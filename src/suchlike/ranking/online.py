@@ -66,12 +66,12 @@ class OnlineRanker(LinearRanker):
 
     def _start(self, features: Matrix) -> State:
         signals = self.n_features_in_
-        current, averaged, floors, squares, pull = np.zeros((5, features.shape[1]), np.float32)
+        current, averaged, floors, squares, direction = np.zeros((5, features.shape[1]), np.float32)
         # No step would ever correct the weight of a signal that is blank throughout.
         current[:signals] = self._first_weight() * features[:, :signals].any(axis=0)
         floors[:] = -np.inf
         floors[:signals][rising_signals(self.monotone, signals)] = 0
-        return State(current, averaged, floors, squares, pull, np.zeros(2, np.int64))
+        return State(current, averaged, floors, squares, direction, np.zeros(2, np.int64))
 
     def _rounds(self, features: Matrix, lists: Lists) -> Iterator[Vector]:
         state, random = self._start(features), np.random.default_rng(self.seed)

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from suchlike.core.compiled import simd
 from suchlike.core.compiled.kernel import inner, kernel
-from suchlike.core.compiled.simd import at, load, store, total
+from suchlike.core.compiled.simd import at, load, store, total, zeros
 from suchlike.ranking import pairs
-from suchlike.ranking.linear import pull_weights, score_list
+from suchlike.ranking.linear import score_list, weight_gradient
 from suchlike.ranking.lists import Lists, Matrix, Positions, Vector
 
 
@@ -16,7 +16,7 @@ class State(NamedTuple):
     averaged: Vector
     floors: Vector  # 0 for a weight that may not be negative
     squares: Vector  # AdaGrad's sums
-    pull: Vector  # working memory
+    direction: Vector  # working memory
     seen: Positions  # how many lists, and how many triplets
 
 
@@ -27,8 +27,8 @@ def logistic_steps(
     weights = at(state.current, 0)
     for number in order:
         score_list(features, lists, number, weights, scratch)
-        pairs.logistic_pulls(lists, number, scratch)
-        pull_weights(features, lists, number, scratch, at(state.pull, 0))
+        pairs.logistic_lambdas(lists, number, scratch)
+        weight_gradient(features, lists, number, scratch, at(state.direction, 0))
         _move(state, 1.0, step)
         _finish_list(state)
 
@@ -43,16 +43,16 @@ def precision_steps(
     l2: float,
     scratch: Matrix,
 ) -> float:
-    weights, pull, squares = at(state.current, 0), at(state.pull, 0), at(state.squares, 0)
+    weights, direction, squares = at(state.current, 0), at(state.direction, 0), at(state.squares, 0)
     precisions = 0.0
     for number in order:
         score_list(features, lists, number, weights, scratch)
-        precisions += pairs.precision_pulls(lists, number, scratch)
-        pull_weights(features, lists, number, scratch, pull)
+        precisions += pairs.precision_lambdas(lists, number, scratch)
+        weight_gradient(features, lists, number, scratch, direction)
         for k in range(features.shape[1]):
-            net = pull[k] - l2 * weights[k]
+            net = direction[k] - l2 * weights[k]
             squares[k] += net * net
-            pull[k] = net / math.sqrt(squares[k] + 1e-8)
+            direction[k] = net / math.sqrt(squares[k] + 1e-8)
         _move(state, 1.0, rate)
         _finish_list(state)
     return precisions / len(order)
@@ -68,16 +68,16 @@ def hinge_steps(
     l2: float,
     passive_aggressive: bool,
 ) -> None:
-    width, weights, pull = features.shape[1], at(state.current, 0), at(state.pull, 0)
+    width, weights, direction = features.shape[1], at(state.current, 0), at(state.direction, 0)
     for number in order:
         stop = lists.starts[number + 1]
         for i in range(lists.starts[number], stop):
             for j in range(lists.worse[i], stop):
                 better, worse = at(features, i * width), at(features, j * width)
-                margins, lengths = pairs.zeros(), pairs.zeros()
+                margins, lengths = zeros(), zeros()
                 for k in range(0, width, 8):
                     difference = load(better, k, 8) - load(worse, k, 8)
-                    store(pull, k, difference)
+                    store(direction, k, difference)
                     margins = margins + difference * load(weights, k, 8)
                     lengths = lengths + difference * difference
                 loss = max(1 - total(margins), 0.0)
@@ -96,7 +96,7 @@ def hinge_steps(
 def _move(state: State, keep: float, step: float) -> None:
     weights = at(state.current, 0)
     for k in range(0, len(state.current), 8):
-        moved = load(weights, k, 8) * keep + load(at(state.pull, 0), k, 8) * step
+        moved = load(weights, k, 8) * keep + load(at(state.direction, 0), k, 8) * step
         store(weights, k, simd.larger(load(at(state.floors, 0), k, 8), moved))
 
 

@@ -1,7 +1,7 @@
 """Gradients of one list's pairs, eight pairs at a time.
 
-Each function takes the list's scores in `scratch[SCORES]` and leaves in `scratch[PULLS]` how hard
-each row is pulled upwards: the negative gradient of the loss, which is LambdaMART's λ.
+Each function takes the list's scores in `scratch[SCORES]` and leaves in `scratch[LAMBDAS]` the
+negative gradient of the loss for each row, which is LambdaMART's λ.
 """
 
 import math
@@ -10,13 +10,13 @@ import numpy as np
 
 from suchlike.core.compiled import simd
 from suchlike.core.compiled.kernel import inner
-from suchlike.core.compiled.simd import Lanes, Pointer, at, load, store
+from suchlike.core.compiled.simd import Lanes, Pointer, at, load, store, zeros
 from suchlike.ranking.lists import Lists, Matrix
 
-SCORES, PULLS, CURVATURES, _ODDS, _RANKS, _ORDER, _BELOW, _ABOVE = range(8)
+SCORES, LAMBDAS, HESSIANS, _ODDS, _RANKS, _ORDER, _BELOW, _ABOVE = range(8)
 SCRATCH_ARRAYS = 8
 _LOG2_E = math.log2(math.e)
-_LEAST_EXPONENT = -100.0  # float32 loses precision at -126
+_MIN_EXPONENT = -100.0  # float32 loses precision at -126
 _POWER_SERIES = tuple(math.log(2) ** power / math.factorial(power) for power in range(6, -1, -1))
 
 
@@ -26,48 +26,43 @@ def part(scratch: Matrix, which: int) -> Pointer:
 
 
 @inner
-def zeros() -> Lanes:
-    return simd.filled(0, np.float32, 8)
-
-
-@inner
-def hinge_pulls(lists: Lists, number: int, scratch: Matrix) -> int:
-    """For the loss Σ max(0, 1 − margin). Returns how many triplets have a margin under 1."""
+def hinge_lambdas(lists: Lists, number: int, scratch: Matrix) -> int:
+    """Gradients of Σ max(0, 1 − margin). Returns how many triplets have a margin under 1."""
     start, size = _begin(lists, number, scratch)
-    scores, pulls = part(scratch, SCORES), part(scratch, PULLS)
+    scores, lambdas = part(scratch, SCORES), part(scratch, LAMBDAS)
     violated = 0
     for i in range(size):
         count = 0
         for j in range(lists.worse[start + i] - start, size, 8):
             close = load(scores, j, 8) > scores[i] - np.float32(1)
-            store(pulls, j, load(pulls, j, 8) - simd.convert(close, np.float32))
+            store(lambdas, j, load(lambdas, j, 8) - simd.convert(close, np.float32))
             count += simd.bit_count(simd.mask_bits(close))
-        pulls[i] += count
+        lambdas[i] += count
         violated += count
     return violated
 
 
 @inner
-def logistic_pulls(lists: Lists, number: int, scratch: Matrix) -> None:
-    """For RankNet's loss, Σ ln(1 + exp(−margin))."""
+def logistic_lambdas(lists: Lists, number: int, scratch: Matrix) -> None:
+    """Gradients of RankNet's loss, Σ ln(1 + exp(−margin))."""
     start, size = _begin(lists, number, scratch)
-    odds, pulls = _odds(size, scratch), part(scratch, PULLS)
+    odds, lambdas = _odds(size, scratch), part(scratch, LAMBDAS)
     for i in range(size):
         if lists.worse[start + i] == start + size:
             break
         own = zeros()
         for j in range(lists.worse[start + i] - start, size, 8):
             wrong = load(odds, j, 8) / (load(odds, j, 8) + odds[i])
-            store(pulls, j, load(pulls, j, 8) - wrong)
+            store(lambdas, j, load(lambdas, j, 8) - wrong)
             own = own + wrong
-        pulls[i] += simd.total(own)
+        lambdas[i] += simd.total(own)
 
 
 @inner
-def precision_pulls(lists: Lists, number: int, scratch: Matrix) -> float:
-    """For RankNet's loss with each pair weighted by the change in AP if the two swapped.
+def precision_lambdas(lists: Lists, number: int, scratch: Matrix) -> float:
+    """Gradients of RankNet's loss, each pair weighted by the change in AP if it swapped.
 
-    Also fills `scratch[CURVATURES]`, and returns AP. With more than two grades, AP is the mean
+    Also fills `scratch[HESSIANS]`, and returns AP. With more than two grades, AP is the mean
     over the cuts, and a cut that leaves the whole list on one side counts as perfect.
     """
     start, size = _begin(lists, number, scratch)
@@ -89,8 +84,8 @@ def _begin(lists: Lists, number: int, scratch: Matrix) -> tuple[int, int]:
     size = lists.starts[number + 1] - start
     store(part(scratch, SCORES), size, simd.filled(-np.inf, np.float32, 8))
     for i in range(0, size, 8):
-        store(part(scratch, PULLS), i, zeros())
-        store(part(scratch, CURVATURES), i, zeros())
+        store(part(scratch, LAMBDAS), i, zeros())
+        store(part(scratch, HESSIANS), i, zeros())
     return start, size
 
 
@@ -103,7 +98,7 @@ def _odds(size: int, scratch: Matrix) -> Pointer:
         high = simd.larger(high, load(scores, i, 8))
     highest = simd.largest(high)
     for i in range(0, size, 8):
-        exponents = simd.larger((load(scores, i, 8) - highest) * _LOG2_E, _LEAST_EXPONENT)
+        exponents = simd.larger((load(scores, i, 8) - highest) * _LOG2_E, _MIN_EXPONENT)
         store(odds, i, simd.where(load(scores, i, 8) > -np.inf, _power_of_two(exponents), 0))
     store(odds, size + -size % 8, zeros())
     return odds
@@ -169,9 +164,9 @@ def _swap_terms(relevant: int, size: int, scratch: Matrix) -> float:
 def _add_swaps(relevant: int, size: int, weight: float, scratch: Matrix) -> None:
     odds, ranks = part(scratch, _ODDS), part(scratch, _RANKS)
     above, below = part(scratch, _ABOVE), part(scratch, _BELOW)
-    pulls, curvatures = part(scratch, PULLS), part(scratch, CURVATURES)
+    lambdas, hessians = part(scratch, LAMBDAS), part(scratch, HESSIANS)
     for i in range(relevant):
-        own_pull, own_curvature = zeros(), zeros()
+        own_lambda, own_hessian = zeros(), zeros()
         for j in range(relevant, size, 8):
             change = simd.where(
                 load(ranks, j, 8) > ranks[i],
@@ -179,10 +174,10 @@ def _add_swaps(relevant: int, size: int, weight: float, scratch: Matrix) -> None
                 load(above, j, 8) + below[i],
             )
             wrong = load(odds, j, 8) / (load(odds, j, 8) + odds[i])
-            pull = change * weight * wrong
-            curvature = pull * (1 - wrong)
-            store(pulls, j, load(pulls, j, 8) - pull)
-            store(curvatures, j, load(curvatures, j, 8) + curvature)
-            own_pull, own_curvature = own_pull + pull, own_curvature + curvature
-        pulls[i] += simd.total(own_pull)
-        curvatures[i] += simd.total(own_curvature)
+            gradient = change * weight * wrong
+            hessian = gradient * (1 - wrong)
+            store(lambdas, j, load(lambdas, j, 8) - gradient)
+            store(hessians, j, load(hessians, j, 8) + hessian)
+            own_lambda, own_hessian = own_lambda + gradient, own_hessian + hessian
+        lambdas[i] += simd.total(own_lambda)
+        hessians[i] += simd.total(own_hessian)

@@ -115,7 +115,7 @@ class Ranker(Savable, BaseEstimator, Predictor):  # type: ignore[misc]
         return Validation(X, lists, self.patience, pool.thread_count(self.threads))
 
     def _update_shares(self, X: Matrix, lists: Lists) -> None:
-        """A signal's share is how far its contributions spread within lists."""
+        """Update `signal_shares_`: how far each signal's contributions spread within lists."""
         sizes = lists.sizes()
         sampled = np.arange(len(sizes)) % -(-len(sizes) // _LISTS_FOR_SHARES) == 0
         rows, sizes = lists.rows[np.repeat(sampled, sizes)], sizes[sampled]

@@ -10,14 +10,14 @@ from suchlike.core.errors import InputError, finite, whole_number
 
 Monotone = bool | Sequence[bool]
 
-_LEAST = {"seed": 0, "trees": 1, "leaves": 2, "min_leaf": 1, "iterations": 1, "patience": 1}
+_MINIMUMS = {"seed": 0, "trees": 1, "leaves": 2, "min_leaf": 1, "iterations": 1, "patience": 1}
 _MAX_LEAVES = 4096
 
 
 def check_settings(settings: Mapping[str, Any]) -> None:
     for name, value in settings.items():
-        if name in _LEAST:
-            whole_number(value, name=name, least=_LEAST[name])
+        if name in _MINIMUMS:
+            whole_number(value, name=name, least=_MINIMUMS[name])
         elif name in {"rate", "C", "tolerance", "l2"}:
             if not (finite(value) > 0 or (finite(value) == 0 and name == "l2")):
                 bound = "0 or more" if name == "l2" else "above 0"

@@ -11,7 +11,7 @@ from suchlike.core.compiled import pool
 from suchlike.core.compiled.kernel import kernel
 from suchlike.core.compiled.simd import at
 from suchlike.ranking import pairs
-from suchlike.ranking.linear import LinearRanker, pull_weights, score_list
+from suchlike.ranking.linear import LinearRanker, score_list, weight_gradient
 from suchlike.ranking.lists import Lists, Matrix, Vector
 
 Doubles = NDArray[np.float64]
@@ -77,15 +77,15 @@ def _violations(
     weights: Vector,
     sums: Doubles,
     scratch: Matrix,
-    pull: Vector,
+    direction: Vector,
 ) -> None:
     """Sum better − worse over the triplets with a margin under 1. Their count comes last."""
     for number in range(first, last):
         score_list(features, lists, number, at(weights, 0), scratch)
-        at(sums, len(weights))[0] += pairs.hinge_pulls(lists, number, scratch)
-        pull_weights(features, lists, number, scratch, at(pull, 0))
+        at(sums, len(weights))[0] += pairs.hinge_lambdas(lists, number, scratch)
+        weight_gradient(features, lists, number, scratch, at(direction, 0))
         for k in range(len(weights)):
-            at(sums, k)[0] += at(pull, k)[0]
+            at(sums, k)[0] += at(direction, k)[0]
 
 
 @kernel

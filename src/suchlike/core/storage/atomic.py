@@ -52,7 +52,7 @@ def replacing(path: Path, *, private: bool) -> Iterator[BinaryIO]:
 
 @contextmanager
 def syncing(file: BinaryIO) -> Iterator[Callable[[memoryview], None]]:
-    """A `write` that keeps the disk busy meanwhile, so that the last sync has little to do."""
+    """Yield a `write` that syncs in the background, so that the last sync has little to do."""
     syncs: list[Future[None]] = []
 
     def write(content: memoryview) -> None:
@@ -68,7 +68,7 @@ def syncing(file: BinaryIO) -> Iterator[Callable[[memoryview], None]]:
 
 
 def _remove_abandoned_drafts(folder: Path, own_stem: str) -> None:
-    """A writer locks its draft, and the lock dies with it: a draft with no lock is litter."""
+    """Delete the drafts of dead writers. A live writer holds a lock on its draft."""
     for draft in folder.glob(f".*.{'[0-9a-f]' * 8}.draft"):  # of any name, which may hold a date
         with suppress(OSError):
             # Another's empty draft may be too new to have its lock.
@@ -87,7 +87,7 @@ def _lock(file: BinaryIO) -> None:
 
 @contextmanager
 def exclusively(path: Path) -> Iterator[None]:
-    """One holder at a time, from reading a file until its replacement is in place."""
+    """Lock a file against other updates, from reading it until its replacement is in place."""
     if sys.platform == "win32":
         yield
         return

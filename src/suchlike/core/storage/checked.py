@@ -87,7 +87,7 @@ class CheckedArray:
         return self._array[part]
 
     def verify(self) -> None:
-        """Check it all, and keep no more of it in memory than that takes."""
+        """Verify every block, keeping as little in memory as possible."""
         if self.whole_rule:
             self[:]
         for block in list(self._unverified):
@@ -97,7 +97,7 @@ class CheckedArray:
         for block in blocks:
             if (entries := self._read(block)) is not None and self._file.map is None:
                 self._memory[block * self._per_block :][: len(entries)] = entries
-        self._obey(self.whole_rule, self._array)
+        self._enforce(self.whole_rule, self._array)
         for block in blocks:
             self._unverified.pop(block, None)
 
@@ -110,16 +110,16 @@ class CheckedArray:
         if zlib.crc32(content) != checksum or len(content) != count * size:
             raise self._file.damaged(f"{self._name} fails its checksum")
         entries = np.frombuffer(content, self.dtype)
-        self._obey(self.block_rule, entries)
+        self._enforce(self.block_rule, entries)
         return entries
 
-    def _obey(self, rule: Rule | None, entries: NDArray[Any]) -> None:
+    def _enforce(self, rule: Rule | None, entries: NDArray[Any]) -> None:
         if rule and not rule(entries):
             raise self._file.damaged(f"{self._name} does not agree with the rest")
 
 
 def widest_checksums(array: NDArray[Any]) -> list[int]:
-    """As many as `checksums` gives, each with the most digits."""
+    """Placeholders for `checksums`, each with the most digits, to size the manifest."""
     return [2**32 - 1] * len(range(0, len(array), _BLOCK_BYTES // array.itemsize))
 
 

@@ -31,7 +31,7 @@ def pack_texts(name: str, texts: "pl.Series") -> dict[str, NDArray[Any]]:
 
 
 def cut_texts(text: NDArray[np.uint8], starts: Integers, ends: Integers) -> "pl.Series":
-    """Parts of some UTF-8 text. All at once, polars would take 300 bytes for each."""
+    """Slice texts out of UTF-8 bytes in batches. All at once, polars needs 300 bytes for each."""
     import polars as pl
 
     runs = [pl.Series(dtype=pl.String)]

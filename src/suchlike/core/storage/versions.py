@@ -4,7 +4,7 @@ import os
 
 
 def version(path: str | os.PathLike[str]) -> tuple[int, int, int] | None:
-    """Changes when the file is replaced or written to. None if it cannot be seen."""
+    """A file's fingerprint, which changes when it is replaced or written. None if it is gone."""
     try:
         status = os.stat(path)  # noqa: PTH116 (queries ask, and a Path would double the cost)
     except OSError:

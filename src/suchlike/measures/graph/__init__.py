@@ -1,1 +1,1 @@
-"""Measures that are no formula of sums. They read only whether an entry is there."""
+"""Measures on the graph of users and items. They ignore the values of its edges."""

@@ -17,7 +17,7 @@ from suchlike.engine.dense import Dense
 from suchlike.engine.postings import transpose
 from suchlike.engine.statistics import column_sizes, column_totals_by_row
 from suchlike.measures.graph.inverse import TILE, invert_in_place
-from suchlike.measures.graph.method import Cost, Method, Prepared
+from suchlike.measures.graph.method import Cost, Deferred, Method
 
 _BATCH = 64
 _SMALL = 1000  # a matrix up to this size is inverted in float64, as is one conditioned worse than:
@@ -36,7 +36,7 @@ def direct(rows: CSR, l2: float) -> Dense:
         np.fill_diagonal(weights, 0)
         return weights
 
-    weights = Prepared(solve)
+    weights = Deferred(solve)
     return Dense(
         lambda queries: weights.value[queries],
         rows.sizes(),
@@ -59,7 +59,7 @@ def woodbury(rows: CSR, l2: float) -> Dense:
 
         return inverse, np.hstack([*pool.each(diagonal, range(0, len(rows), _BATCH), threads)])
 
-    solved = Prepared(solve)
+    solved = Deferred(solve)
 
     def block(queries: Integers) -> Floats:
         inverse, diagonal = solved.value
@@ -114,7 +114,7 @@ def _count_shared(
     stop: int,
     gram: NDArray[Any],
 ) -> None:
-    """Some rows of XX', in the columns before `stop`."""
+    """Compute some rows of XX', in the columns before `stop`."""
     others = at(members, 0)
     for row in range(len(gram)):
         counts = at(gram, row * gram.shape[1])

@@ -8,19 +8,19 @@ from suchlike.core.csr import CSR, Floats, Integers
 from suchlike.engine.dense import Dense
 from suchlike.engine.lists import rerank
 from suchlike.evaluation.metrics import grades_of
-from suchlike.measures.graph.method import Cost, Mask, Method, Prepared, Shortcut
+from suchlike.measures.graph.method import Cost, Deferred, Mask, Method, SearchedSignal
 from suchlike.measures.vector_index import FEW_QUERIES, VectorIndex, are_too_many, is_small_job
 
 _FACTORS = 64  # at most
 
 
-def _signal(rows: CSR, seed: float) -> Shortcut:
+def _signal(rows: CSR, seed: float) -> SearchedSignal:
     def learn(threads: int) -> NDArray[np.float32]:
         from suchlike.factorization.vectors import embed  # here, since few fits need it
 
         return embed(rows.transposed(), seed=int(seed), threads=threads)[1]
 
-    vectors, popularity = Prepared(learn), rows.sizes()
+    vectors, popularity = Deferred(learn), rows.sizes()
 
     def block(queries: Integers) -> Floats:
         return vectors.value[queries] @ vectors.value.T
@@ -44,7 +44,7 @@ def _signal(rows: CSR, seed: float) -> Shortcut:
         )
         return lists
 
-    return Shortcut(exact, search)
+    return SearchedSignal(exact, search)
 
 
 def _cost(rows: CSR, seed: float) -> Cost:

@@ -1,4 +1,4 @@
-"""What the costly measures share: an estimate before the work, and work put off until needed."""
+"""What the graph measures share: a cost estimate before the work, and deferred setup."""
 
 import threading
 from collections.abc import Callable
@@ -18,19 +18,19 @@ from suchlike.engine.dense import Adjust, Dense
 Mask = NDArray[np.bool_]
 Result = TypeVar("Result")
 
-_LONG = 60  # seconds
+_SLOW = 60  # seconds
 
 
 class Cost(NamedTuple):
-    """Of every object's list, on one core."""
+    """The estimated cost of finding every object's list, on one core."""
 
     seconds: float
     bytes: float
 
 
 @dataclass(frozen=True, eq=False)
-class Shortcut:
-    """A dense signal with a way to find its lists that does not score every object."""
+class SearchedSignal:
+    """A dense signal whose `top_k` has a faster search than scoring every object."""
 
     dense: Dense
     search: Callable[[int, Integers, Mask | None, int], CSR]  # takes what `top_k` does
@@ -59,23 +59,23 @@ class Method:
     """A measure's `build`. Both functions take the rows and the measure's parameters."""
 
     title: str
-    signal: Callable[..., Dense | Shortcut]
+    signal: Callable[..., Dense | SearchedSignal]
     cost: Callable[..., Cost]
     instead: str = "Use rp3beta, whose memory grows only with the events."
 
     def __call__(
         self, objects: InteractionMatrix, rows: CSR, **settings: float
-    ) -> Dense | Shortcut:
+    ) -> Dense | SearchedSignal:
         cost = self.cost(rows, **settings)
         work = f"{self.title} on {len(rows):,} {'users' if objects.are_users else 'items'}"
         memory.require(cost.bytes, work, self.instead)
-        if cost.seconds > _LONG:
+        if cost.seconds > _SLOW:
             progress.note(f"{work} takes about {cost.seconds / 60:,.0f} min of one core's time.")
         return self.signal(rows.with_values(None), **settings)
 
 
-class Prepared(Generic[Result]):
-    """Work that is done once, by the first query, which knows how many threads it may use."""
+class Deferred(Generic[Result]):
+    """A value that the first query computes, since only a query knows its thread count."""
 
     value: Result
 

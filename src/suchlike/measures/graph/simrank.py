@@ -17,7 +17,7 @@ from suchlike.core.compiled.kernel import inner, kernel
 from suchlike.core.compiled.simd import at
 from suchlike.core.csr import CSR, Floats, Integers
 from suchlike.engine.dense import Dense
-from suchlike.measures.graph.method import Cost, Method, Prepared
+from suchlike.measures.graph.method import Cost, Deferred, Method
 from suchlike.measures.graph.steps import LANES, Side, cells, cost_of_steps, sides
 
 TOLERANCE = 1e-6
@@ -35,7 +35,7 @@ class Solution(NamedTuple):
 
 
 def solve(objects: Side, dimensions: Side, decay: float, threads: int) -> Solution:
-    """Two rounds at a time, objects to objects, so that the dimensions' S is never held."""
+    """Iterate two rounds at a time, from rows to rows, so that the columns' S is never held."""
     size, rows = len(objects), objects.rows
     scores, halfway = np.eye(size, dtype=np.float32), np.empty((size, size), np.float32)
     lane_of, at_entries = rows.row_of_entries() % LANES, np.empty(len(rows.indices))
@@ -85,7 +85,7 @@ def solve(objects: Side, dimensions: Side, decay: float, threads: int) -> Soluti
 def sample_corrections(
     objects: Side, dimensions: Side, decay: float, threads: int
 ) -> tuple[Floats, Floats]:
-    """D from how often walks from two neighbours of a node meet (Tian & Xiao 2016)."""
+    """Estimate D from how often walks from two neighbours of a node meet (Tian & Xiao 2016)."""
     near, far = objects.rows, dimensions.rows
     indptr = np.concatenate([near.indptr[:-1], far.indptr + len(near.indices)])
     indices = np.concatenate([near.indices + len(near), far.indices])
@@ -107,7 +107,7 @@ def sample_corrections(
 
 
 def _exact(rows: CSR, decay: float) -> Dense:
-    solved = Prepared(partial(solve, *sides(rows), decay))
+    solved = Deferred(partial(solve, *sides(rows), decay))
     return Dense(
         lambda queries: solved.value.scores[queries],
         rows.sizes(),
@@ -130,7 +130,7 @@ def _linear(rows: CSR, decay: float, steps: float) -> Dense:
             corrections = sample_corrections(*both, decay, threads)
         return [correction * s.degrees for correction, s in zip(corrections, both, strict=True)]
 
-    weights = Prepared(weigh)
+    weights = Deferred(weigh)
 
     def block(queries: Integers) -> Floats:
         with spares.borrow() as panels:

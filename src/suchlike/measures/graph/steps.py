@@ -41,7 +41,7 @@ class Side:
 
 
 def sides(rows: CSR) -> tuple[Side, Side]:
-    """The objects, and their dimensions."""
+    """The two sides of the bipartite graph: the rows, and the columns."""
     return Side(rows), Side(transpose(rows, 1))
 
 
@@ -51,7 +51,7 @@ def cells(queries: Integers) -> tuple[Integers, Integers]:
 
 
 def cost_of_steps(rows: CSR, steps: float, panels: float) -> Cost:
-    """Of that many steps from every object, with that many panels held on each side."""
+    """The cost of that many steps from every object, with that many panels on each side."""
     nodes, entries = len(rows) + rows.width, len(rows.indices)
     seconds = len(rows) / LANES * steps * (1.5e-9 * entries + 1e-8 * nodes)
     return Cost(seconds, panels * nodes * LANES * 4 + entries * 8)

@@ -19,7 +19,7 @@ from suchlike.engine.dense import Dense
 from suchlike.engine.lists import rerank
 from suchlike.engine.results import Lists
 from suchlike.engine.statistics import column_sizes, column_totals_by_row
-from suchlike.measures.graph.method import Cost, Mask, Method, Shortcut
+from suchlike.measures.graph.method import Cost, Mask, Method, SearchedSignal
 from suchlike.measures.graph.steps import LANES, sides
 
 _PAIRS_AT_ONCE = 1 << 21
@@ -36,7 +36,7 @@ class _Graph(NamedTuple):
 
 
 class _Workspace(NamedTuple):
-    """A user is known by their place among the query's."""
+    """One thread's working memory. A user is numbered by position among the query's users."""
 
     holders: NDArray[np.int32]  # from each item's start: those of its users who have joined
     holder_counts: NDArray[np.int32]
@@ -47,7 +47,7 @@ class _Workspace(NamedTuple):
     scores: NDArray[np.float32]  # by item
 
 
-def _signal(rows: CSR, alpha: float, beta: float) -> Shortcut:
+def _signal(rows: CSR, alpha: float, beta: float) -> SearchedSignal:
     items, users = sides(rows)
     graph = _Graph(
         rows.indptr,
@@ -95,7 +95,7 @@ def _signal(rows: CSR, alpha: float, beta: float) -> Shortcut:
         with progress.task("Finding neighbours", len(queries)) as advance:
             return CSR.stacked([CSR.blank(0, len(rows)), *pool.each(best, chunks, threads)])
 
-    return Shortcut(Dense(block, items.degrees, positive=True, batch=LANES), search)
+    return SearchedSignal(Dense(block, items.degrees, positive=True, batch=LANES), search)
 
 
 def _entries_met(rows: CSR) -> NDArray[np.float64]:

@@ -28,7 +28,7 @@ class _Sets(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Features(ABC):
-    """Each feature is known by a 64-bit key, and is worth some information."""
+    """Lin's similarity of sets of features. Each has a 64-bit key and an information content."""
 
     keys: Keys  # ascending
     information: NDArray[np.float32]
@@ -44,7 +44,7 @@ class Features(ABC):
     @staticmethod
     @abstractmethod
     def _information(rows: CSR, present: int) -> Floats:
-        """What each feature is worth, given the rows with their features as `_keys_of` gave."""
+        """Each feature's information content, given the features that `_keys_of` found."""
 
     @staticmethod
     @abstractmethod

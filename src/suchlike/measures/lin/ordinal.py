@@ -70,7 +70,7 @@ class Ordinal:
     def _best_for(
         self, levels: Floats, k: int, allowed: NDArray[np.bool_] | None, threads: int
     ) -> CSR:
-        """The lists of ascending levels, without scoring every object.
+        """The top-k lists of ascending levels, found without scoring every object.
 
         Among levels that are equally common, the score only falls with distance. So it is
         enough to score the nearest few of each such class, on either side.
