@@ -20,5 +20,9 @@ class EventOptions:
         return self.weights is not None or self.half_life is not None
 
     @property
+    def drops_low_ratings(self) -> bool:
+        return self.clean and not self.values_as_given
+
+    @property
     def guards_sizes(self) -> bool:
         return self.max_history is not None or not self.values_as_given

@@ -1,6 +1,6 @@
 """An event log as arrays, and the matrices that it gives."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
@@ -17,8 +17,8 @@ if TYPE_CHECKING:
 
 Kind = Literal["presence", "rating", "quantity"]
 GUEST = -1
-NUMBERED = ("user", "item", "basket", "type")  # each has its ids under the plural
-COLUMNS = (*NUMBERED, "value", "time")
+NUMBERED = ("user", "item", "basket", "order", "type")  # each has its ids under the plural
+COLUMNS = (*NUMBERED, "value", "time", "cancelled")
 Strength = NDArray[np.float32] | None
 
 
@@ -28,7 +28,7 @@ class Events:
 
     users: "pl.Series"  # distinct ids, sorted as text; an id's number is its position
     items: "pl.Series"
-    user: NDArray[np.int32]  # GUEST where a basket names nobody
+    user: NDArray[np.int32]  # GUEST where a basket or a session names nobody
     item: NDArray[np.int32]
     basket: NDArray[np.int32] | None = None
     value: NDArray[np.float32] | None = None
@@ -38,10 +38,27 @@ class Events:
     baskets: "pl.Series | None" = None  # distinct ids, like `users`
     type: NDArray[np.int32] | None = None  # view, purchase and so on
     types: "pl.Series | None" = None  # their names, in lower case
+    order: NDArray[np.int32] | None = None  # of a log without baskets; -1 where a row has none
+    orders: "pl.Series | None" = None
+    cancelled: NDArray[np.bool_] | None = None  # by the line's status; None if no line is
+    reading: dict[str, Any] = field(default_factory=dict)  # the guesses that later exports inherit
     notes: tuple[str, ...] = ()
 
     def __len__(self) -> int:
         return len(self.item)
+
+    def has_guests(self) -> bool:
+        return bool(self.user.min(initial=0) == GUEST)
+
+    def order_of_events(self) -> NDArray[np.int32] | None:
+        """Each event's order, whether or not orders are the baskets that shelves come from."""
+        return self.order if self.basket is None else self.basket
+
+    def people(self) -> NDArray[np.int32]:
+        """Each event's user. A guest, known only within one order, is from `len(users)` up."""
+        if (order := self.order_of_events()) is None or not self.has_guests():
+            return self.user
+        return np.where(self.user == GUEST, len(self.users) + order, self.user)
 
     def take(self, rows: Integers | NDArray[np.bool_]) -> Self:
         """The given rows, with the same id tables."""
@@ -54,7 +71,7 @@ class Events:
 
         Given a `strength` for each event, a pair's value is instead the greatest of those.
         """
-        if self.user.min(initial=0) == GUEST:
+        if self.has_guests():
             named = self.user != GUEST
             return self.take(named).by_user(threads, None if strength is None else strength[named])
         return self._merged(self.user, len(self.users), thread_count(threads), strength)

@@ -1,31 +1,28 @@
 """The matrices of an event log, each built on first need."""
 
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from suchlike.core import memory
 from suchlike.core.csr import CSR, Integers
-from suchlike.data import Events, weighting
+from suchlike.data import Events, feedback, weighting
 from suchlike.data.event_options import EventOptions
+from suchlike.data.events import GUEST
 from suchlike.data.interaction_matrix import InteractionMatrix
+from suchlike.data.table import counted, listed
+from suchlike.data.whole_log import WholeLog, survey
 from suchlike.engine.lists import look_up
 from suchlike.engine.statistics import column_sizes
 
 SizeHistograms = Mapping[str, Integers]  # how many users, and baskets, have each size
 
 _TIMES_THE_USUAL = {"user": 4, "basket": 2}  # above which a size is outsized
-
-
-class WholeLog(NamedTuple):
-    """Facts about a whole log, which the events of only some of its users do not show."""
-
-    has_users: bool
-    last_time: int | None
 
 
 class Matrices(ABC):
@@ -35,10 +32,10 @@ class Matrices(ABC):
     """
 
     def __init__(
-        self, options: EventOptions, threads: int, has_users: bool, has_baskets: bool
+        self, options: EventOptions, threads: int, whole: WholeLog, has_baskets: bool
     ) -> None:
-        self._options, self._threads = options, threads
-        self.has_users, self.has_baskets = has_users, has_baskets
+        self._options, self._threads, self.whole = options, threads, whole
+        self.has_users, self.has_baskets = whole.has_users, has_baskets
         self._histograms: SizeHistograms = {}
         self.outsized: dict[str, tuple[int, int]] = {}  # by noun: how many, and above what size
 
@@ -51,10 +48,14 @@ class Matrices(ABC):
     def baskets(self) -> tuple[CSR, NDArray[np.int32]]:
         """The basket-by-item matrix without a size cap, and each basket's user."""
 
+    @abstractmethod
+    def guests(self) -> CSR:
+        """The session-by-item matrix of guests, in a log without baskets."""
+
     @cached_property
     def users(self) -> InteractionMatrix:
         """An outsized user keeps a sample of their items, and so still has neighbours."""
-        limit = self._limit(self.histories, "user")
+        limit = self.limit(self.histories, "user")
         return InteractionMatrix(weighting.thinned(self.histories, limit), are_users=True)
 
     @cached_property
@@ -64,9 +65,13 @@ class Matrices(ABC):
         An outsized one is empty. Even a sample of it would be the second person of many a pair.
         """
         if not self.has_baskets:
-            return self._usual_histories, None
+            rows = self._usual_histories
+            if self.whole.has_guests:
+                limit = self.limit(self.histories, "user")
+                rows = CSR.stacked([rows, weighting.emptied(self.guests(), limit)])
+            return rows, None
         baskets, owners = self.baskets()
-        return weighting.emptied(baskets, self._limit(baskets, "basket")), owners
+        return weighting.emptied(baskets, self.limit(baskets, "basket")), owners
 
     @cached_property
     def by_basket(self) -> InteractionMatrix:
@@ -76,7 +81,7 @@ class Matrices(ABC):
     @cached_property
     def anonymous(self) -> InteractionMatrix:
         """The items, for recommendations that anyone may ask for."""
-        if self.has_baskets and self.has_users:
+        if self.has_users and (self.has_baskets or self.whole.has_guests):
             return InteractionMatrix.from_columns(self._usual_histories, threads=self._threads)
         return self.by_basket
 
@@ -89,13 +94,13 @@ class Matrices(ABC):
 
     @cached_property
     def _usual_histories(self) -> CSR:
-        return weighting.emptied(self.histories, self._limit(self.histories, "user"))
+        return weighting.emptied(self.histories, self.limit(self.histories, "user"))
 
     def popularity(self) -> Integers:
         """The sizes of `personalized`, found without that matrix."""
         if not self.has_users:
             return self.by_basket.rows.sizes()
-        rows, limit = self.histories, self._limit(self.histories, "user")
+        rows, limit = self.histories, self.limit(self.histories, "user")
         outsized = rows.take(np.flatnonzero(rows.sizes() > limit))
         unused = outsized.column_sizes() - weighting.thinned(outsized, limit).column_sizes()
         return column_sizes(rows) - unused
@@ -107,11 +112,12 @@ class Matrices(ABC):
                 vars(self).pop(name, None)
         memory.give_back()
 
-    def _limit(self, rows: CSR, noun: str) -> int:
+    def limit(self, rows: CSR, noun: str) -> int:
+        """The size above which a "user" or a "basket" among these rows is outsized."""
         if not self._options.guards_sizes:
             return rows.width
         histogram = self._histograms[noun] if self._histograms else np.bincount(rows.sizes())
-        count, limit = outsized(histogram, noun, self._options)
+        count, limit = outsized(histogram, noun, rows.width, self._options)
         if count:
             self.outsized[noun] = count, limit
         return limit
@@ -123,36 +129,86 @@ class Interactions(Matrices):
     def __init__(
         self, events: Events, options: EventOptions, threads: int, whole: WholeLog | None = None
     ) -> None:
+        whole = whole or survey(lambda summarize: [summarize(events)], options)
+        super().__init__(
+            options, threads, whole, events.basket is not None or options.visit_gap is not None
+        )
+        self.are_ratings = events.kind == "rating" and not options.weighs_events
+        self.tally: Counter[str] = Counter()  # of the events that were mended or left out
+        self._negative: NDArray[np.bool_] | None = None
+        self._keep: NDArray[np.bool_] | None = None
+        if options.clean:
+            events = self._cleaned(events)
         if options.visit_gap is not None:
             events = weighting.in_visits(events, options.visit_gap)
-        self._strength = weighting.strengths(events, options, whole.last_time if whole else None)
-        if (
-            self._strength is not None
-            and not (counts := weighting.counts(events, self._strength)).all()
-        ):
-            events, self._strength = events.take(counts), self._strength[counts]
+        strength = weighting.strengths(events, options, whole.last_time)
+        if strength is not None and not (counts := weighting.counts(events, strength)).all():
+            self._keep = counts if self._keep is None else self._keep & counts
+        if strength is not None and self._keep is not None:
+            strength = strength[self._keep]
         self._events = events
-        self.are_ratings = events.kind == "rating" and self._strength is None
-        has_users = whole.has_users if whole else not events.users.is_empty()
-        super().__init__(options, threads, has_users, events.basket is not None)
+        self.strength = strength  # of each of `events`, given weights or a half-life
+
+    def _cleaned(self, events: Events) -> Events:
+        whole = self.whole
+        if (time := events.time) is not None and len(time) and time.max() > (last := whole.last_time or 0):
+            is_stray = time > last
+            self.tally["stray"] = int(np.count_nonzero(is_stray))
+            events = replace(events, time=np.where(is_stray, whole.first_time or 0, time))
+        judged = feedback.judge(
+            events, self._options.weights, whole.lowest_liked, whole.zero_is_unrated, self._threads
+        )
+        if judged is None:
+            return events
+        self._keep, self._negative = judged.keep, judged.negative
+        self.tally += judged.tally
+        return replace(events, value=judged.value)
+
+    @property
+    def events(self) -> Events:
+        """The events that count, with stray dates as the oldest. It may be a new copy each time."""
+        return self._events if self._keep is None else self._events.take(self._keep)
+
+    @property
+    def notes(self) -> list[str]:
+        """For the summary of a fit."""
+        return notes_on_counting(self._events, self._options, self.whole, self.tally)
 
     @cached_property
     def histories(self) -> CSR:
-        return self._events.by_user(self._threads, self._strength)
+        return self.events.by_user(self._threads, self.strength)
 
     def baskets(self) -> tuple[CSR, NDArray[np.int32]]:
-        return self._events.by_basket(self._threads, self._strength)
+        return self.events.by_basket(self._threads, self.strength)
+
+    def guests(self) -> CSR:
+        events = self.events
+        is_guest = events.user == GUEST
+        sessions = replace(events, basket=events.order).take(is_guest)
+        strength = None if self.strength is None else self.strength[is_guest]
+        return sessions.by_basket(self._threads, strength)[0]
+
+    @cached_property
+    def not_liked(self) -> CSR | None:
+        """Users by the items that they disliked, rated low, returned or cancelled."""
+        events = self._events
+        is_seen = np.zeros(len(events), np.bool_) if self._negative is None else self._negative
+        if self._options.clean and events.kind == "quantity" and events.value is not None:
+            is_seen = is_seen | (events.value < 0)
+        if not is_seen.any():
+            return None
+        seen = replace(events, value=None, time=None).take(is_seen).by_user(self._threads)
+        rows = seen.where(look_up(self.histories.with_values(None), seen, 0) == 0)
+        return rows if len(rows.indices) else None
 
     def times(self) -> NDArray[np.int64] | None:
         """When each entry of `users` first happened."""
-        if (time := self._events.time) is None:
+        if (time := (events := self.events).time) is None:
             return None
         # A merge keeps the greatest strength, in float32. Those order as their bits do, so the
         # bits can carry the rank of a time exactly.
         moments, ranks = np.unique(time, return_inverse=True)
-        oldest = self._events.by_user(
-            self._threads, (_ONE - ranks).astype(np.int32).view(np.float32)
-        )
+        oldest = events.by_user(self._threads, (_ONE - ranks).astype(np.int32).view(np.float32))
         return np.asarray(moments[_ONE - look_up(oldest, self.users.rows, 0).view(np.int32)])
 
     def last_sold(self) -> NDArray[np.int64] | None:
@@ -160,7 +216,7 @@ class Interactions(Matrices):
         events = self._events
         if events.time is None:
             return None
-        time = events.time
+        time = events.time if self._keep is None else np.where(self._keep, events.time, NEVER)
         if events.kind == "quantity" and events.value is not None:
             time = np.where(events.value > 0, time, NEVER)
         if weights := self._options.weights:
@@ -171,9 +227,45 @@ class Interactions(Matrices):
         return last
 
 
-def outsized(histogram: Integers, noun: str, options: EventOptions) -> tuple[int, int]:
+def notes_on_counting(
+    events: Events, options: EventOptions, whole: WholeLog, tally: Counter[str]
+) -> list[str]:
+    """What was left out, and why. Of `events`, only the names of types are read."""
+    notes = []
+    if tally["stray"]:
+        last = np.datetime64(whole.last_time or 0, "us").astype("datetime64[D]")
+        notes.append(
+            f"Took {counted(tally['stray'], 'row')} dated long after the log's end, {last}, as "
+            "the oldest."
+        )
+    effects = feedback.effects_of_types(events, options.weights)
+    reasons = []
+    for effect in feedback.Effect:
+        types = listed([name for name in effects if effects[name] == effect])
+        why = f"of type {types}" if types else "with a negative quantity"
+        if effect == feedback.Effect.CANCELLED:
+            why = "cancelled, refunded or failed (--status)"
+        elif effect == feedback.Effect.LOW_RATING:
+            why = f"rated below {whole.lowest_liked}"
+        reasons += [f"{counted(tally[effect.name], 'row')} {why}"] * (tally[effect.name] > 0)
+    if reasons:
+        reasons += [f"{counted(tally['undone'], 'row')} that these undo"] * (tally["undone"] > 0)
+        notes.append(f"Not counted as liking or buying: {'; '.join(reasons)}.")
+    alike = [name for name in effects if effects[name] < feedback.Effect.IGNORED]
+    if len(alike) > 1 and options.weights is None:
+        every = "Every" if len(alike) == len(effects) else "Every other"
+        notes.append(f"{every} type of event counts alike: {listed(alike)} (--weight).")
+    return notes
+
+
+def outsized(histogram: Integers, noun: str, items: int, options: EventOptions) -> tuple[int, int]:
     """How many users or baskets are too large, and above what size."""
-    limit = options.max_history or weighting.usual_limit(histogram, _TIMES_THE_USUAL[noun])
+    times = _TIMES_THE_USUAL[noun]
+    limit = options.max_history or (
+        weighting.crawler_limit(histogram, times, items)
+        if options.clean
+        else weighting.usual_limit(histogram, times)
+    )
     return int(histogram[limit + 1 :].sum()), limit
 
 

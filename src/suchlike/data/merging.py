@@ -42,7 +42,7 @@ class Pairs:
         if len(self.columns) == len(self.order):
             return self.order
         latest = self.order[self.is_first]
-        pairs, events, starts = self._repeated()
+        pairs, events, starts = self.repeated()
         if time is not None:
             times = time[events]
             newest = np.maximum.reduceat(times, starts)
@@ -58,14 +58,14 @@ class Pairs:
     def net(self, quantity: NDArray[np.float32], threads: int = 1) -> NDArray[np.float32]:
         """Each pair's sum, which is exactly 0 where only rounding says otherwise."""
         net = gather(quantity, _firsts(self.order, self.is_first), threads)
-        pairs, events, starts = self._repeated()
+        pairs, events, starts = self.repeated()
         parts = quantity[events].astype(np.float64)
         sums = np.add.reduceat(parts, starts)
         sums[np.abs(sums) <= np.add.reduceat(_rounding(parts), starts)] = 0
         net[pairs] = sums.clip(np.finfo(np.float32).min, np.finfo(np.float32).max)
         return net
 
-    def _repeated(self) -> tuple[Integers, Integers, Integers]:
+    def repeated(self) -> tuple[Integers, Integers, Integers]:
         """The pairs that have several events, those events, and where each pair's begin."""
         is_repeated = ~self.is_first
         is_repeated[:-1] |= is_repeated[1:]

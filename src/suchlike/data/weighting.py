@@ -12,16 +12,14 @@ from suchlike.core.errors import InputError, suggestion
 from suchlike.data import DAY, Events
 from suchlike.data.event_options import EventOptions
 from suchlike.data.events import GUEST
+from suchlike.data.feedback import Effect, effect_of_type
 from suchlike.data.table import listed
 
 _SHORTEST_LIMIT = 100
 
 
 def strengths(events: Events, options: EventOptions, now: int | None) -> NDArray[np.float32] | None:
-    """What each event counts for: its type's weight, halved for each half-life before `now`.
-
-    By default, that is the time of the last event.
-    """
+    """What each event counts for: its type's weight, halved for each half-life before `now`."""
     if not options.weighs_events:
         return None
     strength = np.ones(len(events))
@@ -29,7 +27,7 @@ def strengths(events: Events, options: EventOptions, now: int | None) -> NDArray
         strength *= type_weights(events, options.weights)
     if options.half_life is not None:
         time = _times(events, "--half-life")
-        halvings = ((time.max() if now is None else now) - time) / (options.half_life * DAY)
+        halvings = ((now or 0) - time) / (options.half_life * DAY)
         strength *= 0.5 ** halvings.clip(max=30)  # an old event fades, but is still an event
     return strength.astype(np.float32)
 
@@ -46,22 +44,24 @@ def type_weights(events: Events, weights: Mapping[str, float]) -> NDArray[np.flo
 
 
 def weight_of_types(events: Events, weights: Mapping[str, float]) -> NDArray[np.float64]:
+    """Each type's weight. Refunds, dislikes and the like need none."""
     if events.types is None:
         raise InputError(
             "--weight needs the type of each event. Name its column with --event-type."
         )
     types = [name.strip().casefold() for name in events.types]
     given = {name.strip().casefold(): weight for name, weight in weights.items()}
+    missing = {name for name in types if effect_of_type(name) < Effect.IGNORED} - given.keys()
     for name in given.keys() - types:
         # A later export may lack a type, so only a likely misspelling is refused there.
-        if (hint := suggestion(name, set(types) - given.keys())) or set(types) - given.keys():
+        if (hint := suggestion(name, set(types) - given.keys())) or missing:
             raise InputError(f"No event has the type {name!r}.{hint} The log has {listed(types)}.")
-    if missing := sorted(set(types) - given.keys()):
+    if missing:
         raise InputError(
-            f"Events of type {listed(missing)} have no weight. Give each one, such as "
-            f"--weight {missing[0]}=1, or 0 to ignore them."
+            f"Events of type {listed(sorted(missing))} have no weight. Give each one, such as "
+            f"--weight {min(missing)}=1, or 0 to ignore them."
         )
-    return np.array([given[name] for name in types])
+    return np.array([given.get(name, 0) for name in types], np.float64)
 
 
 def in_visits(events: Events, gap_minutes: float) -> Events:
@@ -69,8 +69,9 @@ def in_visits(events: Events, gap_minutes: float) -> Events:
     time = _times(events, "--visit-gap")
     if events.basket is not None:
         raise InputError("--visit-gap makes baskets out of visits, so leave --basket out.")
-    order = np.lexsort((time, events.user))
-    begins = np.diff(events.user[order], prepend=GUEST) != 0
+    person = events.people()
+    order = np.lexsort((time, person))
+    begins = np.diff(person[order], prepend=GUEST) != 0
     begins[1:] |= np.diff(time[order]) > gap_minutes * 60e6
     basket = np.empty(len(events), np.int32)
     basket[order] = begins.cumsum() - 1
@@ -78,15 +79,32 @@ def in_visits(events: Events, gap_minutes: float) -> Events:
 
 
 def usual_limit(histogram: Integers, times: int) -> int:
-    """A size that only a crawler or a wholesaler passes: some times the 99th percentile.
+    """Some times the 99th percentile of the sizes. `histogram` counts the rows of each, from 0."""
+    return max(_SHORTEST_LIMIT, times * _percentile(histogram, 99))
 
-    `histogram` says how many rows have each size, from 0.
+
+def crawler_limit(histogram: Integers, times: int, items: int) -> int:
+    """A size that only a crawler or a wholesaler passes, however many of them there are.
+
+    Crawlers would set a percentile of all rows themselves. So this is the lowest limit that is
+    `usual_limit` of the rows within it, going up from the size of most ordinary rows.
     """
+    ordinary = histogram
+    for of_items, of_rows in (0.9, 0.95), (0.25, 0.5):  # unless such rows are the shop's custom
+        size = max(int(of_items * items), _SHORTEST_LIMIT) + 1
+        if ordinary[size:].sum() < of_rows * ordinary[1:].sum():
+            ordinary = ordinary[:size]
+    limit = max(_SHORTEST_LIMIT, _percentile(ordinary, 90))
+    while (higher := usual_limit(histogram[: limit + 1], times)) > limit:
+        limit = higher
+    return limit
+
+
+def _percentile(histogram: Integers, percent: int) -> int:
     up_to = histogram[1:].cumsum()
     if not up_to.any():
-        return _SHORTEST_LIMIT
-    percentile = 1 + up_to.searchsorted(99 * (up_to[-1] - 1) // 100, "right")
-    return max(_SHORTEST_LIMIT, times * int(percentile))
+        return 0
+    return 1 + int(up_to.searchsorted(percent * (up_to[-1] - 1) // 100, "right"))
 
 
 def emptied(rows: CSR, limit: int) -> CSR:

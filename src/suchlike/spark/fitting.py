@@ -68,7 +68,7 @@ def fit(
     with step("Reading events"):
         source = open_source(events, layout, spark)
         log = Log(source, layout, request)
-    progress.note("\n".join(log.notes))
+    progress.note("\n".join([*log.notes, *log.notes_on_counting()]))
     inputs = Dataset(log.without_rows, listing)
     settings = replace(settings, shelves_only=True)
     return Fit(spark, source.files, log, inputs, settings, _choose(log, request))
@@ -193,7 +193,9 @@ class Fit:
         """The plainest name for the same matrix, so that work on it is done once."""
         if view == "personalized" and "user" not in self._log.outsized():
             view = "anonymous"
-        if view == "anonymous" and not (self._log.has_baskets and self._log.users):
+        if view == "anonymous" and not (
+            self._log.users and (self._log.has_baskets or self._log.whole.has_guests)
+        ):
             view = "by_basket"
         return view
 

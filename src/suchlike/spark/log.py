@@ -1,5 +1,6 @@
 """A log that lies in shards: what is true of it as a whole, and each shard's matrices."""
 
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property, partial
@@ -16,9 +17,10 @@ from suchlike.data.batches import check_not_empty, kind_of_values, notes_on_read
 from suchlike.data.cells import mangled_id_notes
 from suchlike.data.dataset import events_frame, no_events, positions, titled
 from suchlike.data.events import GUEST
-from suchlike.data.interactions import SizeHistograms, WholeLog, outsized
+from suchlike.data.interactions import SizeHistograms, notes_on_counting, outsized
 from suchlike.data.layout import Layout
 from suchlike.data.times import MISSING
+from suchlike.data.whole_log import survey as survey_log
 from suchlike.model.options import FitOptions
 from suchlike.spark.merged import MergedShard, pooled_histograms
 from suchlike.spark.shards import Findings, Shard, deal
@@ -93,7 +95,9 @@ class Log:
         self._shards = shards.flatMap(
             partial(_completed, self.item_ids, survey.types, order, self._times)
         )
-        whole = WholeLog(self.users > 0, max(self._times, default=None))
+        self.whole = whole = survey_log(
+            lambda work: self._shards.map(work).collect(), request.events
+        )
         self._merged = kept(self._shards.map(partial(MergedShard, request.events, whole)))
 
     def each(self, work: Callable[[MergedShard], Result]) -> "RDD[Result]":
@@ -104,10 +108,14 @@ class Log:
     def outsized(self) -> dict[str, tuple[int, int]]:
         """By noun: how many, and above what size."""
         found = {
-            noun: outsized(sizes, noun, self._request.events)
+            noun: outsized(sizes, noun, len(self.items), self._request.events)
             for noun, sizes in self._histograms.items()
         }
         return {noun: (count, limit) for noun, (count, limit) in found.items() if count}
+
+    def notes_on_counting(self) -> list[str]:
+        tally = sum(self._merged.map(lambda merged: merged.tally).collect(), Counter())
+        return notes_on_counting(self.without_rows, self._request.events, self.whole, tally)
 
     def last_sold(self) -> NDArray[np.int64] | None:
         if not self._times:

@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 from suchlike.core.csr import CSR, Integers
 from suchlike.data import Events
 from suchlike.data.event_options import EventOptions
-from suchlike.data.interactions import Interactions, Matrices, SizeHistograms, WholeLog
+from suchlike.data.interactions import Interactions, Matrices, SizeHistograms
+from suchlike.data.whole_log import WholeLog
 from suchlike.spark.shuffle import cores
 
 
@@ -17,13 +18,16 @@ class MergedShard(Matrices):
 
     def __init__(self, options: EventOptions, whole: WholeLog, events: Events) -> None:
         merged = Interactions(events, options, cores(), whole)
-        super().__init__(options, cores(), merged.has_users, merged.has_baskets)
+        super().__init__(options, cores(), whole, merged.has_baskets)
         self.user_ids, self.sold, self._histories = (
             events.users,
             merged.last_sold(),
             merged.histories,
         )
         self._baskets = merged.baskets() if self.has_baskets else None
+        self._guests = merged.guests() if whole.has_guests and not self.has_baskets else None
+        self.tally = merged.tally
+        self.not_liked = merged.not_liked
         rows = {"user": self.histories} | ({"basket": self._baskets[0]} if self._baskets else {})
         self.own_histograms = {noun: np.bincount(each.sizes()) for noun, each in rows.items()}
 
@@ -34,6 +38,10 @@ class MergedShard(Matrices):
     def baskets(self) -> tuple[CSR, NDArray[np.int32]]:
         assert self._baskets is not None
         return self._baskets
+
+    def guests(self) -> CSR:
+        assert self._guests is not None
+        return self._guests
 
     def with_histograms(self, histograms: SizeHistograms) -> "MergedShard":
         """A copy that judges which users and baskets are outsized by the whole log's sizes."""

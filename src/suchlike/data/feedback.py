@@ -1,0 +1,189 @@
+"""Finds the events that are no evidence of liking, and the earlier ones that they undo."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping
+from enum import IntEnum
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from suchlike.core.csr import CSR, Integers
+from suchlike.data.events import GUEST, Events
+from suchlike.data.merging import Pairs, cancel_returns
+
+
+class Effect(IntEnum):
+    """What an event says about its item. From IGNORED on, the event itself never counts."""
+
+    LIKE = 0  # a purchase, a like, a good rating, or any type that is not recognised
+    BROWSE = 1  # interest, which neither makes up for a dislike nor can be refunded
+    IGNORED = 2
+    DISLIKE = 3
+    LOW_RATING = 4
+    REFUND = 5
+    CANCELLED = 6
+
+
+# Patterns over a name's words, in lower case and joined by spaces. The first that fits decides.
+_EFFECTS = {
+    Effect.IGNORED: r"(remove|delete)d?(from)?(cart|basket|bag|wish ?list)?|uncart|skip(ped)?"
+    r"|(cart|basket)remove|fail(ed|ure)?|declined|(refund|return)s? (policy|rejected|denied)",
+    Effect.DISLIKE: r"dislike[ds]?|thumbs? ?down|down ?voted?|vote down|not? ?interest(ed)?|hide"
+    r"|hidden|hated?|block(ed)?|dismiss(ed)?|un(like|favou?rite)d?|unfollow(ed)?|^down|^negative",
+    Effect.REFUND: r"(order|item)?(refund(ed|s)?|return(ed|s)?(?! visit)|cancel(l?ed|l?ation)?)"
+    r"(order|item)?|charge ?back|void(ed)?|reversal|credit (note|memo)",
+    Effect.BROWSE: r"(page|product|item|detail)?view(ed|s)?|pv|click(ed|s)?|impression|detail"
+    r"|visit(ed)?|browse|search(ed)?|select(ed)?|(addto)?(cart|basket|bag|wish ?list)"
+    r"|(begin|start|initiate)\w* checkout|checkout started|(shipping|payment) info",
+}
+_NO_SALE = (
+    r"cancel(l?ed|l?ation)?|refund(ed)?|return(ed)?|fail(ed|ure)?|void(ed)?|declined|denied"
+    r"|rejected|expired|abandoned|charge ?back|charged back|reversed|fraud(ulent)?|trash(ed)?"
+    r"|deleted|draft|unavailable|storniert|annul[ée]e?|cancelad[oa]|rembours[ée]e?|reembolsad[oa]"
+)
+_STILL_A_SALE = r"partial(ly)?|partly|not|no|non|(refund|return|cancel\w*) (denied|rejected|failed)"
+
+
+def effect_of_type(name: str) -> Effect:
+    return next((each for each, words in _EFFECTS.items() if _has(name, words)), Effect.LIKE)
+
+
+def is_no_sale(status: str) -> bool:
+    """Whether a line with this status was cancelled, refunded or never paid for."""
+    return _has(status, _NO_SALE) and not _has(status, _STILL_A_SALE)
+
+
+def _has(name: str, pattern: str) -> bool:
+    words = " ".join(re.findall(r"[^\W_]+", name.casefold()))
+    return re.search(rf"\b({pattern})\b", words) is not None
+
+
+def effects_of_types(events: Events, weights: Mapping[str, float] | None) -> dict[str, Effect]:
+    """A weight above 0 is the user's word that a type counts, whatever its name."""
+    given = {name.strip().casefold(): weight for name, weight in (weights or {}).items()}
+    effects = {}
+    for name in () if events.types is None else events.types:
+        effect, weight = effect_of_type(name), given.get(name.casefold())
+        if weight and effect >= Effect.IGNORED:
+            effect = Effect.LIKE
+        effects[name] = Effect.BROWSE if weight == 0 and effect == Effect.LIKE else effect
+    return effects
+
+
+class Judgement(NamedTuple):
+    keep: NDArray[np.bool_]  # whether each event counts
+    negative: NDArray[np.bool_]  # whether each is a dislike, a low rating, a refund or cancelled
+    value: NDArray[np.float32] | None  # quantities are less what was refunded
+    tally: Counter[str]  # of the events that do not count, by the name of their effect or "undone"
+
+
+def judge(
+    events: Events,
+    weights: Mapping[str, float] | None,
+    lowest_liked: float | None,
+    zero_is_unrated: bool,
+    threads: int,
+) -> Judgement | None:
+    """None if every event counts.
+
+    A dislike or a low rating undoes all of a person's events of the item, unless a like or a
+    purchase follows. A refund undoes the purchase; if none is left, the views go with it.
+    """
+    effect = _effects(events, weights, lowest_liked, zero_is_unrated)
+    if effect is None or (keep := effect < Effect.IGNORED).all():
+        return None
+    found = np.bincount(effect[~keep])
+    tally = Counter({Effect(at).name: int(found[at]) for at in np.flatnonzero(found).tolist()})
+    value = events.value
+    if found[Effect.DISLIKE :].any() and len(rows := _repeats(events, effect, threads)):
+        some = events.take(rows)
+        keep[rows], left = _undo(some, effect[rows])
+        if value is not None and events.kind == "quantity":
+            value = value.copy()
+            value[rows] = left
+    tally["undone"] = len(keep) - int(np.count_nonzero(keep)) - tally.total()
+    return Judgement(keep, effect >= Effect.DISLIKE, value, tally)
+
+
+def _effects(
+    events: Events,
+    weights: Mapping[str, float] | None,
+    lowest_liked: float | None,
+    zero_is_unrated: bool,
+) -> NDArray[np.int8] | None:
+    of_types = np.array([*effects_of_types(events, weights).values()], np.int8)
+    quantity = events.value if events.kind == "quantity" else None
+    # Without types, merging alone takes returns off purchases.
+    has_returns = len(of_types) and quantity is not None and quantity.min(initial=0) < 0
+    has_negatives = of_types.max(initial=0) >= Effect.IGNORED or events.cancelled is not None
+    if not (has_returns or has_negatives or lowest_liked is not None):
+        return None
+    effect = np.zeros(len(events), np.int8) if events.type is None else of_types[events.type]
+    if lowest_liked is not None and (rating := events.value) is not None:
+        rated = effect == Effect.LIKE
+        is_low = rating < lowest_liked
+        if zero_is_unrated:  # and so is the -1 that some sites give on a scale from 1
+            unrated = rating <= 0 if lowest_liked > 0 else rating == 0
+            np.putmask(effect, rated & unrated, Effect.BROWSE)
+            is_low &= ~unrated
+        np.putmask(effect, rated & is_low, Effect.LOW_RATING)
+    if quantity is not None:
+        np.putmask(effect, (quantity < 0) & (effect == Effect.LIKE), Effect.REFUND)
+    if events.cancelled is not None:
+        np.putmask(effect, events.cancelled & (effect <= Effect.BROWSE), Effect.CANCELLED)
+    return effect
+
+
+def _repeats(events: Events, effect: NDArray[np.int8], threads: int) -> Integers:
+    """The rows of each pair of a person and an item that has several events, some negative."""
+    person = events.people()
+    shape = int(person.max()) + 1, len(events.items)
+    pairs = Pairs.of(person, events.item, shape=shape, threads=threads)
+    _, rows, starts = pairs.repeated()
+    if not len(rows):
+        return rows
+    is_touched = np.maximum.reduceat(effect[rows], starts) >= Effect.DISLIKE
+    return rows[is_touched.repeat(np.diff(starts, append=len(rows)))]
+
+
+def _undo(
+    events: Events, effect: NDArray[np.int8]
+) -> tuple[NDArray[np.bool_], NDArray[np.float32]]:
+    """Which of these events count, and the quantity left of each. They lie pair by pair."""
+    person, at = events.people(), np.arange(len(events))
+    pair = ((np.diff(person, prepend=-1) != 0) | (np.diff(events.item, prepend=-1) != 0)).cumsum()
+    rank = at if events.time is None else np.lexsort((events.time, pair)).argsort()
+
+    def last(is_such: NDArray[np.bool_], group: Integers = pair) -> Integers:
+        """For each event, the rank of the latest such event in its group, or -1."""
+        latest = np.full(group.max() + 1, -1)
+        np.maximum.at(latest, group[is_such], rank[is_such])
+        return latest[group]
+
+    keep = (effect < Effect.IGNORED) & (
+        rank > last((effect == Effect.DISLIKE) | (effect == Effect.LOW_RATING))
+    )
+    groups = [pair]
+    if (order := events.order_of_events()) is not None:
+        line = np.unique(
+            (pair << 32) + np.where(order == GUEST, -1 - at, order), return_inverse=True
+        )[1]
+        keep &= rank > last(effect == Effect.CANCELLED, line)  # the same line, exported again
+        groups.insert(0, line)
+
+    left = np.ones(len(events), np.float32)
+    if events.kind == "quantity" and events.value is not None:
+        left = events.value.copy()
+    is_sale = keep & (effect == Effect.LIKE)
+    if (is_refund := effect == Effect.REFUND).any():
+        rows = np.flatnonzero(is_sale | is_refund)
+        amounts = np.where(is_refund, -np.abs(np.where(left == 0, 1, left)), left)[rows]
+        lines = CSR.from_sizes(np.ones(len(rows), np.int64), np.zeros_like(rows), amounts, 1)
+        for group in groups:  # a refund looks in its own order first
+            times = None if events.time is None else events.time[rows]
+            lines = cancel_returns(lines, group[rows], times)
+        left[rows] = lines.values_or_ones()
+        keep &= ~is_sale | (left > 0)
+    return keep & (last(keep & is_sale) >= 0), left
