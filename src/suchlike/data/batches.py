@@ -11,18 +11,19 @@ from numpy.typing import NDArray
 
 from suchlike.core.errors import InputError, NoEvents
 from suchlike.data import names
-from suchlike.data.cells import read_ids, read_numbers, read_titles
+from suchlike.data.cells import read_ids, read_numbers, read_text, read_titles
 from suchlike.data.columns import Roles
 from suchlike.data.events import Kind
+from suchlike.data.feedback import is_no_sale
 from suchlike.data.formats.fast_csv import PlainRows, numbers_or_text
 from suchlike.data.layout import Layout
 from suchlike.data.sources import own_names
 from suchlike.data.spans import Spans
-from suchlike.data.table import LINE, Batch, Table, counted, without_blanks
+from suchlike.data.table import LINE, Batch, Table, counted, listed, without_blanks
 from suchlike.data.times import MISSING, Readings, TimeReader
 
 _WORDS = {"title", "event_type"}
-_IDS = "item", "user", "basket"
+_IDS = "item", "user", "order", "basket"
 T = TypeVar("T")
 
 
@@ -31,15 +32,22 @@ class EventBatch(NamedTuple):
     texts: dict[str, Spans]  # ids, titles and types, by role
     values: NDArray[np.float32] | None
     times: Readings
+    cancelled: NDArray[np.bool_] | None  # if there is a column of statuses
 
 
 class EventReader:
-    def __init__(self, columns: Mapping[str, str], layout: Layout) -> None:
-        """`columns` has a name for each role."""
+    def __init__(
+        self, columns: Mapping[str, str], layout: Layout, decimal: str | None = None
+    ) -> None:
+        """`columns` has a name for each role. `decimal` is the mark where the values show none."""
         self._columns, self._layout = columns, layout
         self._ids = [role for role in _IDS if role in columns]
-        self.needed_ids = "item", self._ids[-1]  # in a basket, the user may be a guest
+        self._statuses = [role for role in columns if role.startswith("status")]
+        # A line of a basket or an order may name no user.
+        self.needed_ids = ["item"] + [self._ids[-1]] * ("order" not in columns)
         self.times = TimeReader(layout.time_format)
+        self.decimal: str | None = None  # the mark that some value has shown
+        self._earlier_decimal = decimal
         # Of events, guests and untimed events; and under an id's role, of rows that lack it.
         self.counts: Counter[str] = Counter()
 
@@ -68,7 +76,7 @@ class EventReader:
             frame[columns["time"]] = numbers_or_text(cells["time"], with_points=False)
         elif "time" in cells:
             frame[columns["time"]] = cells["time"].to_series()
-        for role in cells.keys() & _WORDS:
+        for role in cells.keys() & {*_WORDS, *self._statuses}:
             frame[columns[role]] = cells[role].to_series()
         return Batch(table, pl.DataFrame(frame)), {role: cells[role] for role in self._ids}
 
@@ -87,11 +95,9 @@ class EventReader:
         self, batch: Batch, ids: dict[str, Spans], columns: dict[str, str]
     ) -> EventBatch:
         self.counts["events"] += len(batch.frame)
-        self.counts["guests"] += ids["user"].count_nulls() if "user" in ids else 0
         values, times = None, {}
         if "value" in columns:
-            fix = "Correct it, or pass --value none to ignore this column."
-            values = read_numbers(batch, columns["value"], self._layout.decimal, fix)
+            values = self._values(batch, columns["value"])
         if "time" in columns:
             times = self.times.read(batch, columns["time"])
             self.counts["untimed"] += int(np.count_nonzero(next(iter(times.values())) == MISSING))
@@ -99,7 +105,38 @@ class EventReader:
         if "event_type" in words:
             words["event_type"] = words["event_type"].str.to_lowercase().fill_null("none")
         texts = ids | {role: Spans.of(cells) for role, cells in words.items()}
-        return EventBatch(len(batch.frame), texts, values, times)
+        marks = [_cancelled(batch, columns[role]) for role in self._statuses]
+        cancelled = np.logical_or.reduce(marks) if marks else None
+        return EventBatch(len(batch.frame), texts, values, times, cancelled)
+
+    def _values(self, batch: Batch, column: str) -> NDArray[np.float32]:
+        fix = "Correct it, or pass --value none to ignore this column."
+        if self.decimal is None and (cells := batch.frame[column]).dtype in (pl.String, pl.Float64):
+            marks = cells.head(10_000).cast(pl.String).str.extract(r"\d([.,])\d?[1-9]0?$")
+            self.decimal = next(iter(marks.drop_nulls().head(1)), None)
+        try:
+            return read_numbers(batch, column, self._layout.decimal, fix)
+        except InputError:
+            if self._layout.decimal or not self._earlier_decimal:
+                raise
+            return read_numbers(batch, column, self._earlier_decimal, fix)
+
+
+def _cancelled(batch: Batch, column: str) -> NDArray[np.bool_]:
+    """Whether each row is no sale, by a column of statuses, of flags or of dates."""
+    cells, name = read_text(batch, column), names.plain(column)
+    if name in names.CANCELLED_AT:
+        marked = cells.str.contains("[1-9]")
+    elif name in names.CANCELLED:
+        marked = cells.str.contains(r"(?i)^\s*(1(\.0)?|t|true|y|yes|x)\s*$")
+    else:
+        marked = cells.is_in([*filter(is_no_sale, cells.unique().drop_nulls())])
+    return marked.fill_null(False).to_numpy()
+
+
+def keeps_guests(columns: Mapping[str, str]) -> bool:
+    """Whether a guest's rows count. A log of sessions is mostly guests', so there they do."""
+    return "basket" in columns or names.plain(columns.get("order", "")) in names.SESSION
 
 
 def kind_of_values(roles: Roles, layout: Layout) -> Kind:
@@ -116,7 +153,12 @@ def check_not_empty(source: str, counts: Counter[str]) -> None:
 
 
 def notes_on_reading(
-    source: str, of_tables: list[str], roles: Roles, kind: Kind, counts: Counter[str]
+    source: str,
+    of_tables: list[str],
+    roles: Roles,
+    kind: Kind,
+    counts: Counter[str],
+    placeholders: list[str],
 ) -> list[str]:
     rows = counts["events"] + sum(counts[role] for role in _IDS)
     notes = [f"Read {counted(rows, 'row')} from {source}.", *dict.fromkeys(of_tables)]
@@ -125,9 +167,16 @@ def notes_on_reading(
         notes.append("Values are ratings: of repeats, the latest counts (--value-kind).")
     elif kind == "quantity":
         notes.append("Values are quantities: they add up, less returns (--value-kind).")
+    if placeholders:
+        notes.append(f"Took {listed(placeholders)} for no user.")
+    if counts["owned"]:
+        notes.append(
+            f"Gave {counted(counts['owned'], 'row')} with no user the user of the same order."
+        )
     notes += _skips(counts)
-    if counts["guests"]:
-        notes.append(f"Kept {counted(counts['guests'], 'row')} with no user, as guests' baskets.")
+    if counts["guests"] and "user" in roles.chosen:
+        groups = "baskets" if "basket" in roles.chosen else "sessions"
+        notes.append(f"Kept {counted(counts['guests'], 'row')} with no user, as guests' {groups}.")
     if counts["untimed"]:
         notes.append(f"Took {counted(counts['untimed'], 'row')} with no time as the oldest.")
     return notes

@@ -5,6 +5,7 @@ import polars as pl
 from suchlike.core.errors import InputError, suggestion
 from suchlike.data import names
 from suchlike.data.cells import looks_like_number
+from suchlike.data.feedback import are_loans
 from suchlike.data.layout import FileLayout, Layout
 from suchlike.data.table import Table, listed
 from suchlike.data.times import looks_like_time
@@ -110,15 +111,34 @@ def event_roles(table: Table, layout: Layout) -> Roles:
         roles.guess("title", names.TITLE, ask=False)
     else:
         _guess_by_position(roles)
+    if table.has_header:
+        _guess_statuses(roles)
     if "basket" not in roles.chosen:
         orders = [column for column in roles.free() if names.plain(column) in names.BASKET]
         advice = [f"Name one with --user, or group by order with --basket {c!r}." for c in orders]
         advice.append("Name one with --user, or if this is a catalogue, give it with --catalog.")
         roles.require("user", advice[0])
+        if table.has_header:
+            roles.guess("order", names.ORDER, ask=False)
+    elif "order" in roles.chosen:
+        raise InputError("The baskets are the orders. Leave --order out.")
     roles.require("item")
     if layout.value_kind is not None:
         roles.require("value")
     return roles
+
+
+def _guess_statuses(roles: Roles) -> None:
+    """Takes every column that may mark a line as cancelled: as "status", "status 2" and so on."""
+    usual = names.STATUS | names.CANCELLED | names.CANCELLED_AT
+    found = [
+        column
+        for column in roles.free()
+        if roles.is_open("status")
+        and names.plain(column) in usual
+        and not are_loans(_filled(roles.table.sample[column]).to_list())
+    ]
+    roles.chosen |= {f"status {n}".removesuffix(" 1"): c for n, c in enumerate(found, 1)}
 
 
 def _guess_by_position(roles: Roles) -> None:

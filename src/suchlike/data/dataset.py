@@ -73,6 +73,11 @@ def events_frame(events: Events) -> pl.DataFrame:
         columns["time"] = pl.Series(events.time).cast(pl.Datetime("us"))
     if events.basket is not None and events.baskets is not None:
         columns["basket"] = events.baskets.gather(events.basket)
+    if events.order is not None and events.orders is not None:
+        order = events.orders.gather(pl.Series(events.order).replace(GUEST, None))
+        columns["session_id" if events.has_guests() else "order_id"] = order
+    if events.cancelled is not None:
+        columns["cancelled"] = pl.Series(events.cancelled)
     if events.type is not None and events.types is not None:
         columns["event_type"] = events.types.gather(events.type)
     return pl.DataFrame(columns)

@@ -1,6 +1,8 @@
 """Reads an event log in one pass, keeping only numbers and each distinct id."""
 
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,37 +15,106 @@ from suchlike.data.batches import (
     EventReader,
     ahead,
     check_not_empty,
+    keeps_guests,
     kind_of_values,
     notes_on_reading,
 )
 from suchlike.data.buffer import Buffer
 from suchlike.data.cells import mangled_id_notes
 from suchlike.data.columns import event_roles
+from suchlike.data.dataset import some_events
 from suchlike.data.events import GUEST, Events
 from suchlike.data.id_encoder import IdEncoder
 from suchlike.data.layout import Layout, Source
 from suchlike.data.memory_check import MemoryBudget
 from suchlike.data.merging import Pairs
+from suchlike.data.owners import guess_zeros, with_owners, without_placeholders
 from suchlike.data.sources import open_tables
 from suchlike.data.table import Table, counted
 from suchlike.data.times import MISSING, Times
 
 MAX_EVENTS = 2**31 - 1
+_TEXTS = "user", "item", "basket", "order", "event_type", "title"
+_REMEMBERED = "user", "item", "value", "time", "order", "event_type"
 
 
 def read_events(source: Source, **overrides: Any) -> Events:
     """Reads files, a folder, "-", a frame or a SciPy matrix. `overrides` are Layout's fields."""
     layout = Layout.of(**overrides)
-    return read_tables(open_tables(source, layout), layout)
+    tables = open_tables(source, layout)
+    # A matrix's users are its rows, and row 0 is as good as any.
+    return read_tables(tables, layout, guesses_zeros=not hasattr(source, "tocoo"))
 
 
-def read_tables(tables: list[Table], layout: Layout, oldest: int | None = None) -> Events:
-    """A row with no time counts as the `oldest`, by default the oldest of these."""
-    roles = event_roles(tables[0], layout)
-    reader, room = EventReader(roles.chosen, layout), MemoryBudget(roles.chosen)
-    room.check_ahead(tables, [roles.chosen[role] for role in reader.needed_ids])
-    texts = {role: IdEncoder() for role in roles.chosen if role not in ("value", "time")}
-    values, times, held = Buffer(np.float32), Times(), 0
+def read_tables(
+    tables: list[Table], layout: Layout, earlier: Events | None = None, guesses_zeros: bool = True
+) -> Events:
+    """Where the tables leave a doubt, they are read as the `earlier` events were."""
+    known = {} if earlier is None else earlier.reading
+    roles = event_roles(tables[0], _with_columns(layout, known.get("columns", {}), tables[0]))
+    reader = EventReader(roles.chosen, layout, known.get("decimal"))
+    events = read_rows(tables, roles.chosen, reader, earlier)
+
+    zeros = [*known.get("zeros", ())]
+    if guesses_zeros:
+        zeros += [id for id in guess_zeros(events) if earlier is None or id not in earlier.users]
+    events, placeholders = without_placeholders(events, zeros)
+    events = _with_people(events, keeps_guests(roles.chosen), reader.counts)
+    check_not_empty(tables[0].name, reader.counts)
+
+    kind = kind_of_values(roles, layout)
+    source = tables[0].name if len(tables) == 1 else counted(len(tables), "file")
+    of_tables = [note for table in tables for note in table.notes]
+    notes = notes_on_reading(source, of_tables, roles, kind, reader.counts, placeholders)
+    shown = reader.times.order.possible
+    reading = {
+        "columns": {role: roles.chosen[role] for role in _REMEMBERED if role in roles.chosen},
+        "zeros": sorted(set(zeros)),
+        "dates": shown[0] if len(shown) == 1 else None,
+        "decimal": reader.decimal,
+    }
+    reading = known | {name: guess for name, guess in reading.items() if guess}
+    return replace(
+        events, kind=kind, reading=reading, notes=(*notes, *mangled_id_notes(events.items))
+    )
+
+
+def _with_columns(layout: Layout, remembered: dict[str, str], table: Table) -> Layout:
+    """The layout with the columns of an earlier export, where the user names no others."""
+    given = layout.columns()
+    taken = {str(column) for column in given.values()}
+    usable = {
+        role: column
+        for role, column in remembered.items()
+        if role in _REMEMBERED and given[role] is None and column in table.columns
+    }
+    usable = {role: column for role, column in usable.items() if column not in taken}
+    return replace(layout, **usable)  # type: ignore[arg-type]
+
+
+def _with_people(events: Events, keeps_guests: bool, counts: Counter[str]) -> Events:
+    """The events with their orders' owners, and without those that are nobody's."""
+    if not events.has_guests():
+        return events
+    unnamed = np.count_nonzero(events.user == GUEST)
+    events = with_owners(events)
+    is_lost = events.user == GUEST
+    guests = int(np.count_nonzero(is_lost))
+    if keeps_guests:
+        is_lost &= events.order_of_events() == GUEST
+    lost = int(np.count_nonzero(is_lost))
+    counts.update(owned=int(unnamed) - guests, guests=guests - lost, user=lost, events=-lost)
+    return some_events(events, ~is_lost) if lost else events
+
+
+def read_rows(
+    tables: list[Table], columns: dict[str, str], reader: EventReader, earlier: Events | None = None
+) -> Events:
+    """The rows as they stand. One with no time counts as the oldest, of `earlier` if given."""
+    room = MemoryBudget(columns)
+    room.check_ahead(tables, [columns[role] for role in reader.needed_ids])
+    texts = {role: IdEncoder() for role in columns if role in _TEXTS}
+    values, cancelled, times, held = Buffer(np.float32), Buffer(np.bool_), Times(), 0
     # Parsing, checking and numbering each have a thread, and work on successive batches.
     with progress.task("Reading events") as advance, ThreadPoolExecutor(2) as pool:
         for batch in ahead((b for table in tables for b in reader.read(table, pool)), pool):
@@ -54,24 +125,21 @@ def read_tables(tables: list[Table], layout: Layout, oldest: int | None = None) 
                 texts[role].add(cells)
             if batch.values is not None:
                 values.extend(batch.values)
+            if batch.cancelled is not None:
+                cancelled.extend(batch.cancelled)
             times.extend(batch.times)
             advance(batch.size)
         check_not_empty(tables[0].name, reader.counts)
         finishing = {role: pool.submit(texts.pop(role).finish) for role in list(texts)}
-        time = times.whole(reader.times.order.settled()) if "time" in roles.chosen else None
-        if time is not None and reader.counts["untimed"]:
-            time = _with_none_missing(time, oldest)
+        time = _times(times, reader, earlier) if "time" in columns else None
         finished = {role: future.result() for role, future in finishing.items()}
 
     items, item = finished["item"]
     users, user = finished.get("user") or (items.clear(), np.full(len(item), GUEST, np.int32))
     baskets, basket = finished.get("basket", (None, None))
+    orders, order = finished.get("order", (None, None))
     types, type = finished.get("event_type", (None, None))
     titles, title = finished.get("title", (items.clear(), item))
-    kind = kind_of_values(roles, layout)
-    source = tables[0].name if len(tables) == 1 else counted(len(tables), "file")
-    of_tables = [note for table in tables for note in table.notes]
-    notes = notes_on_reading(source, of_tables, roles, kind, reader.counts)
     return Events(
         users=users.rename("user"),
         items=items.rename("item"),
@@ -79,21 +147,28 @@ def read_tables(tables: list[Table], layout: Layout, oldest: int | None = None) 
         item=item,
         basket=basket,
         baskets=None if baskets is None else baskets.rename("basket"),
+        order=order,
+        orders=None if orders is None else orders.rename("order"),
+        cancelled=cancelled.whole() if cancelled.whole().any() else None,
         type=type,
         types=None if types is None else types.rename("type"),
-        value=values.whole() if "value" in roles.chosen else None,
+        value=values.whole() if "value" in columns else None,
         time=time,
-        kind=kind,
         titles=_commonest_titles(item, len(items), title, titles) if len(titles) else None,
-        notes=(*notes, *mangled_id_notes(items)),
     )
 
 
-def _with_none_missing(time: NDArray[np.int64], oldest: int | None) -> NDArray[np.int64] | None:
+def _times(times: Times, reader: EventReader, earlier: Events | None) -> NDArray[np.int64] | None:
+    order = reader.times.order
+    before = None if earlier is None else earlier.reading.get("dates")
+    time = times.whole(before if before in order.possible else order.settled())
+    if not reader.counts["untimed"]:
+        return time
+    oldest = None if earlier is None else earlier.time
     is_missing = time == MISSING
     if is_missing.all():
         return None
-    time[is_missing] = time[~is_missing].min() if oldest is None else oldest
+    time[is_missing] = time[~is_missing].min() if oldest is None else oldest.min()
     return time
 
 

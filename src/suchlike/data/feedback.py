@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -43,6 +43,7 @@ _NO_SALE = (
     r"|rejected|expired|abandoned|charge ?back|charged back|reversed|fraud(ulent)?|trash(ed)?"
     r"|deleted|draft|unavailable|storniert|annul[ée]e?|cancelad[oa]|rembours[ée]e?|reembolsad[oa]"
 )
+_LOANS = r"borrow(ed)?|loan(ed)?|lend|lent|rent(al|ed)?|overdue|renew|checked out|check ?in"
 _STILL_A_SALE = r"partial(ly)?|partly|not|no|non|(refund|return|cancel\w*) (denied|rejected|failed)"
 
 
@@ -55,6 +56,11 @@ def is_no_sale(status: str) -> bool:
     return _has(status, _NO_SALE) and not _has(status, _STILL_A_SALE)
 
 
+def are_loans(names: Iterable[str]) -> bool:
+    """Whether these types or statuses are a lender's, to whom all that is liked comes back."""
+    return any(_has(name, _LOANS) for name in set(names))
+
+
 def _has(name: str, pattern: str) -> bool:
     words = " ".join(re.findall(r"[^\W_]+", name.casefold()))
     return re.search(rf"\b({pattern})\b", words) is not None
@@ -63,9 +69,12 @@ def _has(name: str, pattern: str) -> bool:
 def effects_of_types(events: Events, weights: Mapping[str, float] | None) -> dict[str, Effect]:
     """A weight above 0 is the user's word that a type counts, whatever its name."""
     given = {name.strip().casefold(): weight for name, weight in (weights or {}).items()}
-    effects = {}
-    for name in () if events.types is None else events.types:
+    names = [] if events.types is None else events.types.to_list()
+    effects, lends = {}, are_loans(names)
+    for name in names:
         effect, weight = effect_of_type(name), given.get(name.casefold())
+        if lends and _has(name, "return(ed)?"):
+            effect = Effect.IGNORED
         if weight and effect >= Effect.IGNORED:
             effect = Effect.LIKE
         effects[name] = Effect.BROWSE if weight == 0 and effect == Effect.LIKE else effect

@@ -151,7 +151,11 @@ class Interactions(Matrices):
 
     def _cleaned(self, events: Events) -> Events:
         whole = self.whole
-        if (time := events.time) is not None and len(time) and time.max() > (last := whole.last_time or 0):
+        if (
+            (time := events.time) is not None
+            and len(time)
+            and time.max() > (last := whole.last_time or 0)
+        ):
             is_stray = time > last
             self.tally["stray"] = int(np.count_nonzero(is_stray))
             events = replace(events, time=np.where(is_stray, whole.first_time or 0, time))

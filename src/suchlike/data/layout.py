@@ -76,6 +76,8 @@ class LayoutKeywords(TypedDict, total=False):
     value: Annotated[Column, _column("A rating or a quantity.")]
     time: Annotated[Column, _column("When.")]
     basket: Annotated[Column, _column('The order, for "bought together".')]
+    order: Annotated[Column, _column("The order or session, where it is not the basket.")]
+    status: Annotated[Column, _column("Paid, cancelled, refunded and so on.")]
     event_type: Annotated[Column, _column("View, cart, purchase and so on.")]
     title: Annotated[Column, _column("The item's title.")]
     value_kind: Annotated[
@@ -150,6 +152,8 @@ class Layout(FileLayout):
     value: Column = None
     time: Column = None
     basket: Column = None
+    order: Column = None
+    status: Column = None
     event_type: Column = None
     title: Column = None
     value_kind: ValueKind | None = None

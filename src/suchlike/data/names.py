@@ -39,6 +39,22 @@ CATALOG_ITEM: Tiers = (_names("item itemid"), _ITEM_IDS | _names("id"), _names(_
 BASKET = _names("order invoice basket cart transaction receipt session visit", _ID) | _names(
     "order invoice basket cart transaction receipt session"
 )
+SESSION = _names("session visit", _ID) | _names("session usersession")
+ORDER: Tiers = (
+    _names("order salesorder invoice transaction receipt", _ID) | _names("invoice"),
+    _names("basket cart", _ID) | _names("basket"),
+    SESSION,
+)
+# Each of these is read, since a paid order may be cancelled and a completed one refunded.
+STATUS = (
+    _names("order payment financial transaction invoice line item orderitem", "status state")
+    | _names("fulfillment fulfilment lineitemfulfillment", "status")
+    | _names("status")
+)
+CANCELLED = _names("cancelled canceled refunded voided") | _names(
+    "is was", "cancelled canceled refunded returned void voided"
+)
+CANCELLED_AT = _names("cancelled canceled refunded", "at on date")
 RATING = _names("rating ratings score stars overall starrating") | _names(
     "user book movie review", "rating score"
 )

@@ -1,6 +1,7 @@
 """The events and the catalogue, kept whole inside a model so that it needs no other file."""
 
 import io
+import json
 from functools import partial
 from typing import Any
 
@@ -16,9 +17,11 @@ _EVENT_COLUMNS = {
     "user": np.int32,
     "item": np.int32,
     "basket": np.int32,
+    "order": np.int32,
     "type": np.int32,
     "value": np.float32,
     "time": np.int64,
+    "cancelled": np.bool_,
 }
 _STEPS = {"value": 0.5, "time": 1_000_000}  # half stars and whole seconds
 _RUN = 1 << 17
@@ -29,9 +32,11 @@ def pack_events(events: Events) -> dict[str, NDArray[Any]]:
     names = [name for name in _EVENT_COLUMNS if getattr(events, name) is not None]
     for column in pool.each(partial(_pack_column, events), names, pool.thread_count(None)):
         arrays |= column
-    for name in "baskets", "types", "titles":
+    for name in "baskets", "orders", "types", "titles":
         if (texts := getattr(events, name)) is not None:
             arrays |= pack_texts(f"events.{name}", texts)
+    if events.reading:
+        arrays["events.reading"] = np.frombuffer(json.dumps(events.reading).encode(), np.uint8)
     return arrays
 
 
@@ -45,11 +50,13 @@ def unpack_events(archive: Archive) -> Events:
     for name, column in columns.items():
         if f"events.{name}.step" in arrays:
             column *= arrays[f"events.{name}.step"][:]
-    for name in "basket", "type":
+    for name in "basket", "order", "type":
         if f"events.{name}s.starts" in arrays:
             columns[f"{name}s"] = Texts(arrays, f"events.{name}s").to_series(name)
     if "events.titles.starts" in arrays:
         columns["titles"] = Texts(arrays, "events.titles").to_series("title").replace("", None)
+    if "events.reading" in arrays:
+        columns["reading"] = json.loads(arrays["events.reading"][:].tobytes())
     return Events(
         users=Texts(arrays, "users").to_series("user"),
         items=Texts(arrays, "items").to_series("item").head(width),
@@ -80,6 +87,8 @@ def unpack_catalog(archive: Archive) -> Catalog | None:
 def _pack_column(events: Events, name: str) -> dict[str, NDArray[Any]]:
     """In the smallest type that loses nothing, since the disk sets the time that saving takes."""
     column, key = getattr(events, name), f"events.{name}"
+    if column.dtype == np.bool_:
+        return {key: column.view(np.uint8)}
     step = np.array([_STEPS.get(name, 1)], column.dtype)
     low, high = (float(bound) / float(step[0]) for bound in (column.min(), column.max()))
     for limits in np.iinfo(np.int8), np.iinfo(np.int16), np.iinfo(np.int32):

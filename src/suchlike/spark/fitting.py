@@ -67,7 +67,7 @@ def fit(
 
     with step("Reading events"):
         source = open_source(events, layout, spark)
-        log = Log(source, layout, request)
+        log = Log(source, layout, request, settings.removed)
     progress.note("\n".join([*log.notes, *log.notes_on_counting()]))
     inputs = Dataset(log.without_rows, listing)
     settings = replace(settings, shelves_only=True)

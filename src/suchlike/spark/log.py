@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property, partial
+from itertools import chain
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -19,6 +20,7 @@ from suchlike.data.dataset import events_frame, no_events, positions, titled
 from suchlike.data.events import GUEST
 from suchlike.data.interactions import SizeHistograms, notes_on_counting, outsized
 from suchlike.data.layout import Layout
+from suchlike.data.owners import placeholder_zeros, telling_users
 from suchlike.data.times import MISSING
 from suchlike.data.whole_log import survey as survey_log
 from suchlike.model.options import FitOptions
@@ -26,6 +28,7 @@ from suchlike.spark.merged import MergedShard, pooled_histograms
 from suchlike.spark.shards import Findings, Shard, deal
 from suchlike.spark.shuffle import kept, pooled
 from suchlike.spark.sources import Source
+from suchlike.training.updating.digests import Matches, Removed
 
 Result = TypeVar("Result")
 
@@ -34,7 +37,10 @@ class Survey(NamedTuple):
     """What shards add up to."""
 
     findings: Findings
+    events: int
     users: int
+    telling_users: pl.DataFrame
+    matches: list[dict[str, Matches]]
     titles: pl.DataFrame  # item, title and votes; every item has a row
     types: pl.Series
     times: pl.DataFrame  # the first and the last, under each order of day and month
@@ -45,14 +51,26 @@ class Survey(NamedTuple):
         votes = np.bincount(events.item, minlength=len(events.items))
         titles = titled(events).with_columns(votes=votes)
         types = pl.Series(dtype=pl.String) if events.types is None else events.types
-        return cls(shard.findings, len(events.users), titles, types, _ends(shard.times))
+        return cls(
+            shard.findings,
+            len(events),
+            len(events.users),
+            telling_users(events),
+            [shard.matches],
+            titles,
+            types,
+            _ends(shard.times),
+        )
 
     @classmethod
     def pooled(cls, parts: list["Survey"]) -> "Survey":
-        findings, users, titles, types, times = zip(*parts, strict=True)
+        findings, events, users, telling, matches, titles, types, times = zip(*parts, strict=True)
         return cls(
             Findings.pooled(findings),
+            sum(events),
             sum(users),
+            pl.concat(telling),
+            [*chain(*matches)],
             pl.concat(titles).group_by("item", "title").sum(),
             pl.concat(types).unique().sort(),
             _ends(pl.concat(times, how="diagonal")),
@@ -67,14 +85,22 @@ def _ends(times: pl.DataFrame) -> pl.DataFrame:
 class Log:
     """Making one reads the source."""
 
-    def __init__(self, source: Source, layout: Layout, request: FitOptions) -> None:
-        shards = deal(source, layout)
+    def __init__(
+        self, source: Source, layout: Layout, request: FitOptions, removed: Removed
+    ) -> None:
+        shards = deal(source, layout, [], removed)
         survey = pooled(shards.map(Survey.of), Survey.pooled)
-        counts, dates, notes = survey.findings
+        if zeros := placeholder_zeros(survey.telling_users, survey.events, survey.users):
+            shards.unpersist()  # only a whole reading can tell, so such a log is read twice
+            shards = deal(source, layout, zeros, removed)
+            survey = pooled(shards.map(Survey.of), Survey.pooled)
+        counts, dates, notes, placeholders = survey.findings
         check_not_empty(source.name, counts)
+        if not survey.events:
+            raise InputError("Every event is of a user or an item that was removed.")
         titles = survey.titles.sort("item", pl.col("title").is_null(), -pl.col("votes"), "title")
         titles = titles.unique("item", keep="first", maintain_order=True)
-        self.events, self.users, self.items = counts["events"], survey.users, titles["item"]
+        self.events, self.users, self.items = survey.events, survey.users, titles["item"]
         self.has_baskets = "basket" in source.roles.chosen or request.visit_gap is not None
         self.item_ids = shards.context.broadcast(self.items)
         self.without_rows = replace(
@@ -85,9 +111,12 @@ class Log:
             kind=kind_of_values(source.roles, layout),
         )
         self.notes = notes_on_reading(
-            source.name, notes, source.roles, self.without_rows.kind, counts
+            source.name, [*notes], source.roles, self.without_rows.kind, counts, [*placeholders]
         )
         self.notes += mangled_id_notes(self.items)
+        for noun in "user", "item":
+            parts = [each[noun] for each in survey.matches if noun in each]
+            self.notes += Matches.pooled(parts).notes(noun)
 
         order = dates.settled()
         self._request = request
@@ -126,7 +155,7 @@ class Log:
     def sample(self, most: int) -> Events:
         """All the events of some people, who have about that many."""
         parts = self._shards.map(partial(_sample, most / self.events, self._request.seed)).collect()
-        frame = pl.concat(parts)
+        frame = pl.concat(parts, how="diagonal")
         if frame.is_empty():
             raise InputError("The log has too few people to sample. Name a --measure.")
         return read_events(frame, basket="basket" if "basket" in frame.columns else None)
@@ -160,6 +189,6 @@ def _sample(share: float, seed: int, events: Events) -> pl.DataFrame:
         return np.append(ids.hash(seed).to_numpy() / 2**64 < share, False)
 
     keep = drawn(events.users)[events.user]
-    if events.baskets is not None:
-        keep |= (events.user == GUEST) & drawn(events.baskets)[events.basket]
-    return events_frame(events.take(keep))
+    if (orders := events.orders if events.baskets is None else events.baskets) is not None:
+        keep |= (events.user == GUEST) & drawn(orders)[events.order_of_events()]
+    return events_frame(events.take(keep)).rename({"order_id": "session_id"}, strict=False)

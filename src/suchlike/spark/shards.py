@@ -4,24 +4,29 @@ Repeats, returns, visits and a user's statistics then never cross from one shard
 """
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial, reduce
+from itertools import chain
 from typing import NamedTuple
 
 import polars as pl
 from pyspark import RDD
 
-from suchlike.data import Events, read_events
-from suchlike.data.batches import EventBatch, EventReader, kind_of_values
+from suchlike.data import Events
+from suchlike.data.batches import EventBatch, EventReader, keeps_guests, kind_of_values
 from suchlike.data.dataset import no_events
+from suchlike.data.event_log import read_rows
 from suchlike.data.events import Kind
+from suchlike.data.formats.frames import frame_table
 from suchlike.data.layout import Layout
+from suchlike.data.owners import is_placeholder
 from suchlike.data.table import Table
 from suchlike.data.times import ORDERS, DateOrder
 from suchlike.spark.shuffle import exchange, kept, parts_for
 from suchlike.spark.sources import Source, joined
+from suchlike.training.updating.digests import Matches, Removed, matching
 
 _COST_OF_A_ROW = 3  # in a block's entries: with its ids as text, it is larger
 _ROWS_AT_ONCE = 1_000_000  # so that each shard's share is still worth sending
@@ -31,43 +36,56 @@ class Findings(NamedTuple):
     """What reading some of the log has shown."""
 
     counts: Counter[str]
-    dates: DateOrder
-    notes: list[str]
+    dates: DateOrder = DateOrder()
+    notes: Sequence[str] = ()
+    placeholders: Sequence[str] = ()  # that stood for users
 
     @classmethod
     def pooled(cls, parts: Iterable["Findings"]) -> "Findings":
-        counts, dates, notes = zip(cls(Counter(), DateOrder(), []), *parts, strict=True)
-        distinct = dict.fromkeys(note for some in notes for note in some)
-        return cls(sum(counts, Counter()), reduce(DateOrder.both, dates), [*distinct])
+        counts, dates, notes, placeholders = zip(cls(Counter()), *parts, strict=True)
+        total: Counter[str] = Counter()
+        for each in counts:
+            total.update(each)  # which, unlike +, keeps counts below 0
+        distinct = [*dict.fromkeys(chain(*notes))]
+        return cls(total, reduce(DateOrder.both, dates), distinct, sorted({*chain(*placeholders)}))
 
 
 class Shard(NamedTuple):
     events: Events  # with its own numbers for ids, and no times
     times: pl.DataFrame  # under each order of day and month, until the whole log has settled that
     findings: Findings
+    matches: dict[str, Matches]  # of removed ids, by noun
 
 
 _Parcel = pl.DataFrame | Findings
 
 
-def deal(source: Source, layout: Layout) -> "RDD[Shard]":
+def deal(source: Source, layout: Layout, zeros: list[str], removed: Removed) -> "RDD[Shard]":
+    """`zeros` are numbers that stand for no user. The rows of `removed` ids are left out."""
     columns, tables = source.roles.chosen, source.tables
     shards = parts_for(_COST_OF_A_ROW * source.rows, source.parts.context)
     read = source.parts.mapPartitionsWithIndex(
-        lambda number, parts: _read(tables(number, parts), number, columns, layout)
+        lambda number, parts: _read(tables(number, parts), number, columns, layout, zeros)
     )
-    group = "basket" if "basket" in columns else "user"
-    parcels = exchange(read, shards, lambda _, parcel: _dealt(parcel, pl.col(group), shards))
-    if {"user", "basket"} <= columns.keys():
-        parcels = exchange(parcels, shards, partial(_by_owner, shards))
-    return kept(parcels.map(partial(_shard, kind_of_values(source.roles, layout))))
+    groups = [role for role in ("basket", "order", "user") if role in columns]
+    parcels = exchange(read, shards, lambda _, parcel: _dealt(parcel, pl.coalesce(groups), shards))
+    if len(groups) > 1:
+        by_owner = partial(_by_owner, shards, groups[0], keeps_guests(columns))
+        parcels = exchange(parcels, shards, by_owner)
+    return kept(parcels.map(partial(_shard, kind_of_values(source.roles, layout), removed)))
 
 
 def _read(
-    tables: Iterator[Table], partition: int, columns: dict[str, str], layout: Layout
+    tables: Iterator[Table],
+    partition: int,
+    columns: dict[str, str],
+    layout: Layout,
+    zeros: list[str],
 ) -> Iterator[_Parcel]:
     reader = EventReader(columns, layout)
     notes: list[str] = []
+    placeholders: set[str] = set()
+    has_orders = bool({"basket", "order"} & columns.keys())
 
     def frames() -> Iterator[pl.DataFrame]:
         with ThreadPoolExecutor(1) as pool:
@@ -77,17 +95,33 @@ def _read(
 
     position = partition << 40
     for frame in joined(frames(), _ROWS_AT_ONCE):
-        if "basket" in columns:  # a second dealing would lose the order
+        if has_orders:  # a second dealing would lose the order
             frame = frame.with_columns(position=pl.int_range(position, position + len(frame)))
-        yield frame
         position += len(frame)
-    yield Findings(reader.counts, reader.times.order, notes)
+        if "order" in columns:
+            frame = frame.with_columns(pl.when(~is_placeholder(pl.col("order"))).then("order"))
+        if "user" in columns:
+            is_none = frame.select(is_placeholder(pl.col("user"), zeros)).to_series()
+            placeholders.update(frame["user"].filter(is_none).unique())
+            frame = frame.with_columns(pl.when(~is_none).then("user"))
+        if not has_orders:
+            frame = _without_rows(frame, pl.col("user").is_null(), reader.counts)
+        yield frame
+    yield Findings(reader.counts, reader.times.order, notes, [*placeholders])
+
+
+def _without_rows(frame: pl.DataFrame, is_nobodys: pl.Expr, counts: Counter[str]) -> pl.DataFrame:
+    kept = frame.filter(~is_nobodys)
+    counts.update(user=len(frame) - len(kept), events=len(kept) - len(frame))
+    return kept
 
 
 def _as_frame(batch: EventBatch) -> pl.DataFrame:
     columns = {role: batch.texts[role].to_series() for role in sorted(batch.texts)}
     if batch.values is not None:
         columns["value"] = pl.Series(batch.values)
+    if batch.cancelled is not None:
+        columns["cancelled"] = pl.Series(batch.cancelled)
     if batch.times:
         either = next(iter(batch.times.values()))
         # The second holds only its difference from the first: mostly 0, which packs into nothing.
@@ -100,22 +134,28 @@ def _dealt(parcel: _Parcel, key: pl.Expr, shards: int) -> Iterator[tuple[int, _P
     if isinstance(parcel, Findings):
         yield 0, parcel
         return
-    frame = parcel.with_columns(shard=key.hash() % shards).drop("owner", strict=False)
+    frame = parcel.with_columns(shard=key.hash() % shards)
     for (shard,), part in frame.partition_by("shard", as_dict=True, include_key=False).items():
         yield shard, part
 
 
-def _by_owner(shards: int, _: int, parcels: list[_Parcel]) -> Iterator[tuple[int, _Parcel]]:
-    """A line with no user follows its basket's user, if there is just one, or else stays alone."""
+def _by_owner(
+    shards: int, role: str, keeps_guests: bool, _: int, parcels: list[_Parcel]
+) -> Iterator[tuple[int, _Parcel]]:
+    """A line with no user gets its order's user, if there is just one, or else stays a guest's."""
     frame, findings = _unwrapped(parcels)
-    yield 0, findings
     if frame is not None:
-        user, basket = pl.col("user"), pl.col("basket")
-        sole_user = pl.when(user.min() == user.max()).then(user.min()).over("basket")
-        frame = frame.with_columns(owner=user.fill_null(sole_user))
-        # Under a basket of its own, or its shard might see just one of the users and join them.
-        apart = pl.when(pl.col("owner").is_null()).then(basket + "\0").otherwise(basket)
-        yield from _dealt(frame.with_columns(basket=apart), pl.coalesce("owner", basket), shards)
+        user, order, unnamed = pl.col("user"), pl.col(role), frame["user"].null_count()
+        sole_user = pl.when(user.min() == user.max()).then(user.min()).over(role)
+        frame = frame.with_columns(user.fill_null(pl.when(order.is_not_null()).then(sole_user)))
+        findings.counts.update(owned=unnamed - frame["user"].null_count())
+        is_nobodys = user.is_null() & (order.is_null() | (not keeps_guests))
+        frame = _without_rows(frame, is_nobodys, findings.counts)
+        findings.counts.update(guests=frame["user"].null_count())
+        # Under an order of its own, or its shard might see just one of the users and join them.
+        apart = pl.when(user.is_null()).then(order + "\0").otherwise(order).alias(role)
+        yield from _dealt(frame.with_columns(apart), pl.coalesce(user, order), shards)
+    yield 0, findings
 
 
 def _unwrapped(parcels: list[_Parcel]) -> tuple[pl.DataFrame | None, Findings]:
@@ -124,14 +164,21 @@ def _unwrapped(parcels: list[_Parcel]) -> tuple[pl.DataFrame | None, Findings]:
     return pl.concat(frames) if frames else None, findings
 
 
-def _shard(kind: Kind, parcels: list[_Parcel]) -> Shard:
+def _shard(kind: Kind, removed: Removed, parcels: list[_Parcel]) -> Shard:
     frame, findings = _unwrapped(parcels)
-    if frame is None:
-        return Shard(no_events(), pl.DataFrame(), findings)
+    matches: dict[str, Matches] = {}
+    for noun in "user", "item":
+        if frame is not None and noun in frame.columns and removed.get(f"{noun}s"):
+            matches[noun] = found = matching(frame[noun].unique().drop_nulls(), noun, removed)
+            frame = frame.filter(~pl.col(noun).is_in(found.removed).fill_null(False))
+    if frame is None or frame.is_empty():
+        return Shard(no_events(), pl.DataFrame(), findings, matches)
     if "position" in frame.columns:
         frame = frame.sort("position")
-    named = {role: role if role in frame.columns else "none" for role in Layout().columns()}
+    roles = {role: role for role in Layout().columns() if role in frame.columns}
+    roles |= {"status": "cancelled"} if "cancelled" in frame.columns else {}
     times = pl.DataFrame()
     if ORDERS[0] in frame.columns:
         times = frame.select(ORDERS[0], pl.col(ORDERS[1]) + pl.col(ORDERS[0]))
-    return Shard(replace(read_events(frame, **named), kind=kind), times, findings)
+    events = read_rows([frame_table(frame)], roles, EventReader(roles, Layout()))
+    return Shard(replace(events, kind=kind), times, findings, matches)

@@ -9,8 +9,10 @@ from numpy.typing import NDArray
 from suchlike import progress
 from suchlike.core.csr import CSR, rows_of
 from suchlike.core.errors import InputError
-from suchlike.data import Events, Labels, weighting
+from suchlike.data import Events, Labels
 from suchlike.data.dataset import UNKNOWN, alike, grades_of, positions, unpack_labels
+from suchlike.data.event_options import EventOptions
+from suchlike.data.interactions import Interactions
 from suchlike.data.table import counted
 from suchlike.evaluation import metrics
 from suchlike.model import Model, recommendations, shelves
@@ -28,10 +30,10 @@ class Scored:
 def against_events(model: Model, test: Events, k: int, threads: int, *, given: bool) -> Scored:
     """`given` says that the user made the split, so that it may leak."""
     contents = model.contents
-    if (weights := contents.facts["request"]["weights"]) and test.type is not None:
-        test = test.take(weighting.counts(test, weighting.type_weights(test, weights)))
+    weights = None if test.type is None else contents.facts["request"]["weights"]
+    liked = Interactions(test, EventOptions(weights=weights), threads).histories
     users, items = contents.users.texts.to_series(), contents.items.texts.to_series()
-    wanted = _renumbered(test.by_user().with_values(None), test.items, items)
+    wanted = _renumbered(liked.with_values(None), test.items, items)
     user = positions(test.users, users)
     if given and (user == UNKNOWN).all() and (wanted.indices >= len(items)).all():
         raise InputError(

@@ -20,8 +20,7 @@ from suchlike.data.table import listed
 def read_export(source: Source, old: Events, **overrides: Any) -> Events:
     """Events to merge. A row with no time gets the one that it has if `old` holds it already."""
     layout = Layout.of(**overrides)
-    oldest = int(old.time.min()) if old.time is not None and len(old) else None
-    return read_tables(open_tables(source, layout), layout, oldest)
+    return read_tables(open_tables(source, layout), layout, old if len(old) else None)
 
 
 def merge_events(old: Events, new: Events) -> Events:
