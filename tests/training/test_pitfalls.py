@@ -132,7 +132,7 @@ def test_a_return_is_no_purchase(fit, binary):
 
 
 def test_by_default_no_public_answer_shows_one_persons_history(fit, ratings):
-    model = fit([*ratings, "u6,G,5"], measure=None, k=1)
+    model = fit([*ratings, "u6,G,5"], measure=None, k=1, value="none")
     assert model.similar("F") == []
     assert model.recommend(items=["F"]) == []
     assert list(dict(model.similar("A"))) == ["D", "B", "C"]  # Past k, and still without E.

@@ -102,7 +102,7 @@ def test_popularity_counts_what_the_items_matrix_holds(ratings, write_log, layou
 
 
 def test_a_matrix_that_was_let_go_is_freed_and_returns_the_same(ratings, write_log):
-    matrices = Interactions(read_events(write_log(ratings)), EventOptions(max_history=3), 1)
+    matrices = Interactions(read_events(write_log(ratings)), EventOptions(max_history=2), 1)
     shelved, before = weakref.ref(matrices.by_basket), matrices.by_basket.rows.to_scipy().toarray()
     matrices.keep_only(matrices.personalized)
     assert shelved() is None

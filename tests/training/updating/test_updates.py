@@ -146,7 +146,9 @@ def test_removals_in_any_form_again_and_from_the_rules():
 
 def test_removing_the_last_label(ratings, write_log):
     labels = pl.DataFrame({"item": ["A"], "similar_item": ["E"]})
-    model = suchlike.update(suchlike.fit(write_log(ratings), labels=labels), remove_items="E")
+    model = suchlike.update(
+        suchlike.fit(write_log(ratings), labels=labels, value="none"), remove_items="E"
+    )
     assert {match.id for match in model.similar("A")} == set("BCD")
 
 
