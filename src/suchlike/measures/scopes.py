@@ -7,7 +7,7 @@ from suchlike.data.interaction_matrix import InteractionMatrix
 from suchlike.measures.formula import Scope
 from suchlike.measures.measure import Measure
 from suchlike.measures.vocabulary import scope_of, span_of
-from suchlike.measures.weights import normalized, weighed
+from suchlike.measures.weights import normalized, weighted
 
 _SCOPES_KEPT = 4  # each may hold a weight for every entry
 
@@ -31,7 +31,7 @@ def scope_for(
     scopes: dict[object, Scope] = matrix.cache
     if key not in scopes or measure.needs_nonnegative:
         given = values_as(matrix, normalize, present=present)
-        rows, by_column = weighed(given, measure, used, matrix.are_users)
+        rows, by_column = weighted(given, measure, used, matrix.are_users)
         if len(scopes) >= _SCOPES_KEPT:
             del scopes[next(iter(scopes))]
         scope = scope_of(

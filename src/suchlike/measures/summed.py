@@ -33,7 +33,7 @@ class FormulaSignal:
         allowed: NDArray[np.bool_] | None = None,
         threads: int | None = None,
     ) -> CSR:
-        exclude = themselves(self.rows, queries)
+        exclude = exclude_self(self.rows, queries)
         if allowed is None:
             search = self._search
         elif len(exclude) == 1:  # a search of its own would cost far more than the query
@@ -71,7 +71,7 @@ def top_k_of_each(
             yield position, signal.top_k(k, queries, threads=threads)
     for (rows, *_), members in alike.items():
         assert isinstance(rows, CSR)
-        exclude = themselves(rows, queries)
+        exclude = exclude_self(rows, queries)
         at_once = max(1, _ENTRIES_AT_ONCE // max(k * len(exclude), 1))
         for start in range(0, len(members), at_once):
             positions, scores = zip(*members[start : start + at_once], strict=True)
@@ -79,7 +79,7 @@ def top_k_of_each(
             yield from zip(positions, lists, strict=True)
 
 
-def themselves(rows: CSR, queries: Integers | None) -> CSR:
+def exclude_self(rows: CSR, queries: Integers | None) -> CSR:
     """An exclusion list that keeps each query off its own results."""
     queries = np.arange(len(rows)) if queries is None else queries
     return CSR(np.arange(len(queries) + 1), queries.astype(np.int32), None, len(rows))

@@ -36,33 +36,33 @@ NORMALIZATIONS = {"log": "sign(r) * ln(1 + abs(r))", "centered": "r - user_mean"
 _BATCH = 1 << 16  # entries worked out at once, so that intermediate results stay in the cache
 
 
-class Whole(NamedTuple):
+class LogTotals(NamedTuple):
     """Statistics of the whole log, for weighting a partition that has only some of its users."""
 
     objects: int
     by_item: Totals
 
 
-def normalized(rows: CSR, how: str | None, are_users: bool, whole: Whole | None = None) -> CSR:
+def normalized(rows: CSR, how: str | None, are_users: bool, whole: LogTotals | None = None) -> CSR:
     return (
         rows if how is None else _apply_weight(rows, NORMALIZATIONS[how], {}, are_users, whole)[0]
     )
 
 
-def needs_weighing(measure: Measure) -> bool:
+def needs_weighting(measure: Measure) -> bool:
     """Whether the measure has values to replace, or to check."""
     return measure.weight != "r" or measure.needs_nonnegative
 
 
-def weighed(
+def weighted(
     rows: CSR,
     measure: Measure,
     parameters: Mapping[str, float],
     are_users: bool,
-    whole: Whole | None = None,
+    whole: LogTotals | None = None,
 ) -> tuple[CSR, bool]:
     """The rows with the measure's weights as values, and whether the column alone sets those."""
-    if not needs_weighing(measure):
+    if not needs_weighting(measure):
         return rows, False
     if measure.needs_nonnegative and rows.values is not None and rows.values.min(initial=0) < 0:
         raise InputError(
@@ -79,7 +79,11 @@ def weighed(
 
 
 def _apply_weight(
-    rows: CSR, formula: str, parameters: Mapping[str, float], are_users: bool, whole: Whole | None
+    rows: CSR,
+    formula: str,
+    parameters: Mapping[str, float],
+    are_users: bool,
+    whole: LogTotals | None,
 ) -> tuple[CSR, bool]:
     if formula == "r":
         return rows, False

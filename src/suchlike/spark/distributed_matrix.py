@@ -13,7 +13,7 @@ from suchlike.core.csr import CSR, Integers
 from suchlike.measures import InteractionMatrix, MeasureConfig
 from suchlike.measures.scopes import values_as
 from suchlike.measures.totals import Grouped, Totals
-from suchlike.measures.weights import Whole, needs_weighing, normalized, weighed
+from suchlike.measures.weights import LogTotals, needs_weighting, normalized, weighted
 from suchlike.spark.log import Log
 from suchlike.spark.merged import MergedShard
 from suchlike.spark.shuffle import kept, pooled
@@ -87,14 +87,14 @@ class DistributedMatrix:
         are_users = self.are_users
         return self._changed(lambda rows, whole: (normalized(rows, how, are_users, whole), False))
 
-    def weighed(self, similarity: MeasureConfig) -> "DistributedMatrix":
+    def weighted(self, similarity: MeasureConfig) -> "DistributedMatrix":
         measure, params, are_users = similarity.declaration, similarity.params, self.are_users
-        if not needs_weighing(measure):
+        if not needs_weighting(measure):
             return self
-        return self._changed(lambda rows, whole: weighed(rows, measure, params, are_users, whole))
+        return self._changed(lambda rows, whole: weighted(rows, measure, params, are_users, whole))
 
-    def _changed(self, change: Callable[[CSR, Whole], tuple[CSR, bool]]) -> "DistributedMatrix":
-        whole = self.parts.context.broadcast(Whole(self.shape[0], self.by_item))
+    def _changed(self, change: Callable[[CSR, LogTotals], tuple[CSR, bool]]) -> "DistributedMatrix":
+        whole = self.parts.context.broadcast(LogTotals(self.shape[0], self.by_item))
 
         def apply(part: Part) -> Part:
             rows, by_column = change(part.rows, whole.value)

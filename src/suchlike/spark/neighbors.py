@@ -16,7 +16,7 @@ from suchlike.engine import Search, Sum
 from suchlike.engine.lists import rerank
 from suchlike.engine.postings import transpose
 from suchlike.measures import MeasureConfig, mutual
-from suchlike.measures.summed import themselves
+from suchlike.measures.summed import exclude_self
 from suchlike.measures.vocabulary import scope_of, span_of
 from suchlike.spark.blocks import Block, in_blocks
 from suchlike.spark.distributed_matrix import DistributedMatrix
@@ -32,7 +32,7 @@ class _Job(NamedTuple):
 
 
 def nearest(spread: DistributedMatrix, similarity: MeasureConfig, k: int) -> "RDD[Ranked]":
-    spread = spread.normalized(similarity.normalize).weighed(similarity)
+    spread = spread.normalized(similarity.normalize).weighted(similarity)
     depth = max(k, mutual.DEPTH) if similarity.mutual else k
     depth = min(depth, spread.shape[0])
     span = np.nan
@@ -67,7 +67,7 @@ def _among_all(job: _Job, queries: Block, others: Iterator[Block]) -> Ranked:
             by_column=queries.by_column,
         )
         score = similarity.score(scope, count, people, not (x.sizes().all() and y.sizes().all()))
-        exclude = themselves(x, None) if is_own else None
+        exclude = exclude_self(x, None) if is_own else None
         lists = Search(x, y, [score]).top_k(job.k, exclude=exclude, threads=cores())[0]
         return Ranked.of(queries.labels, candidates.labels, lists)
 
