@@ -156,3 +156,12 @@ def test_a_reply_that_trickles_is_cut_off_and_its_host_given_up(monkeypatch, sta
     late = "no full reply within 0.1 s"
     given_up, ran_out = f"{late}, so the host was given up", "the time for all downloads ran out"
     assert causes == [late, given_up, late, ran_out]
+
+
+def test_time_spent_on_other_links_does_not_count_against_a_host():
+    host, now = download._Host(), time.monotonic()
+    for _ in range(8):  # as many threads time out together
+        host.failed(TimeoutError(), now - download.REQUEST_SECONDS)
+    host.resume_at -= 3600
+    host.wait()
+    assert host.lost_seconds < download.HOST_SECONDS

@@ -10,13 +10,12 @@ from dataclasses import dataclass, field
 from email.utils import mktime_tz, parsedate_tz
 from http.client import HTTPException, InvalidURL, responses
 from importlib.metadata import version
-from math import inf
 from urllib.error import HTTPError, URLError
 from urllib.parse import quote, urlsplit
 from urllib.request import Request, urlopen
 
 REQUEST_SECONDS = 20.0  # for one request, from looking up its host to its last byte
-HOST_SECONDS = 60.0  # a host that delivers nothing for so long is given up
+HOST_SECONDS = 70.0  # of waiting for a host in vain; Retry-After often asks for 60
 SECONDS_PER_LINK = 1.0  # all downloads together get this much, on top of HOST_SECONDS
 _ATTEMPTS = 5
 _BUSY = (429, 503)
@@ -29,10 +28,22 @@ class DownloadError(Exception):
 
 @dataclass
 class _Host:
-    resume_at: float = 0.0  # as its Retry-After asked
-    failing_since: float = inf
+    resume_at: float = 0.0  # the end of its last failure, and of the pause that it asked for
+    lost_seconds: float = 0.0  # in timeouts and pauses, since it last answered
     cause: str = ""  # of its last failure
     retrying: threading.Lock = field(default_factory=threading.Lock)
+
+    def failed(self, error: Exception, start: float, pause: float = 0.0) -> None:
+        end = max(self.resume_at, time.monotonic() + pause)
+        self.lost_seconds += end - max(start, self.resume_at)  # overlaps count once
+        self.resume_at, self.cause = end, _cause(error)
+
+    def wait(self) -> None:
+        while max(self.lost_seconds, pause := self.resume_at - time.monotonic()) <= HOST_SECONDS:
+            if pause <= 0:
+                return
+            time.sleep(pause)  # and look again, as the pause may have grown meanwhile
+        raise DownloadError(f"{self.cause}, so the host was given up")
 
 
 class Downloader:
@@ -60,21 +71,21 @@ class Downloader:
         for attempt in range(_ATTEMPTS):
             # Retries take turns, or the same thread might lose to the others every time.
             with host.retrying if attempt else nullcontext():
-                _wait_for(host)
+                host.wait()
                 start = time.monotonic()
                 try:
                     body = self._get_in_time(request)
-                except (HTTPError, TimeoutError) as error:
-                    if isinstance(error, HTTPError) and error.code not in _BUSY:
-                        host.failing_since = inf
-                        raise
-                    host.failing_since, host.cause = min(host.failing_since, start), _cause(error)
-                    if isinstance(error, TimeoutError):
+                except TimeoutError as error:
+                    host.failed(error, start)
+                    raise
+                except HTTPError as error:
+                    if error.code not in _BUSY:
+                        host.lost_seconds = 0
                         raise
                     pause = _retry_after(error.headers["Retry-After"] or "", 2**attempt / 8)
-                    host.resume_at = max(host.resume_at, time.monotonic() + pause)
+                    host.failed(error, start, pause)
                 else:
-                    host.failing_since = inf
+                    host.lost_seconds = 0
                     return body
         raise DownloadError(host.cause)
 
@@ -113,16 +124,6 @@ def _read(request: Request, deadline: float, max_bytes: int) -> bytes:
         if len(body) <= max_bytes and getattr(reply, "length", None):
             raise DownloadError("the reply was cut short")
     return bytes(body)
-
-
-def _wait_for(host: _Host) -> None:
-    while True:  # another thread may be told to wait longer meanwhile
-        now = time.monotonic()
-        if max(now, host.resume_at) - min(now, host.failing_since) > HOST_SECONDS:
-            raise DownloadError(f"{host.cause}, so the host was given up")
-        if now >= host.resume_at:
-            return
-        time.sleep(host.resume_at - now)
 
 
 def _retry_after(header: str, default: float) -> float:
