@@ -23,7 +23,7 @@ from suchlike.core.csr import CSR, running_total
 Hashes = NDArray[np.uint64]
 
 MAX_CHARACTERS = 20_000  # of one cell; the rest is not read
-_CHUNK_CHARACTERS = 1_000_000
+_CHUNK_CHARACTERS = 250_000  # counted at a time, which bounds the working memory
 _STEM = 6  # words that begin with the same six letters count as one, in place of a stemmer
 _MARKUP = re.compile(r"(?is)<(style|script)\b.*?(?:</\1>|$)|</?[a-z!][^<>]*>")
 _GAP, _LETTER, _UNSPACED = 0, 1, 2
@@ -51,16 +51,18 @@ def count_terms(cells: Sequence[Sequence[str]], unit: Unit, threads: int) -> tup
     parts = list(pool.each(lambda chunk: _count(cells[slice(*chunk)], unit), chunks, threads))
     if len(parts) == 1:
         return parts[0]
-    terms = np.sort(np.concatenate([own for _, own in parts]))
+    terms = np.sort(np.concatenate([vocabulary for _, vocabulary in parts]))
     terms = np.delete(terms, np.flatnonzero(terms[1:] == terms[:-1]))
-    columns = [terms.searchsorted(own).astype(np.int32)[rows.indices] for rows, own in parts]
+    columns = [
+        terms.searchsorted(vocabulary).astype(np.int32)[rows.indices] for rows, vocabulary in parts
+    ]
     sizes = np.concatenate([rows.sizes() for rows, _ in parts])
     counts = np.concatenate([rows.values_or_ones() for rows, _ in parts])
     return CSR.from_sizes(sizes, np.concatenate(columns), counts, len(terms)), terms
 
 
 def _count(cells: Sequence[Sequence[str]], unit: Unit) -> tuple[CSR, Hashes]:
-    texts = [_folded(text, unit) for cell in cells for text in cell]
+    texts = [_normalized(text, unit) for cell in cells for text in cell]
     points = np.frombuffer("".join(texts).encode("utf-32-le", "replace"), np.uint32)
     starts = running_total(np.array([len(text) for text in texts], np.int64))
     hashes, ends = np.empty(3 * len(points) + len(texts), np.uint64), np.zeros_like(starts)
@@ -77,7 +79,7 @@ def without_markup(text: str) -> str:
     return html.unescape(_MARKUP.sub(" ", text) if "<" in text else text)
 
 
-def _folded(text: str, unit: Unit) -> str:
+def _normalized(text: str, unit: Unit) -> str:
     text = text[:MAX_CHARACTERS]
     text = text if unit == Unit.WHOLE else without_markup(text)
     if not text.isascii():
