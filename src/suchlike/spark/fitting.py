@@ -35,7 +35,7 @@ from suchlike.spark.shuffle import kept
 from suchlike.spark.sources import open_source
 from suchlike.training import summary
 from suchlike.training.fit import nothing_counts
-from suchlike.training.keywords import gather_options
+from suchlike.training.keywords import gather_options, queried
 from suchlike.training.reading import split_layout
 from suchlike.training.tuning.choice import TuningResult, TuningTasks, choose, named_choice
 from suchlike.training.tuning.tasks import MAX_ENTRIES
@@ -53,7 +53,8 @@ def fit(
         catalog: For titles and rules. The driver reads it.
         **options: As for `suchlike.fit`.
     """
-    settings, catalog, labels = gather_options(options, catalog, None)
+    events, catalog, labels = queried(options, events, catalog=catalog, labels=None)
+    settings, catalog, labels = gather_options(options, catalog, labels)
     request = settings.request
     _check(request, labels)
     spark = (

@@ -21,6 +21,7 @@ from suchlike.data.formats.arrow import to_polars
 from suchlike.data.formats.files import File, find_files, refuse_versioned
 from suchlike.data.formats.frames import lazy_table
 from suchlike.data.layout import Layout
+from suchlike.data.queries import DatabaseQuery
 from suchlike.data.sources import PARQUET, check_columns, file_table
 from suchlike.data.table import BATCH_ROWS, LINE, SAMPLE_ROWS, Table, counted
 from suchlike.spark.shuffle import block_size, parts_for
@@ -42,6 +43,11 @@ def open_source(source: Any, layout: Layout, spark: SparkSession) -> Source:
     if isinstance(source, DataFrame):
         return _from_frame(source, layout, "the frame")
     given = list(source) if isinstance(source, (list, tuple)) else [source]
+    if any(isinstance(part, DatabaseQuery) for part in given):
+        raise InputError(
+            "Executors do not run --query. Leave out --spark, or pass suchlike.spark.fit a "
+            "DataFrame from spark.read.jdbc."
+        )
     if not given or not all(isinstance(path, (str, os.PathLike)) for path in given):
         raise InputError("On Spark, events are a Spark DataFrame, or the names of files.")
     names = list(map(str, given))

@@ -10,7 +10,6 @@ import sqlite3
 import weakref
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
-from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Any
@@ -89,12 +88,8 @@ def _postgres(url: Url, sql: str, action: str) -> Frames:
         cursor = connection.cursor()
         cursor.execute("SET LOCAL DateStyle = ISO")
         # Preparing gives the columns without running anything, and refuses a second statement.
-        prepared = connection.pgconn.prepare(b"", sql.encode())
-        result = prepared if prepared.error_message else connection.pgconn.describe_prepared(b"")
-        if result.error_message:
-            from psycopg.errors import error_from_result
-
-            raise error_from_result(result)
+        _check(connection.pgconn.prepare(b"", sql.encode()))
+        _check(result := connection.pgconn.describe_prepared(b""))
         if not result.nfields:
             raise _not_a_query(action)
         names = distinct_names((result.fname(i) or b"").decode() for i in range(result.nfields))
@@ -102,10 +97,35 @@ def _postgres(url: Url, sql: str, action: str) -> Frames:
         body = _TRAILING_SEMICOLON.sub("", sql)
         with cursor.copy(f"COPY ({body}\n) TO STDOUT (FORMAT csv)") as copy:
             yield (empty := pl.DataFrame(schema=dict.fromkeys(names, pl.String)))
-            lines = iter(copy)
-            while text := b"".join(islice(lines, _batch_rows(names))):
+            for text in _copied(copy, names):
                 frame = pl.read_csv(text, has_header=False, schema=empty.schema)
                 yield frame.with_columns(frame[name] == "t" for name in booleans)
+
+
+def _copied(copy: Any, columns: Sequence[str]) -> Iterator[bytes]:
+    """Batches of lines. Those that have arrived come straight from libpq, which is far faster."""
+    libpq, has_ended = copy.connection.pgconn, False
+    arrived = libpq.get_copy_data
+    while not has_ended:
+        text = bytearray()
+        for _ in range(_batch_rows(columns)):
+            size, line = arrived(True)
+            if size == 0:
+                line = copy.read()  # which waits in a way that Ctrl-C can interrupt
+            if has_ended := not line:
+                break
+            text += line
+        while has_ended and (outcome := libpq.get_result()) is not None:
+            _check(outcome)  # a query can fail after some of its rows
+        if text:
+            yield bytes(text)
+
+
+def _check(result: Any) -> None:
+    from psycopg.errors import error_from_result
+
+    if result.error_message:
+        raise error_from_result(result)
 
 
 def _mysql(url: Url, sql: str, action: str) -> Frames:
