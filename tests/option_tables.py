@@ -4,12 +4,12 @@ import re
 from pathlib import Path
 
 from suchlike.core.options import declared
-from suchlike.data import layout
+from suchlike.data import layout, queries
 from suchlike.model import options
 from suchlike.model.rules import rules
 
 PAGES = [Path(__file__).parents[1] / "docs" / name for name in ("command.md", "rules.md")]
-GROUPS = vars(layout) | vars(options) | vars(rules)
+GROUPS = vars(layout) | vars(queries) | vars(options) | vars(rules)
 
 
 def table(keywords: type) -> str:

@@ -6,6 +6,7 @@ import pytest
 from suchlike.core.errors import InputError
 from suchlike.core.options import declared
 from suchlike.data.layout import CatalogLayout, LabelsLayout, Layout, LayoutKeywords
+from suchlike.data.queries import QueryKeywords
 from suchlike.model.options import FitKeywords, FitOptions, SignalKeywords
 from suchlike.model.rules.rules import Rules, StoredRuleKeywords
 from suchlike.training.keywords import read_options
@@ -19,7 +20,8 @@ def names(values, prefix=""):
 def test_each_declaration_has_a_place_for_its_value():
     layouts = names(Layout) | names(CatalogLayout, "catalog_") | names(LabelsLayout, "labels_")
     assert layouts == declared(LayoutKeywords).keys()
-    assert (names(FitOptions) | layouts) ^ declared(FitKeywords).keys() == {"layout", "config"}
+    not_recorded = {"config", *declared(QueryKeywords)}
+    assert names(FitOptions) - {"layout"} | layouts == declared(FitKeywords).keys() - not_recorded
     assert names(Rules) == declared(StoredRuleKeywords).keys()
 
 

@@ -53,7 +53,7 @@ def test_answers_equal_those_in_python(server, loaded, given):
 
 
 def test_every_rule_is_offered_or_withheld_on_purpose():
-    withheld = {"allow_file", "exclude_file", "pins"}
+    withheld = {"allow_file", "exclude_file", "pins", "scheduled"}
     assert set(schemas.RuleParams.__struct_fields__) == {f.name for f in fields(Rules)} - withheld
 
 

@@ -47,8 +47,11 @@ def _titled(contents: "Contents", title: str) -> list[str]:
 
 def note_unknown_values(model: "Model", rules: Mapping[str, Any]) -> None:
     if "only" in rules:
-        for line in model.contents.facets.unknown_values(rules["only"]):
-            say(line)
+        from suchlike.data.conditions import Condition
+
+        for condition in map(Condition.parse, rules["only"]):
+            for line in condition.unmatched(model.contents.facets[condition.column]):
+                say(line)
 
 
 def note_empty_lists(

@@ -12,7 +12,7 @@ from suchlike import progress
 from suchlike.content import prior
 from suchlike.content.encoder import Context
 from suchlike.content.images import ImageSource
-from suchlike.content.kinds import ColumnSpec, infer, parse_choice, sample_of
+from suchlike.content.kinds import ColumnSpec, infer, parse_choice
 from suchlike.content.registry import ENCODERS, TAG_OF_KIND, TEXT_MODEL_TAG, Kind
 from suchlike.content.signals import CatalogSignals, ColumnSignal, check_column, joined
 from suchlike.core.compiled import pool
@@ -110,7 +110,7 @@ def kinds_of(catalog: Catalog, kinds: Mapping[str, str]) -> dict[str, ColumnSpec
         )
     return {
         cells.name: asked.get(cells.name)
-        or _detect(sample_of(cells))
+        or _detect(values.sample_of(cells))
         or infer(cells, is_id=_same(cells, catalog.items), is_title=_same(cells, catalog.titles))
         for cells in catalog.table
     }

@@ -22,12 +22,13 @@ from suchlike.content.kinds import ColumnSpec
 from suchlike.content.registry import Kind
 from suchlike.core.csr import CSR, Floats, Integers
 from suchlike.data import values
+from suchlike.data.separators import path_separator
 from suchlike.measures import lin
 
 
 def _cell_format(cells: pl.Series, spec: ColumnSpec) -> dict[str, Any]:
     """How this column writes its values, so that a single record is read as it was."""
-    sample = values.as_text(kinds.sample_of(cells))
+    sample = values.as_text(values.sample_of(cells))
     if spec.kind == Kind.DATE:
         return {"formats": values.date_formats(sample)}
     if spec.kind == Kind.ORDINAL and (levels := spec.levels or kinds.known_scale(sample)):
@@ -189,8 +190,8 @@ class PathEncoder(_LinEncoder):
 
     @classmethod
     def fit(cls, cells: pl.Series, spec: ColumnSpec, context: Context) -> Self:
-        sample = values.as_text(kinds.sample_of(cells)).drop_nulls()
-        mark = kinds.path_separator(sample) or kinds.path_separator(sample, sure=True)
+        sample = values.as_text(values.sample_of(cells)).drop_nulls()
+        mark = path_separator(sample) or path_separator(sample, sure=True)
         return cls._of(cells, {"separator": mark or ">"})
 
     def _values(self, cells: pl.Series) -> list[Any]:

@@ -7,7 +7,6 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from suchlike.content import kinds
 from suchlike.content.encoder import (
     MAX_SHARING,
     ColumnEncoder,
@@ -22,6 +21,7 @@ from suchlike.content.registry import Kind
 from suchlike.content.tokens import Unit, count_terms
 from suchlike.core.csr import CSR, Integers, running_total
 from suchlike.data import values
+from suchlike.data.separators import tag_separator
 from suchlike.engine import Score, Sum, top_products
 from suchlike.engine.pairs import score_pairs
 from suchlike.engine.postings import transpose
@@ -40,8 +40,8 @@ class TfidfEncoder(ColumnEncoder[CSR]):
     def fit(cls, cells: pl.Series, spec: ColumnSpec, context: Context) -> Self:
         separator = None
         if spec.kind == Kind.TAGS and cells.dtype in (pl.String, pl.Categorical):
-            sample = kinds.sample_of(cells).cast(pl.String)
-            separator = kinds.tag_separator(sample) or kinds.tag_separator(sample, sure=True)
+            sample = values.sample_of(cells).cast(pl.String)
+            separator = tag_separator(sample, sure=True)
         unit = _UNITS.get(spec.kind, Unit.WHOLE)
         counts, terms = count_terms(values.as_lists(cells, separator), unit, context.threads)
         arrays: dict[str, NDArray[Any]] = {

@@ -7,7 +7,6 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from suchlike.content import kinds
 from suchlike.content.encoder import ColumnEncoder, Context, Mask, Scores, in_batches, in_pieces
 from suchlike.content.kinds import ColumnSpec
 from suchlike.content.registry import LANES, Kind
@@ -51,7 +50,7 @@ class VectorEncoder(ColumnEncoder[Matrix]):
 
     @classmethod
     def fit(cls, cells: pl.Series, spec: ColumnSpec, context: Context) -> Self:
-        width = _usual_width(values.number_lists(kinds.sample_of(cells)))
+        width = _usual_width(values.number_lists(values.sample_of(cells)))
         metadata = {"width": max(width, 1), "roots": spec.kind == Kind.HISTOGRAM}
         return cls._of(cls(metadata, {})._read(cells, context), metadata, context, centred=False)
 

@@ -254,10 +254,21 @@ def _parse(text: pl.Series, dates: Sequence[str]) -> pl.Series:
     times = _by_patterns(text, dates)
     if times.null_count() == text.null_count():
         return times
-    respelt = text
+    usual = respelt(text)
+    return times if usual.equals(text) else times.fill_null(_by_patterns(usual, dates))
+
+
+def respelt(text: pl.Series) -> pl.Series:
+    """With rare spellings of dates and times turned into those that the patterns read."""
     for spelling, usual in _RESPELLINGS.items():
-        respelt = respelt.str.replace(spelling, usual)
-    return times if respelt.equals(text) else times.fill_null(_by_patterns(respelt, dates))
+        text = text.str.replace(spelling, usual)
+    return text
+
+
+def from_recent_numbers(numbers: NDArray[np.float64]) -> NDArray[np.float64]:
+    """The times of numbers that are recent dates in some unit, and NaN for the others."""
+    is_in = [(unit.recent[0] <= numbers) & (numbers <= unit.recent[1]) for unit in _UNITS]
+    return np.select(is_in, [(numbers - unit.origin) * unit.length for unit in _UNITS], np.nan)
 
 
 def _by_patterns(text: pl.Series, dates: Sequence[str]) -> pl.Series:

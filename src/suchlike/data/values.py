@@ -10,8 +10,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from suchlike.data import DAY
-from suchlike.data.cells import SPELLINGS
-from suchlike.data.times import CLEAR_DATES, COMPACT, DAY_FIRST, MONTH_FIRST, YEAR_1000
+from suchlike.data.numbers import Amounts, other_mark
+from suchlike.data.times import CLEAR_DATES, COMPACT, DAY_FIRST, MONTH_FIRST, YEAR_1000, respelt
 
 _NO_VALUE = frozenset(
     ["", "-", "--", "?", "n/a", "#n/a", "nan", "null", "none", "unknown", "\\n", "[]", "{}"]
@@ -19,14 +19,17 @@ _NO_VALUE = frozenset(
 _DEEPEST = 32  # lists within lists; anything deeper counts as missing
 _NONE_LISTED = re.compile(r"\(no \w+( \w+)?\)")
 _QUOTED = re.compile(r"""'((?:[^'\\]|\\.)*)'|"((?:[^"\\]|\\.)*)"|([^\s,'"][^,]*)""")
-_CURRENCY = r"\p{Sc}|(?:US|CA|AU|NZ|HK|[ACR])\$|(?:EUR|USD|GBP|CHF|SEK|NOK|DKK|PLN|JPY|CNY|kr\.?)"
-_AMOUNT = (
-    rf"^(?:{_CURRENCY})? ?([-+]?[.,]?\d[\d.,' ]*(?:[eE][-+]?\d+)?)(?:[.,]-+)?"
-    r" ?(\p{Sc}|[%+]|\pL{1,7}\.?)?$"
+# Sizes of one column often come in several units. These are grams, metres, litres and megabytes.
+_QUANTITIES: tuple[dict[str, float], ...] = (
+    {"mg": 1e-3, "g": 1, "kg": 1e3, "lb": 453.6, "lbs": 453.6, "oz": 28.35},
+    {"mm": 1e-3, "cm": 1e-2, "m": 1, "km": 1e3},
+    {"ml": 1e-3, "cl": 1e-2, "l": 1},
+    {"k": 1e-3, "kb": 1e-3, "m": 1, "mb": 1, "gb": 1e3, "tb": 1e6},
 )
-# Sizes of one column often come in several units.
-_UNITS = {"mg": 1e-3, "kg": 1e3, "mm": 1e-3, "cm": 1e-2, "km": 1e3, "ml": 1e-3, "cl": 1e-2}
-_UNITS |= {"kb": 1e-3, "gb": 1e3, "tb": 1e6, "k": 1e-3, "lb": 453.6, "lbs": 453.6, "oz": 28.35}
+_UNITS: dict[str, float] = {
+    unit: size for quantity in _QUANTITIES for unit, size in quantity.items()
+}
+_SAMPLE = 2000
 _CLOCK = r"(?:T|,? )\d\d?:\d\d.*$"
 
 
@@ -92,43 +95,77 @@ def _written_list(text: str) -> Any:
 
 
 def as_text(cells: pl.Series) -> pl.Series:
+    """Each cell's values as one text, or null."""
+    if cells.dtype != pl.String:
+        return _joined(cells)
+    text = cells.str.strip_chars()
+    # Only the few cells that may be lists or blanks take the slow way.
+    rows = (text.str.contains(r"^[\[{(]") | text.str.to_lowercase().is_in(_NO_VALUE)).arg_true()
+    return text.scatter(rows, _joined(text[rows])) if len(rows) else text
+
+
+def _joined(cells: pl.Series) -> pl.Series:
     texts = [", ".join(values) or None for values in as_lists(cells)]
     return pl.Series(cells.name, texts, pl.String)
 
 
-def amounts_and_units(text: pl.Series) -> tuple[pl.Series, pl.Series]:
-    """The parts of cells such as $1,299.00, 12,50 € and 1.5 kg."""
-    text = text.str.normalize("NFKC").str.replace("\N{MINUS SIGN}", "-")
-    digits, units = text.str.extract_groups(_AMOUNT).struct.unnest()
-    return digits.str.replace_all(r"[ '](\d{3})", "$1").str.strip_chars(), units.str.to_lowercase()
+def sample_of(cells: pl.Series) -> pl.Series:
+    """Filled cells, from all over the column."""
+    cells = cells.drop_nulls()
+    if isinstance(cells.dtype, pl.List):
+        cells = cells.filter(cells.list.len() > 0)
+    return cells.gather_every(len(cells) // _SAMPLE + 1)
+
+
+def share(holds: pl.Series) -> float:
+    """The share of cells that are true."""
+    return float(holds.sum()) / max(len(holds), 1)
 
 
 def decimal_mark(text: pl.Series) -> str:
-    digits, _ = amounts_and_units(text)
-    return max(".,", key=lambda mark: digits.str.contains(SPELLINGS[mark]).sum())
+    votes = Amounts.of(text).votes()
+    return max(votes, key=votes.__getitem__)
 
 
 def as_numbers(cells: pl.Series, decimal: str) -> NDArray[np.float64]:
+    """A cell that does not fit the column's decimal mark is read with the other."""
     if cells.dtype.is_numeric() or cells.dtype == pl.Boolean:
         numbers = cells.cast(pl.Float64).to_numpy()
     else:
-        digits, units = amounts_and_units(as_text(cells))
-        read = pl.Series(dtype=pl.Float64).clear(len(cells))
-        for mark in (decimal, _other(decimal)):
-            plain = digits.str.replace_all(_other(mark), "", literal=True).str.replace(",", ".")
-            fits = digits.str.contains(SPELLINGS[mark]).fill_null(False)
-            read = read.fill_null(plain.cast(pl.Float64, strict=False).set(~fits, None))
-        numbers = read.to_numpy() * np.array([_UNITS.get(unit, 1) for unit in units.to_list()])
+        amounts = Amounts.of(as_text(cells))
+        read = amounts.numbers(decimal).fill_null(amounts.numbers(other_mark(decimal)))
+        sizes = amounts.units.replace_strict(_UNITS, default=1, return_dtype=pl.Float64)
+        numbers = (read * sizes).to_numpy()
     return np.where(np.abs(numbers) < 1e100, numbers, np.nan)
 
 
-def _other(mark: str) -> str:
-    return "," if mark == "." else "."
+def unit_size(unit: str | None) -> float:
+    return _UNITS.get(unit or "", 1)
+
+
+def are_one_quantity(units: pl.Series) -> bool:
+    """Whether amounts in these units can be compared, as grams and kilograms can."""
+    named = set(units.drop_nulls())
+    return len(named) < 2 or any(named <= quantity.keys() for quantity in _QUANTITIES)
+
+
+def are_numbers(text: pl.Series) -> bool:
+    """Whether most cells are, with few different signs and units."""
+    _, signs, units = Amounts.of(text)
+    is_read = pl.Series(np.isfinite(as_numbers(text, decimal_mark(text))))
+    return share(is_read) >= 0.8 and max(signs.n_unique(), units.n_unique()) <= 6
+
+
+def are_dates(text: pl.Series) -> bool:
+    """Whether nearly all cells are."""
+    if share(text.str.len_bytes() < 40) < 0.9 or share(text.str.contains(r"\d")) < 0.9:
+        return False
+    return bool(np.isfinite(as_days(text.head(200), date_formats(text.head(200)))).mean() >= 0.9)
 
 
 def date_formats(text: pl.Series) -> list[str]:
     """The formats that a column uses, the most used first, so that it settles 01/02/2024."""
-    dates = text.str.replace(_CLOCK, "").unique()
+    dates = _without_clock(text.unique()).unique()
     formats = [*CLEAR_DATES, *DAY_FIRST, *MONTH_FIRST, COMPACT[0], "%Y-%m", "%B %Y"]
     counts = {format: np.isfinite(_days(dates, format)).sum() for format in formats}
     return sorted((format for format in formats if counts[format]), key=lambda f: -counts[f])
@@ -136,10 +173,14 @@ def date_formats(text: pl.Series) -> list[str]:
 
 def as_days(cells: pl.Series, formats: Sequence[str]) -> NDArray[np.float64]:
     """Days since 1970."""
-    dates, days = as_text(cells).str.replace(_CLOCK, ""), np.full(len(cells), np.nan)
+    dates, days = _without_clock(as_text(cells)), np.full(len(cells), np.nan)
     for format in dict.fromkeys([*formats, "%Y-%m-%d"]):
         days = np.where(np.isnan(days), _days(dates, format), days)
     return days
+
+
+def _without_clock(text: pl.Series) -> pl.Series:
+    return respelt(text).str.replace(_CLOCK, "")
 
 
 def _days(dates: pl.Series, format: str) -> NDArray[np.float64]:

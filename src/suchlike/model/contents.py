@@ -17,7 +17,7 @@ from suchlike.model.stored_rows import StoredRows
 if TYPE_CHECKING:
     from suchlike.data import Catalog
     from suchlike.data.dataset import Dataset
-    from suchlike.model.rules.facets import Facets
+    from suchlike.data.facets import Facets
     from suchlike.model.scorers import Scorers
 
 
@@ -59,6 +59,10 @@ class Contents:
     @cached_property
     def popularity(self) -> NDArray[np.int64]:
         return self.arrays["popularity"][:].astype(np.int64)
+
+    @property
+    def last_sold(self) -> NDArray[np.int64] | None:
+        return self.arrays["last_sold"][:] if "last_sold" in self.arrays else None
 
     @cached_property
     def most_popular(self) -> NDArray[np.intp]:
@@ -116,12 +120,15 @@ class Contents:
         import polars as pl
 
         from suchlike.data.dataset import UNKNOWN, positions
-        from suchlike.model.rules.facets import Facets
+        from suchlike.data.facets import Facets
 
         if (catalog := self.catalog) is None:
             raise InputError("Rules on columns need a catalogue. Fit the model with --catalog.")
         rows = pl.Series(positions(self.items.texts.to_series(), catalog.items))
-        return Facets(catalog.table.select(pl.all().gather(rows.replace(UNKNOWN, None))))
+        return Facets(
+            catalog.table.select(pl.all().gather(rows.replace(UNKNOWN, None))),
+            self.facts["request"]["kinds"],
+        )
 
     @cached_property
     def scorers(self) -> "Scorers":

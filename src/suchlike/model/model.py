@@ -35,7 +35,7 @@ class Model:
 
     def __init__(self, archive: Archive) -> None:
         self.contents = Contents(archive)  # for the other packages; no part of the interface
-        self._planner = RuleCompiler(self.contents)
+        self._planner = RuleCompiler(self.contents, self.contents.facts["rules"])
 
     def __reduce__(self) -> tuple[type[Self], tuple[Archive]]:
         return type(self), (self.contents.archive,)
@@ -98,6 +98,10 @@ class Model:
     def plan(self, rules: Mapping[str, Any]) -> CompiledRules:
         """For the other packages: the model's rules and these, checked against its items."""
         return self._planner.plan(rules)
+
+    def check_rules(self, rules: Mapping[str, Any]) -> None:
+        """For the other packages: refuse any fault in rules to record, even an unknown id."""
+        self._planner.check(rules)
 
     def _noted(
         self, listed: RankedList, why: list[Reason] | None, fallback: bool = False

@@ -19,7 +19,7 @@ from suchlike.model.assembly import Results, Settings, assemble
 from suchlike.model.evidence import signal_of_column
 from suchlike.model.options import FitOptions
 from suchlike.training import learning, summary
-from suchlike.training.keywords import gather_options
+from suchlike.training.keywords import gather_options, queried
 from suchlike.training.reading import read_dataset
 from suchlike.training.report import check_report_destination, write_report
 from suchlike.training.tuning.choice import TuningResult, TuningTasks, choose
@@ -48,10 +48,11 @@ def fit(
     threads = thread_count(threads)
     if report is not None:
         check_report_destination(Path(report))
+    events, catalog, labels = queried(options, events, catalog=catalog, labels=labels)
     settings, catalog, labels = gather_options(options, catalog, labels)
     inputs = read_dataset(events, catalog, labels, settings.layout)
     model = fit_dataset(inputs, settings, threads)
-    model.plan(settings.rules)  # as a query's, in which an unknown id is an error
+    model.check_rules(settings.rules)
     if report is not None:
         facts = model.contents.facts
         write_report(

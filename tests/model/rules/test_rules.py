@@ -1,15 +1,17 @@
 import json
 import os
 from collections import Counter
+from datetime import datetime
 
 import numpy as np
 import polars as pl
 import pytest
 
 import suchlike
+from suchlike.data.facets import Facet
 from suchlike.measures import mutual
 from suchlike.model.config import read_config
-from suchlike.model.rules.facets import Facet
+from suchlike.model.rules import compiler
 
 CATALOG = pl.DataFrame(
     {
@@ -288,3 +290,77 @@ def test_recommendations_fill_under_rules_with_no_mask_and_from_the_catalogue(st
     model = suchlike.update(store_model, catalog=new_app)
     assert ids(model.recommend("u7", allow=["new"])) == "new"
     assert "0250" in [match.id for match in model.recommend(items=["0042", "new"])]
+
+
+@pytest.mark.parametrize(
+    ("rules", "expected"),
+    [
+        ({"exclude": ["new", "B", "new"]}, "CDE"),
+        ({"allow": ["new", "C"], "exclude": "new"}, "C"),
+        ({"pin": ["new", "E"]}, "EBCD"),
+        ({"boost": {"new": 2}}, "BCDE"),
+    ],
+)
+def test_a_new_id_is_passed_over_and_named(shop, rules, expected):
+    assert ids(shop.similar("A", **rules)) == expected
+    assert shop.plan(rules).unknown == ("new",)
+    assert shop.plan({"exclude": "B"}).unknown == ()
+
+
+@pytest.mark.parametrize("rule", ["exclude", "allow", "pin"])
+def test_a_misspelt_id_is_no_new_one(shop, rule):
+    with pytest.raises(suchlike.InputError, match="Did you mean 'B'"):
+        shop.similar("A", **{rule: "b"})
+
+
+def test_tags_and_paths_in_a_csv_catalogue(ratings, write_log, tmp_path):
+    (path := tmp_path / "products.csv").write_text(
+        'item,tags,aisle,line\nA,"oak, offer",Home > Tea,"Mug, tall"\n'
+        'B,"tin, offer",Home > Tea,"Pot, tall"\nC,offer,Home,"Mug, tall"\n'
+        'D,"wax, new",Home > Light,"Pot, low"\nE,"oak, new",Yard > Tools,"Mug, low"\n'
+    )
+    model = suchlike.fit(write_log(ratings), catalog=path, measure="cosine")
+    assert ids(model.similar("A", only="tags!=offer")) == "DE"
+    assert ids(model.similar("A", same="tags")) == "BCE"
+    assert ids(model.similar("A", only="aisle=Home")) == "BCD"
+    assert ids(model.similar("A", same="aisle")) == "B"
+    assert ids(model.similar("A", collapse="line")) == "BDE"
+    assert ids(model.similar("A", boost="line~LOW=99")) == "DEBC"
+
+
+def test_scheduled_rules_hold_between_their_dates(ratings, write_log, tmp_path, monkeypatch):
+    def clock(moment):
+        monkeypatch.setattr(compiler, "time", datetime.fromisoformat(moment).timestamp)
+
+    (config := tmp_path / "shop.toml").write_text(
+        '[[rules.scheduled]]\nfrom = 2030-11-27\nuntil = 2030-11-30\npin = "E"\n'
+        '[[rules.scheduled]]\nuntil = 2030-11-27T09:00:00+01:00\nexclude = "B"\n'
+    )
+    clock("2030-01-01T00:00Z")
+    suchlike.fit(write_log(ratings), measure="cosine", config=config).save(tmp_path / "m")
+    model = suchlike.load(tmp_path / "m")
+    for moment, expected in {
+        "2030-11-26T23:59Z": "CDE",
+        "2030-11-27T00:00Z": "ECD",
+        "2030-11-27T08:00Z": "EBCD",
+        "2030-11-30T23:59Z": "EBCD",
+        "2030-12-01T00:00Z": "BCDE",
+    }.items():
+        clock(moment)
+        assert ids(model.similar("A")) == expected
+
+
+@pytest.mark.parametrize(
+    ("table", "message"),
+    [
+        ({"pin": "B"}, "need a date"),
+        ({"from": "27/11/2030"}, "from must be a date"),
+        ({"from": "2030-11-27", "until": "2030-11-26"}, "never hold"),
+        ({"from": "2999-01-01", "pin": "new"}, "no item 'new'"),
+        ({"from": "2999-01-01", "same": "brand"}, "need a catalogue"),
+        ("2030-11-27", "scheduled must be"),
+    ],
+)
+def test_a_fault_in_scheduled_rules_stops_the_fit(ratings, write_log, table, message):
+    with pytest.raises(suchlike.InputError, match=message):
+        suchlike.fit(write_log(ratings), measure="cosine", rules={"scheduled": [table]})

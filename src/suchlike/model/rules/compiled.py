@@ -14,7 +14,7 @@ from suchlike.core.csr import Floats, Integers
 from suchlike.core.errors import InputError
 
 if TYPE_CHECKING:
-    from suchlike.model.rules.facets import Facet
+    from suchlike.data.facets import Facet
 
 Mask = NDArray[np.bool_]
 _Ranked = Iterator[tuple[int, float]]  # items with their scores, best first
@@ -43,12 +43,13 @@ class CompiledRules:
     pins: list[int] = field(default_factory=list)
     pins_of: dict[int, list[int]] = field(default_factory=dict)
     bought_again: bool = False
+    unknown: tuple[str, ...] = ()  # ids that a query's rules name and the model lacks
     largest_boost: np.float32 = field(init=False)
 
     def __post_init__(self) -> None:
         vars(self)["largest_boost"] = np.float32(1) if self.boosts is None else self.boosts.max()
         for facet in self.same:
-            if facet in self.different + self.variants:
+            if any(facet.name == other.name for other in self.different + self.variants):
                 raise InputError(f"No result can have the same {facet.name} and a different one.")
 
     @property
@@ -75,8 +76,9 @@ class CompiledRules:
         pins_of = [plan.pins_of for plan in plans if plan.pins_of]
         joined = {
             name: sum((getattr(plan, name) for plan in others), getattr(self, name))
-            for name in ("same", "different", "variants", "caps", "pins")
+            for name in ("same", "different", "variants", "caps", "pins", "unknown")
         }
+        joined["unknown"] = tuple(dict.fromkeys(joined["unknown"]))
         return type(self)(
             size=self.size,
             allowed=all_of(plan.allowed for plan in plans),
@@ -87,9 +89,11 @@ class CompiledRules:
             **joined,
         )
 
-    def without(self, items: Iterable[int]) -> Self:
+    def without(self, items: Iterable[int], unknown: Iterable[str] = ()) -> Self:
         plan = object.__new__(type(self))  # `replace` would take as long as the rest of a query
         vars(plan).update(vars(self), excluded=self.excluded.union(items))
+        if unknown:
+            vars(plan)["unknown"] = tuple(dict.fromkeys([*self.unknown, *unknown]))
         return plan
 
     def for_record(self, record: Mapping[str, Any]) -> Self:

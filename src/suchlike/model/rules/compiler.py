@@ -1,50 +1,77 @@
-"""Turns the rules of a model and of a query into one plan."""
+"""Compiles the rules of a model and of a query for that model's items."""
 
-from collections.abc import Callable, Container, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from time import time
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
+from numpy.typing import NDArray
 
 from suchlike.core.errors import InputError
 from suchlike.core.nonblocking import may_block
+from suchlike.core.storage.ids import Ids, as_texts
 from suchlike.core.storage.versions import version
 from suchlike.data import DAY
 from suchlike.model.config import read_config
-from suchlike.model.contents import Contents
-from suchlike.model.rules import CompiledRules, Rules
-from suchlike.model.rules.compiled import Mask, all_of, multiplied
+from suchlike.model.rules.compiled import CompiledRules, Mask, all_of, multiplied
+from suchlike.model.rules.rules import Rules
+from suchlike.model.rules.schedule import Period
 
 if TYPE_CHECKING:
-    from suchlike.model.rules.facets import Facets
+    from suchlike.data.facets import Facets
+
+_Find = Callable[[str], int | None]  # an item's number, or None for an id to pass over
+
+
+class Inventory(Protocol):
+    """What rules need to know of a model."""
+
+    @property
+    def size(self) -> int: ...
+
+    @property
+    def items(self) -> Ids: ...
+
+    @property
+    def facets(self) -> "Facets": ...
+
+    @property
+    def last_sold(self) -> NDArray[np.int64] | None: ...
 
 
 class _Layer:
-    """The rules from one source. Each has its own plan, so a query's do not redo the model's."""
+    """The rules from one source, compiled apart so that a query's do not redo the model's."""
 
-    def __init__(self, rules: Rules, compile: Callable[[Rules], CompiledRules]) -> None:
+    def __init__(
+        self, rules: Rules, compile: Callable[[Rules], CompiledRules], period: Period | None
+    ) -> None:
         self.files = rules.allow_file + rules.exclude_file
-        self._plan = lru_cache(1)(lambda _versions: compile(rules))
+        self.period = period
+        self._compiled = lru_cache(1)(lambda _versions: compile(rules))
 
-    def plan(self) -> CompiledRules:
+    def compiled(self) -> CompiledRules:
         # A file that has changed gives a new key, so stock takes effect at the next query.
-        return self._plan(tuple(map(version, self.files)))
+        return self._compiled(tuple(map(version, self.files)))
 
 
 class RuleCompiler:
-    def __init__(self, contents: Contents) -> None:
-        self._contents = contents
-        recorded = Rules.of(contents.facts["rules"])
-        self.has_rules = recorded != Rules()
+    """An id that the model lacks is passed over, since a shop's items are newer than its fit.
+
+    One that only misspells a known id, as 44 does 0044, is an error.
+    """
+
+    def __init__(self, inventory: Inventory, recorded: Mapping[str, Any]) -> None:
+        self._inventory = inventory
+        rules = Rules.of(recorded)
+        self.has_rules = rules != Rules()
         # A fit on part of the events may lack an item that the recorded rules name.
-        self._recorded = [_Layer(recorded, partial(self._compile, lenient=True))] * self.has_rules
-        self._given: Callable[..., _Layer] = lru_cache(32)(
-            lambda rules, columns: _Layer(rules, partial(self._compile, columns=columns))
-        )
+        self._recorded = self._layered(rules, recorded=True) if self.has_rules else []
+        self._given: Callable[..., list[_Layer]] = lru_cache(32)(self._layered)
         self._configured = lru_cache(8)(self._read_config)
         self._listed = lru_cache(8)(self._read_list)
-        self._together = lru_cache(32)(CompiledRules(size=contents.size).under)
+        self._together = lru_cache(32)(CompiledRules(size=inventory.size).under)
 
     def plan(
         self, given: Mapping[str, Any], columns: Container[str] | None = None
@@ -57,8 +84,24 @@ class RuleCompiler:
         # `exclude` changes with each request, while the other rules repeat and are remembered.
         rest = dict(given)
         excluded = rest.pop("exclude", None)
-        plan = self._together(*[layer.plan() for layer in self._layers(rest, columns)])
-        return plan if excluded is None else plan.without(self._contents.items.numbers(excluded))
+        plan = self._together(
+            *[
+                layer.compiled()
+                for layer in self._layers(rest, columns)
+                if layer.period is None or layer.period.holds(time())
+            ]
+        )
+        if excluded is None:
+            return plan
+        unknown: list[str] = []
+        return plan.without(_numbers(as_texts(excluded), self._find_unless_new, unknown), unknown)
+
+    def check(self, table: Mapping[str, Any]) -> None:
+        """Refuse any fault in rules that a model is to record, an unknown id included."""
+        rules = Rules.of(table)
+        to_come = [later for period, later in rules.scheduled if not period.is_over(time())]
+        for each in rules, *to_come:
+            self._inventory.items.numbers(self._compile(each).unknown)
 
     def files(self, given: Mapping[str, Any]) -> list[str]:
         """Those that the rules read."""
@@ -70,68 +113,99 @@ class RuleCompiler:
         layers, given = [*self._recorded], dict(given)
         config = given.pop("config", None)
         if given:
-            layers.append(self._given(Rules.of(given), columns))
+            layers += self._given(Rules.of(given), columns=columns)
         if config is not None:
-            layers.append(self._configured(str(config), version(str(config))))
+            layers += self._configured(str(config), version(str(config)))
         return layers
 
-    def _compile(
-        self, rules: Rules, lenient: bool = False, columns: Container[str] | None = None
-    ) -> CompiledRules:
-        def facets() -> "Facets":  # only on need, as it loads the catalogue
-            return contents.facets if columns is None else contents.facets.restricted_to(columns)
+    def _layered(self, rules: Rules, **options: Any) -> list[_Layer]:
+        compile = partial(self._compile, **options)
+        scheduled = [_Layer(each, compile, period) for period, each in rules.scheduled]
+        return [_Layer(rules, compile, None), *scheduled]
 
+    def _compile(
+        self, rules: Rules, recorded: bool = False, columns: Container[str] | None = None
+    ) -> CompiledRules:
         may_block()
-        contents, numbers = self._contents, partial(self._numbers, lenient=lenient)
+        size, items, unknown = self._inventory.size, self._inventory.items, list[str]()
+        find = items.find if recorded else self._find_unless_new
+        numbers = partial(_numbers, find=find, unknown=[] if recorded else unknown)
+
+        def facets() -> "Facets":  # only on need, as it loads the catalogue
+            every = self._inventory.facets
+            return every if columns is None else every.restricted_to(columns)
+
+        def meeting(texts: Iterable[str]) -> Mask:
+            from suchlike.data.conditions import Condition, meeting
+
+            return meeting(map(Condition.parse, texts), facets().__getitem__)
+
         masks = [self._listed(file, version(file), True) for file in rules.allow_file]
         masks += [~self._listed(file, version(file), False) for file in rules.exclude_file]
         if rules.allow is not None:
-            masks.append(np.zeros(contents.size, np.bool_))
+            masks.append(np.zeros(size, np.bool_))
             masks[-1][numbers(rules.allow)] = True
         if rules.sold_within is not None:
             masks.append(self._sold_within(rules.sold_within))
         if rules.only:
-            masks.append(facets().where(rules.only))
-        boosts = np.ones(contents.size * bool(rules.boost), np.float32)
+            masks.append(meeting(rules.only))
+        boosts = np.ones(size * bool(rules.boost), np.float32)
         for target, factor in rules.boost:
-            is_condition = contents.items.find(target) is None and set(target) & set("=<>")
-            chosen = facets().where((target,)) if is_condition else numbers((target,))
+            is_condition = items.find(target) is None and set(target) & set("=<>~")
+            chosen = meeting([target]) if is_condition else numbers([target])
             boosts[chosen] = multiplied(boosts[chosen], factor)
-        caps = (*rules.at_most, *((column, 1) for column in rules.collapse))
+        # A product's name is one value, though it may have commas as tags do.
+        variants = tuple(facets().read_as(column, "category") for column in rules.collapse)
+        caps = [(facets()[column], most) for column, most in rules.at_most]
         return CompiledRules(
-            size=contents.size,
+            size=size,
             excluded=frozenset(numbers(rules.exclude)),
             pins=numbers(rules.pin),
             bought_again=rules.bought_again,
             allowed=all_of(masks),
             boosts=boosts if rules.boost else None,
-            pins_of={item: numbers(pins) for id, pins in rules.pins for item in numbers((id,))},
+            pins_of={item: numbers(pins) for id, pins in rules.pins for item in numbers([id])},
             same=tuple(facets()[column] for column in rules.same),
             different=tuple(facets()[column] for column in rules.different),
-            variants=tuple(facets()[column] for column in rules.collapse),
-            caps=tuple((facets()[column], most) for column, most in caps),
+            variants=variants,
+            caps=(*caps, *((facet, 1) for facet in variants)),
+            unknown=tuple(unknown),
         )
 
-    def _numbers(self, ids: tuple[str, ...], lenient: bool) -> list[int]:
-        items = self._contents.items
-        return [n for n in map(items.find, ids) if n is not None] if lenient else items.numbers(ids)
+    def _find_unless_new(self, id: str) -> int | None:
+        items = self._inventory.items
+        if (number := items.find(id)) is not None:
+            return number
+        may_block()  # the search for a misspelling takes longer than a stored shelf
+        return items.number_unless_new(id)
 
     def _sold_within(self, days: float) -> Mask:
-        if "last_sold" not in self._contents.arrays:
+        if (last := self._inventory.last_sold) is None:
             raise InputError("sold_within needs times, and this model's events have none.")
-        last = self._contents.arrays["last_sold"][:]
         return np.asarray(last >= float(last.max()) - days * DAY)
 
     def _read_list(self, file: str, _version: object, allows: bool) -> Mask:
         from suchlike.model.rules.id_lists import listed_in
 
+        may_block()
         try:
-            return listed_in(Path(file), self._contents.items.texts.to_series(), allows=allows)
+            return listed_in(Path(file), self._inventory.items.texts.to_series(), allows=allows)
         except OSError as error:
             raise InputError(
                 f"The rules need {file}, which cannot be read: {error.strerror}."
             ) from error
 
-    def _read_config(self, file: str, _version: object) -> _Layer:
+    def _read_config(self, file: str, _version: object) -> list[_Layer]:
         may_block()
-        return _Layer(read_config(Path(file))[1], self._compile)
+        return self._layered(read_config(Path(file))[1])
+
+
+def _numbers(ids: Iterable[str], find: _Find, unknown: list[str]) -> list[int]:
+    """The numbers of the known ids. The others are added to `unknown`."""
+    numbers = []
+    for id in ids:
+        if (number := find(id)) is None:
+            unknown.append(id)
+        else:
+            numbers.append(number)
+    return numbers

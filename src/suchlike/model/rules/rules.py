@@ -13,6 +13,7 @@ from typing import Annotated, Any, Self, TypeAlias, TypedDict
 from suchlike.core.errors import InputError, finite, suggestion, whole_number
 from suchlike.core.options import Option, Parser, declared, invalid, switch
 from suchlike.core.storage.ids import SomeIds, as_text, as_texts
+from suchlike.model.rules.schedule import Period
 
 Texts: TypeAlias = str | Iterable[str]
 Files: TypeAlias = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
@@ -129,6 +130,15 @@ class StoredRuleKeywords(TypedDict, total=False):
         Texts | None, Option("COL", "One variant of each product that this column names.", _texts)
     ]
     bought_again: Annotated[bool | None, Option("", "Also recommend what the user has.", switch)]
+    scheduled: Annotated[
+        Iterable[Mapping[str, Any]] | None,
+        Option(
+            "",
+            "Tables of more rules, each with the dates `from` and `until`.",
+            flag=None,
+            over_http=False,
+        ),
+    ]
 
 
 class RuleKeywords(StoredRuleKeywords, total=False):
@@ -157,6 +167,7 @@ class Rules:
     at_most: tuple[tuple[str, int], ...] = ()
     collapse: tuple[str, ...] = ()
     bought_again: bool = False
+    scheduled: tuple[tuple[Period, "Rules"], ...] = ()
 
     @classmethod
     def of(cls, given: Mapping[str, Any], folder: Path | None = None) -> Self:
@@ -175,7 +186,18 @@ class Rules:
                 if known[name].is_path:
                     value = tuple(str(Path(folder or "", file).absolute()) for file in value)
                 values[name] = value
+        if "scheduled" in values:
+            tables = values["scheduled"]
+            tables = [tables] if isinstance(tables, Mapping) else tables
+            values["scheduled"] = _each(tables, lambda table: cls._scheduled(table, folder))
         return cls(**values)
+
+    @classmethod
+    def _scheduled(cls, table: Any, folder: Path | None) -> tuple[Period, Self]:
+        if not isinstance(table, Mapping) or "scheduled" in table:
+            raise invalid("scheduled", "tables of other rules, each with `from` or `until`", table)
+        rules = dict(table)
+        return Period.of(rules.pop("from", None), rules.pop("until", None)), cls.of(rules, folder)
 
     def without(self, ids: set[str]) -> Self:
         """With no mention of these items."""
@@ -190,6 +212,7 @@ class Rules:
             pin=others(self.pin),
             pins=tuple((item, others(pins)) for item, pins in self.pins if item not in ids),
             boost=tuple(boost for boost in self.boost if boost[0] not in ids),
+            scheduled=tuple((period, rules.without(ids)) for period, rules in self.scheduled),
         )
 
     def as_table(self) -> dict[str, Any]:
@@ -197,4 +220,8 @@ class Rules:
         changed = {
             name: value for name, value in vars(self).items() if value != getattr(Rules, name)
         }
-        return changed | {name: dict(changed[name]) for name in ("pins",) if name in changed}
+        if self.pins:
+            changed["pins"] = dict(self.pins)
+        if self.scheduled:
+            changed["scheduled"] = [when.as_table() | it.as_table() for when, it in self.scheduled]
+        return changed

@@ -21,7 +21,7 @@ from suchlike.model.assembly import Settings
 from suchlike.model.contents import Contents
 from suchlike.model.options import FitKeywords, UpdateKeywords, check_names
 from suchlike.training.fit import fit_dataset
-from suchlike.training.keywords import gather_options
+from suchlike.training.keywords import gather_options, queried
 from suchlike.training.reading import labels_join, split_layout
 from suchlike.training.updating import merging
 from suchlike.training.updating.removal import remove
@@ -50,6 +50,7 @@ def update(
             The overrides of guesses about files are as for `fit`.
     """
     check_names(options, UpdateKeywords)
+    events, catalog, labels = queried(options, events, catalog=catalog, labels=labels)
     given: dict[str, Any] = {"catalog": catalog, "labels": labels, "threads": threads, **options}
     given |= {"remove_users": remove_users, "remove_items": remove_items}
     given = {name: value for name, value in given.items() if value is not None}
@@ -95,7 +96,7 @@ def _updated(
     del inputs
     updated = fit_dataset(merged, settings, thread_count(threads), earlier)
     if config is not None:
-        updated.plan(settings.rules)  # as a query's, in which an unknown id is an error
+        updated.check_rules(settings.rules)
     return updated
 
 
