@@ -30,7 +30,7 @@ from suchlike.data.memory_check import MemoryBudget
 from suchlike.data.merging import Pairs
 from suchlike.data.owners import guess_zeros, with_owners, without_placeholders
 from suchlike.data.sources import open_tables
-from suchlike.data.table import Table, counted
+from suchlike.data.table import Table, counted, listed
 from suchlike.data.times import MISSING, Times
 
 MAX_EVENTS = 2**31 - 1
@@ -68,7 +68,7 @@ def read_tables(
     notes = notes_on_reading(source, of_tables, roles, kind, reader.counts, placeholders)
     shown = reader.times.order.possible
     reading = {
-        "columns": {role: roles.chosen[role] for role in _REMEMBERED if role in roles.chosen},
+        "columns": roles.chosen,
         "zeros": sorted(set(zeros)),
         "dates": shown[0] if len(shown) == 1 else None,
         "decimal": reader.decimal,
@@ -77,6 +77,18 @@ def read_tables(
     return replace(
         events, kind=kind, reading=reading, notes=(*notes, *mangled_id_notes(events.items))
     )
+
+
+def with_settled_users(events: Events) -> Events:
+    """Events that an older release stored, with placeholders and orders' owners settled."""
+    if events.reading or not len(events):
+        return events
+    zeros = guess_zeros(events)
+    events, placeholders = without_placeholders(events, zeros)
+    if placeholders:
+        progress.note(f"In the model's events, took {listed(placeholders)} for no user.")
+    events = _with_people(events, events.basket is not None, Counter())
+    return replace(events, reading={"zeros": zeros})
 
 
 def _with_columns(layout: Layout, remembered: dict[str, str], table: Table) -> Layout:

@@ -1,45 +1,69 @@
 """Takes users and items out of a model for good."""
 
-import hashlib
 from dataclasses import replace
+from os import PathLike
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from suchlike import progress
+from suchlike.core.errors import InputError
 from suchlike.core.storage import Texts, pack_texts
 from suchlike.core.storage.ids import Ids, SomeIds, as_texts
 from suchlike.data import Labels
 from suchlike.data.dataset import Dataset, labels_frame, positions, some_events
-from suchlike.data.table import counted
+from suchlike.model import load
 from suchlike.model.assembly import Settings
 from suchlike.model.rules import Rules
+from suchlike.training.updating.digests import Removed, matching, with_ids
 from suchlike.training.updating.merging import some_of_catalog
+
+
+def recorded_removals(path: str | PathLike[str]) -> Removed:
+    """The digests of what was removed from the model at a path, if one is there."""
+    try:
+        return dict(load(path).contents.facts["removed"])
+    except InputError:
+        return {}
 
 
 def remove(
     inputs: Dataset, settings: Settings, users: SomeIds, items: SomeIds
 ) -> tuple[Dataset, Settings]:
     """Without these, and without any that were removed before and have come back."""
+    removed, newly, known = settings.removed, {}, _known_ids(inputs)
+    for noun, asked in ("user", users), ("item", items):
+        if new := set(as_texts(asked)) - {*matching(as_texts(asked), noun, removed).removed}:
+            ids = Ids(noun, Texts(pack_texts(noun, known[noun]), noun), [0, len(known[noun])])
+            ids.numbers(new)  # a mistyped id must not pass for a removal
+            removed, newly[noun] = with_ids(removed, noun, new), len(new)
+    inputs, rules = without_removed(inputs, removed, settings.rules, newly)
+    return inputs, replace(settings, removed=removed, rules=rules)
+
+
+def without_removed(
+    inputs: Dataset, removed: Removed, rules: dict[str, Any], newly: dict[str, int] | None = None
+) -> tuple[Dataset, dict[str, Any]]:
+    """The data and the rules without the removed ids. `newly` counts those just asked for."""
+    if not any(removed.values()):
+        return inputs, rules
+    gone, notes = {}, []
+    for noun, ids in _known_ids(inputs).items():
+        found = matching(ids, noun, removed)
+        gone[noun] = pl.Series(found.removed, dtype=pl.String)
+        notes += found.notes(noun, newly=(newly or {}).get(noun, 0))
+    if notes:
+        progress.note("\n".join(notes))
+    rules = Rules.of(rules).without(set(gone["item"])).as_table()
+    return _without(inputs, gone["user"], gone["item"]), rules
+
+
+def _known_ids(inputs: Dataset) -> dict[str, pl.Series]:
     named = [inputs.items["item"]]
     if inputs.labels is not None:
         named += [inputs.labels.item, inputs.labels.similar_item]
-    known = {"user": inputs.events.users, "item": pl.concat(named).unique().sort()}
-    removed, present = {}, {}
-    for noun, asked in ("user", users), ("item", items):
-        digests = set(settings.removed.get(f"{noun}s", ()))
-        if new := {id for id in as_texts(asked) if _digest(id) not in digests}:
-            ids = Ids(noun, Texts(pack_texts(noun, known[noun]), noun), [0, len(known[noun])])
-            ids.numbers(new)  # a mistyped id must not pass for a removal
-            progress.note(f"Removed {counted(len(new), noun)} for good.")
-        digests |= set(map(_digest, new))
-        removed[f"{noun}s"] = sorted(digests)
-        gone = [id for id in known[noun] if _digest(id) in digests] if digests else []
-        present[noun] = pl.Series(gone, dtype=pl.String)
-    rules = Rules.of(settings.rules).without(set(present["item"])).as_table()
-    settings = replace(settings, removed=removed, rules=rules)
-    return _without(inputs, present["user"], present["item"]), settings
+    return {"user": inputs.events.users, "item": pl.concat(named).unique().sort()}
 
 
 def _without(inputs: Dataset, users: pl.Series, items: pl.Series) -> Dataset:
@@ -48,6 +72,8 @@ def _without(inputs: Dataset, users: pl.Series, items: pl.Series) -> Dataset:
         return inputs
     gone = np.isin(events.user, positions(users, events.users))
     gone |= np.isin(events.item, positions(items, events.items))
+    if len(events) and gone.all():
+        raise InputError("That would remove every event, so the model stays as it is.")
     if catalog is not None and (listed := catalog.items.is_in(items.implode())).any():
         catalog = some_of_catalog(catalog, ~listed)
     if labels is not None:
@@ -55,8 +81,3 @@ def _without(inputs: Dataset, users: pl.Series, items: pl.Series) -> Dataset:
         columns: dict[str, Any] = labels_frame(labels).filter(~names_one).to_dict()
         labels = Labels(**columns)
     return Dataset(some_events(events, ~gone), catalog, labels)
-
-
-def _digest(id: str) -> str:
-    """Enough to know an id if it comes again, without keeping it."""
-    return hashlib.sha256(id.encode()).hexdigest()[:32]

@@ -15,7 +15,7 @@ from suchlike.core.storage.atomic import exclusively
 from suchlike.core.storage.ids import SomeIds
 from suchlike.data import Source, read_catalog, read_labels
 from suchlike.data.dataset import Dataset
-from suchlike.data.table import counted
+from suchlike.data.event_log import with_settled_users
 from suchlike.model import Model, load
 from suchlike.model.assembly import Settings
 from suchlike.model.contents import Contents
@@ -24,7 +24,9 @@ from suchlike.training.fit import fit_dataset
 from suchlike.training.keywords import gather_options, queried
 from suchlike.training.reading import labels_join, split_layout
 from suchlike.training.updating import merging
-from suchlike.training.updating.removal import remove
+from suchlike.training.updating.digests import Removed, union
+from suchlike.training.updating.exports import merge_events, read_export
+from suchlike.training.updating.removal import recorded_removals, remove
 
 
 def update(
@@ -63,6 +65,19 @@ def update(
     return updated
 
 
+def keeping_removals(model: Model, path: str | PathLike[str]) -> Model:
+    """The model to save at a path: without what was removed from the model that is there now."""
+    own, recorded = model.contents.facts["removed"], recorded_removals(path)
+    if all(set(digests) <= set(own.get(key, ())) for key, digests in recorded.items()):
+        return model
+    if model.contents.facts["shelves_only"]:
+        raise InputError(
+            f"Users or items were removed from {path}, and this model keeps no events to take "
+            f"them out of. Fit it again with replaces={str(path)!r}, or save it elsewhere."
+        )
+    return _updated(model, (), removed=recorded)
+
+
 def _updated(
     model: Model,
     events: Iterable[Source],
@@ -73,6 +88,7 @@ def _updated(
     weights: Mapping[str, float] | None = None,
     config: str | PathLike[str] | None = None,
     threads: int | None = None,
+    removed: Removed | None = None,
     **layout: Any,
 ) -> Model:
     forks.require_polars()
@@ -81,6 +97,8 @@ def _updated(
         Contents(model.contents.archive).inputs,
         Settings.recorded(model.contents.facts),
     )
+    inputs = replace(inputs, events=with_settled_users(inputs.events))
+    settings = replace(settings, removed=union(settings.removed, removed or {}))
     if config is not None:
         settings = _reconfigured(settings, config)
     if weights is not None:
@@ -121,15 +139,12 @@ def _with_new(
     of_events, of_catalog, of_labels = split_layout(layout)
     for export in exports:
         try:
-            new = merging.read_export(export, inputs.events, **of_events)
+            new = read_export(export, inputs.events, **of_events)
         except NoEvents as quiet_day:
             progress.note(str(quiet_day))
             continue
-        merged = merging.merge_events(inputs.events, new)
-        fresh = len(merged) - len(inputs.events)
-        progress.note(
-            "\n".join([*new.notes, f"{fresh:,} of its {counted(len(new), 'row')} are new."])
-        )
+        merged = merge_events(inputs.events, new)
+        progress.note("\n".join(merged.notes))
         inputs = replace(inputs, events=merged)
     if catalog is not None:
         listing = read_catalog(catalog, **of_catalog)

@@ -1,0 +1,265 @@
+"""Merges an export into a model's events, so that nothing that both hold counts twice."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from suchlike.core.errors import InputError
+from suchlike.data import DAY, Events, Layout, Source
+from suchlike.data.dataset import positions, some_events, titled
+from suchlike.data.event_log import read_tables
+from suchlike.data.events import COLUMNS, GUEST, NUMBERED
+from suchlike.data.names import SESSION, plain
+from suchlike.data.owners import with_owners
+from suchlike.data.sources import open_tables
+from suchlike.data.table import counted
+from suchlike.training.updating.spelling import spelt_like
+
+_OPTIONAL = {"order": np.int32(GUEST), "cancelled": np.False_}  # and the value where one is absent
+_QUARTER_HOUR, _WIDEST_OFFSET = DAY // 96, DAY * 14 // 24  # of time zones
+_START_OVER = "Export them as before, or run `suchlike fit` on the whole log."
+
+
+def read_export(source: Source, old: Events, **overrides: Any) -> Events:
+    """Events to merge, read as the old ones were."""
+    layout = Layout.of(**overrides)
+    return read_tables(open_tables(source, layout), layout, old if len(old) else None)
+
+
+def merge_events(old: Events, new: Events) -> Events:
+    """The old rows, then the new ones that they lack. The notes are those on the export.
+
+    A row that one export has m times and the other n times counts max(m, n) times. An order
+    that comes again replaces its old lines.
+    """
+    if not len(old):
+        return new
+    _check_alike(old, new)
+    new = spelt_like(old, new)
+    both = with_owners(_stacked(old, new))
+    names = [name for name in COLUMNS if getattr(both, name) is not None]
+    columns = new.reading.get("columns", {})
+    if "status" not in columns:  # then it says nothing of what is cancelled
+        names = [name for name in names if name != "cancelled"]
+    incoming = _frame(both, names, np.arange(len(old), len(both)))
+    known = _frame(both, names, _near(both, len(old)))
+
+    stale, fresh = _unmatched(known, incoming, names)
+    if "order" in names:  # which only some exports may name
+        others, has_none = [name for name in names if name != "order"], pl.col("order") == GUEST
+        stale, fresh = _unmatched(stale, fresh, others, has_none, True)
+        stale, fresh = _unmatched(stale, fresh, others, True, has_none)
+    are_sessions = plain(columns.get("basket") or columns.get("order", "")) in SESSION
+    replaced = _replaced(both, known, incoming, stale, fresh, are_sessions)
+    _refuse_rewritten(both, len(old), stale.join(replaced, on="row", how="anti"), fresh, names)
+
+    keep = np.arange(len(both)) < len(old)
+    keep[fresh["row"].to_numpy()], keep[replaced["row"].to_numpy()] = True, False
+    note = f"{len(fresh):,} of its {counted(len(new), 'row')} are new."
+    if len(replaced):
+        note += f" It restates orders, and so replaces {counted(len(replaced), 'earlier row')}."
+    merged = some_events(both, keep) if len(replaced) or "order" in names else both.take(keep)
+    if merged.cancelled is not None and not merged.cancelled.any():
+        merged = replace(merged, cancelled=None)
+    return replace(merged, reading=new.reading, notes=(*new.notes, note))
+
+
+def _check_alike(old: Events, new: Events) -> None:
+    for name in COLUMNS:
+        had, has = (getattr(events, name) is not None for events in (old, new))
+        flag = "--event-type" if name == "type" else f"--{name}"
+        if had and not has and name not in _OPTIONAL:
+            raise InputError(
+                f"The model's events have a {name}, and the new ones none. Name it with {flag}."
+            )
+        if has and not had and name not in _OPTIONAL:
+            raise InputError(
+                f"The new events have a {name}, and the model's none. Pass {flag} none."
+            )
+    if old.kind != new.kind:
+        raise InputError(
+            f"The model's values are of another kind. If these are alike, pass "
+            f"--value-kind {old.kind}."
+        )
+
+
+def _stacked(old: Events, new: Events) -> Events:
+    """All the rows of both, with common tables of ids. The export's titles win."""
+    changed: dict[str, Any] = {}
+    for name in COLUMNS:
+        if getattr(old, name) is None and getattr(new, name) is None:
+            continue
+        parts: list[Any] = [
+            np.full(len(each), _OPTIONAL[name]) if (own := getattr(each, name)) is None else own
+            for each in (old, new)
+        ]
+        if name in NUMBERED:
+            tables = [getattr(each, f"{name}s") for each in (old, new)]
+            ids = changed[f"{name}s"] = (
+                pl.concat(t for t in tables if t is not None).unique().sort()
+            )
+            parts = [
+                part if table is None else np.append(positions(table, ids), np.int32(GUEST))[part]
+                for part, table in zip(parts, tables, strict=True)
+            ]
+        changed[name] = np.concatenate(parts)
+    if old.titles is not None or new.titles is not None:
+        titles = pl.concat([titled(old), titled(new)]).drop_nulls().unique("item", keep="last")
+        items = changed["items"].to_frame("item")
+        changed["titles"] = items.join(titles, on="item", how="left", maintain_order="left")[
+            "title"
+        ]
+    return replace(old, **changed)
+
+
+def _frame(events: Events, names: list[str], rows: NDArray[np.int64]) -> pl.DataFrame:
+    return pl.DataFrame({"row": rows} | {name: getattr(events, name)[rows] for name in names})
+
+
+def _near(both: Events, start: int) -> NDArray[np.int64]:
+    """The old rows that the export, from `start` on, may repeat. All would take much memory."""
+    near = np.isin(both.user[:start], both.user[start:], kind="table")
+    if (time := both.time) is not None:
+        near &= time[:start] > time[start:].min() - DAY
+        if not near.any():  # then its users may all have other ids
+            near = np.isin(time[:start], time[start:])
+    if (order := both.order_of_events()) is not None:
+        near |= np.isin(order[:start], order[start:], kind="table") & (order[:start] != GUEST)
+    return np.flatnonzero(near)
+
+
+def _paired(first: pl.DataFrame, second: pl.DataFrame, on: list[str]) -> pl.DataFrame:
+    """Joins rows one to one. The second's other columns end in `_new`."""
+    repeat = pl.int_range(pl.len()).over(on).alias("repeat")
+    first = first.join(second, on=on, how="semi", maintain_order="left").with_columns(repeat)
+    return first.join(second.with_columns(repeat), on=[*on, "repeat"], suffix="_new")
+
+
+def _unmatched(
+    old: pl.DataFrame,
+    new: pl.DataFrame,
+    on: list[str],
+    of_old: pl.Expr | bool = True,
+    of_new: pl.Expr | bool = True,
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Each frame without the rows that pair up, among those that meet its condition."""
+    pairs = _paired(old.filter(of_old), new.filter(of_new), on)
+    return (
+        old.filter(~pl.col("row").is_in(pairs["row"].implode())),
+        new.filter(~pl.col("row").is_in(pairs["row_new"].implode())),
+    )
+
+
+def _replaced(
+    both: Events,
+    known: pl.DataFrame,
+    incoming: pl.DataFrame,
+    stale: pl.DataFrame,
+    fresh: pl.DataFrame,
+    are_sessions: bool,
+) -> pl.DataFrame:
+    """The `row` of each stale line whose order, or else whose very event, the export restates."""
+    is_quantity = both.kind == "quantity"
+    # A refund may carry its order's id, and does not restate that order.
+    is_return = (pl.col("value") < 0 if is_quantity else pl.lit(False)).alias("return")
+    known, incoming, stale, fresh = (
+        frame.rename({"basket": "order"}, strict=False).with_columns(is_return)
+        for frame in (known, incoming, stale, fresh)
+    )
+    who = ["user", "return", *["type"] * (both.type is not None)]
+    found = [stale.clear()]
+    if "order" in stale.columns and not are_sessions:
+        order = [*who, "order"]
+        line, lines = [*order, "item"], stale.filter(pl.col("order") != GUEST)
+        # A cart may go on where an export ends, so only the same event shows that it came again.
+        if both.time is not None and (both.type is not None or not is_quantity):
+            line.append("time")
+            lines = lines.filter(pl.col("time").is_between(*_ends(incoming["time"])))
+        again = known.join(incoming, on=line, how="semi")
+        lines = lines.join(again, on=order, how="semi")
+        # An export that begins in the middle of an order does not drop the lines before that.
+        opening = again.join(incoming.head(1), on=line, how="semi")["row"].min()
+        if opening is not None and incoming["order"].n_unique() > 1:
+            is_cut = (pl.col("order") == incoming["order"][0]) & (pl.col("row") < opening)
+            lines = lines.filter(~is_cut | (pl.col("row").filter(is_cut).min() == 0))
+        found.append(lines)
+    if both.time is not None:
+        pairs = _paired(stale, fresh, [*who, "item", "time"])
+        if "order" in stale.columns:
+            orders = pl.col("order"), pl.col("order_new")
+            pairs = pairs.filter((orders[0] == orders[1]) | (pl.min_horizontal(orders) == GUEST))
+        found.append(pairs)
+    return pl.concat(frame.select("row") for frame in found).unique()
+
+
+def _refuse_rewritten(
+    both: Events, start: int, stale: pl.DataFrame, fresh: pl.DataFrame, names: list[str]
+) -> None:
+    """Raises if the new rows are old ones with other ids or times, and shows both forms."""
+    if stale.is_empty() or fresh.is_empty():
+        return
+    order = "basket" if "basket" in names else "order"
+    moment = "time" if "time" in names else order  # which tells rows apart without the other ids
+    for noun in ("user", "item", order) if moment in names else ():
+        if noun not in names or noun == moment:
+            continue
+        pairs = _paired(stale, fresh, [name for name in names if name != noun])
+        moments = pairs[moment].unique()
+        if len(moments) < (2 if noun == order else 3):
+            continue
+        old = getattr(both, moment)[:start]
+        then = np.count_nonzero(np.isin(old, moments.to_numpy()))
+        now = np.count_nonzero(np.isin(fresh[moment].to_numpy(), old))
+        if len(pairs) >= 0.95 * max(then, now):
+            before, after = _ids(both, noun, pairs[noun][0], pairs[f"{noun}_new"][0])
+            raise InputError(
+                f"{counted(len(pairs), 'row')} of the export repeat the model's under other "
+                f"{noun} ids, such as {after!r} in the export and {before!r} in the model, so "
+                f"they would count twice. {_START_OVER}"
+            )
+    if both.time is not None:
+        _refuse_moved_times(both.time[:start], stale, fresh, [n for n in names if n != "time"])
+
+
+def _refuse_moved_times(
+    old: NDArray[np.int64], stale: pl.DataFrame, fresh: pl.DataFrame, others: list[str]
+) -> None:
+    """Another time zone moves times by quarters of an hour, and rounding by less than a day."""
+    time, was, end = pl.col("time"), pl.col("was"), int(old.max())
+    pairs = (
+        fresh.filter(time <= end + _WIDEST_OFFSET)
+        .sort("time")
+        .join_asof(
+            stale.with_columns(was=time).sort("time"),
+            on="time",
+            by=others,
+            strategy="nearest",
+            tolerance=DAY - 1,
+            check_sortedness=False,
+        )
+    )
+    is_offset = ((time - was) % _QUARTER_HOUR == 0) & ((time - was).abs() <= _WIDEST_OFFSET)
+    moved = pairs.filter(was.is_not_null(), (time <= end) | is_offset)
+    if (count := moved["row_right"].n_unique()) < min(3, max(len(old), 2)):
+        return
+    first, last = _ends(moved["was"])
+    then = np.count_nonzero((first <= old) & (old <= last))
+    now = pairs["time"].le(max(end, _ends(moved["time"])[1])).sum()
+    if 2 * count > then and 2 * len(moved) > now:
+        before, after = moved.select(pl.col("was", "time").cast(pl.Datetime("us"))).row(0)
+        raise InputError(
+            f"{counted(len(moved), 'row')} of the export repeat the model's at other times, such "
+            f"as {after} in the export and {before} in the model (UTC), so they would count "
+            f"twice. Has the time zone or the precision changed? {_START_OVER}"
+        )
+
+
+def _ends(times: pl.Series) -> tuple[int, int]:
+    return int(times.to_numpy().min()), int(times.to_numpy().max())
+
+
+def _ids(events: Events, noun: str, *numbers: int) -> list[str]:
+    return ["" if number == GUEST else getattr(events, f"{noun}s")[number] for number in numbers]
