@@ -27,6 +27,8 @@ def microseconds(*parts):
         (["4.5", "1,500", "1.500"], [4.5, 1500, 1.5]),
         (["1\N{NO-BREAK SPACE}234,5", "\N{MINUS SIGN}2", "1e3"], [1234.5, -2, 1000]),
         (["(2)", "1,5-", "TRUE", "no"], [-2, -1.5, 1, 0]),
+        (["$1,299.50", "-$2", "Â£3", "4.035E+02"], [1299.5, -2, 3, 403.5]),
+        (["2,5 kg", "3 kg", "1"], [2.5, 3, 1]),
     ],
 )
 def test_numbers_as_people_type_them(read, cells, expected):
@@ -41,7 +43,9 @@ def test_an_unclear_decimal_mark_needs_a_flag(read, cell, point, comma):
     assert read("qty", [cell], decimal=",").value.tolist() == [comma]
 
 
-@pytest.mark.parametrize("cell", ["high", "", "NaN", "inf", "1e99", "1,2,3", "-", "4 5", "-1-"])
+@pytest.mark.parametrize(
+    "cell", ["high", "", "NaN", "inf", "1e99", "1,2,3", "-", "4 5", "-1-", "4a"]
+)
 def test_an_unreadable_value_is_an_error(read, cell):
     with pytest.raises(InputError, match=r"line 18, column 'rating'.*--value none"):
         read("rating", ["1"] * 16 + [cell])

@@ -4,15 +4,12 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from suchlike.data.numbers import Amounts
 from suchlike.data.table import Batch, listed
 
 _EITHER_MARK = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"  # 1,500 is 1500 in London and 1.5 in Paris
 _ANSWERS = {"true": "1", "false": "0", "yes": "1", "no": "0"}
 _UUID_PARTS = (0, 8), (8, 4), (12, 4), (16, 4), (20, 12)
-SPELLINGS = {
-    ".": r"^[-+]?(\d*|[1-9]\d{0,2}(,\d{3})+)(\.\d*)?([eE][-+]?\d+)?$",
-    ",": r"^[-+]?(\d*|[1-9]\d{0,2}(\.\d{3})+)(,\d*)?([eE][-+]?\d+)?$",
-}
 
 
 def read_ids(batch: Batch, column: str) -> pl.Series:
@@ -99,17 +96,16 @@ def looks_like_number(text: pl.Series) -> bool:
 
 
 def _typed_numbers(batch: Batch, column: str, text: pl.Series, decimal: str | None) -> pl.Series:
-    """Numbers as people type them: 4,5 or 1,234.5 or 1 234,5; (2) or 2- for -2; yes or no."""
-    text = text.str.normalize("NFKC").str.strip_chars().str.replace("\N{MINUS SIGN}", "-")
-    text = text.str.replace_all(r"[ '](\d{3})\b", "$1")
-    text = text.str.replace(r"^\((.+)\)$|^(.+)-$", "-$1$2").str.to_lowercase().replace(_ANSWERS)
-    fits = {mark: text.str.contains(pattern) for mark, pattern in SPELLINGS.items()}
+    """Numbers as people type them, with any one unit; or yes or no. Null for another cell."""
+    distinct = text.unique()
+    words = distinct.str.strip_chars().str.to_lowercase()
+    amounts = Amounts.of(words.replace_strict(_ANSWERS, default=distinct))
     if decimal is None:
-        votes = {mark: fit.sum() for mark, fit in fits.items()}
+        votes = amounts.votes()
         if votes["."] == votes[","]:
             fault = "depends on the decimal mark. Pass --decimal . or --decimal , to say which."
-            batch.refuse(column, text.str.contains(_EITHER_MARK), fault)
+            unclear = distinct.filter(amounts.digits.str.contains(_EITHER_MARK))
+            batch.refuse(column, text.is_in(unclear.implode()), fault)
         decimal = max(votes, key=votes.__getitem__)
-    digits = text.str.replace_all("," if decimal == "." else ".", "", literal=True)
-    numbers = digits.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
-    return numbers.set(~fits[decimal], None)
+    is_odd = amounts.units.is_not_null() & amounts.units.ne_missing(amounts.usual_unit())
+    return text.replace_strict(distinct, amounts.numbers(decimal).set(is_odd, None))
