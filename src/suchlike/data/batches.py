@@ -1,9 +1,11 @@
 """Reads the cells of an event log, a batch at a time, and keeps nothing but counts."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from concurrent.futures import Executor
-from typing import NamedTuple, TypeVar
+from functools import partial
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import polars as pl
@@ -13,7 +15,9 @@ from suchlike.core.errors import InputError, NoEvents
 from suchlike.data import names
 from suchlike.data.cells import read_ids, read_numbers, read_text, read_titles
 from suchlike.data.columns import Roles
+from suchlike.data.conditions import Condition, meeting
 from suchlike.data.events import Kind
+from suchlike.data.facets import Facet
 from suchlike.data.feedback import is_no_sale
 from suchlike.data.formats.fast_csv import PlainRows, numbers_or_text
 from suchlike.data.layout import Layout
@@ -24,6 +28,7 @@ from suchlike.data.times import MISSING, Readings, TimeReader
 
 _WORDS = {"title", "event_type"}
 _IDS = "item", "user", "order", "basket"
+_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 T = TypeVar("T")
 
 
@@ -37,9 +42,9 @@ class EventBatch(NamedTuple):
 
 class EventReader:
     def __init__(
-        self, columns: Mapping[str, str], layout: Layout, decimal: str | None = None
+        self, columns: Mapping[str, str], layout: Layout, earlier: Mapping[str, Any] | None = None
     ) -> None:
-        """`columns` has a name for each role. `decimal` is the mark where the values show none."""
+        """`columns` has a name for each role. `earlier` is an earlier export's `Events.reading`."""
         self._columns, self._layout = columns, layout
         self._ids = [role for role in _IDS if role in columns]
         self._statuses = [role for role in columns if role.startswith("status")]
@@ -47,18 +52,46 @@ class EventReader:
         self.needed_ids = ["item"] + [self._ids[-1]] * ("order" not in columns)
         self.times = TimeReader(layout.time_format)
         self.decimal: str | None = None  # the mark that some value has shown
-        self._earlier_decimal = decimal
+        self._earlier_decimal, self._earlier_dates = map((earlier or {}).get, ("decimal", "dates"))
         # Of events, guests and untimed events; and under an id's role, of rows that lack it.
         self.counts: Counter[str] = Counter()
 
     def read(self, table: Table, pool: Executor) -> Iterator[EventBatch]:
         columns = dict(zip(self._columns, own_names(table, self._columns.values()), strict=True))
         for piece in ahead(table.pieces(list(dict.fromkeys(columns.values()))), pool):
-            if isinstance(piece, PlainRows):
+            if isinstance(piece, PlainRows) and self._suits_plain(piece, columns):
                 batch, ids = self._ids_of_plain(table, piece, columns)
             else:
-                batch, ids = self._ids_of(Batch(table, piece), columns)
+                frame = _as_frame(piece) if isinstance(piece, PlainRows) else piece
+                batch, ids = self._ids_of(self._meeting(Batch(table, frame), columns), columns)
             yield self._with_the_rest(batch, ids, columns)
+
+    def date_order(self) -> str:
+        """Whether the day or the month comes first. If the rows leave that open, as earlier."""
+        order = self.times.order
+        return self._earlier_dates if self._earlier_dates in order.possible else order.settled()
+
+    def _suits_plain(self, rows: PlainRows, columns: dict[str, str]) -> bool:
+        needed = (rows.columns[columns[role]] for role in self.needed_ids)
+        return not self._layout.where and not any(ids.count_nulls() for ids in needed)
+
+    def _meeting(self, batch: Batch, columns: dict[str, str]) -> Batch:
+        """The rows that meet the conditions of --where."""
+        if not self._layout.where or batch.frame.is_empty():
+            return batch
+        conditions = [
+            Condition.parse(text)._replace(column=columns[f"where {number}"])
+            for number, text in enumerate(self._layout.where, 1)
+        ]
+        frame, time = batch.frame, columns.get("time")
+        if any(each.column == time and _DATE.match(each.wanted) for each in conditions):
+            # The log's own reader knows more spellings, and what earlier rows have shown.
+            readings = self.times.read(batch, str(time))
+            times = pl.Series(time, readings[self.date_order()]).replace(MISSING, None)
+            frame = frame.with_columns(times.cast(pl.Datetime("us")))
+        meets = meeting(conditions, partial(_facet, frame))
+        self.counts["where"] += len(without_blanks(batch.frame.filter(~meets)))
+        return Batch(batch.table, batch.frame.filter(meets))
 
     def _ids_of_plain(
         self, table: Table, rows: PlainRows, columns: dict[str, str]
@@ -66,9 +99,6 @@ class EventReader:
         """Like `_ids_of`, but neither ids nor numbers pass through a Series of text."""
         cells = {role: rows.columns[column] for role, column in columns.items()}
         frame = {LINE: pl.Series(np.arange(rows.lines.start, rows.lines.stop))}
-        if any(cells[role].count_nulls() for role in self.needed_ids):
-            frame |= {columns[role]: spans.to_series() for role, spans in cells.items()}
-            return self._ids_of(Batch(table, pl.DataFrame(frame)), columns)
         if "value" in cells:
             with_points = self._layout.decimal != "," and not table.may_group_with_points
             frame[columns["value"]] = numbers_or_text(cells["value"], with_points=with_points)
@@ -122,6 +152,16 @@ class EventReader:
             return read_numbers(batch, column, self._earlier_decimal, fix)
 
 
+def _as_frame(rows: PlainRows) -> pl.DataFrame:
+    cells = {name: spans.to_series() for name, spans in rows.columns.items()}
+    return pl.DataFrame({LINE: np.arange(rows.lines.start, rows.lines.stop), **cells})
+
+
+def _facet(frame: pl.DataFrame, column: str) -> Facet:
+    # A batch alone cannot show whether its cells are lists, so each is one value.
+    return Facet(frame[column], "category")
+
+
 def _cancelled(batch: Batch, column: str) -> NDArray[np.bool_]:
     """Whether each row is no sale, by a column of statuses, of flags or of dates."""
     cells, name = read_text(batch, column), names.plain(column)
@@ -148,7 +188,7 @@ def kind_of_values(roles: Roles, layout: Layout) -> Kind:
 
 def check_not_empty(source: str, counts: Counter[str]) -> None:
     if not counts["events"]:
-        error = InputError if _skips(counts) else NoEvents
+        error = InputError if any(counts[role] for role in _IDS) else NoEvents
         raise error(" ".join([f"{source} holds no events.", *_skips(counts)]))
 
 
@@ -160,7 +200,7 @@ def notes_on_reading(
     counts: Counter[str],
     placeholders: list[str],
 ) -> list[str]:
-    rows = counts["events"] + sum(counts[role] for role in _IDS)
+    rows = counts["events"] + sum(counts[role] for role in (*_IDS, "where"))
     notes = [f"Read {counted(rows, 'row')} from {source}.", *dict.fromkeys(of_tables)]
     notes += [roles.note(), *roles.unused_note()]
     if kind == "rating":
@@ -183,7 +223,8 @@ def notes_on_reading(
 
 
 def _skips(counts: Counter[str]) -> list[str]:
-    return [f"Skipped {counted(counts[r], 'row')} with no {r} id." for r in _IDS if counts[r]]
+    why = {"where": "by --where"} | {role: f"with no {role} id" for role in _IDS}
+    return [f"Skipped {counted(counts[key], 'row')} {why[key]}." for key in why if counts[key]]
 
 
 def ahead(source: Iterator[T], pool: Executor) -> Iterator[T]:

@@ -5,6 +5,7 @@ import polars as pl
 from suchlike.core.errors import InputError, suggestion
 from suchlike.data import names
 from suchlike.data.cells import looks_like_number
+from suchlike.data.conditions import Condition
 from suchlike.data.feedback import are_loans
 from suchlike.data.layout import FileLayout, Layout
 from suchlike.data.table import Table, listed
@@ -60,7 +61,7 @@ class Roles:
 
     def note(self) -> str:
         taken = (f"{role} = {self._shown(column)}" for role, column in self.chosen.items())
-        return f"Columns: {', '.join(taken)}."
+        return f"Columns: {', '.join(each for each in taken if not each.startswith('where'))}."
 
     def unused_note(self) -> list[str]:
         unused = [c for c in self.free() if not c.isdigit() or len(_filled(self.table.sample[c]))]
@@ -74,8 +75,9 @@ class Roles:
             return f"Name the right one with {self.layout.flag(role)}."
         return f"Rename the right one to {role!r}."
 
-    def _take_given(self, role: str, given: str | int) -> None:
-        columns, flag, text = self.table.columns, self.layout.flag(role), str(given)
+    def find(self, given: str | int, flag: str) -> str:
+        """The column that a user's name or position means."""
+        columns, text = self.table.columns, str(given)
         alike = [column for column in columns if names.plain(column) == names.plain(text) != ""]
         if isinstance(given, str) and given in columns:
             column = given
@@ -91,6 +93,11 @@ class Roles:
                 f"{self.table.name} has no column {given!r} for {flag}."
                 f"{suggestion(text, columns)} {choices}"
             )
+        return column
+
+    def _take_given(self, role: str, given: str | int) -> None:
+        flag = self.layout.flag(role)
+        column = self.find(given, flag)
         for other, taken in self.chosen.items():
             if taken == column and "title" not in (role, other):
                 raise InputError(
@@ -125,6 +132,8 @@ def event_roles(table: Table, layout: Layout) -> Roles:
     roles.require("item")
     if layout.value_kind is not None:
         roles.require("value")
+    for number, condition in enumerate(map(Condition.parse, layout.where), 1):
+        roles.chosen[f"where {number}"] = roles.find(condition.column, "--where")
     return roles
 
 

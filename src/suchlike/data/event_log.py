@@ -52,7 +52,7 @@ def read_tables(
     """Where the tables leave a doubt, they are read as the `earlier` events were."""
     known = {} if earlier is None else earlier.reading
     roles = event_roles(tables[0], _with_columns(layout, known.get("columns", {}), tables[0]))
-    reader = EventReader(roles.chosen, layout, known.get("decimal"))
+    reader = EventReader(roles.chosen, layout, known)
     events = read_rows(tables, roles.chosen, reader, earlier)
 
     zeros = [*known.get("zeros", ())]
@@ -123,8 +123,9 @@ def read_rows(
     tables: list[Table], columns: dict[str, str], reader: EventReader, earlier: Events | None = None
 ) -> Events:
     """The rows as they stand. One with no time counts as the oldest, of `earlier` if given."""
-    room = MemoryBudget(columns)
-    room.check_ahead(tables, [columns[role] for role in reader.needed_ids])
+    room = MemoryBudget(columns.keys() & {*_TEXTS, "value", "time"})
+    if "where 1" not in columns:  # else the length of the tables says little
+        room.check_ahead(tables, [columns[role] for role in reader.needed_ids])
     texts = {role: IdEncoder() for role in columns if role in _TEXTS}
     values, cancelled, times, held = Buffer(np.float32), Buffer(np.bool_), Times(), 0
     # Parsing, checking and numbering each have a thread, and work on successive batches.
@@ -171,9 +172,7 @@ def read_rows(
 
 
 def _times(times: Times, reader: EventReader, earlier: Events | None) -> NDArray[np.int64] | None:
-    order = reader.times.order
-    before = None if earlier is None else earlier.reading.get("dates")
-    time = times.whole(before if before in order.possible else order.settled())
+    time = times.whole(reader.date_order())
     if not reader.counts["untimed"]:
         return time
     oldest = None if earlier is None else earlier.time

@@ -1,13 +1,13 @@
 """What a user can say about a file in place of our guesses. None always means "guess"."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from numbers import Integral
 from os import PathLike
 from typing import Annotated, Any, ClassVar, Literal, Protocol, Self, TypeAlias, TypedDict
 
 from suchlike.core.errors import InputError, suggestion
-from suchlike.core.options import Option, checking, declared, switch
+from suchlike.core.options import Option, checking, declared, switch, text
 
 
 class Frame(Protocol):
@@ -54,6 +54,11 @@ _decimal = checking("'.' or ','", lambda it: it in (".", ","))
 _time_format = checking("a pattern like '%d/%m/%Y'", lambda it: "%" in str(it))
 
 
+def _conditions(name: str, value: Any) -> tuple[str, ...]:
+    is_list = isinstance(value, Iterable) and not isinstance(value, (str, Mapping))
+    return tuple(text(name, each) for each in (value if is_list else [value]))
+
+
 def _column(help: str) -> Option:
     return Option("COL", help, _position)
 
@@ -80,6 +85,10 @@ class LayoutKeywords(TypedDict, total=False):
     status: Annotated[Column, _column("Paid, cancelled, refunded and so on.")]
     event_type: Annotated[Column, _column("View, cart, purchase and so on.")]
     title: Annotated[Column, _column("The item's title.")]
+    where: Annotated[
+        str | Iterable[str] | None,
+        Option("CONDITION", "Read only the rows that meet it, such as country=UK.", _conditions),
+    ]
     value_kind: Annotated[
         ValueKind | None,
         Option("", "Of repeats, the latest rating counts, and quantities add up.", _value_kind),
@@ -156,6 +165,7 @@ class Layout(FileLayout):
     status: Column = None
     event_type: Column = None
     title: Column = None
+    where: Sequence[str] = ()
     value_kind: ValueKind | None = None
     decimal: DecimalMark | None = None
     time_format: str | None = None

@@ -27,6 +27,7 @@ class Block:
     columns: Integers  # ascending: what the whole log calls each column
     owners: Integers | None  # of the columns, if they are baskets
     by_column: bool
+    not_liked: CSR | None = None  # as in `Part`, over all the items
 
 
 def in_blocks(spread: DistributedMatrix, depth: int) -> "RDD[Block]":
@@ -64,8 +65,9 @@ def _users(cuts: int, depth: int, shard: int, part: Part) -> Iterator[tuple[int,
     assert part.users is not None
     for cut, (start, stop) in enumerate(split(running_total(part.rows.sizes() + depth), cuts)):
         rows, used = part.rows.take(np.arange(start, stop)).compacted()
+        not_liked = None if part.not_liked is None else part.not_liked.take(np.arange(start, stop))
         labels = part.users[start:stop].to_frame("key")
-        yield shard * cuts + cut, Block(labels, rows, used, None, part.by_column)
+        yield shard * cuts + cut, Block(labels, rows, used, None, part.by_column, not_liked)
 
 
 def _joined(number: int, pieces: list[Block]) -> Block:

@@ -29,6 +29,7 @@ class Part(NamedTuple):
     users: pl.Series | None  # the ids of the rows, if they are users
     owners: Integers | None  # of the columns, if they are baskets
     by_column: bool = False  # the column alone sets an entry's value
+    not_liked: CSR | None = None  # beside histories: what is never recommended to each user
 
 
 class Summary(NamedTuple):
@@ -108,7 +109,12 @@ def _part(view: View, present: bool, merged: MergedShard) -> Part:
     if view == "histories":
         objects = InteractionMatrix(objects, are_users=True)
     rows = values_as(objects, None, present=present)
-    return Part(rows, merged.user_ids if objects.are_users else None, objects.owners)
+    return Part(
+        rows,
+        merged.user_ids if objects.are_users else None,
+        objects.owners,
+        not_liked=merged.not_liked if view == "histories" else None,
+    )
 
 
 def _summarise(parts: "RDD[Part]") -> Summary:

@@ -13,7 +13,7 @@ import numpy as np
 import polars as pl
 from pyspark import RDD, Broadcast
 
-from suchlike.core.csr import CSR, Integers
+from suchlike.core.csr import CSR, Integers, union
 from suchlike.engine import top_products
 from suchlike.spark.blocks import Block, in_blocks
 from suchlike.spark.distributed_matrix import DistributedMatrix
@@ -65,6 +65,7 @@ def _for_block(
     everyone = pl.DataFrame({"popularity": popularity.value}).with_row_index("key")
     items = users.columns.astype(np.int32)[users.rows.indices]
     own = replace(users.rows, indices=items, width=len(everyone))
+    seen = own if users.not_liked is None else union([own, users.not_liked])
 
     def among(strip: _Strip) -> Ranked:
         candidates = everyone.gather_every(count, strip.remainder)
@@ -72,7 +73,7 @@ def _for_block(
             own,
             strip.table,
             n,
-            exclude=_in_strip(own, strip.remainder, count),
+            exclude=_in_strip(seen, strip.remainder, count),
             popularity=candidates["popularity"].to_numpy(),
             threads=cores(),
         )
