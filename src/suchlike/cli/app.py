@@ -1,9 +1,10 @@
 """The list of subcommands, and the one place where a fault becomes an exit status."""
 
 import sys
-from typing import Annotated, NoReturn
+from typing import Annotated, Any, NoReturn
 
 import typer
+from typer.core import TyperGroup
 
 from suchlike import progress
 from suchlike.cli import fm, rank
@@ -21,7 +22,20 @@ from suchlike.core import resources
 from suchlike.core.errors import InputError
 from suchlike.core.urls import hide_passwords
 
+
+class _HidesPasswords(TyperGroup):
+    """A usage error quotes the argument at fault, which may be a database's URL."""
+
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except typer.TyperException as error:
+            error.message = hide_passwords(error.message)
+            raise
+
+
 app = typer.Typer(
+    cls=_HidesPasswords,
     add_completion=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     no_args_is_help=True,

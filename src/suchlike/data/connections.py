@@ -61,6 +61,7 @@ def mysql(url: Url, action: str) -> Iterator[Any]:
     with explained(action, pymysql.Error, ValueError, OSError):
         parts = urlsplit(url.address)
         given: dict[str, Any] = dict(parse_qsl(parts.query))
+        given.pop("charset", None)  # the server converts all text to UTF-8 for us
         for name in given.keys() - _MYSQL_PARAMETERS:
             known = ", ".join(_MYSQL_PARAMETERS)
             raise InputError(f"A MySQL URL takes the parameters {known}, and not {name!r}.")
@@ -76,6 +77,7 @@ def mysql(url: Url, action: str) -> Iterator[Any]:
             password=(url.password or os.environ.get("MYSQL_PWD", "")).encode(),
             database=unquote(parts.path[1:]) or None,
             connect_timeout=_CONNECT_SECONDS,
+            read_timeout=86_400,  # without one, a wait is deaf to Ctrl-C once polars is imported
             conv=pymysql.converters.encoders,  # and no decoders
             ssl_verify_cert="ssl_ca" in given,
             **given,
@@ -89,6 +91,8 @@ def redis(url: Url, action: str) -> Iterator[Any]:
     require_extra("redis", "Redis", "redis")
     from redis import Redis, RedisError
 
+    if not re.fullmatch(r"[^/]*/?\d*", str(url).partition("://")[2]):  # the client would take 0
+        raise InputError(f"{url} must end in a database's number. Name the hash with --table.")
     password = url.password or os.environ.get("REDISCLI_AUTH")
     timeouts = {"socket_connect_timeout": _CONNECT_SECONDS, "socket_timeout": 60}
     # A parameter that the client does not know is a TypeError, at the first command.

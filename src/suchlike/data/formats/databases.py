@@ -11,7 +11,7 @@ import weakref
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
-from tempfile import TemporaryFile
+from tempfile import TemporaryFile, gettempdir
 from typing import Any
 from uuid import UUID
 
@@ -75,7 +75,9 @@ def _spooled(name: str, frames: Frames, advance: progress.Advance) -> Table:
         if not sizes:
             sample = frame.head(SAMPLE_ROWS)
         frame.write_ipc(buffer := io.BytesIO(), compression="lz4")
-        sizes.append(file.write(buffer.getbuffer()))
+        with connections.explained(f"keep the rows of {name} in {gettempdir()} (TMPDIR)", OSError):
+            sizes.append(file.write(buffer.getbuffer()))
+            file.flush()
         rows += len(frame)
         advance(len(frame))
     return Table(name=name, sample=sample, read=read, likely_rows=rows)
@@ -150,7 +152,14 @@ def _sqlite(path: Path, sql: str, action: str) -> Frames:
         closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True)) as connection,
     ):
         connection.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)  # ATTACH and VACUUM INTO make files
-        yield from _fetched(connection.cursor(), sql, action)
+        # Ctrl-C is noticed only in Python code, where it makes SQLite abandon the statement.
+        connection.set_progress_handler(lambda: None, 1_000_000)
+        try:
+            yield from _fetched(connection.cursor(), sql, action)
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode == sqlite3.SQLITE_INTERRUPT:
+                raise KeyboardInterrupt from None
+            raise
 
 
 def _duckdb(path: Path, sql: str, action: str) -> Frames:
