@@ -5,6 +5,7 @@ import inspect
 import json
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from types import NoneType
 from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
@@ -46,6 +47,7 @@ def flags(keywords: type) -> dict[str, Any]:
     return {name: _flag(option) for name, option in declared(keywords).items() if option.flag}
 
 
+@cache  # several commands share most options, and each start of the command builds them all
 def _flag(option: Declared) -> Any:
     types = [get_origin(each) or each for each in get_args(option.type) if each is not NoneType]
     kind, help = types[0] if types in ([bool], [int], [float]) else str, option.help
