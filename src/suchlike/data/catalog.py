@@ -9,8 +9,10 @@ from suchlike import progress
 from suchlike.core.errors import InputError
 from suchlike.data import names
 from suchlike.data.cells import mangled_id_notes, read_ids, read_titles
-from suchlike.data.columns import Roles
+from suchlike.data.columns import catalog_roles
 from suchlike.data.layout import CatalogLayout, Source
+from suchlike.data.names import find
+from suchlike.data.platforms.registry import catalog_platform
 from suchlike.data.sources import open_tables, own_names
 from suchlike.data.table import Table, counted, listed, unreadable, without_blanks
 
@@ -25,15 +27,27 @@ class Catalog:
     def __len__(self) -> int:
         return len(self.items)
 
+    @property
+    def variant_of(self) -> str | None:
+        """The column in which a product's variants share a cell, if some product has several."""
+        column = _grouping(self.table.columns)
+        has_variants = column and self.table[column].drop_nulls().is_duplicated().any()
+        return column if has_variants else None
+
 
 def read_catalog(source: Source, **overrides: Any) -> Catalog:
     """Reads files, a folder, "-" or a frame. `overrides` are CatalogLayout's fields."""
     layout = CatalogLayout.of(**overrides)
     tables = open_tables(source, layout)
-    roles = _catalog_roles(tables[0], layout)
+    roles = catalog_roles(tables[0], layout)
     item, title = roles.chosen["item"], roles.chosen.get("title")
     with progress.task("Reading the catalogue"):
         rows = _all_rows(tables, item, title)
+    if (platform := catalog_platform(rows.columns)) and platform.merge_variants:
+        rows = platform.merge_variants(rows, item)
+    elif (group := _grouping(rows.columns)) and group != item and rows.schema[group] == pl.String:
+        is_parent = rows[item].is_in(rows[group].drop_nulls().implode()).fill_null(False)
+        rows = rows.with_columns(rows[group].fill_null(rows[item].set(~is_parent, None)))
 
     named = rows.drop_nulls(item)
     if named.is_empty():
@@ -52,19 +66,11 @@ def read_catalog(source: Source, **overrides: Any) -> Catalog:
     return Catalog(table[item].rename("item"), table, titles, tuple(notes))
 
 
-def _catalog_roles(table: Table, layout: CatalogLayout) -> Roles:
-    roles = Roles(table, layout)
-    if table.has_header:
-        roles.guess("item", names.CATALOG_ITEM)
-        roles.guess("title", names.CATALOG_TITLE, ask=False)
-    else:
-        roles.take_next("item")
-        text = table.sample.select(roles.free()).select(pl.col(pl.String))
-        worded = [cells.name for cells in text if cells.str.contains(r"\pL").any()]
-        if worded and roles.is_open("title"):
-            roles.chosen["title"] = worded[0]
-    roles.require("item")
-    return roles
+def _grouping(columns: list[str]) -> str | None:
+    """The column that a platform or a usual name marks as grouping variants."""
+    if (platform := catalog_platform(columns)) and platform.variant_of:
+        return find(columns, platform.variant_of)
+    return next((column for column in columns if names.plain(column) in names.VARIANT_OF), None)
 
 
 def _all_rows(tables: list[Table], item: str, title: str | None) -> pl.DataFrame:
@@ -76,7 +82,7 @@ def _all_rows(tables: list[Table], item: str, title: str | None) -> pl.DataFrame
         for batch in table.batches(list({own_item, own_title}), rest=True):
             frame = batch.frame.with_columns(read_titles(batch, own_title).alias(own_title))
             frame = frame.with_columns(read_ids(batch, own_item).alias(own_item))
-            if title:
+            if title and not table.roles:  # a platform leaves its variants untitled
                 is_total = frame[own_item].str.contains(f"(?i)^({names.TOTAL})$")
                 fault = "has no title, and could be a total. Delete the row, or give it a title."
                 batch.refuse(own_item, is_total & frame[own_title].is_null(), fault)

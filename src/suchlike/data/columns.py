@@ -1,4 +1,17 @@
-"""Decides which column plays which role."""
+"""Decides which column plays which role, in a log, a catalogue or a file of labels.
+
+A role goes to the first of these that there is:
+
+1. the column that the user names;
+2. one that the table's platform declares (platforms/registry.py);
+3. one with a usual name (names.py);
+4. without a header, one in the usual position.
+
+Where 2 or 3 offer several columns, their cells rule out those that another clearly beats.
+"""
+
+from collections.abc import Callable
+from itertools import pairwise
 
 import polars as pl
 
@@ -7,7 +20,7 @@ from suchlike.data import names
 from suchlike.data.cells import looks_like_number
 from suchlike.data.conditions import Condition
 from suchlike.data.feedback import are_loans
-from suchlike.data.layout import FileLayout, Layout
+from suchlike.data.layout import CatalogLayout, FileLayout, LabelsLayout, Layout
 from suchlike.data.table import Table, listed
 from suchlike.data.times import looks_like_time
 
@@ -32,16 +45,25 @@ class Roles:
         return [column for column in self.table.columns if column not in self.chosen.values()]
 
     def guess(self, role: str, tiers: names.Tiers, *, ask: bool = True) -> None:
-        """Takes the column with the surest name. Of several, it asks, or takes the first."""
-        for tier in tiers:
-            found = [column for column in self.free() if names.plain(column) in tier]
-            if found and self.is_open(role):
-                if len(found) > 1 and ask:
-                    raise InputError(
-                        f"{self.table.name}: any of {listed(found)} could be the {role} column. "
-                        f"{self._how_to_name(role)}"
-                    )
-                self.chosen[role] = found[0]
+        """Takes the best candidate. Of equally good ones, it asks, or takes the first."""
+        if not self.is_open(role):
+            return
+        usable = self.free()
+        if role in self.table.roles:  # a platform's title may be its id as well
+            ranked = [[c] for c in self.table.roles[role] if c in usable or role == "title"]
+        else:
+            ranked = [[c for c in usable if names.plain(c) in tier] for tier in tiers]
+        cells = {column: _filled(self.table.sample[column]) for tier in ranked for column in tier}
+        beats = _BEATS.get(role, lambda *_: False)
+        beaten = {c for c in cells if any(beats(cells[o], cells[c]) for o in cells if o != c)}
+        best = next(filter(None, ([c for c in tier if c not in beaten] for tier in ranked)), [])
+        if len(best) > 1 and ask:
+            raise InputError(
+                f"{self.table.name}: any of {listed(best)} could be the {role} column. "
+                f"{self._how_to_name(role)}"
+            )
+        if best:
+            self.chosen[role] = best[0]
 
     def take_next(self, role: str) -> None:
         """Takes the first free column, in a table without a header."""
@@ -110,31 +132,71 @@ class Roles:
 def event_roles(table: Table, layout: Layout) -> Roles:
     roles = Roles(table, layout)
     if table.has_header:
+        roles.guess("basket", ())  # never by name
         roles.guess("user", names.USER)
         roles.guess("item", names.ITEM)
         roles.guess("value", names.VALUE)
         roles.guess("time", names.TIME)
         roles.guess("event_type", names.EVENT_TYPE, ask=False)
         roles.guess("title", names.TITLE, ask=False)
+        _guess_statuses(roles)
     else:
         _guess_by_position(roles)
-    if table.has_header:
-        _guess_statuses(roles)
     if "basket" not in roles.chosen:
-        orders = [column for column in roles.free() if names.plain(column) in names.BASKET]
-        advice = [f"Name one with --user, or group by order with --basket {c!r}." for c in orders]
-        advice.append("Name one with --user, or if this is a catalogue, give it with --catalog.")
-        roles.require("user", advice[0])
         if table.has_header:
             roles.guess("order", names.ORDER, ask=False)
+        roles.require("user", _without_users(roles))
     elif "order" in roles.chosen:
         raise InputError("The baskets are the orders. Leave --order out.")
     roles.require("item")
     if layout.value_kind is not None:
         roles.require("value")
+    if roles.is_open("title") and names.plain(roles.chosen["item"]) in names.ITEM[-1]:
+        roles.chosen["title"] = roles.chosen["item"]  # by which a catalogue may know it
     for number, condition in enumerate(map(Condition.parse, layout.where), 1):
         roles.chosen[f"where {number}"] = roles.find(condition.column, "--where")
     return roles
+
+
+def catalog_roles(table: Table, layout: CatalogLayout) -> Roles:
+    roles = Roles(table, layout)
+    if table.has_header:
+        roles.guess("item", names.CATALOG_ITEM)
+        roles.guess("title", names.CATALOG_TITLE, ask=False)
+    else:
+        roles.take_next("item")
+        text = table.sample.select(roles.free()).select(pl.col(pl.String))
+        worded = [cells.name for cells in text if cells.str.contains(r"\pL").any()]
+        if worded and roles.is_open("title"):
+            roles.chosen["title"] = worded[0]
+    roles.require("item")
+    return roles
+
+
+def label_roles(table: Table, layout: LabelsLayout) -> Roles:
+    roles = Roles(table, layout)
+    if table.has_header:
+        for role, tiers in names.LABELS.items():
+            roles.guess(role, tiers)
+    elif any((cells != "").any() for cells in table.sample[:, 2:].cast(pl.String)):
+        raise InputError(
+            f"{table.name} has no header, so its third column could be a rank, a label or a less "
+            "similar item. Add a first line such as item,similar_item,rank."
+        )
+    else:
+        roles.take_next("item")
+        roles.take_next("similar_item")
+    roles.require("item")
+    roles.require("similar_item")
+    return roles
+
+
+def _without_users(roles: Roles) -> str:
+    """Advice for a log in which no column of users is recognised."""
+    orders = [column for column in roles.free() if names.plain(column) in names.BASKET]
+    if order := roles.chosen.get("order") or next(iter(orders), None):
+        return f"Name one with --user, or group by order with --basket {order!r}."
+    return "Name one with --user, or if this is a catalogue, give it with --catalog."
 
 
 def _guess_statuses(roles: Roles) -> None:
@@ -157,18 +219,20 @@ def _guess_by_position(roles: Roles) -> None:
     for role in ("user", "item"):
         if roles.is_open(role) and not (role == "user" and "basket" in roles.chosen):
             roles.take_next(role)
-            is_wide = sum(len(column) > 0 for column in cells.values()) > 4
+            is_wide = sum(len(cells[name]) > 0 for name in cells if name.isdigit()) > 4
             if is_wide or (role in roles.chosen and _is_no_id(cells[roles.chosen[role]])):
                 raise InputError(
                     f"{table.name} has no header, and does not look like user, item, value, "
-                    "time. Give positions from 1, such as --user 2 --item 3."
+                    "time. Give positions from 1, such as --user 2 --item 3, or if each line "
+                    "is one basket, pass --basket line."
                 )
-    times = [name for name in roles.free() if looks_like_time(cells[name])]
-    numbers = [
-        name for name in roles.free() if name not in times and looks_like_number(cells[name])
-    ]
+    rest = [name for name in roles.free() if name.isdigit()]
+    times = [name for name in rest if looks_like_time(cells[name])]
+    numbers = [name for name in rest if name not in times and looks_like_number(cells[name])]
     if times and roles.is_open("time"):
         roles.chosen["time"] = times[0]
+    for role, tiers in ("time", names.TIME), ("event_type", names.EVENT_TYPE):
+        roles.guess(role, tiers, ask=False)  # a partition's folder names its column
     if numbers and roles.is_open("value"):
         if numbers[0] != "3" or cells["3"].str.contains(r"^\d+[.,](\d[1-9]|[1-46-9]0)$").any():
             raise InputError(
@@ -194,3 +258,35 @@ def _filled(cells: pl.Series) -> pl.Series:
         return pl.Series(dtype=pl.String)
     text = cells.cast(pl.String)
     return text.filter(text != "")
+
+
+def _is_better_id(cells: pl.Series, other: pl.Series) -> bool:
+    """Whether `other` is mostly empty, or only numbers the rows, where `cells` are true ids."""
+    if 2 * len(other) < len(cells) and cells.n_unique() > max(other.n_unique(), 2):
+        return True
+    numbers = other.cast(pl.Int64, strict=False).drop_nulls()
+    is_serial = len(numbers) >= 10 and all(a + 1 == b for a, b in pairwise(numbers))
+    return is_serial and 2 < cells.n_unique() < len(cells) >= len(other)
+
+
+def _is_better_time(cells: pl.Series, other: pl.Series) -> bool:
+    """A date with the time of day beats a date, which beats anything else."""
+
+    def detail(text: pl.Series) -> int:
+        is_time = len(text) > 0 and looks_like_time(text)
+        return is_time + (is_time and text.str.contains(r"\d:\d\d|^\d{9}").any())
+
+    return 2 * len(cells) > len(other) and detail(cells) > detail(other)
+
+
+def _is_better_value(cells: pl.Series, other: pl.Series) -> bool:
+    return len(cells) > 0 and looks_like_number(cells) and not len(other)
+
+
+# For each role, whether one column's filled cells rule out another's.
+_BEATS: dict[str, Callable[[pl.Series, pl.Series], bool]] = {
+    "user": _is_better_id,
+    "item": _is_better_id,
+    "time": _is_better_time,
+    "value": _is_better_value,
+}

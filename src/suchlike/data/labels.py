@@ -6,12 +6,11 @@ from typing import Any
 import polars as pl
 
 from suchlike.core.errors import InputError
-from suchlike.data import names
 from suchlike.data.cells import read_ids, read_numbers
-from suchlike.data.columns import Roles
+from suchlike.data.columns import label_roles
 from suchlike.data.layout import LabelsLayout, Source
 from suchlike.data.sources import open_tables, own_names
-from suchlike.data.table import Batch, Table, counted
+from suchlike.data.table import Batch, counted
 
 _IDS = ("item", "similar_item", "less_similar_item")
 
@@ -35,7 +34,7 @@ def read_labels(source: Source, **overrides: Any) -> Labels:
     """Reads files, a folder, "-" or a frame. `overrides` are LabelsLayout's fields."""
     layout = LabelsLayout.of(**overrides)
     tables = open_tables(source, layout)
-    roles = _label_roles(tables[0], layout)
+    roles = label_roles(tables[0], layout)
     frames, skipped = [], 0
     for table in tables:
         columns = dict(zip(roles.chosen, own_names(table, roles.chosen.values()), strict=True))
@@ -60,21 +59,3 @@ def read_labels(source: Source, **overrides: Any) -> Labels:
     if skipped:
         notes.append(f"Skipped {counted(skipped, 'row')} with an empty id.")
     return Labels(**labels.to_dict(), notes=tuple(notes))
-
-
-def _label_roles(table: Table, layout: LabelsLayout) -> Roles:
-    roles = Roles(table, layout)
-    if table.has_header:
-        for role, tiers in names.LABELS.items():
-            roles.guess(role, tiers)
-    elif any((cells != "").any() for cells in table.sample[:, 2:].cast(pl.String)):
-        raise InputError(
-            f"{table.name} has no header, so its third column could be a rank, a label or a less "
-            "similar item. Add a first line such as item,similar_item,rank."
-        )
-    else:
-        roles.take_next("item")
-        roles.take_next("similar_item")
-    roles.require("item")
-    roles.require("similar_item")
-    return roles

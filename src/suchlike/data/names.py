@@ -1,6 +1,7 @@
 """The usual names of columns. Each role lists its names in tiers, the surest first."""
 
 import re
+from collections.abc import Sequence
 from itertools import product
 
 Tiers = tuple[frozenset[str], ...]
@@ -8,8 +9,18 @@ Tiers = tuple[frozenset[str], ...]
 
 def plain(name: str) -> str:
     """A name without case, spaces, punctuation or a remark: "User ID (hash)" is "userid"."""
-    bare = re.sub(r"(?<=\w) ?(\((\D{1,40}|\d{1,3})\)|:token|:float)$", "", name)
+    bare = re.sub(r"(?<=\w) ?(\((\D{1,40}|\d{1,3})\)|:(token|float)(_seq)?)$", "", name)
     return re.sub(r"[\W_]", "", bare).casefold()
+
+
+def find(columns: Sequence[str], pattern: str) -> str | None:
+    """The column with one of the names in "a|b", whatever their case, spaces and punctuation."""
+    by_name = {_bare(column): column for column in reversed(columns)}
+    return next((by_name[name] for name in map(_bare, pattern.split("|")) if name in by_name), None)
+
+
+def _bare(name: str) -> str:
+    return re.sub(r"[\W_]", "", name).casefold()
 
 
 def _names(stems: str, endings: str = "") -> frozenset[str]:
@@ -32,9 +43,9 @@ _OCCASIONS = "event order invoice purchase transaction created rating review sal
 USER: Tiers = (
     _names(_PEOPLE, _ID) | _names("uid"),
     _names(_PEOPLE) | _names("username"),
-    _names("email customeremail useremail"),
+    _names("email customeremail useremail billingemail"),
 )
-ITEM: Tiers = (_ITEM_IDS, _names(_THINGS))
+ITEM: Tiers = (_ITEM_IDS, _names(_THINGS), _names("item product lineitem", "name title"))
 CATALOG_ITEM: Tiers = (_names("item itemid"), _ITEM_IDS | _names("id"), _names(_THINGS))
 BASKET = _names("order invoice basket cart transaction receipt session visit", _ID) | _names(
     "order invoice basket cart transaction receipt session"
@@ -60,14 +71,15 @@ RATING = _names("rating ratings score stars overall starrating") | _names(
 )
 QUANTITY = _names(
     "quantity qty units count plays playcount clicks views purchases downloads "
-    "orderquantity orderqty quantityordered itemquantity lineitemquantity"
+    "orderquantity orderqty quantityordered itemquantity lineitemquantity productqty"
 )
 VALUE: Tiers = (RATING | QUANTITY, _names("value"))
 TIME: Tiers = (
     _names("timestamp datetime ts unixtime unixreviewtime") | _names(_OCCASIONS, "timestamp"),
     _names("date")
     | _names(_OCCASIONS, "date datetime")
-    | _names("created ordered purchased rated occurred", "at on"),
+    | _names("created ordered purchased rated occurred", "at on")
+    | _names("datecreated"),
     _names("time") | _names(_OCCASIONS, "time"),
 )
 EVENT_TYPE: Tiers = (
@@ -79,6 +91,8 @@ _DESCRIPTIONS = _names("description itemdescription productdescription")
 # In a log, a bare "name" is as likely to be the customer's.
 TITLE: Tiers = (_TITLES, _DESCRIPTIONS)
 CATALOG_TITLE: Tiers = (_names("title"), _TITLES | _names("name"), _names(_THINGS), _DESCRIPTIONS)
+# A catalogue's column that gives all the variants of a product the same cell.
+VARIANT_OF = _names("itemgroupid variantof parentsku parentasin parentproductid")
 
 LABELS: dict[str, Tiers] = {
     "item": (_names("item itemid"), _ITEM_IDS | _names(_THINGS) | _names("query anchor")),

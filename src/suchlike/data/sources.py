@@ -12,13 +12,16 @@ import polars as pl
 from suchlike.core import forks
 from suchlike.core.errors import InputError
 from suchlike.core.urls import as_url, shown, unsupported
+from suchlike.data.formats.baskets import baskets_table
 from suchlike.data.formats.delimited import delimited_table
 from suchlike.data.formats.delta import delta_table, is_delta
 from suchlike.data.formats.files import File, find_files, text_blocks, utf8_blocks
 from suchlike.data.formats.frames import frame_table, lazy_table
 from suchlike.data.formats.json_lines import json_document_table, json_table
-from suchlike.data.layout import FileLayout, Source
+from suchlike.data.formats.xml_feed import feed_table
+from suchlike.data.layout import FileLayout, Layout, Source
 from suchlike.data.names import plain
+from suchlike.data.platforms.registry import SUFFIXES, recognised
 from suchlike.data.queries import DatabaseQuery
 from suchlike.data.table import Table, listed, unreadable
 
@@ -30,8 +33,10 @@ _FOREIGN = {
     rb"\x28\xb5\x2f\xfd": "compressed with Zstandard",
     rb"\x1f\x8b": "compressed twice",
     rb"(?s).{257}ustar[\0 ]": "a tar archive",
-    rb"(?i)\s*<(!doctype|html|\?xml)": "HTML or XML",
+    rb"(?i)\s*<(!doctype )?html": "HTML",
 }
+_SMALL_BYTES = 1 << 16
+_XML = re.compile(rb"\s*<(\?xml|!DOCTYPE|rss\b|feed\b)")
 # These take in near misses, such as JSON below a comment, which would otherwise pass for CSV.
 _JSON_START = rb"\s*+(?:(?:#|//|```).*+\s*+)?"
 _JSON_LINES = re.compile(_JSON_START + rb"""\{\s*["'}]""")
@@ -56,6 +61,7 @@ def open_tables(source: Source, layout: FileLayout) -> list[Table]:
         tables = list(_stored_tables(parts, layout))
     else:
         tables = [frame_table(part) for part in parts]
+    tables = [recognised(table, layout) for table in tables]
     for table in tables:
         check_columns(table, tables[0])
     return tables
@@ -64,7 +70,7 @@ def open_tables(source: Source, layout: FileLayout) -> list[Table]:
 def _stored_tables(places: Sequence[Any], layout: FileLayout) -> Iterator[Table]:
     """The tables of files and folders, and then of queries, Delta tables and objects in S3."""
     others = [p for p in places if isinstance(p, DatabaseQuery) or as_url(p) or is_delta(Path(p))]
-    for file in find_files([Path(place) for place in places if place not in others]):
+    for file in files_of([Path(place) for place in places if place not in others], layout):
         yield file_table(file, layout)
     for place in others:
         if others.count(place) > 1:
@@ -81,6 +87,13 @@ def _stored_tables(places: Sequence[Any], layout: FileLayout) -> Iterator[Table]
             yield from s3_tables(url, lambda file: file_table(file, layout))
         else:
             raise unsupported(url, "read", "postgresql://, mysql:// or s3://")
+
+
+def files_of(paths: Sequence[Path], layout: FileLayout) -> list[File]:
+    """The files at some paths; of a RecBole data set, only those that hold the wanted table."""
+    files, suffix = list(find_files(paths)), SUFFIXES.get(type(layout))
+    is_data_set = suffix and any(file.name.endswith(SUFFIXES[Layout]) for file in files)
+    return [file for file in files if is_data_set and file.name.endswith(suffix or "")] or files
 
 
 def check_columns(table: Table, first: Table) -> None:
@@ -122,10 +135,17 @@ def _table_in(file: File, layout: FileLayout) -> Table:
 
     notes: list[str] = []
     start = next(utf8_blocks(file, layout, notes), b"")
+    if _XML.match(start):
+        return feed_table(file, layout)
     if _JSON_DOCUMENT.match(start):
         return json_document_table(file, layout, notes)
-    read = json_table if _JSON_LINES.match(start) else delimited_table
-    return read(file, next(text_blocks(file, layout, notes), b""), layout, notes)
+    blocks = text_blocks(file, layout, notes)
+    first = next(blocks, b"")
+    if len(first) < _SMALL_BYTES:  # a last line with no line end comes on its own
+        first += next(blocks, b"")
+    if _JSON_LINES.match(start):
+        return json_table(file, first, layout, notes)
+    return baskets_table(file, first, layout, notes) or delimited_table(file, first, layout, notes)
 
 
 def _typed_table(file: File) -> Table:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 from operator import or_
 from typing import TYPE_CHECKING, NoReturn, TypeVar
@@ -20,6 +20,7 @@ Piece = TypeVar("Piece")
 LINE = "\0line"  # the extra column in each batch that says where its rows came from
 MAX_COLUMNS = 20_000
 MAX_CELLS = 200_000_000  # in a grid that is built at once, where empty cells take room too
+MAX_NESTING = 32  # in JSON and XML
 SAMPLE_ROWS = 200
 BATCH_ROWS = 250_000
 
@@ -36,7 +37,9 @@ class Table:
     has_header: bool = True  # without one, the columns are named "1", "2" and so on
     line_word: str = "row"
     may_group_with_points: bool = False  # 1.500 could be 1500, as in files with semicolons
-    notes: Sequence[str] = ()
+    has_optional_keys: bool = False  # a column that the sample lacks may be read, as in JSON
+    roles: Mapping[str, Sequence[str]] = field(default_factory=dict)  # as its platform declares
+    notes: list[str] = field(default_factory=list)  # which reading may add to
 
     @cached_property
     def columns(self) -> list[str]:

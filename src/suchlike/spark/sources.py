@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -18,11 +18,12 @@ from pyspark.sql.types import StructField
 from suchlike.core.errors import InputError
 from suchlike.data.columns import Roles, event_roles
 from suchlike.data.formats.arrow import to_polars
-from suchlike.data.formats.files import File, find_files, refuse_versioned
+from suchlike.data.formats.files import File, refuse_versioned
 from suchlike.data.formats.frames import lazy_table
-from suchlike.data.layout import Layout
+from suchlike.data.layout import FileLayout, Layout
+from suchlike.data.platforms.registry import platform_of, recognised
 from suchlike.data.queries import DatabaseQuery
-from suchlike.data.sources import PARQUET, check_columns, file_table
+from suchlike.data.sources import PARQUET, check_columns, file_table, files_of
 from suchlike.data.table import BATCH_ROWS, LINE, SAMPLE_ROWS, Table, counted
 from suchlike.spark.shuffle import block_size, parts_for
 
@@ -77,11 +78,12 @@ class _Slice(NamedTuple):
 
 
 def _from_files(paths: list[Path], layout: Layout, spark: SparkSession) -> Source:
-    files, context = list(find_files(paths)), spark.sparkContext
-    first = file_table(files[0], layout)
+    files, context = files_of(paths, layout), spark.sparkContext
+    first = recognised(file_table(files[0], layout), layout)
     check_columns(first, first)
     empty = lazy_table(first.name, first.sample.clear().lazy(), has_header=first.has_header)
-    slices = [part for file in files for part in _slices(file, block_size())]
+    most = None if first.roles else block_size()  # a platform's rows may depend on those above
+    slices = [part for file in files for part in _slices(file, most)]
     rows = sum(part.rows for part in slices)
     return Source(
         context.parallelize(slices, min(len(slices), parts_for(2 * rows, context))),
@@ -93,12 +95,12 @@ def _from_files(paths: list[Path], layout: Layout, spark: SparkSession) -> Sourc
     )
 
 
-def _slices(file: File, most: int) -> list[_Slice]:
+def _slices(file: File, most: int | None) -> list[_Slice]:
     if file.path is None:
         return [_Slice(file, file.stored_bytes // _PACKED_BYTES_PER_ROW)]
     rows = file_table(file, Layout()).likely_rows if file.start().startswith(PARQUET) else 0
-    if not rows:
-        return [_Slice(file, file.stored_bytes // _BYTES_PER_ROW)]
+    if not rows or not most:
+        return [_Slice(file, rows or file.stored_bytes // _BYTES_PER_ROW)]
     return [_Slice(file, min(most, rows - start), start) for start in range(0, rows, most)]
 
 
@@ -110,19 +112,22 @@ def _open_slices(first: Table, layout: Layout, _: int, slices: Iterable[_Slice])
             frame = pl.scan_parquet(file.path, glob=False, hive_partitioning=False)
             table = lazy_table(file.name, frame.slice(start, rows), first_row=start + 1)
             table = table.with_constants(file.partition())
-        check_columns(table, first)
+        check_columns(table := recognised(table, layout), first)
         yield table
 
 
 def _from_frame(frame: DataFrame, layout: Layout, name: str) -> Source:
     frame = frame.drop(*(field.name for field in frame.schema if not _has_arrow_type(field)))
     sample = to_polars(frame.limit(SAMPLE_ROWS).toArrow())
-    roles = event_roles(lazy_table(name, sample.lazy()), layout)
-    columns = list(dict.fromkeys(roles.chosen.values()))
+    table = lazy_table(name, sample.lazy())
+    platform, roles = platform_of(table, layout), event_roles(recognised(table, layout), layout)
+    if platform and platform.continued_by:
+        frame = frame.coalesce(1)
+    columns = table.columns if platform else list(dict.fromkeys(roles.chosen.values()))
     needed = frame.select(*("`" + column.replace("`", "``") + "`" for column in columns))
     return Source(
         needed.mapInArrow(_as_cells, "batch binary").rdd,
-        partial(_open_partition, lazy_table(name, sample.select(columns).clear().lazy())),
+        partial(_open_partition, name, sample[columns], layout if platform else FileLayout()),
         roles,
         frame.count(),
         name,
@@ -147,7 +152,9 @@ def _as_cells(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         yield pa.record_batch({"batch": [stream.getvalue().to_pybytes()]})
 
 
-def _open_partition(empty: Table, number: int, cells: Iterable[Any]) -> Iterator[Table]:
+def _open_partition(
+    name: str, sample: pl.DataFrame, layout: FileLayout, number: int, cells: Iterable[Any]
+) -> Iterator[Table]:
     def read(*_: object) -> Iterator[pl.DataFrame]:
         row = 1
         frames = (to_polars(pa.ipc.open_stream(bytes(cell)).read_all()) for (cell,) in cells)
@@ -155,7 +162,7 @@ def _open_partition(empty: Table, number: int, cells: Iterable[Any]) -> Iterator
             yield frame.with_row_index(LINE, row)
             row += len(frame)
 
-    yield replace(empty, name=f"{empty.name}, partition {number}", read=read)
+    yield recognised(Table(name=f"{name}, partition {number}", sample=sample, read=read), layout)
 
 
 def joined(frames: Iterable[pl.DataFrame], least: int) -> Iterator[pl.DataFrame]:

@@ -10,6 +10,7 @@ from suchlike.core.errors import InputError
 from suchlike.core.storage.ids import twins_among
 from suchlike.data import Source, read_catalog, read_events, read_labels
 from suchlike.data.dataset import Dataset, no_events
+from suchlike.data.joining import with_catalog_ids
 from suchlike.data.table import counted, listed
 
 
@@ -29,9 +30,8 @@ def read_dataset(
     # The events are the largest, so a fault in another file shows before the long read.
     listing = None if catalog is None else read_catalog(catalog, **of_catalog)
     judged = None if labels is None else read_labels(labels, **of_labels)
-    inputs = Dataset(
-        no_events() if events is None else read_events(events, **of_events), listing, judged
-    )
+    log = no_events() if events is None else read_events(events, **of_events)
+    inputs = Dataset(with_catalog_ids(log, listing), listing, judged)
 
     lines = [*inputs.events.notes]
     if listing is not None:

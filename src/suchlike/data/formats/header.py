@@ -7,7 +7,7 @@ from itertools import compress
 from statistics import mode
 
 from suchlike.core.errors import InputError
-from suchlike.data.layout import FileLayout
+from suchlike.data.layout import FileLayout, Layout
 from suchlike.data.names import KNOWN, plain
 from suchlike.data.table import counted, distinct_names, listed
 
@@ -54,6 +54,8 @@ def find_start(name: str, rows: Sequence[Row], layout: FileLayout) -> TableStart
         raise InputError(
             f"{name} starts with {listed(rows[start])}, which could be a header or data. "
             f"Pass {layout.flag('header')} or {layout.flag('no_header')}."
+            + " If each line is one basket, pass --basket line."
+            * isinstance(layout, Layout)
         )
 
     above = [rows[at] for at in filled if at < start]

@@ -13,9 +13,16 @@ from suchlike.core.errors import InputError
 from suchlike.data.formats.files import File, count_lines, text_blocks, utf8_blocks
 from suchlike.data.layout import FileLayout
 from suchlike.data.names import CATALOG_ITEM, plain
-from suchlike.data.table import LINE, SAMPLE_ROWS, Table, check_cells, check_width, unreadable
+from suchlike.data.table import (
+    LINE,
+    MAX_NESTING,
+    SAMPLE_ROWS,
+    Table,
+    check_cells,
+    check_width,
+    unreadable,
+)
 
-MAX_NESTING = 32
 _TEXT = r'"(?:[^"\\]|\\.)*"'
 _STEPS = np.zeros(256, np.int8)
 _STEPS[list(b"[{")], _STEPS[list(b"]}")] = 1, -1
@@ -36,7 +43,13 @@ def json_table(file: File, first_block: bytes, layout: FileLayout, notes: list[s
     sample = _parse(file.name, first_block, 1).head(SAMPLE_ROWS).drop(LINE)
     rows = file.likely_lines(first_block)
     return Table(
-        name=file.name, sample=sample, read=read, likely_rows=rows, line_word="line", notes=notes
+        name=file.name,
+        sample=sample,
+        read=read,
+        likely_rows=rows,
+        line_word="line",
+        has_optional_keys=True,
+        notes=notes,
     )
 
 

@@ -1,0 +1,192 @@
+"""Every layout that is recognised without flags. docs/platforms.md describes them."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import polars as pl
+
+from suchlike.data.layout import CatalogLayout, FileLayout, Layout
+from suchlike.data.names import find
+from suchlike.data.platforms import logs, products
+from suchlike.data.table import Table
+
+
+@dataclass(frozen=True, kw_only=True)
+class Platform:
+    """One layout. A column is written as a pattern, as `find` takes it."""
+
+    name: str
+    signature: Sequence[str] = ()  # the columns that identify it
+    test: Callable[[Table, FileLayout], bool] | None = None  # where names alone cannot
+    # The candidates for each role, the best first. Other roles are guessed as in any table.
+    roles: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    reshape: Callable[[Table], Table] | None = None  # into one row for each event or item
+
+    # Logs only.
+    continued_by: str | None = None  # an order's later lines leave its own cells empty
+    fallbacks: Mapping[str, str] = field(default_factory=dict)  # for a column's empty cells
+
+    # Catalogues only.
+    merge_variants: Callable[[pl.DataFrame, str], pl.DataFrame] | None = None  # given the id column
+    variant_of: str | None = None
+    keys: Sequence[str] = ()  # other columns by which a log may name an item
+
+    def has_columns(self, columns: Sequence[str]) -> bool:
+        return all(find(columns, pattern) for pattern in self.signature)
+
+
+LOGS = (
+    Platform(
+        name="Shopify orders",
+        signature=["Name", "Lineitem name", "Lineitem quantity"],
+        continued_by="Name",
+        fallbacks={"Lineitem sku": "Lineitem name"},
+        roles={
+            "user": ["Email"],
+            "item": ["Lineitem sku", "Lineitem name"],
+            "title": ["Lineitem name"],
+            "value": ["Lineitem quantity"],
+            "time": ["Created at", "Paid at"],
+            "order": ["Name"],
+        },
+    ),
+    Platform(
+        name="WooCommerce orders",  # from Advanced Order Export
+        signature=["Order Number|Order ID", "Email (Billing)", "Item Name|Product Name"],
+        continued_by="Order Number|Order ID",
+        fallbacks={"SKU": "Item Name|Product Name"},
+        roles={
+            "user": ["Email (Billing)"],
+            "item": ["SKU", "Item Name|Product Name"],
+            "title": ["Item Name|Product Name"],
+            "value": ["Quantity (- Refund)", "Quantity"],
+            "time": ["Order Date"],
+            "order": ["Order Number|Order ID"],
+        },
+    ),
+    Platform(
+        name="WooCommerce orders",  # from Import Export Suite, with a row for each order
+        signature=["order_id", "Product Item 1 Name|Product Item 1 SKU|line_item_1"],
+        reshape=logs.unpivot_line_items,
+        fallbacks={"item_sku": "item_name"},
+        roles={
+            "user": ["billing_email", "customer_email", "customer_id", "customer_user"],
+            "item": ["item_sku", "item_name"],
+            "title": ["item_name"],
+            "value": ["item_quantity"],
+            "time": ["order_date|date"],
+            "order": ["order_id"],
+        },
+    ),
+    Platform(
+        name="WooCommerce orders",  # from Customer / Order / Coupon Export, a row for each item
+        signature=["order_id", "billing_email", "item_sku", "item_name"],
+        fallbacks={"item_sku": "item_name"},
+        roles={
+            "user": ["billing_email"],
+            "item": ["item_sku", "item_name"],
+            "title": ["item_name"],
+            "value": ["item_quantity"],
+            "time": ["order_date|date"],
+            "order": ["order_id"],
+        },
+    ),
+    Platform(
+        name="Google Analytics 4 events that name an item, without list impressions",
+        signature=["event_name", "user_pseudo_id"],
+        reshape=logs.flatten_analytics,
+        fallbacks={"item_id": "item_name"},
+        roles={
+            "user": ["user_id"],
+            "item": ["item_id"],
+            "title": ["item_name"],
+            "value": [],  # only some events have a quantity
+            "time": ["event_timestamp", "event_date"],
+            "event_type": ["event_name"],
+            "order": ["transaction_id"],
+        },
+    ),
+    Platform(
+        name="Amazon Personalize ratings",  # its other interactions need no declaration
+        signature=["USER_ID", "ITEM_ID", "EVENT_TYPE", "EVENT_VALUE"],
+        test=logs.has_only_ratings,
+        roles={"value": ["EVENT_VALUE"]},
+    ),
+    Platform(
+        name="RecBole sessions",  # likewise
+        signature=["session_id:token"],
+        test=logs.has_no_user,
+        roles={"user": ["session_id:token"]},
+    ),
+    Platform(
+        name="a list of items in each row",
+        signature=[logs.LISTS],
+        test=logs.has_lists,
+        reshape=logs.explode_lists,
+    ),
+    Platform(
+        name="a row for each user and a column for each item",
+        test=logs.is_wide,
+        reshape=logs.unpivot_ratings,
+    ),
+)
+
+CATALOGS = (
+    Platform(
+        name="Shopify products",
+        signature=[products.HANDLE, "Title", "Option1 Value|Variant SKU|Variant Price|Body (HTML)"],
+        roles={"item": [products.HANDLE], "title": ["Title"]},
+        merge_variants=products.shopify_products,
+        variant_of=products.HANDLE,
+        keys=[products.SKU],
+    ),
+    Platform(
+        name="WooCommerce products",
+        signature=["ID", "Type", "SKU", "Name", "Parent|Regular price"],
+        roles={"item": ["SKU"], "title": ["Name"]},
+        merge_variants=products.woocommerce_products,
+        variant_of="Parent",
+        keys=["SKU", "ID"],
+    ),
+    Platform(
+        name="a Google Merchant feed",
+        signature=["id|g:id", "title|g:title", "image_link|g:image_link|item_group_id"],
+        roles={"item": ["id|g:id"], "title": ["title|g:title"]},
+        variant_of="item_group_id|g:item_group_id",
+        keys=["mpn|g:mpn", "gtin|g:gtin"],
+    ),
+    Platform(name="RecBole items", test=products.has_typed_names, reshape=products.untyped_names),
+)
+
+# A RecBole data set is a folder of several tables, which their suffixes tell apart.
+SUFFIXES: dict[type[FileLayout], str] = {Layout: ".inter", CatalogLayout: ".item"}
+
+
+def catalog_platform(columns: Sequence[str]) -> Platform | None:
+    """The platform that a catalogue with these columns came from."""
+    return next((p for p in CATALOGS if p.signature and p.has_columns(columns)), None)
+
+
+def platform_of(table: Table, layout: FileLayout) -> Platform | None:
+    platforms = {Layout: LOGS, CatalogLayout: CATALOGS}.get(type(layout), ())
+    named = (p for p in platforms if table.has_header and p.has_columns(table.columns))
+    return next((p for p in named if not p.test or p.test(table, layout)), None)
+
+
+def recognised(table: Table, layout: FileLayout) -> Table:
+    """The table as one row for each event or item, with the roles that its platform declares."""
+    if table.roles or not (platform := platform_of(table, layout)):
+        return table
+    table.notes.append(f"{table.name}: read as {platform.name}.")
+    if platform.reshape:
+        table = platform.reshape(table)
+    if platform.continued_by:
+        table = logs.fill_orders(table, platform.continued_by)
+    if platform.fallbacks:
+        table = logs.fill_from(table, platform.fallbacks)
+    roles = {
+        role: [column for pattern in patterns if (column := find(table.columns, pattern))]
+        for role, patterns in platform.roles.items()
+    }
+    declared = {role: found for role, found in roles.items() if found or not platform.roles[role]}
+    return replace(table, roles={**table.roles, **declared})
