@@ -9,7 +9,7 @@ import re
 import sqlite3
 import weakref
 from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, contextmanager
 from pathlib import Path
 from tempfile import TemporaryFile, gettempdir
 from typing import Any
@@ -149,17 +149,13 @@ def _mysql(url: Url, sql: str, action: str) -> Frames:
 def _sqlite(path: Path, sql: str, action: str) -> Frames:
     with (
         connections.explained(action, sqlite3.Error),
+        _interruptible(),
         closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True)) as connection,
     ):
         connection.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)  # ATTACH and VACUUM INTO make files
         # Ctrl-C is noticed only in Python code, where it makes SQLite abandon the statement.
         connection.set_progress_handler(lambda: None, 1_000_000)
-        try:
-            yield from _fetched(connection.cursor(), sql, action)
-        except sqlite3.OperationalError as error:
-            if error.sqlite_errorcode == sqlite3.SQLITE_INTERRUPT:
-                raise KeyboardInterrupt from None
-            raise
+        yield from _fetched(connection.cursor(), sql, action)
 
 
 def _duckdb(path: Path, sql: str, action: str) -> Frames:
@@ -171,6 +167,7 @@ def _duckdb(path: Path, sql: str, action: str) -> Frames:
     config: dict[str, Any] = {"autoinstall_known_extensions": False}
     with (
         connections.explained(action, duckdb.Error, OSError, pl.exceptions.PolarsError),
+        _interruptible(),
         duckdb.connect(path, read_only=True, config=config) as connection,
     ):
         # A read-only database would still run COPY TO and INSTALL.
@@ -183,6 +180,17 @@ def _duckdb(path: Path, sql: str, action: str) -> Frames:
         yield to_polars(batches.schema.empty_table().rename_columns(names))
         for batch in batches:
             yield to_polars(batch.rename_columns(names))
+
+
+@contextmanager
+def _interruptible() -> Iterator[None]:
+    """SQLite and DuckDB report Ctrl-C as an error of their own."""
+    try:
+        yield
+    except (sqlite3.OperationalError, RuntimeError) as error:
+        if str(error) in ("interrupted", "Query interrupted"):
+            raise KeyboardInterrupt from None
+        raise
 
 
 def _fetched(cursor: Any, sql: str, action: str) -> Frames:
