@@ -4,6 +4,8 @@ import polars as pl
 import pytest
 
 import suchlike
+from suchlike.data.event_options import EventOptions
+from suchlike.data.interactions import Interactions
 from suchlike.measures import MEASURES
 from suchlike.measures.weights import NORMALIZATIONS
 from tests.spark.support import assert_same_lists, orders
@@ -144,7 +146,7 @@ def test_the_default_ignores_a_crawler_and_pairs_that_one_person_made(log):
 def test_the_measure_is_chosen_on_a_sample_of_whole_histories(store, session, monkeypatch):
     session.conf["spark.suchlike.blockSize"] = "200000"
     monkeypatch.setattr("suchlike.spark.fitting.MAX_ENTRIES", 8000)
-    fitted = spark.fit(store / "events.csv", k=5)
+    fitted = spark.fit(store / "events.csv", k=5, value="none")
     sample, whole = fitted._log.sample(8000), suchlike.data.read_events(store / "events.csv")
     assert 6000 < len(sample) < 10_000 < len(whole)
     assert len(sample) == whole.users.gather(whole.user).is_in(sample.users.implode()).sum()
@@ -153,7 +155,9 @@ def test_the_measure_is_chosen_on_a_sample_of_whole_histories(store, session, mo
     assert facts["leaderboards"]["recommendations"]["trials"] > 10
     assert facts["recommendations"]["by"] == "items"
     limit = fitted._log.outsized().get("user", (0, None))[1]
-    again = suchlike.fit(store / "events.csv", max_history=limit, **facts["shelves"]["similarity"])
+    again = suchlike.fit(
+        store / "events.csv", value="none", max_history=limit, **facts["shelves"]["similarity"]
+    )
     assert_same_lists(fitted.to_frame(n=5), again.to_frame(n=5), exactly=False)
 
 
@@ -161,7 +165,7 @@ def test_the_measure_is_chosen_on_a_sample_of_whole_histories(store, session, mo
     ("files", "options"),
     [
         (["user\titem\tquantity|a\tx\t1.500|a\ty\t2|b\tx\t2,5|b\ty\t1"], {"value": "quantity"}),
-        (["user,item,time|a,x,40000|a,y,40100|b,x,100|b,z,70000"], {"visit_gap": 30}),
+        (["user,item,time|a,x,40000|b,x,100|b,z,70000|a,y,40100"], {"visit_gap": 30}),
         (["user,item,order|u,a,o|u,b,o|u,,o"], {"basket": "order"}),
         (
             [
@@ -177,6 +181,38 @@ def test_what_only_other_rows_settle_is_read_as_on_one_machine(tmp_path, session
     for number, text in enumerate(files):
         (tmp_path / f"{number}.csv").write_text(text.replace("|", "\n"))
     check(tmp_path, ["items"], exactly=True, measure="cosine", **{"value": None} | options)
+
+
+@pytest.mark.parametrize("none", ["NULL", "0"])
+@pytest.mark.parametrize("order", ["order_id", "session_id"])
+def test_people_and_what_counts_are_as_on_one_machine(tmp_path, order, none):
+    number, kind = pl.int_range(pl.len()), pl.col("event_type")
+    orders().rename({"order": order}).with_columns(
+        pl.when(number % 4 > 0)
+        .then(pl.col("user") + 2)
+        .cast(pl.String)
+        .fill_null(none)
+        .alias("user"),
+        pl.when(number % 9 == 0).then(pl.lit("refund")).otherwise(kind).alias("event_type"),
+        pl.when(number == 5).then(2 * 10**9).otherwise("time").alias("time"),
+        status=pl.when(number % 11 == 0).then(pl.lit("cancelled")).otherwise(pl.lit("paid")),
+    ).write_csv(log := tmp_path / "log.csv")
+    options = {"value": "rating", "where": "quantity<12"}
+    check(log, EVERYTHING, exactly=False, measure="cosine", half_life=1, **options)
+    fitted, _ = check(log, ["items"], exactly=True, **options)
+    events = suchlike.data.read_events(log, **options)
+    assert fitted._log.notes == [*events.notes]
+    assert fitted._log.notes_on_counting() == Interactions(events, EventOptions(), 1).notes
+
+
+def test_a_removal_survives_a_fit_on_spark(log, tmp_path):
+    options = {"measure": "cosine", "value": "none", "basket": "order", "k": 6}
+    suchlike.fit(log, **options).save(path := tmp_path / "m")
+    expected = suchlike.update(path, remove_users=[3, 99], remove_items=7).to_frame()
+    with pytest.raises(suchlike.InputError, match="replaces="):
+        spark.fit(log, **options).model().save(path)
+    spark.fit(log, replaces=path, **options).model().save(path)
+    assert suchlike.load(path).to_frame().equals(expected)
 
 
 def test_dates_in_both_orders_are_refused(write_log, session):

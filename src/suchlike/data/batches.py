@@ -90,7 +90,10 @@ class EventReader:
             times = pl.Series(time, readings[self.date_order()]).replace(MISSING, None)
             frame = frame.with_columns(times.cast(pl.Datetime("us")))
         meets = meeting(conditions, partial(_facet, frame))
-        self.counts["where"] += len(without_blanks(batch.frame.filter(~meets)))
+        skipped = Batch(batch.table, batch.frame.filter(~meets))
+        self.counts["where"] += len(without_blanks(skipped.frame))
+        if time is not None:
+            self.times.learn_order(skipped, time)
         return Batch(batch.table, batch.frame.filter(meets))
 
     def _ids_of_plain(

@@ -1,6 +1,7 @@
 """Reads times, however they are spelt, as microseconds since 1970 in UTC."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +19,7 @@ MISSING = np.iinfo(np.int64).min
 _CLOCKS = (
     *("", " %H:%M:%S", "T%H:%M:%S", " %H:%M", "T%H:%M", " %H:%M:%S%.f", "T%H:%M:%S%.f"),
     *("T%H:%M:%S%.f%#z", " %H:%M:%S%.f%#z", "T%H:%M%#z", " %H:%M%#z"),
-    *(" %I:%M:%S%.f %p", " %I:%M %p"),
+    *(" %I:%M:%S%.f %p", " %I:%M %p", " %I:%M:%S%.f %p %#z"),
 )
 CLEAR_DATES = (
     *("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d.%m.%Y", "%d.%m.%y"),
@@ -28,6 +29,7 @@ DAY_FIRST = ("%d/%m/%Y", "%d-%m-%Y", "%d/%m/%y")
 MONTH_FIRST = ("%m/%d/%Y", "%m-%d-%Y", "%m/%d/%y")
 COMPACT = ("%Y%m%d", "%Y%m%d%H%M", "%Y%m%d%H%M%S")
 _COMPACT_DATE = r"^(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d(\d{4}|\d{6})?(\.0)?$"
+_DAY_AND_MONTH = r"^\d\d?[-/]\d"
 _NO_TIME = (
     *("NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NaT", "NULL", "null", "None", "\\N", "-"),
     *("0000-00-00", "0000-00-00 00:00:00"),
@@ -35,6 +37,8 @@ _NO_TIME = (
 _ZEROS = "0", "00000000"  # no time, among dates
 # Rewritings, in turn, of rarer spellings into those above.
 _RESPELLINGS = {
+    r"([-+]\d\d:?\d\d) ?(\([\pL ]+\)|\[[\w/+-]+\])$": "$1",  # the zone's name, after its offset
+    r"(UTC|GMT)([-+]\d)": "$2",
     r"(?i)^(mon|tue|wed|thu|fri|sat|sun)[a-z]*,? ": "",
     r"(\d)(st|nd|rd|th)\b": "$1",
     r"(?i)\b(sep)t\b": "$1",
@@ -146,6 +150,15 @@ class TimeReader:
         blanks = ["", *_NO_TIME, *(() if self._format else _ZEROS)]
         return self._from_text(batch, column, text.set(text.is_in(blanks), None))
 
+    def learn_order(self, batch: Batch, column: str) -> None:
+        """Rows that are skipped may still show whether the day or the month comes first."""
+        cells, doubt = batch.frame[column].head(10_000), self.order.doubt
+        is_open = len(self.order.possible) > 1 and self._format is None
+        if is_open and cells.dtype == pl.String and cells.str.contains(_DAY_AND_MONTH).any():
+            with suppress(InputError):
+                self.read(batch, column)
+            self.order = self.order._replace(doubt=doubt)
+
     def _sole_unit(self, cells: pl.Series, file: str) -> _Unit | None:
         """The usual case, which takes no closer look: whole numbers that are recent in one unit."""
         if cells.dtype != pl.Int64 or cells.has_nulls() or cells.is_empty():
@@ -163,7 +176,7 @@ class TimeReader:
 
     def _from_text(self, batch: Batch, column: str, text: pl.Series) -> Readings:
         orders = self.order.possible
-        if self._format is None and text.str.contains(r"^\d\d?[-/]\d").any():
+        if self._format is None and text.str.contains(_DAY_AND_MONTH).any():
             parsed = {order: _parse(text, [*_DATES[order], *CLEAR_DATES]) for order in orders}
         elif self._format is None:
             times = _compact_dates(text)

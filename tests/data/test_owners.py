@@ -1,0 +1,72 @@
+"""Whose each row is, and which rows are read."""
+
+import polars as pl
+import pytest
+from scipy import sparse
+
+import suchlike
+from suchlike.data import read_events
+
+SESSIONS = (
+    "1,?,tent 1,?,stove 2,?,tent 2,?,stove 3,?,rouge 3,?,kohl 4,?,rouge 4,?,kohl 5,17,tent 6,23,NA"
+)
+
+
+@pytest.mark.parametrize("basket", [None, "order_id"])
+def test_an_order_has_one_owner(write_log, basket):
+    rows = ["1,ann,A", "1,,B", "2,bob,A", "2,,B", "3,cy,A"]
+    model = suchlike.fit(write_log(rows, "order_id,email,sku"), basket=basket)
+    assert [match.id for match in model.recommend("cy")] == ["B"]
+
+
+def test_a_line_of_an_order_with_two_users_is_neither_ones(write_log):
+    rows = ["1,ann,A", "1,bo,B", "1,,C", "NULL,ann,D", "NULL,,E"]
+    events = read_events(write_log(rows, "order_id,user,item"))
+    assert events.items.to_list() == ["A", "B", "D"]
+    assert "Skipped 2 rows with no user id." in events.notes
+
+
+@pytest.mark.parametrize("basket", [None, "session_id"])
+@pytest.mark.parametrize("none", ["", "NA", "NULL", "\\N", "guest", "Anonymous", "0", "-1", "0.0"])
+def test_a_placeholder_is_a_guest(write_log, none, basket):
+    log = write_log(SESSIONS.replace("?", none).split(), "session_id,user_id,item_id")
+    model = suchlike.fit(log, basket=basket)
+    assert [match.id for match in model.similar("tent")] == ["stove"]
+    assert (model.info()["users"], model.info()["items"]) == (2, 5)
+
+
+def test_a_user_0_among_others_and_a_user_named_nan_are_people():
+    log = pl.DataFrame({"user": ["0"] * 9 + ["1"] * 4 + ["Nan"], "item": range(14)})
+    assert read_events(log).users.to_list() == ["0", "1", "Nan"]
+    matrix = sparse.csr_array([[1] * 20, [1] + [0] * 19])
+    assert read_events(matrix).users.to_list() == ["0", "1"]
+
+
+@pytest.mark.parametrize(
+    ("where", "items"),
+    [
+        ("country=uk", "AB"),
+        (["country=UK", "Country=France"], "ABC"),
+        (["country!=France", "price>=2"], "BD"),
+        ("price=1..2", "AC"),
+        ("date>=2024-02-01", "BC"),
+        ("item~b", "B"),
+    ],
+)
+def test_where(write_log, where, items):
+    rows = ["u,A,UK,1.5,25/01/2024", "u,B,UK,£20,03/02/2024", "v,C,France,2,01/03/2024", "v,D,,7,"]
+    log = write_log(rows, "user,item,country,price,date")
+    for source in log, pl.read_csv(log):
+        events = read_events(source, where=where)
+        assert "".join(events.items) == items
+        assert "Read 4 rows" in events.notes[0]
+
+
+def test_where_in_the_command_and_in_later_exports(write_log, command):
+    header = "user,item,qty,shop"
+    log = write_log(["u,A,1,web", "u,B,oops,test"], header)
+    assert "Skipped 1 row by --where" in command("fit", log, "--where", "shop!=test", "-o", "m").err
+    assert command("update", "m", write_log(["v,C,1,test"], header)).status == 0
+    assert suchlike.load("m").info()["items"] == 1
+    assert "Did you mean 'shop'" in command("fit", log, "--where", "shp=web", "-o", "m").err
+    assert "is no condition" in command("fit", log, "--where", "shop", "-o", "m").err
