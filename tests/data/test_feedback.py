@@ -111,6 +111,12 @@ def test_a_refund_takes_its_quantity_off_its_own_order(write_log):
     assert Interactions(events, EventOptions(), 1).baskets()[0].values.tolist() == [1, 1, 1]
 
 
+def test_a_column_named_type_is_judged_by_its_cells(counted):
+    assert counted("user,item,type", "u,A,Sale u,B,Sale u,B,Refund") == ({"uA"}, {"uB"})
+    assert counted("user,item,vote", "u,A,up u,B,down") == ({"uA"}, {"uB"})
+    assert counted("user,item,type", "u,A,single u,B,return") == ({"uA", "uB"}, set())
+
+
 def test_a_library_gets_its_books_back(counted):
     assert counted("user,item,event", "u,A,borrow u,A,return") == ({"uA"}, set())
     assert counted("user,item,status", "u,A,returned u,B,overdue") == ({"uA", "uB"}, set())

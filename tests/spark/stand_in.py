@@ -40,6 +40,9 @@ class RDD:
     def persist(self, _):
         return self
 
+    def unpersist(self):
+        return self
+
     def partitionBy(self, count, part_of):
         senders = random.Random(0).sample(range(self.count_of_parts), self.count_of_parts)
 

@@ -19,7 +19,7 @@ from suchlike.core.errors import InputError, suggestion
 from suchlike.data import names
 from suchlike.data.cells import looks_like_number
 from suchlike.data.conditions import Condition
-from suchlike.data.feedback import are_loans
+from suchlike.data.feedback import are_loans, are_types_of_event
 from suchlike.data.layout import CatalogLayout, FileLayout, LabelsLayout, Layout
 from suchlike.data.table import Table, listed
 from suchlike.data.times import looks_like_time
@@ -140,6 +140,7 @@ def event_roles(table: Table, layout: Layout) -> Roles:
         roles.guess("event_type", names.EVENT_TYPE, ask=False)
         roles.guess("title", names.TITLE, ask=False)
         _guess_statuses(roles)
+        _guess_type_by_cells(roles)
     else:
         _guess_by_position(roles)
     if "basket" not in roles.chosen:
@@ -197,6 +198,14 @@ def _without_users(roles: Roles) -> str:
     if order := roles.chosen.get("order") or next(iter(orders), None):
         return f"Name one with --user, or group by order with --basket {order!r}."
     return "Name one with --user, or if this is a catalogue, give it with --catalog."
+
+
+def _guess_type_by_cells(roles: Roles) -> None:
+    for column in roles.free():
+        if roles.is_open("event_type") and names.plain(column) in names.MAYBE_EVENT_TYPE:
+            cells = _filled(roles.table.sample[column]).to_list()
+            if are_types_of_event(cells):
+                roles.chosen["event_type"] = column
 
 
 def _guess_statuses(roles: Roles) -> None:

@@ -28,6 +28,7 @@ from suchlike.data.id_encoder import IdEncoder
 from suchlike.data.layout import Layout, Source
 from suchlike.data.memory_check import MemoryBudget
 from suchlike.data.merging import Pairs
+from suchlike.data.names import MAYBE_EVENT_TYPE, plain
 from suchlike.data.owners import guess_zeros, with_owners, without_placeholders
 from suchlike.data.sources import open_tables
 from suchlike.data.table import Table, counted, listed
@@ -52,6 +53,11 @@ def read_tables(
     """Where the tables leave a doubt, they are read as the `earlier` events were."""
     known = {} if earlier is None else earlier.reading
     roles = event_roles(tables[0], _with_columns(layout, known.get("columns", {}), tables[0]))
+    is_a_guess = (
+        plain(roles.chosen.get("event_type", "")) in MAYBE_EVENT_TYPE and not layout.event_type
+    )
+    if is_a_guess and earlier is not None and earlier.type is None:
+        del roles.chosen["event_type"]
     reader = EventReader(roles.chosen, layout, known)
     events = read_rows(tables, roles.chosen, reader, earlier)
 

@@ -43,6 +43,7 @@ _NO_SALE = (
     r"|rejected|expired|abandoned|charge ?back|charged back|reversed|fraud(ulent)?|trash(ed)?"
     r"|deleted|draft|unavailable|storniert|annul[ée]e?|cancelad[oa]|rembours[ée]e?|reembolsad[oa]"
 )
+_LIKES = r"purchased?|buy|bought|sale|order(ed)?|invoice|liked?|love|(thumbs? ?)?up|upvote|positive"
 _LOANS = r"borrow(ed)?|loan(ed)?|lend|lent|rent(al|ed)?|overdue|renew|checked out|check ?in"
 _STILL_A_SALE = r"partial(ly)?|partly|not|no|non|(refund|return|cancel\w*) (denied|rejected|failed)"
 
@@ -54,6 +55,12 @@ def effect_of_type(name: str) -> Effect:
 def is_no_sale(status: str) -> bool:
     """Whether a line with this status was cancelled, refunded or never paid for."""
     return _has(status, _NO_SALE) and not _has(status, _STILL_A_SALE)
+
+
+def are_types_of_event(cells: list[str]) -> bool:
+    """Whether nearly all of these cells are usual types, unlike a product's types."""
+    usual = {name for name in set(cells) if effect_of_type(name) or _has(name, _LIKES)}
+    return sum(cell in usual for cell in cells) > 0.8 * len(cells)
 
 
 def are_loans(names: Iterable[str]) -> bool:

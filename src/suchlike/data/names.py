@@ -86,6 +86,10 @@ EVENT_TYPE: Tiers = (
     _names("event interaction action activity behavior behaviour", "type") | _names("eventname"),
     _names("event action interaction behavior behaviour"),
 )
+# Only their cells tell whether these hold types of event.
+MAYBE_EVENT_TYPE = _names(
+    "type kind feedback reaction vote thumb thumbs sentiment activity"
+) | _names("transaction order line document record feedback", "type")
 _TITLES = _names("title") | _names(f"{_THINGS} lineitem", "title name")
 _DESCRIPTIONS = _names("description itemdescription productdescription")
 # In a log, a bare "name" is as likely to be the customer's.

@@ -86,8 +86,8 @@ def usual_limit(histogram: Integers, times: int) -> int:
 def crawler_limit(histogram: Integers, times: int, items: int) -> int:
     """A size that only a crawler or a wholesaler passes, however many of them there are.
 
-    Crawlers would set a percentile of all rows themselves. So this is the lowest limit that is
-    `usual_limit` of the rows within it, going up from the size of most ordinary rows.
+    It is `usual_limit`, unless crawlers set that percentile themselves. Then it is the lowest
+    limit that is `usual_limit` of the rows within it, going up from the size of ordinary rows.
     """
     ordinary = histogram
     for of_items, of_rows in (0.9, 0.95), (0.25, 0.5):  # unless such rows are the shop's custom
@@ -97,7 +97,8 @@ def crawler_limit(histogram: Integers, times: int, items: int) -> int:
     limit = max(_SHORTEST_LIMIT, _percentile(ordinary, 90))
     while (higher := usual_limit(histogram[: limit + 1], times)) > limit:
         limit = higher
-    return limit
+    usual = usual_limit(histogram, times)
+    return usual if usual <= times * limit else limit
 
 
 def _percentile(histogram: Integers, percent: int) -> int:
