@@ -271,6 +271,12 @@ def test_lines_of_numbers_are_baskets_unless_each_starts_with_its_user(write):
     assert rows_of(events)[:3] == [("0", "5"), ("0", "6"), ("1", "7")]
 
 
+def test_lines_of_features_are_no_baskets(write):
+    lines = (" ".join(["1", *(f"{n}:1" for n in range(size))]) for size in range(2, 7))
+    with pytest.raises(InputError):
+        read_events(write("\n".join(lines)))
+
+
 def test_the_advice_on_doubtful_baskets_leads_to_them(write):
     path = write("rye,figs\noats,plums\n")
     with pytest.raises(InputError, match="If each line is one basket, pass --basket line"):
@@ -295,6 +301,7 @@ def test_items_may_be_listed_in_a_cell(write):
             "User,Up,Time,Heat\nann,5,,0\nbob,NA,2.5,\n",
             [("ann", "Up", 5), ("ann", "Heat", 0), ("bob", "Time", 2.5)],
         ),
+        ("Note,Up,Big,Heat,User\nfine,1,,,ann\n,,2,,bob\n", [("ann", "Up", 1), ("bob", "Big", 2)]),
         ("user_id,7,8,9\n1,5,0,0\n2,0,0,3\n", [("1", "7", 5), ("2", "9", 3)]),
         ("Name,Up,Big,Heat\nann,TRUE,FALSE,TRUE\n", [("ann", "Up"), ("ann", "Heat")]),
     ],

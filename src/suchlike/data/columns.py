@@ -149,7 +149,7 @@ def event_roles(table: Table, layout: Layout) -> Roles:
         roles.require("user", _without_users(roles))
     elif "order" in roles.chosen:
         raise InputError("The baskets are the orders. Leave --order out.")
-    roles.require("item")
+    roles.require("item", _without_items(roles))
     if layout.value_kind is not None:
         roles.require("value")
     if roles.is_open("title") and names.plain(roles.chosen["item"]) in names.ITEM[-1]:
@@ -190,6 +190,17 @@ def label_roles(table: Table, layout: LabelsLayout) -> Roles:
     roles.require("item")
     roles.require("similar_item")
     return roles
+
+
+def _without_items(roles: Roles) -> str:
+    """Advice for a log in which no column of items is recognised, and so may be a wide sheet."""
+    cells = (_filled(roles.table.sample[column]) for column in roles.free())
+    if "item" in roles.chosen or sum(map(looks_like_number, cells)) < 3:
+        return ""
+    return (
+        "If each column is an item, unpivot the table into user, item and value. "
+        "Otherwise name the column of items with --item."
+    )
 
 
 def _without_users(roles: Roles) -> str:

@@ -13,12 +13,13 @@ from numpy.typing import NDArray
 from pyspark import RDD, Broadcast
 
 from suchlike.core.errors import InputError
-from suchlike.data import Events, read_events
+from suchlike.data import Catalog, Events, read_events
 from suchlike.data.batches import check_not_empty, kind_of_values, notes_on_reading
 from suchlike.data.cells import mangled_id_notes
 from suchlike.data.dataset import events_frame, no_events, positions, titled
 from suchlike.data.events import GUEST
 from suchlike.data.interactions import SizeHistograms, notes_on_counting, outsized
+from suchlike.data.joining import with_catalog_ids
 from suchlike.data.layout import Layout
 from suchlike.data.owners import placeholder_zeros, telling_users
 from suchlike.data.times import MISSING
@@ -86,7 +87,12 @@ class Log:
     """Making one reads the source."""
 
     def __init__(
-        self, source: Source, layout: Layout, request: FitOptions, removed: Removed
+        self,
+        source: Source,
+        layout: Layout,
+        request: FitOptions,
+        removed: Removed,
+        catalog: Catalog | None = None,
     ) -> None:
         shards = deal(source, layout, [], removed)
         survey = pooled(shards.map(Survey.of), Survey.pooled)
@@ -100,20 +106,24 @@ class Log:
             raise InputError("Every event is of a user or an item that was removed.")
         titles = survey.titles.sort("item", pl.col("title").is_null(), -pl.col("votes"), "title")
         titles = titles.unique("item", keep="first", maintain_order=True)
-        self.events, self.users, self.items = survey.events, survey.users, titles["item"]
-        self.has_baskets = "basket" in source.roles.chosen or request.visit_gap is not None
-        self.item_ids = shards.context.broadcast(self.items)
         self.without_rows = replace(
             no_events(),
-            items=self.items,
+            items=titles["item"],
             titles=titles["title"] if titles["title"].count() else None,
             types=survey.types if len(survey.types) else None,
             kind=kind_of_values(source.roles, layout),
         )
+        one_of_each = replace(self.without_rows, item=np.arange(len(titles), dtype=np.int32))
+        joined = with_catalog_ids(one_of_each, catalog)
+        self.without_rows = replace(joined, item=joined.item[:0])
+        self.events, self.users, self.items = survey.events, survey.users, joined.items
+        self.has_baskets = "basket" in source.roles.chosen or request.visit_gap is not None
+        self.item_ids = shards.context.broadcast(self.items)
+        numbers = shards.context.broadcast((titles["item"], joined.item))
         self.notes = notes_on_reading(
             source.name, [*notes], source.roles, self.without_rows.kind, counts, [*placeholders]
         )
-        self.notes += mangled_id_notes(self.items)
+        self.notes += [*mangled_id_notes(self.items), *joined.notes]
         for noun in "user", "item":
             parts = [each[noun] for each in survey.matches if noun in each]
             self.notes += Matches.pooled(parts).notes(noun)
@@ -122,7 +132,7 @@ class Log:
         self._request = request
         self._times = survey.times[order].drop_nulls().to_list() if survey.times.width else []
         self._shards = shards.flatMap(
-            partial(_completed, self.item_ids, survey.types, order, self._times)
+            partial(_completed, self.item_ids, numbers, survey.types, order, self._times)
         )
         self.whole = whole = survey_log(
             lambda work: self._shards.map(work).collect(), request.events
@@ -168,14 +178,19 @@ class Log:
 
 
 def _completed(
-    item_ids: "Broadcast[pl.Series]", types: pl.Series, order: str, times: list[int], shard: Shard
+    item_ids: "Broadcast[pl.Series]",
+    numbers: "Broadcast[tuple[pl.Series, NDArray[np.int32]]]",
+    types: pl.Series,
+    order: str,
+    times: list[int],
+    shard: Shard,
 ) -> list[Events]:
     """The shard's events, if it has any, with the whole log's numbers and its reading of dates."""
     if not len(events := shard.events):
         return []
-    items = item_ids.value
-    changed: dict[str, Any] = {"items": items, "titles": None}
-    changed["item"] = positions(events.items, items)[events.item]
+    as_logged, number = numbers.value  # several of the log's ids may be one item of the catalogue
+    changed: dict[str, Any] = {"items": item_ids.value, "titles": None}
+    changed["item"] = number[positions(events.items, as_logged)][events.item]
     if events.types is not None:
         changed |= {"types": types, "type": positions(events.types, types)[events.type]}
     if times:

@@ -84,7 +84,7 @@ def _rows(lines: Iterable[str], separator: str) -> Iterator[tuple[int, Row]]:
         row = [cell.strip() for cell in cells]
         while row and not row[-1]:
             row.pop()
-        if row and not re.match(r"[#%] |sep=", line):
+        if row and not re.match(r"[#%] |sep=|```", line):
             yield number, row
 
 
@@ -94,6 +94,8 @@ def _look_like_baskets(rows: Sequence[Row], separator: str) -> bool:
     lengths = {len(row) for row in rows}
     names = [sum(uses[cell] == 1 and plain(cell) in KNOWN for cell in row) for row in rows[:30]]
     if max(lengths, default=0) < 3 or "" in uses or names[0] or max(names) > 1:
+        return False
+    if 2 * sum(":" in "".join(row) for row in rows) > len(rows):  # times, libsvm, or "::"
         return False
     if separator == " " and not all(re.search(r"\d", cell) for cell in uses):  # mere prose
         return False

@@ -184,54 +184,58 @@ def explode_lists(table: Table) -> Table:
 
 
 def is_wide(table: Table, layout: FileLayout) -> bool:
-    """Whether each row is another user's, and all the other columns hold ratings or ticks."""
-    first, *others = table.columns or [""]
-    given = str(layout.columns()["user"])
-    is_user = _named([first], names.USER) or names.plain(first) == "name" or given in ("1", first)
-    if not is_user or len(others) < 2 or _is_given(layout, "item", "value", "basket"):
+    """Whether each row is another user's, and most other columns hold ratings or ticks."""
+    if table.sample.is_empty() or _is_given(layout, "item", "value", "basket"):
         return False
-    if _named(others, names.ITEM[:1]) or 2 * sum(
-        names.plain(c) in names.KNOWN for c in others
-    ) >= len(others):
+    user, given = _user_column(table), str(layout.columns()["user"])
+    is_user = _named([user], names.USER) or names.plain(user) == "name" or given in ("1", user)
+    others = [column for column in table.columns if column != user]
+    familiar = sum(names.plain(column) in names.KNOWN for column in others)
+    if not is_user or _named(others, names.ITEM[:1]) or 2 * familiar >= len(others):
         return False
-    if not all(
-        type.is_numeric() or type in (pl.String, pl.Boolean, pl.Null)
-        for type in table.sample.dtypes
-    ):
-        return False
-    cells = _ratings(Batch(table, table.sample), others)
-    numbers = cells.drop_nulls().str.replace(",", ".").cast(pl.Float64, strict=False)
-    has_gaps = cells.has_nulls()
-    on_a_scale = (numbers.abs() <= (100 if has_gaps else 10)).sum() > 0.9 * len(numbers)
-    return on_a_scale and (has_gaps or len(others) > 2) and table.sample[first].is_unique().all()
+    items = _rated_columns(table)
+    least = 2 if items and _ratings(Batch(table, table.sample), items).has_nulls() else 3
+    return len(items) >= max(least, 0.6 * len(others)) and table.sample[user].is_unique().all()
 
 
 def unpivot_ratings(table: Table) -> Table:
-    first, *items = table.columns
+    items = _rated_columns(table)
     sample = _ratings(Batch(table, table.sample), items)
     is_ticked = sample.drop_nulls().str.contains(r"^[01](\.0)?$").all()
     zero_is_unrated = is_ticked or not sample.has_nulls()
 
     def unpivot(batch: Batch) -> pl.DataFrame:
         ratings = _ratings(batch, items).alias("rating")
-        is_rated = ratings.is_not_null() & ~(
-            ratings.str.contains(r"^0([.,]0*)?$") & zero_is_unrated
-        )
-        cells, height = is_rated.arg_true(), max(len(batch.frame), 1)
-        rows = pl.DataFrame({"user": read_ids(batch, first), LINE: batch.frame[LINE]})
-        frame = rows[cells % height].with_columns(
+        is_unrated = ratings.str.contains(r"^0([.,]0*)?$") & zero_is_unrated
+        cells, height = (ratings.is_not_null() & ~is_unrated).arg_true(), max(len(batch.frame), 1)
+        frame = batch.frame.drop(items)[cells % height].with_columns(
             ratings.gather(cells), item=pl.Series(items).gather(cells // height)
         )
         return frame.sort(LINE, maintain_order=True).drop(["rating"] * is_ticked)
 
-    long = derived(table, table.columns, unpivot)
+    roles = {"user": [_user_column(table)], "item": ["item"]}
+    return replace(derived(table, items, unpivot), roles=roles)
 
-    def read(columns: Sequence[str], rest: bool) -> Iterator[pl.DataFrame]:
-        return (frame.rename({"user": first}, strict=False) for frame in long.read([], True))
 
-    return replace(
-        long, sample=long.sample.rename({"user": first}), read=read, roles={"user": [first]}
-    )
+def _user_column(table: Table) -> str:
+    return next((c for c in table.columns if _named([c], names.USER)), table.columns[0])
+
+
+def _rated_columns(table: Table) -> list[str]:
+    """The columns whose cells are mostly on a scale: to 10, or to 100 if some cells are empty."""
+    user, batch = _user_column(table), Batch(table, table.sample)
+    cells = {
+        name: _ratings(batch, [name])
+        for name, type in table.sample.schema.items()
+        if name != user and (type.is_numeric() or type in (pl.String, pl.Boolean, pl.Null))
+    }
+    top = 100 if any(column.has_nulls() for column in cells.values()) else 10
+
+    def is_rated(text: pl.Series) -> bool:
+        numbers = text.str.replace(",", ".").cast(pl.Float64, strict=False)
+        return 2 * (numbers.abs() <= top).sum() >= text.count()
+
+    return [name for name, text in cells.items() if is_rated(text) and names.plain(name) != "age"]
 
 
 def _ratings(batch: Batch, columns: Sequence[str]) -> pl.Series:

@@ -12,6 +12,7 @@ from suchlike.data import DAY, Events, Layout, Source
 from suchlike.data.dataset import positions, some_events, titled
 from suchlike.data.event_log import read_tables
 from suchlike.data.events import COLUMNS, GUEST, NUMBERED
+from suchlike.data.formats.baskets import BY_LINE
 from suchlike.data.names import SESSION, plain
 from suchlike.data.owners import with_owners
 from suchlike.data.sources import open_tables
@@ -26,6 +27,8 @@ _START_OVER = "Export them as before, or run `suchlike fit` on the whole log."
 def read_export(source: Source, old: Events, **overrides: Any) -> Events:
     """Events to merge, read as the old ones were."""
     layout = Layout.of(**overrides)
+    if layout.basket is None and old.reading.get("columns", {}).get("basket") == BY_LINE:
+        layout = replace(layout, basket=BY_LINE)  # a short export may not look like baskets
     return read_tables(open_tables(source, layout), layout, old if len(old) else None)
 
 
