@@ -1,14 +1,13 @@
 """`suchlike serve`."""
 
 from collections.abc import Callable
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
 from suchlike.cli.options import ModelFile, takes
-from suchlike.core.errors import InputError
+from suchlike.core.extras import require_extra
 
 
 def serve(
@@ -46,8 +45,7 @@ def serve(
 
 
 def server() -> Callable[..., None]:
-    if not all(map(find_spec, ("granian", "msgspec", "prometheus_client"))):
-        raise InputError('Serving needs the serve extra: pip install ".[serve]".')
+    require_extra("serve", "Serving", "granian", "msgspec", "prometheus_client")
     from suchlike.server.main import serve
 
     return serve

@@ -7,7 +7,6 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +18,7 @@ from suchlike.content import images
 from suchlike.content.model_files import ModelFiles
 from suchlike.content.tokens import MAX_CHARACTERS, without_markup
 from suchlike.core.errors import InputError
+from suchlike.core.extras import require_extra
 
 Vector = NDArray[np.float32]
 
@@ -210,8 +210,7 @@ def _square_settings(files: ModelFiles) -> dict[str, Any]:
 
 
 def _files(stored: Mapping[str, Any]) -> ModelFiles:
-    if not all(map(find_spec, ["huggingface_hub", "onnxruntime", "tokenizers"])):
-        raise InputError('Pretrained models need the embed extra: pip install ".[embed]".')
+    require_extra("embed", "A pretrained model", "huggingface_hub", "onnxruntime", "tokenizers")
     return ModelFiles(stored["model"], stored.get("revision"))
 
 

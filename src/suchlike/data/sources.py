@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -84,7 +85,9 @@ def _stored_tables(places: Sequence[Any], layout: FileLayout) -> Iterator[Table]
         elif url.service == "S3":
             from suchlike.data.formats.s3 import s3_tables
 
-            yield from s3_tables(url, lambda file: file_table(file, layout))
+            yield from s3_tables(
+                url, partial(files_of, layout=layout), partial(file_table, layout=layout)
+            )
         else:
             raise unsupported(url, "read", "postgresql://, mysql:// or s3://")
 

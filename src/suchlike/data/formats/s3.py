@@ -15,11 +15,13 @@ from suchlike.core.errors import InputError
 from suchlike.core.urls import Url
 from suchlike.data import connections
 from suchlike.data.formats import delta
-from suchlike.data.formats.files import File, find_files
+from suchlike.data.formats.files import File
 from suchlike.data.table import Table
 
 
-def s3_tables(url: Url, open_file: Callable[[File], Table]) -> list[Table]:
+def s3_tables(
+    url: Url, find: Callable[[list[Path]], list[File]], open_file: Callable[[File], Table]
+) -> list[Table]:
     """The tables of one object, of all the objects under a prefix, or of a Delta table."""
     with connections.s3(url, f"read {url}") as (client, bucket, key):
         if _is_object(client, bucket, key):
@@ -36,7 +38,7 @@ def s3_tables(url: Url, open_file: Callable[[File], Table]) -> list[Table]:
                 path = copy.path_of(each)
                 path.parent.mkdir(parents=True, exist_ok=True)
                 client.download_file(bucket, each, str(path), Callback=advance)
-    return copy.tables(key, open_file)
+    return [copy.kept_for(open_file(file)) for file in copy.files(key, find)]
 
 
 class _LocalCopy:
@@ -52,17 +54,19 @@ class _LocalCopy:
             raise InputError(f"The key {key!r} in s3://{self._bucket} is no path. Rename it.")
         return path
 
-    def tables(self, key: str, open_file: Callable[[File], Table]) -> list[Table]:
+    def files(self, key: str, find: Callable[[list[Path]], list[File]]) -> list[File]:
+        """The files at a key, under their names in S3."""
         try:
-            files = [replace(f, name=self._remote(f.name)) for f in find_files([self.path_of(key)])]
+            return [replace(f, name=self._remote(f.name)) for f in find([self.path_of(key)])]
         except InputError as error:
             raise InputError(self._remote(str(error))) from None
-        return [self._keeping_folder(open_file(file)) for file in files]
 
     def _remote(self, text: str) -> str:
         return text.replace(str(self._folder), f"s3://{self._bucket}")
 
-    def _keeping_folder(self, table: Table) -> Table:
+    def kept_for(self, table: Table) -> Table:
+        """The table, holding a reference that keeps the folder."""
+
         def read(columns: Sequence[str], rest: bool, _: object = self) -> Iterator[pl.DataFrame]:
             yield from table.read(columns, rest)
 
