@@ -28,10 +28,10 @@ def every_user(model):
     import similaripy
     from implicit.nearest_neighbours import ItemItemRecommender, NearestNeighboursScorer
 
-    contents = model.contents
+    file = model.file
     own, table = (
-        sparse.csr_matrix(rows.whole().to_scipy(), copy=True)
-        for rows in (contents.weights, contents.recommendations)
+        sparse.csr_matrix(rows.whole.to_scipy(), copy=True)
+        for rows in (file.weights, file.recommendations)
     )
     table.sort_indices()
     peer = ItemItemRecommender(num_threads=2)
@@ -46,7 +46,7 @@ def every_user(model):
     }
     return {
         "suchlike": best_time(
-            lambda: recommendations.for_everyone(contents, 20, model.plan({}), 2)
+            lambda: recommendations.for_everyone(file, 20, model.compile_rules({}), 2)
         ),
         "similaripy": best_time(lambda: similaripy.dot_product(own, table, **options)),
         "implicit": best_time(lambda: peer.recommend(np.arange(own.shape[0]), doubles, N=20)),

@@ -94,10 +94,10 @@ def serving(*module, warm=True, **environment):
 
 def requests_for(model, *patterns):
     """50,000 paths, each one of the patterns with a random item or user."""
-    contents, rng = suchlike.load(model).contents, np.random.default_rng(0)
+    file, rng = suchlike.load(model).file, np.random.default_rng(0)
     items, users = (
         ids.texts.take(rng.integers(len(ids.texts), size=50_000).tolist())
-        for ids in (contents.items, contents.users)
+        for ids in (file.items, file.users)
     )
     return [
         patterns[at % len(patterns)].format(item=items[at], other=items[at - 1], user=users[at])
@@ -141,7 +141,7 @@ def throughput(folder):
     with serving("suchlike", "serve", model) as (_, url):
         for pattern in shelf, f"{shelf}&exclude={{other}}", personal:
             measure("suchlike", url, pattern)
-    in_stock = suchlike.load(model).contents.items.texts.to_series("item").sample(45_000, seed=0)
+    in_stock = suchlike.load(model).file.items.texts.to_series("item").sample(45_000, seed=0)
     in_stock.to_frame().write_csv(folder / "stock.csv")
     (folder / "rules.toml").write_text('[rules]\nallow_file = "stock.csv"\n')
     with serving("suchlike", "serve", model, "--config", folder / "rules.toml") as (_, url):

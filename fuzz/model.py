@@ -31,7 +31,7 @@ Uses = list[Callable[[Path], object]]
 def on_model(ask: Callable[[suchlike.Model, str, str], object]) -> Callable[[Path], object]:
     def use(path: Path) -> object:
         model = suchlike.load(path)
-        return ask(model, model.contents.items.texts[0], model.contents.users.texts[0])
+        return ask(model, model.file.items.texts[0], model.file.users.texts[0])
 
     return use
 

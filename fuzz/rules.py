@@ -19,7 +19,7 @@ from suchlike.model.rules import Rules, compiler, facets, rules
 from suchlike.server import parsing
 from suchlike.server.handlers import RefusedError
 from suchlike.server.schemas import Shelf
-from suchlike.training.keywords import gather_options
+from suchlike.training.keywords import read_options
 
 MODEL = suchlike.load(Path(__file__).parents[1] / "tests/model/format-1-learned.model")
 RULES = [*vars(Rules())]
@@ -62,7 +62,7 @@ def rules_by(way: str, given: dict[str, Any], source: atheris.FuzzedDataProvider
         setting = f"{source.PickValueInList(SETTINGS)} = {toml(value(source))}\n"
         lines = setting * source.ConsumeBool() + f"rules = {toml(given)}\n"
         Path("shop.toml").write_bytes(lines.encode() + source.ConsumeBytes(40))
-        settings, *_ = gather_options({"config": "shop.toml"}, None, None)
+        settings, *_ = read_options({"config": "shop.toml"}, None, None)
         return json.loads(json.dumps(settings.rules))  # as a model records them
     return given
 

@@ -32,7 +32,7 @@ users = in_a_fork(2)  # An import alone does no harm.
 assert users == outcome(2) != "refused"
 expected = [learn(), fit(), users, *["refused"] * 6]
 shop = suchlike.load(sys.argv[1])
-shop.plan({"same": "price"}), suchlike.evaluate, suchlike.FM
+shop.compile_rules({"same": "price"}), suchlike.evaluate, suchlike.FM
 assert list(map(in_a_fork, range(len(JOBS)))) == expected
 model = suchlike.load("m")
 assert in_a_fork(2) == "refused"

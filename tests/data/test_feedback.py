@@ -235,7 +235,7 @@ def test_what_people_rated_low_is_not_recommended_or_cited(write_log, command):
     assert "5 rows rated below 3" in command("fit", log, "-o", "m").err
     (match,) = suchlike.load("m").recommend("new", explain=True)
     assert match.id == "L"
-    assert "H" not in str(match.reasons)
+    assert "H" not in str(match.reason)
 
 
 def test_a_low_rating_is_no_target(write_log):

@@ -42,7 +42,7 @@ def test_a_basket_adds_to_a_history(model):
     "options", [{}, {"measure": "jaccard"}, {"measure": "bm25", "binary": True}]
 )
 def test_values_do_not_weigh_a_history_where_the_measure_ignores_them(log, options):
-    model = suchlike.fit(log, **options)
+    model = suchlike.fit(log, value_kind="quantity", **options)  # so that every row counts
     assert model.recommend("u5") == model.recommend(items=["A", "D"]) != []
 
 
@@ -65,7 +65,7 @@ def test_a_misspelt_user_is_not_taken_for_a_new_one(model):
         (lambda model: model.similar("A", exclude=["b"]), "no item 'b'"),
         (lambda model: model.similar_users("A"), "no user 'A'"),
         (lambda model: model.recommend(), "Name a user"),
-        (lambda model: model.recommend(items=["Z"]), "no item 'Z'"),
+        (lambda model: model.recommend(items=["a"]), "no item 'a'"),
         (lambda model: model.to_frame("item"), "Did you mean 'items'"),
     ],
 )
@@ -114,7 +114,7 @@ def test_recommending_from_similar_users(ratings, write_log, monkeypatch, normal
         baskets=KNNConfig(similarity, 2),
         similar_users=similarity,
     )
-    monkeypatch.setattr("suchlike.training.fit.choose", lambda _: choice)
+    monkeypatch.setattr("suchlike.training.fit.tune", lambda _: choice)
     model = suchlike.fit(write_log(ratings))
     count = math.log1p if normalize else float
     everyone = model.to_frame("recommendations")
@@ -136,6 +136,24 @@ def test_a_known_users_basket_cannot_probe_one_persons_history(ratings, write_lo
         baskets=KNNConfig(public, 9),
         similar_users=private,
     )
-    monkeypatch.setattr("suchlike.training.fit.choose", lambda _: choice)
+    monkeypatch.setattr("suchlike.training.fit.tune", lambda _: choice)
     model = suchlike.fit(write_log([*ratings, "u6,secret,5"]))
     assert "secret" not in dict(model.recommend("u5", items=["F"]))
+
+
+def test_an_item_too_new_for_the_model_never_breaks_a_cart(model, command):
+    found = model.recommend(items=["A", "NEW"], exclude=["NEWER"])
+    assert found == model.recommend(items=["A"]) and found.unknown == ("NEW", "NEWER")
+    assert not any(match.fallback for match in found)
+    alone = model.recommend(items=["NEW"])
+    assert alone == model.recommend("nobody") and all(match.fallback for match in alone)
+    model.save("m")
+    status, out, err = command("recommend", "m", "--items", "A", "--items", "NEW")
+    assert status == 0 and "B" in out and "'NEW'" in err
+
+
+def test_a_match_is_a_pair_with_more_fields():
+    match = suchlike.Match("A", 0.5, fallback=True)
+    assert match == ("A", 0.5) and dict([match]) == {"A": 0.5}
+    assert (match.fallback, match.reason, suchlike.Match("A", 0.5).fallback) == (True, None, False)
+    assert pickle.loads(pickle.dumps(match)).fallback

@@ -15,5 +15,5 @@ print(*sys.modules)
 def test_a_stored_blend_and_second_stage_score_without_the_libraries_that_train():
     line = [sys.executable, "-c", QUERIES, FORMAT_1]
     modules = set(subprocess.check_output(line, text=True).split())
-    assert {"suchlike.blending", "suchlike.personal"} <= modules
+    assert {"suchlike.recommenders.blend", "suchlike.recommenders.user_ranker"} <= modules
     assert not modules & {"sklearn", "lightgbm", "scipy.special"}

@@ -31,7 +31,7 @@ def loaded(shop):
 
 def as_json(matches):
     assert matches
-    results = [{"id": match.id, "score": match.score} | match.notes for match in matches]
+    results = [{"id": match.id, "score": match.score} | match.extras() for match in matches]
     for reason in (result["reason"] for result in results if "reason" in result):
         reason["because"] = list(reason["because"])
     return to_builtins(results)
@@ -105,7 +105,7 @@ def test_a_batch_answers_each_query_in_order(server):
     ("path", "status", "words"),
     [
         ("similar?item=1", 404, "no item '1'. Did you mean '0001'?"),
-        ("similar?item=0001&exclude=nothing", 404, "exclude: The model has no item 'nothing'"),
+        ("similar?item=0001&exclude=2", 404, "exclude: The model has no item '2'"),
         ("similar?item=%ff%00", 404, "no item"),
         ("similar-users?user=nobody", 404, "no user 'nobody'"),
         ("similar", 400, "`item`"),

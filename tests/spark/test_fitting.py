@@ -82,8 +82,8 @@ def test_each_normalisation(log, how):
 def test_each_way_to_count_events_and_the_model(log, options):
     options = {"measure": "cosine", "k": 6, "value": "rating"} | options
     fitted, _ = check(log, EVERYTHING, exactly="half_life" not in options, **options)
-    found = fitted.model().contents
-    expected = suchlike.fit(log, shelves_only=True, **options).contents
+    found = fitted.model().file
+    expected = suchlike.fit(log, shelves_only=True, **options).file
     assert found.facts == expected.facts
     assert found.arrays.keys() == expected.arrays.keys()
     for name in expected.arrays:
@@ -151,7 +151,7 @@ def test_the_measure_is_chosen_on_a_sample_of_whole_histories(store, session, mo
     assert 6000 < len(sample) < 10_000 < len(whole)
     assert len(sample) == whole.users.gather(whole.user).is_in(sample.users.implode()).sum()
 
-    facts = fitted.model().contents.facts
+    facts = fitted.model().file.archive.facts
     assert facts["leaderboards"]["recommendations"]["trials"] > 10
     assert facts["recommendations"]["by"] == "items"
     limit = fitted._log.outsized().get("user", (0, None))[1]

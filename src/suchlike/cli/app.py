@@ -14,7 +14,7 @@ from suchlike.cli.export import export
 from suchlike.cli.fit import fit
 from suchlike.cli.info import info
 from suchlike.cli.measures import measures
-from suchlike.cli.queries import TakesNegativeIds, recommend, similar
+from suchlike.cli.queries import TakesNegativeIds, commands
 from suchlike.cli.serve import serve
 from suchlike.cli.terminal import TerminalReporter, say, show
 from suchlike.cli.update import update
@@ -44,8 +44,8 @@ app = typer.Typer(
 )
 app.command()(demo)
 app.command()(fit)
-app.command(cls=TakesNegativeIds)(similar)
-app.command(cls=TakesNegativeIds)(recommend)
+for _name, _command in commands().items():
+    app.command(_name, cls=TakesNegativeIds)(_command)
 app.command()(export)
 app.command()(update)
 app.command()(serve)

@@ -1,6 +1,6 @@
 """`suchlike export`."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from typer import Option
 
@@ -9,6 +9,9 @@ from suchlike.cli.hints import note_unknown_values
 from suchlike.cli.options import RULES, ListLength, ModelFile, Threads, as_keywords, with_options
 from suchlike.cli.terminal import say
 from suchlike.core.urls import shown
+from suchlike.model.shelves import SHELVES
+
+_EXPORTS = ", ".join(shelf.what for shelf in SHELVES.values() if shelf.what)
 
 
 @with_options(RULES)
@@ -23,14 +26,13 @@ def export(
             help="A .csv, .parquet, .jsonl or .db file, or a postgresql://, redis:// or s3:// URL.",
         ),
     ],
-    what: Annotated[
-        Literal["items", "users", "recommendations"],
-        Option(help="Similar items, similar users, or recommendations for each user."),
-    ] = "items",
+    what: Annotated[str, Option(metavar="SHELF", help=f"One of: {_EXPORTS}.")] = "items",
     n: ListLength = 10,
     table: Annotated[
         str | None, Option(metavar="NAME", help="The table to replace in a database.")
     ] = None,
+    titles: Annotated[bool, Option("--titles", help="Add the items' titles.")] = False,
+    explain: Annotated[bool, Option("--explain", help="Add each row's reason. Slower.")] = False,
     force: Annotated[
         bool, Option("--force", help="Replace a table even with under half as many rows.")
     ] = False,
@@ -39,6 +41,7 @@ def export(
 ) -> None:
     """Write every list to a file, a database or S3."""
     model, rules = suchlike.load(path), as_keywords(options)
-    rows = model.export(output, what, n, table=table, force=force, threads=threads, **rules)
+    more: dict[str, Any] = {"titles": titles, "explain": explain, "force": force}
+    rows = model.export(output, what, n, table=table, **more, threads=threads, **rules)
     note_unknown_values(model, rules)
     say(f"Wrote {rows:,} rows to {shown(output)}.")

@@ -55,7 +55,7 @@ def fit(
 
     check_destination(output)
     files = {"catalog": catalog, "labels": labels, "report": report}
-    keywords = as_keywords(options | files)
+    keywords = as_keywords(options | files | {"replaces": output})
     if spark is not None:
         if threads is not None or report is not None:
             raise InputError(
@@ -73,11 +73,11 @@ def fit(
 
 def _export_folders(entries: list[str], output: Path) -> dict[str, str]:
     """By what goes in each. They are checked now, since reading the log takes long."""
-    from suchlike.model.export import check_what
+    from suchlike.spark.fitting import check_table
 
     folders = named_values(entries, "--spark-export", "users=similar-users", cut=str.split)
     for what in folders:
-        check_what(what)
+        check_table(what)
     if len(folders) < len(entries):
         raise InputError("Give --spark-export each table only once.")
     places = [Path(place).resolve() for place in (output, *folders.values())]

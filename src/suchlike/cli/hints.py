@@ -8,41 +8,35 @@ from suchlike.core.errors import UnknownId
 
 if TYPE_CHECKING:
     from suchlike.cli.results import Answers
-    from suchlike.model import Model
-    from suchlike.model.contents import Contents
-    from suchlike.model.result_schema import What
-
-_WHY_EMPTY = {
-    "items": "no other item has enough in common with it",
-    "users": "no other user has enough in common with them",
-    "recommendations": "too few people share these items, or those who do took nothing else",
-}
+    from suchlike.model import Match, Model
+    from suchlike.model.format import ModelFile
+    from suchlike.model.shelves import Shelf
 
 
-def check_items(contents: "Contents", ids: Iterable[str], *, if_user: str, if_many: str) -> None:
-    """Refuse an unknown item, and say what it may be instead."""
-    for id in ids:
+def check_items(file: "ModelFile", ids: Iterable[str], *, if_user: str, if_many: str) -> None:
+    """Refuse an unknown item that is plainly something else, and say what."""
+    for id in (id for id in ids if file.items.find(id) is None):
+        if file.has_histories and file.users.find(id) is not None:
+            hint = f"That is a user: {if_user}."
+        elif titled := _titled(file, id):
+            hint = f"That is the title of {' and '.join(map(repr, titled[:3]))}: give an id."
+        elif "," in id and file.items.find(id.split(",")[0]) is not None:
+            hint = f"For several items, {if_many}."
+        else:
+            continue
         try:
-            contents.items.number(id)
+            file.items.number(id)
         except UnknownId as error:
-            if contents.has_histories and contents.users.find(id) is not None:
-                hint = f"That is a user: {if_user}."
-            elif titled := _titled(contents, id):
-                hint = f"That is the title of {' and '.join(map(repr, titled[:3]))}: give an id."
-            elif "," in id and contents.items.find(id.split(",")[0]) is not None:
-                hint = f"For several items, {if_many}."
-            else:
-                raise
             raise UnknownId(f"{error} {hint}") from None
 
 
-def _titled(contents: "Contents", title: str) -> list[str]:
+def _titled(file: "ModelFile", title: str) -> list[str]:
     """The ids of the items with this title, the most popular first."""
-    if (titles := contents.titles) is None or not (wanted := title.strip().casefold()):
+    if (titles := file.titles) is None or not (wanted := title.strip().casefold()):
         return []
     found = [at for at in range(len(titles)) if titles[at].casefold() == wanted]
-    found.sort(key=lambda at: -contents.popularity[at : at + 1].sum())  # some have no events
-    return contents.items.texts.take(found)
+    found.sort(key=lambda at: -file.popularity[at : at + 1].sum())  # some have no events
+    return file.items.texts.take(found)
 
 
 def note_unknown_values(model: "Model", rules: Mapping[str, Any]) -> None:
@@ -50,14 +44,23 @@ def note_unknown_values(model: "Model", rules: Mapping[str, Any]) -> None:
         from suchlike.data.conditions import Condition
 
         for condition in map(Condition.parse, rules["only"]):
-            for line in condition.unmatched(model.contents.facets[condition.column]):
+            for line in condition.unmatched(model.file.facets[condition.column]):
                 say(line)
 
 
 def note_empty_lists(
-    model: "Model", what: "What", answers: "Answers", rules: Mapping[str, Any]
+    model: "Model", shelf: "Shelf", answers: "Answers", rules: Mapping[str, Any]
 ) -> None:
     for id in (id for id, matches in answers.items() if not matches):
-        is_narrowed = rules if what == "users" else model.plan(rules).narrows
-        why = "there is no candidate that the rules allow" if is_narrowed else _WHY_EMPTY[what]
+        is_narrowed = rules if shelf.lists == "user" else model.compile_rules(rules).narrows
+        why = "there is no candidate that the rules allow" if is_narrowed else shelf.why_empty
         say(f"The list{'' if id is None else f' for {id!r}'} is empty: {why}.")
+
+
+def note_new_user(file: "ModelFile", user: str | None, matches: Iterable["Match"]) -> None:
+    # Not an error, since a new user's number may also be an item's.
+    if user and file.users.find(user) is None and file.items.find(user) is not None:
+        say(f"{user!r} was read as a new user, but is a known item. Put --items before each item.")
+    if any(match.fallback for match in matches):
+        who = "No item is known" if user is None else f"The user {user!r} is new"
+        say(f"{who}. As a fallback, these are the items that most people took.")

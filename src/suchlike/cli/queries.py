@@ -1,7 +1,8 @@
-"""`suchlike similar` and `suchlike recommend`."""
+"""A command for each declared shelf. `suchlike similar` serves both items and users."""
 
 import json
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -14,10 +15,11 @@ from suchlike.cli.options import RULES, ListLength, ModelFile, as_keywords, take
 from suchlike.cli.results import Answers, Format, show_answers
 from suchlike.cli.terminal import say
 from suchlike.core.errors import InputError
+from suchlike.core.storage.ids import SomeIds
+from suchlike.model.shelves import SHELVES, Shelf
 
 if TYPE_CHECKING:
     from suchlike.model import Model
-    from suchlike.model.result_schema import What
 
 _Explain = Annotated[bool, Option("--explain", help="Say why each result is there.")]
 _Format = Annotated[Format, Option(help="A table with titles, or CSV or JSON for programs.")]
@@ -65,23 +67,25 @@ def similar(
         answers = {None: model.similar(_as_record(record), n, explain=explain, **rules)}
     else:
         hints.check_items(
-            model.contents, ids or (), if_user="add --users", if_many="put spaces between the ids"
+            model.file, ids or (), if_user="add --users", if_many="put spaces between the ids"
         )
         answers = {id: model.similar(id, n, explain=explain, **rules) for id in ids or ()}
-    _show(model, "users" if users else "items", answers, rules, format, explain)
+    _show(model, SHELVES["similar_users" if users else "similar"], answers, rules, format, explain)
 
 
 def _show(
     model: "Model",
-    what: "What",
+    shelf: Shelf,
     answers: Answers,
     rules: dict[str, Any],
     format: Format,
     explain: bool,
 ) -> None:
     hints.note_unknown_values(model, rules)
-    hints.note_empty_lists(model, what, answers, rules)
-    show_answers(model, what, answers, format, explain=explain)
+    if unknown := dict.fromkeys(id for matches in answers.values() for id in matches.unknown):
+        say(f"Passed over what the model does not know: {', '.join(map(repr, unknown))}.")
+    hints.note_empty_lists(model, shelf, answers, rules)
+    show_answers(model, shelf, answers, format, explain=explain)
 
 
 def _as_record(text: str) -> dict[str, Any]:
@@ -91,24 +95,37 @@ def _as_record(text: str) -> dict[str, Any]:
     raise InputError("""--record takes a JSON object, like '{"title": "Red wool hat"}'.""")
 
 
-@with_options(RULES)
-def recommend(
-    path: ModelFile,
-    user: Annotated[str | None, Argument(metavar="USER", help="Whom to recommend for.")] = None,
-    items: Annotated[list[str] | None, takes("ID", "An item in the basket. Repeatable.")] = None,
-    n: ListLength = 10,
-    explain: _Explain = False,
-    format: _Format = "table",
-    **options: Any,
-) -> None:
-    """Show what to offer a user, or the holder of a basket."""
-    model, rules = suchlike.load(path), as_keywords(options)
-    contents = model.contents
-    hints.check_items(contents, items or (), if_user="leave out --items", if_many="repeat --items")
-    matches = model.recommend(user, n, items=items or (), explain=explain, **rules)
-    # Not an error, since a new user's number may also be an item's.
-    if user and contents.users.find(user) is None and contents.items.find(user) is not None:
-        say(f"{user!r} was read as a new user, but is a known item. Put --items before each item.")
-    if any(match.fallback for match in matches):
-        say(f"The user {user!r} is new. As a fallback, these are the items that most people took.")
-    _show(model, "recommendations", {user: matches}, rules, format, explain)
+def commands() -> dict[str, Callable[..., None]]:
+    others = (shelf for shelf in SHELVES.values() if not shelf.name.startswith("similar"))
+    return {"similar": similar} | {shelf.command: _command(shelf) for shelf in others}
+
+
+def _command(shelf: Shelf) -> Callable[..., None]:
+    """The shelf's first input is the command's argument, and the others are its flags."""
+
+    def command(path: ModelFile, **options: Any) -> None:
+        model, format = suchlike.load(path), options.pop("format")
+        names = *shelf.inputs, "n", "explain"
+        given = {name: value for name in names if (value := options.pop(name, None)) is not None}
+        rules, user, items = as_keywords(options), given.get("user"), given.get("items") or ()
+        hints.check_items(model.file, items, if_user="leave out --items", if_many="repeat --items")
+        matches = getattr(model, shelf.name)(**given, **rules)
+        hints.note_new_user(model.file, user, matches)
+        key = given.get(shelf.per) if shelf.per else None
+        _show(model, shelf, {key: matches}, rules, format or "table", given.get("explain", False))
+
+    inputs: dict[str, Any] = {}
+    for name, option in shelf.inputs.items():
+        kind = {SomeIds: list[str], bool: bool}.get(option.type, str)
+        if kind is bool:
+            typed = Option(f"--{name}", help=option.help)
+        elif inputs:
+            typed = takes(option.metavar, option.help + " Repeatable." * (kind is not str))
+        else:
+            typed = Argument(metavar=option.metavar, help=option.help)
+        inputs[name] = Annotated[kind | None, typed]
+    inputs["n"] = Annotated[int | None, takes("N", "The most results in the list: 10.", "-n")]
+    inputs |= {"explain": _Explain} if shelf.explains else {}
+    command.__doc__ = shelf.help
+    rules = RULES if shelf.lists == "item" else {}
+    return with_options(inputs, {"format": _Format}, rules)(command)

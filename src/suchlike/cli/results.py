@@ -8,41 +8,39 @@ from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, Literal
 
 from suchlike.cli.terminal import printable, show
+from suchlike.model.shelves import Shelf
 
 if TYPE_CHECKING:
-    from suchlike.model import Match, Model
-    from suchlike.model.result_schema import What
+    from suchlike.model import Match, Matches, Model
 
 Format = Literal["table", "csv", "json"]
-Answers = dict[str | None, list["Match"]]  # By the id asked about; None stands for a basket.
-
-_HEADINGS = {"items": "Similar to", "users": "Users like", "recommendations": "For"}
-_NO_ID = {"items": "this record", "recommendations": "these items"}
+Answers = dict[str | None, "Matches"]  # By the id asked about; None stands for a basket.
 
 
 def show_answers(
-    model: "Model", what: "What", answers: Answers, format: Format, *, explain: bool = False
+    model: "Model", shelf: Shelf, answers: Answers, format: Format, *, explain: bool = False
 ) -> None:
     if format == "table":
-        show("\n\n".join(_table(model, what, *answer) for answer in answers.items()))
+        show("\n\n".join(_table(model, shelf, *answer) for answer in answers.items()))
     elif format == "json":
-        records = [json.dumps(record, ensure_ascii=False) for record in _records(what, answers)]
+        records = [json.dumps(record, ensure_ascii=False) for record in _records(shelf, answers)]
         show("[" + ",\n ".join(records) + "]")
     else:
-        show(_csv(what, answers, explain))
+        show(_csv(shelf, answers, explain))
 
 
-def _table(model: "Model", what: "What", query: str | None, matches: list["Match"]) -> str:
-    from suchlike.model.result_schema import COLUMNS
-
-    heading = f"{_HEADINGS[what]} {_NO_ID[what] if query is None else query}"
-    if what == "items" and query is not None and (title := model.title(query)):
-        heading += f": {title}"
+def _table(model: "Model", shelf: Shelf, query: str | None, matches: list["Match"]) -> str:
+    heading = shelf.heading
+    if shelf.per and query is None:
+        heading += " these items" if "items" in shelf.inputs else " this record"
+    elif query is not None:
+        title = shelf.per == "item" and model.title(query)
+        heading += f" {query}: {title}" if title else f" {query}"
     if not matches:
         return f"{printable(heading)}\n(none)"
-    ids = [COLUMNS[what][2], *(printable(match.id) for match in matches)]
+    ids = [shelf.columns[-2], *(printable(match.id) for match in matches)]
     scores = ["score", *(_rounded(match) for match in matches)]
-    titles = ["" if what == "users" else model.title(match.id) or "" for match in matches]
+    titles = ["" if shelf.lists == "user" else model.title(match.id) or "" for match in matches]
     titles.insert(0, "title" if any(titles) else "")
     id_width, score_width = max(map(len, ids)), max(map(len, scores))
     lines = [
@@ -62,19 +60,18 @@ def _rounded(match: "Match") -> str:
     return format(match.score, ".4f" if 0.001 <= abs(match.score) < 1e6 else ".3e")
 
 
-def _csv(what: "What", answers: Answers, explain: bool) -> str:
+def _csv(shelf: Shelf, answers: Answers, explain: bool) -> str:
     from suchlike.data.sinks.formulas import FORMULA, as_plain_words, formula_error
-    from suchlike.model.result_schema import COLUMNS
 
     lines: list[str] = []
     # With its usual line ending, since older Pythons quote only the line breaks that are in it.
     writer = csv.DictWriter(
         SimpleNamespace(write=lines.append),
-        COLUMNS[what] + ("source", "reason") * explain,
+        shelf.columns + ("source", "reason") * explain,
         extrasaction="ignore",
     )
     writer.writeheader()
-    for record in _records(what, answers):
+    for record in _records(shelf, answers):
         if reason := record.pop("reason", None):
             # It holds titles and cells of the catalogue, which must stay text.
             record |= {"source": reason["source"], "reason": as_plain_words(reason["text"])}
@@ -85,13 +82,12 @@ def _csv(what: "What", answers: Answers, explain: bool) -> str:
     return "\n".join(line.removesuffix("\r\n") for line in lines)
 
 
-def _records(what: "What", answers: Answers) -> Iterator[dict[str, Any]]:
+def _records(shelf: Shelf, answers: Answers) -> Iterator[dict[str, Any]]:
     import numpy as np
-
-    from suchlike.model.result_schema import COLUMNS
 
     for query, matches in answers.items():
         for rank, match in enumerate(matches, 1):
             score = float(str(np.float32(match.score)))  # Only the digits that were stored.
-            record = dict(zip(COLUMNS[what], (query, rank, match.id, score), strict=True))
-            yield record | match.notes
+            cells = (*[query] * bool(shelf.per), rank, match.id, score)
+            record = dict(zip(shelf.columns, cells, strict=True))
+            yield record | match.extras()

@@ -46,6 +46,21 @@ class CSR:
         return cls(running_total(sizes), np.ascontiguousarray(indices, np.int32), stored, width)
 
     @classmethod
+    def of_row(cls, indices: Integers, values: Floats | Integers | None, width: int) -> Self:
+        stored = None if values is None else np.ascontiguousarray(values, np.float32)
+        indptr = np.array([0, len(indices)], np.int64)
+        return cls(indptr, np.ascontiguousarray(indices, np.int32), stored, width)
+
+    @classmethod
+    def of_rows(cls, rows: Sequence[tuple[Integers, Floats]], width: int) -> Self:
+        """From each row's columns and values."""
+        if len(rows) <= 1:
+            return cls.of_row(*rows[0], width) if rows else cls.blank(0, width)
+        indices, values = zip(*rows, strict=True)
+        sizes = np.fromiter(map(len, indices), np.int64)
+        return cls.from_sizes(sizes, np.concatenate(indices), np.concatenate(values), width)
+
+    @classmethod
     def from_scipy(cls, matrix: "csr_array") -> Self:
         return cls.from_sizes(np.diff(matrix.indptr), matrix.indices, matrix.data, matrix.shape[1])
 
@@ -134,6 +149,24 @@ class CSR:
             return self.from_sizes(sizes, self.indices[keep], values, self.width)
         entries = np.flatnonzero(keep)
         return self._entries(entries.searchsorted(self.indptr), entries)
+
+    def also_in(self, other: "CSR") -> NDArray[np.bool_]:
+        """For each entry, whether the other matrix has one in the same row and column."""
+        width = np.int64(max(self.width, other.width))
+        ours, theirs = (each.row_of_entries() * width + each.indices for each in (self, other))
+        theirs = np.append(np.sort(theirs), -1)
+        return np.asarray(theirs[theirs[:-1].searchsorted(ours)] == ours)
+
+    def without(self, other: "CSR") -> Self:
+        return self.where(~self.also_in(other)) if len(other.indices) else self
+
+    def with_rows(self, rows: Integers, replacements: Self) -> Self:
+        """With these rows replaced."""
+        if not len(rows):
+            return self
+        order = np.arange(len(self))
+        order[rows] = len(self) + np.arange(len(rows))
+        return self.stacked([self, replacements]).take(order)
 
     def compacted(self) -> tuple[Self, NDArray[np.intp]]:
         """Without the empty columns; and which columns are left."""

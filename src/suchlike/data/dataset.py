@@ -1,6 +1,7 @@
 """What a model is fitted on, joined by item."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -9,7 +10,6 @@ import polars as pl
 from numpy.typing import NDArray
 
 from suchlike.core.csr import CSR
-from suchlike.core.storage import Archive
 from suchlike.data import Catalog, Events, Labels
 from suchlike.data.events import GUEST, NUMBERED
 
@@ -23,6 +23,8 @@ class Dataset:
     events: Events
     catalog: Catalog | None = None
     labels: Labels | None = None
+    # Digests of the ids of the "users" and "items" that were removed, and must stay out.
+    removed: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
     @cached_property
     def items(self) -> pl.DataFrame:
@@ -128,15 +130,3 @@ def titled(source: Events | Catalog) -> pl.DataFrame:
     """`item` and `title`, which is null where there is none."""
     titles = pl.lit(None, pl.String) if source.titles is None else source.titles
     return source.items.to_frame("item").with_columns(title=titles)
-
-
-def pack_labels(labels: Labels) -> dict[str, NDArray[np.uint8]]:
-    file = labels_frame(labels).write_ipc(None, compression="zstd")
-    return {"labels": np.frombuffer(file.getvalue(), np.uint8)}
-
-
-def unpack_labels(archive: Archive) -> Labels | None:
-    if "labels" not in archive.arrays:
-        return None
-    columns: dict[str, Any] = pl.read_ipc(archive.arrays["labels"][:].tobytes()).to_dict()
-    return Labels(**columns)

@@ -5,14 +5,27 @@ whose user is -1 is a guest's. Only a split by time holds those out.
 """
 
 from collections.abc import Iterator
+from enum import StrEnum
 
 import numpy as np
 from numpy.typing import NDArray
 
-from suchlike.core.csr import Integers, running_total
+from suchlike.core.csr import CSR, Integers, running_total
 from suchlike.core.errors import InputError, whole_number
 
 Mask = NDArray[np.bool_]
+
+_PARTS = 10
+_MIN_RETURNING = 300  # users, to test on the latest events
+_PEOPLE_HELD_OUT = 0.4
+
+
+class Scheme(StrEnum):
+    """What `tenths` hides."""
+
+    PERIODS = "the latest events"
+    LATEST = "each user's latest items"
+    RANDOM = "random items of each user"
 
 
 def by_time(time: Integers, share: float) -> Mask:
@@ -46,6 +59,55 @@ def folds(user: Integers, item: Integers, count: int, seed: int) -> Integers:
     """Each event's fold. A user's items are dealt out evenly; guests' events are in fold -1."""
     place, _, jitter = _shuffled(user, item, seed)
     return np.where(user >= 0, (place + (jitter * count).astype(np.int64)) % count, -1)
+
+
+def scheme_for(histories: CSR, times: Integers | None) -> Scheme:
+    """The future is what counts, wherever enough people come back to test it on."""
+    if times is None or not len(times) or times.min() == times.max():
+        return Scheme.RANDOM
+    returning = rows_in_both(histories, *next(tenths(histories, times, Scheme.PERIODS, 0)))
+    return Scheme.PERIODS if len(returning) >= _MIN_RETURNING else Scheme.LATEST
+
+
+def tenths(
+    histories: CSR, times: Integers | None, scheme: Scheme, seed: int
+) -> Iterator[tuple[Mask, Mask]]:
+    """The entries that are known and hidden, for five tenths in turn; by time, latest first."""
+    users, rng = histories.row_of_entries(), np.random.default_rng(seed)
+    if times is None or scheme is Scheme.RANDOM:
+        parts = folds(users, histories.indices, _PARTS, seed)
+    elif scheme is Scheme.PERIODS:
+        parts = (share_later(times) * _PARTS).astype(np.int64)
+    else:
+        later = np.empty(len(users), np.int64)
+        later[np.lexsort((rng.random(len(users)), -times, users))] = histories.position_of_entries()
+        offset = rng.random(len(histories))[users]
+        parts = ((later + offset) * _PARTS / histories.sizes()[users]).astype(np.int64)
+    for part in range(_PARTS // 2):
+        yield parts != part if scheme is Scheme.RANDOM else parts > part, parts == part
+
+
+def share_later(times: Integers) -> NDArray[np.float64]:
+    """For each event, the share of all events that came after it."""
+    _, moment, counts = np.unique(times, return_inverse=True, return_counts=True)
+    return np.asarray((len(times) - counts.cumsum())[moment] / len(times))
+
+
+def rows_in_both(matrix: CSR, first: Mask, second: Mask) -> Integers:
+    """The rows with entries on both sides of a split."""
+    return np.flatnonzero(matrix.where(first).sizes() * matrix.where(second).sizes())
+
+
+def some_of(numbers: Integers, count: int, seed: int | list[int]) -> Integers:
+    """A random `count` of the numbers, in ascending order."""
+    return np.sort(np.random.default_rng(seed).permutation(numbers)[:count])
+
+
+def by_person(people: Integers, sampled: float, seed: int) -> tuple[Integers, Integers]:
+    """The rows of the people who are kept, and of those held out, among a `sampled` share."""
+    draws = np.random.default_rng(seed).random(people.max(initial=0) + 1)[people] / min(sampled, 1)
+    is_held = draws < _PEOPLE_HELD_OUT
+    return np.flatnonzero(~is_held & (draws < 1)), np.flatnonzero(is_held)
 
 
 def query_folds(queries: int, count: int, seed: int) -> Integers:

@@ -9,11 +9,13 @@ from suchlike.core.lazy import lazy_exports
 
 if TYPE_CHECKING:
     from suchlike.model.match import Match as Match
+    from suchlike.model.match import Matches as Matches
     from suchlike.model.match import Reason as Reason
     from suchlike.model.model import Model as Model
     from suchlike.model.model import check_destination as check_destination
     from suchlike.model.model import load as load
 else:  # The command imports a part of this package for its help, which must not load NumPy.
     __all__, __getattr__ = lazy_exports(
-        __name__, {"match": ["Match", "Reason"], "model": ["Model", "check_destination", "load"]}
+        __name__,
+        {"match": ["Match", "Matches", "Reason"], "model": ["Model", "check_destination", "load"]},
     )

@@ -1,7 +1,7 @@
-"""One entry of an answer."""
+"""An answer, and its entries."""
 
 from dataclasses import asdict, dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 
 @dataclass(frozen=True)
@@ -13,34 +13,35 @@ class Reason:
     people: int | None = None  # who took both, if two or more did
 
 
-class Match(NamedTuple):
-    """An item or a user, and its score. Larger is closer."""
-
+class _Pair(NamedTuple):
     id: str
     score: float
 
-    @property
-    def fallback(self) -> bool:
-        """Whether this is only a popular item, offered because the user is new."""
-        return bool(getattr(self, "__dict__", {}).get("fallback"))
 
-    @property
-    def reason(self) -> Reason | None:
-        """Why it is listed, if the query asked with `explain=True`."""
-        reason: Reason | None = getattr(self, "__dict__", {}).get("reason")
-        return reason
+class Match(_Pair):
+    """An item or a user, and its score; larger is closer. It unpacks as `id, score`."""
 
-    @property
-    def notes(self) -> dict[str, Any]:
-        """`fallback` and `reason`, where they are set, as JSON holds them."""
-        notes: dict[str, Any] = {"fallback": True} if self.fallback else {}
-        return notes if self.reason is None else notes | {"reason": asdict(self.reason)}
+    fallback: bool = False  # it is only a popular item, offered because the user is new
+    reason: Reason | None = None  # why it is listed, if the query asked with `explain=True`
 
-
-class NotedMatch(Match):
-    """Still a pair, but with room for `fallback` and `reason` in its `__dict__`."""
+    def __new__(
+        cls, id: str, score: float, fallback: bool = False, reason: Reason | None = None
+    ) -> Self:
+        match = super().__new__(cls, id, score)
+        match.fallback, match.reason = fallback, reason
+        return match
 
     def __repr__(self) -> str:
-        notes = ", fallback=True" * self.fallback
-        notes += f", reason={self.reason!r}" if self.reason else ""
-        return f"Match(id={self.id!r}, score={self.score!r}{notes})"
+        more = ", fallback=True" * self.fallback + f", reason={self.reason!r}" * bool(self.reason)
+        return f"Match(id={self.id!r}, score={self.score!r}{more})"
+
+    def extras(self) -> dict[str, Any]:
+        """`fallback` and `reason`, where they are set, as JSON holds them."""
+        extras: dict[str, Any] = {"fallback": True} if self.fallback else {}
+        return extras if self.reason is None else extras | {"reason": asdict(self.reason)}
+
+
+class Matches(list[Match]):
+    """A list of matches, best first."""
+
+    unknown: tuple[str, ...] = ()  # ids in the query that the model lacks, and so passed over

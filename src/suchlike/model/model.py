@@ -1,23 +1,30 @@
-"""The public face of a model. Ids become numbers on the way in, and ids again on the way out."""
+"""The model. Ids become numbers on the way in, and ids again on the way out."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Container, Mapping, Sequence
 from itertools import repeat
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, Unpack
+
+import numpy as np
 
 from suchlike import progress
-from suchlike.core.csr import Floats, Integers
+from suchlike.core.compiled.pool import thread_count
+from suchlike.core.csr import CSR, Floats, Integers
 from suchlike.core.errors import InputError, whole_number
 from suchlike.core.storage import Archive, check_writable, is_archive
 from suchlike.core.storage.estimators import refuse_estimator
-from suchlike.core.storage.ids import Id, Ids, SomeIds
-from suchlike.model import reasons, recommendations, shelves
-from suchlike.model.contents import Contents
-from suchlike.model.match import Match, NotedMatch, Reason
-from suchlike.model.result_schema import What
-from suchlike.model.rules.compiled import CompiledRules, RankedList
+from suchlike.core.storage.ids import Id, Ids, SomeIds, as_text, as_texts
+from suchlike.model.apply_rules import rank, rank_all
+from suchlike.model.format import ModelFile
+from suchlike.model.match import Match, Matches
+from suchlike.model.reasons import Explainer
+from suchlike.model.recommenders import Recommenders
+from suchlike.model.rules.compiled import CompiledRules
 from suchlike.model.rules.compiler import RuleCompiler
+from suchlike.model.rules.rules import RuleKeywords
+from suchlike.model.shelves import SHELVES, Noun, Record, Shelf, Shelves, exported_as
+from suchlike.recommenders.query import ANONYMOUS, Query
 
 if TYPE_CHECKING:
     import polars as pl
@@ -25,164 +32,240 @@ if TYPE_CHECKING:
     from suchlike.data import Catalog, Events
 
 
-class Model:
-    """Answers from `suchlike.fit` or `suchlike.load`. It never changes, so threads may share it.
-
-    Lists come best first, and are short when too few results exist. `**rules` are those of
-    docs/rules.md, such as `exclude=["0117"]` or `only={"brand": "Acme"}`; they add to the
-    rules that the model records.
-    """
+class Model(Shelves):
+    """Answers from `suchlike.fit` or `suchlike.load`. It never changes, so threads may share it."""
 
     def __init__(self, archive: Archive) -> None:
-        self.contents = Contents(archive)  # for the other packages; no part of the interface
-        self._planner = RuleCompiler(self.contents, self.contents.facts["rules"])
+        # These three are for the other packages, and no part of the public interface.
+        self.refit_without: Callable[[Model, Mapping[str, Sequence[str]]], Model] | None = None
+        self.file = ModelFile(archive)
+        self.recommenders = Recommenders(self.file)
+        self._compiler = RuleCompiler(self.file, self.file.rules)
+        self._visible: Container[str] | None = None
+        self._explainer = Explainer(self.recommenders, None)
 
     def __reduce__(self) -> tuple[type[Self], tuple[Archive]]:
-        return type(self), (self.contents.archive,)
+        return type(self), (self.file.archive,)
 
     def __repr__(self) -> str:
         return "<suchlike.Model: {items:,} items; {shelves}>".format_map(self.info())
 
-    def similar(
-        self, item: Id | Mapping[str, Any], n: int = 10, *, explain: bool = False, **rules: Any
-    ) -> list[Match]:
-        """The n items most like this one, or most like a record of the catalogue's columns."""
-        contents, n = self.contents, whole_number(n, name="n")
-        if not isinstance(item, str) and isinstance(item, Mapping):
-            plan = self.plan(rules)
-            listed = shelves.for_record(contents, dict(item), n, plan)
-            return self._noted(listed, reasons.for_record(listed, plan) if explain else None)
-        query = contents.items.number(item)
-        if n <= contents.k and not (rules or explain or self._planner.has_rules):
-            items, scores = contents.shelves.row(query)
-            return _matches(contents.items, items[:n], scores[:n])
-        plan = self.plan(rules)
-        (listed,) = shelves.for_items(contents, [query], n, plan)
-        return self._noted(
-            listed, reasons.for_shelf(contents, query, listed, plan) if explain else None
-        )
+    def restricted_to(self, columns: Container[str]) -> Self:
+        """A view whose queries may read, and whose reasons may name, only these columns."""
+        view = object.__new__(type(self))
+        vars(view).update(vars(self), _visible=columns)
+        view._explainer = Explainer(self.recommenders, columns)
+        return view
 
-    def similar_users(self, user: Id, n: int = 10, *, exclude: SomeIds = ()) -> list[Match]:
-        """The n users most like this one, leaving out the users in `exclude`."""
-        users, n = self.contents.users, whole_number(n, name="n")
-        listed = shelves.similar_users(self.contents, users.number(user), n, users.numbers(exclude))
-        return _matches(users, listed.items, listed.scores)
-
-    def recommend(
+    def _answer(
         self,
-        user: Id | None = None,
-        n: int = 10,
+        shelf: str,
+        n: int,
+        explain: bool,
+        rules: Mapping[str, Any],
         *,
+        about: Id | Record | None = None,
+        user: Id | None = None,
         items: SomeIds = (),
-        explain: bool = False,
-        **rules: Any,
-    ) -> list[Match]:
-        """The n best new items for a user, for a basket of `items`, or for both together.
+    ) -> Matches:
+        file, n = self.file, whole_number(n, name="n")
+        is_plain = not (rules or explain or self._compiler.has_rules)
+        if shelf == "similar" and is_plain and n <= file.k and isinstance(about, str | int):
+            listed, scores = file.shelves.row(file.items.number(about))  # in a few microseconds
+            return _matches(file.items, listed[:n], scores[:n])
 
-        A new user with no basket gets popular items, and each has `fallback` set.
-        """
-        contents, n = self.contents, whole_number(n, name="n")
-        basket, plan = contents.items.numbers(items), self.plan(rules)
-        if user is None and not basket:
-            raise InputError("Name a user to recommend for, or some items (--items).")
-        known = None if user is None else contents.users.number_unless_new(user)
-        if known is None and not basket:
-            listed = recommendations.for_a_stranger(contents, n, plan)
-            why = reasons.for_stranger(contents, listed, plan) if explain else None
-            return self._noted(listed, why, fallback=True)
-        listed = recommendations.for_one(contents, known, basket, n, plan)
-        return self._noted(
-            listed, reasons.for_person(contents, known, basket, listed, plan) if explain else None
-        )
-
-    def plan(self, rules: Mapping[str, Any]) -> CompiledRules:
-        """For the other packages: the model's rules and these, checked against its items."""
-        return self._planner.plan(rules)
-
-    def check_rules(self, rules: Mapping[str, Any]) -> None:
-        """For the other packages: refuse any fault in rules to record, even an unknown id."""
-        self._planner.check(rules)
-
-    def _noted(
-        self, listed: RankedList, why: list[Reason] | None, fallback: bool = False
-    ) -> list[Match]:
-        kind = NotedMatch if why or fallback else Match
-        matches = _matches(self.contents.items, listed.items, listed.scores, kind)
-        if kind is NotedMatch:
-            for match, reason in zip(matches, why or repeat(None), strict=False):
-                vars(match).update(reason=reason, fallback=fallback)
+        kind = SHELVES[shelf]
+        compiled, unknown = self._rules_for(kind, rules), list[str]()
+        if isinstance(about, Mapping):
+            query = self.recommenders.record_query(about, self._visible)
+            compiled = compiled.for_record(about)
+        elif kind.per == kind.lists:
+            ids = self.ids_of(kind.lists)
+            query = Query.of_items(np.array([ids.number(as_text(about))]), len(ids.texts))
+        else:
+            query, unknown = self._personal_query(kind, user, items, compiled.bought_again)
+        steps = self.recommenders.steps(shelf, query, n)
+        (ranked,) = rank(steps, query, n, compiled)
+        matches = _matches(self.ids_of(kind.lists), ranked.items, ranked.scores)
+        if unknown or compiled.unknown:
+            matches.unknown = tuple(dict.fromkeys([*unknown, *compiled.unknown]))
+        if kind.per == "user" and query.is_cold_start:
+            for match in matches:
+                match.fallback = True
+        if explain:
+            reasons = self._explainer.reasons(steps, query, ranked, compiled)
+            for match, reason in zip(matches, reasons, strict=True):
+                match.reason = reason
         return matches
+
+    def _personal_query(
+        self, shelf: Shelf, user: Id | None, items: SomeIds, repeats: bool
+    ) -> tuple[Query, list[str]]:
+        """The query, and those of its items that are too new for the model to know."""
+        file, ids = self.file, as_texts(items)
+        if shelf.per and user is None and not ids:
+            raise InputError("Name a user, some items (--items), or both.")
+        numbers = list(map(file.items.number_unless_new, ids))
+        known = None if user is None else file.users.number_unless_new(user)
+        context = CSR.of_row(np.array([n for n in numbers if n is not None], int), None, file.size)
+        users = np.array([ANONYMOUS if known is None else known])
+        unknown = [id for id, number in zip(ids, numbers, strict=True) if number is None]
+        return self.recommenders.query(users, context, repeats=repeats), unknown
+
+    def _rules_for(self, shelf: Shelf, rules: Mapping[str, Any]) -> CompiledRules:
+        if shelf.lists == "item":
+            return self.compile_rules(rules)
+        for name in rules.keys() - {"exclude"}:
+            raise InputError(f"{name} is a rule for items, and these lists hold users.")
+        excluded = self.file.users.numbers(rules.get("exclude") or ())
+        return CompiledRules(size=self.file.counts.users).without(excluded)
+
+    def compile_rules(self, rules: Mapping[str, Any]) -> CompiledRules:
+        """For the other packages: the model's rules and these, checked against its items."""
+        return self._compiler.plan(rules, self._visible)
+
+    def check_rules(self) -> None:
+        """For a fit: raise if the model's own rules name an item or a column that it lacks."""
+        self._compiler.check(self.file.rules)
+
+    def ids_of(self, noun: Noun) -> Ids:
+        return self.file.items if noun == "item" else self.file.users
+
+    def all_lists(
+        self, shelf: Shelf, n: int, rules: Mapping[str, Any], threads: int | None
+    ) -> tuple[Query, CSR]:
+        """For the other packages: the query and the list of every item, or of every user."""
+        everyone = np.arange(len(self.ids_of(shelf.per).texts)) if shelf.per else [ANONYMOUS]
+        if not len(everyone):
+            raise InputError("These events name no users, only baskets. Export the items instead.")
+        return self.lists(shelf, np.asarray(everyone), n, rules, threads)
+
+    def lists(
+        self, shelf: Shelf, numbers: Integers, n: int, rules: Mapping[str, Any], threads: int | None
+    ) -> tuple[Query, CSR]:
+        """Likewise, of only these items or users."""
+        compiled, n = self._rules_for(shelf, rules), whole_number(n, name="n")
+        if shelf.per == shelf.lists:
+            query = Query.of_items(numbers, compiled.size)
+        else:
+            nothing = CSR.blank(len(numbers), self.file.size)
+            query = self.recommenders.query(numbers, nothing, repeats=compiled.bought_again)
+        steps = self.recommenders.steps(shelf.name, query, n)
+        return query, rank_all(steps, query, n, compiled, thread_count(threads))
 
     def title(self, item: Id) -> str | None:
         """The item's title, from the catalogue or else from the events. An unknown id raises."""
-        number, titles = self.contents.items.number(item), self.contents.titles
+        number, titles = self.file.items.number(item), self.file.titles
         return None if titles is None else titles[number] or None
 
     def info(self) -> dict[str, Any]:
         """The model's counts and settings, as plain values."""
-        facts = self.contents.facts
-        purposes = ("shelves", "recommendations", "similar_users")
-        return {
-            **facts["counts"],
-            "values": facts["values"],
-            "k": facts["k"],
-            **{purpose: facts[purpose]["description"] for purpose in purposes},
-            "shelves_only": facts["shelves_only"],
-            "rules": facts["rules"],
+        file, measures = self.file, self.file.metadata.measures
+        info = {
+            **file.counts._asdict(),
+            "values": file.metadata.values,
+            "k": file.k,
+            **{p: measures[p].description for p in ("shelves", "recommendations", "similar_users")},
+            "shelves_only": file.shelves_only,
+            "rules": file.rules,
         }
+        if any(name in measures["shelves"].description for name in self._explainer.hidden):
+            info["shelves"] = "a blend" if file.has_blend else "a measure on one column"
+        return info
 
     def verify(self) -> None:
         """Check the whole file now. Otherwise each part is checked when it is first used."""
-        self.contents.archive.verify()
+        self.file.archive.verify()
 
     def events(self) -> "Events":
         """The events that the model was fitted on, row for row."""
-        return self.contents.inputs.events
+        return self.file.dataset.events
 
     def catalog(self) -> "Catalog | None":
         """The catalogue that the model was fitted with, if any."""
-        return self.contents.catalog
+        return self.file.catalog
 
     def to_frame(
-        self, what: What = "items", n: int = 10, *, threads: int | None = None, **rules: Any
+        self,
+        what: str = "items",
+        n: int = 10,
+        *,
+        titles: bool = False,
+        explain: bool = False,
+        threads: int | None = None,
+        **rules: Unpack[RuleKeywords],
     ) -> "pl.DataFrame":
-        """Every item's shelf, every user's similar users, or every user's recommendations."""
-        from suchlike.model.export import to_frame
+        """Every list of one shelf: by default each item's similar items.
 
-        if what == "users" and rules:
-            raise InputError(
-                f"{next(iter(rules))} is a rule for items, and these lists hold users."
-            )
-        return to_frame(self.contents, what, whole_number(n, name="n"), self.plan(rules), threads)
+        `titles` adds a column of them for each column of items, and `explain` adds reasons.
+        """
+        from suchlike.model import frames
+
+        shelf = exported_as(what)
+        if explain and not shelf.explains:
+            raise InputError(f"There are no reasons for {what}. Leave --explain out.")
+        query, lists = self.all_lists(shelf, n, rules, threads)
+        queries = self.ids_of(shelf.per).texts.to_series() if shelf.per else None
+        frame = frames.of_lists(shelf, queries, self.ids_of(shelf.lists).texts.to_series(), lists)
+        if titles:
+            frame = frames.with_titles(frame, shelf, self.file.titles, lists)
+        if explain:
+            steps = self.recommenders.steps(shelf.name, query, n)
+            reasons = self._explainer.of_lists(steps, query, lists, self.compile_rules(rules))
+            frame = frames.with_reasons(frame, reasons)
+        return frame
 
     def export(
         self,
         path: str | PathLike[str],
-        what: What = "items",
+        what: str = "items",
         n: int = 10,
         *,
         table: str | None = None,
+        titles: bool = False,
+        explain: bool = False,
         force: bool = False,
         threads: int | None = None,
-        **rules: Any,
+        **rules: Unpack[RuleKeywords],
     ) -> int:
-        """Write `to_frame` as .csv, .parquet, .jsonl or a `table` of a .db; count its rows."""
-        from suchlike.data import sinks
-        from suchlike.model import export
+        """Write `to_frame` to a file, a database or S3, and count its rows.
 
-        sinks.check(path, table=table, inputs=self._planner.files(rules))
-        frame = self.to_frame(what, n, threads=threads, **rules)
-        export.write(frame, path, what, table, force)
-        noun = "items" if what == "items" else "users"
-        total = self.contents.facts["counts"][noun]
-        if empty := total - int((frame["rank"] == 1).sum()):
-            progress.note(f"No list, and so no rows, for {empty:,} of the {total:,} {noun}.")
+        Without `force`, it will not replace a table with under half as many rows.
+        """
+        from suchlike.data import sinks
+
+        shelf = exported_as(what)
+        sinks.check(path, table=table, inputs=self._compiler.files(rules))
+        frame = self.to_frame(what, n, titles=titles, explain=explain, threads=threads, **rules)
+        sinks.write(
+            frame,
+            path,
+            table=table or shelf.table or what,
+            key=list(shelf.columns[:-2]),
+            private=shelf.is_private,
+            words=[name for name in frame.columns if name not in shelf.columns],
+            force=force,
+        )
+        total = len(self.ids_of(shelf.per).texts) if shelf.per else 0
+        if (empty := total - int((frame["rank"] == 1).sum())) > 0:
+            progress.note(f"No list, and so no rows, for {empty:,} of the {total:,} {shelf.per}s.")
         return frame.height
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Write one file that only its owner can read. It may replace a model, and nothing else."""
+        """Write one file that only its owner can read. It may replace a model, and nothing else.
+
+        Users and items that were removed from that model stay out of this one.
+        """
         check_destination(Path(path))
-        self.contents.archive.save(Path(path))
+        model, own, removed = self, self.file.metadata.removed, removed_from(path)
+        if any({*digests} - {*own.get(key, ())} for key, digests in removed.items()):
+            if self.refit_without is None or self.file.shelves_only:
+                raise InputError(
+                    f"Users or items were removed from {path}, and this model may hold them. "
+                    f"Fit it again with replaces={str(path)!r}, or save it elsewhere."
+                )
+            model = self.refit_without(self, removed)
+        model.file.archive.save(Path(path))
 
 
 def load(path: str | PathLike[str], *, mapped: bool = False) -> Model:
@@ -194,6 +277,14 @@ def load(path: str | PathLike[str], *, mapped: bool = False) -> Model:
     return Model(Archive.open(Path(path), mapped=mapped))
 
 
+def removed_from(path: str | PathLike[str]) -> Mapping[str, Sequence[str]]:
+    """The digests of what was removed from the model at a path, if one is there."""
+    try:
+        return load(path).file.metadata.removed
+    except InputError:
+        return {}
+
+
 def check_destination(path: Path) -> None:
     """Raise if `Model.save` would refuse this path."""
     check_writable(path)
@@ -202,6 +293,6 @@ def check_destination(path: Path) -> None:
         raise InputError(f"{path} exists and is not a model, so it stays. Choose another name.")
 
 
-def _matches(ids: Ids, numbers: Integers, scores: Floats, kind: type[Match] = Match) -> list[Match]:
+def _matches(ids: Ids, numbers: Integers, scores: Floats) -> Matches:
     pairs = zip(ids.texts.take(numbers.tolist()), scores.tolist(), strict=True)
-    return list(map(tuple.__new__, repeat(kind), pairs))  # `kind(*pair)`, but all in C.
+    return Matches(map(tuple.__new__, repeat(Match), pairs))  # `Match(*pair)`, but all in C

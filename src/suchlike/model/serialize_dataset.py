@@ -1,4 +1,4 @@
-"""The events and the catalogue, kept whole inside a model so that it needs no other file."""
+"""The dataset, kept whole inside a model so that it needs no other file."""
 
 import io
 import json
@@ -10,8 +10,11 @@ import polars as pl
 from numpy.typing import NDArray
 
 from suchlike.core.compiled import pool
-from suchlike.core.storage import Archive, Texts, pack_texts
-from suchlike.data import Catalog, Events
+from suchlike.core.storage import Texts, pack_texts
+from suchlike.core.storage.sections import INTEGERS, Arrays
+from suchlike.data import Catalog, Events, Labels
+from suchlike.data.dataset import labels_frame
+from suchlike.data.events import GUEST, Kind
 
 _EVENT_COLUMNS = {
     "user": np.int32,
@@ -40,29 +43,30 @@ def pack_events(events: Events) -> dict[str, NDArray[Any]]:
     return arrays
 
 
-def unpack_events(archive: Archive) -> Events:
-    arrays, width = archive.arrays, archive.facts["counts"]["items_with_events"]
-    columns: dict[str, Any] = {
-        name: arrays[f"events.{name}"][:].astype(dtype)
-        for name, dtype in _EVENT_COLUMNS.items()
-        if f"events.{name}" in arrays
-    }
-    for name, column in columns.items():
-        if f"events.{name}.step" in arrays:
-            column *= arrays[f"events.{name}.step"][:]
+def unpack_events(
+    arrays: Arrays, count: int, users: pl.Series, items: pl.Series, kind: Kind
+) -> Events:
+    columns: dict[str, Any] = {}
+    bounds = {"user": (GUEST, len(users)), "item": (0, len(items))}
     for name in "basket", "order", "type":
-        if f"events.{name}s.starts" in arrays:
+        if f"events.{name}" in arrays:
+            least = GUEST if name == "order" else 0
+            bounds[name] = least, arrays.lazy_texts(f"events.{name}s")
             columns[f"{name}s"] = Texts(arrays, f"events.{name}s").to_series(name)
+    for name, dtype in _EVENT_COLUMNS.items():
+        if (key := f"events.{name}") in arrays or name in ("user", "item"):
+            code = np.dtype(dtype).str[1:]
+            columns[name] = arrays.read(key, f"{code} {INTEGERS}", count, bounds.get(name)).astype(
+                dtype
+            )
+            if f"{key}.step" in arrays:
+                columns[name] *= arrays.read(f"{key}.step", code, 1)
     if "events.titles.starts" in arrays:
+        arrays.lazy_texts("events.titles", len(items))
         columns["titles"] = Texts(arrays, "events.titles").to_series("title").replace("", None)
     if "events.reading" in arrays:
         columns["reading"] = json.loads(arrays["events.reading"][:].tobytes())
-    return Events(
-        users=Texts(arrays, "users").to_series("user"),
-        items=Texts(arrays, "items").to_series("item").head(width),
-        kind=archive.facts["values"],
-        **columns,
-    )
+    return Events(users=users, items=items, kind=kind, **columns)
 
 
 def pack_catalog(catalog: Catalog) -> dict[str, NDArray[Any]]:
@@ -76,12 +80,24 @@ def pack_catalog(catalog: Catalog) -> dict[str, NDArray[Any]]:
     return {"catalog": np.frombuffer(file.getvalue(), np.uint8)}
 
 
-def unpack_catalog(archive: Archive) -> Catalog | None:
-    if "catalog" not in archive.arrays:
+def unpack_catalog(arrays: Arrays) -> Catalog | None:
+    if "catalog" not in arrays:
         return None
-    frame = pl.read_ipc(archive.arrays["catalog"][:].tobytes())
+    frame = pl.read_ipc(arrays["catalog"][:].tobytes())
     titles = frame.get_column("title", default=None)
     return Catalog(frame["item"], frame["row"].struct.unnest(), titles)
+
+
+def pack_labels(labels: Labels) -> dict[str, NDArray[np.uint8]]:
+    file = labels_frame(labels).write_ipc(None, compression="zstd")
+    return {"labels": np.frombuffer(file.getvalue(), np.uint8)}
+
+
+def unpack_labels(arrays: Arrays) -> Labels | None:
+    if "labels" not in arrays:
+        return None
+    columns: dict[str, Any] = pl.read_ipc(arrays["labels"][:].tobytes()).to_dict()
+    return Labels(**columns)
 
 
 def _pack_column(events: Events, name: str) -> dict[str, NDArray[Any]]:

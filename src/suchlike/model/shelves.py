@@ -1,127 +1,168 @@
-"""Similar items under a plan: from the stored shelves where those suffice, else scored now."""
+"""Every kind of shelf, declared once: a method of the model, under `@shelf`.
 
-from collections import defaultdict
-from collections.abc import Callable, Container
-from typing import Any
+Its command, its HTTP route and its export follow from the declaration and the method's signature.
+"""
 
-import numpy as np
+import inspect
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Annotated, Any, Literal, TypeVar, Unpack, get_args
 
-from suchlike import progress
-from suchlike.core import forks
-from suchlike.core.csr import CSR, Floats, Integers
-from suchlike.core.nonblocking import may_block
-from suchlike.model.contents import Contents
-from suchlike.model.rules.compiled import CompiledRules, Mask, RankedList
+from suchlike.core.errors import InputError, suggestion
+from suchlike.core.options import Option
+from suchlike.core.storage.ids import Id, SomeIds
+from suchlike.model.match import Matches
+from suchlike.model.rules.rules import RuleKeywords
 
-_MAX_ENTRIES = 20_000_000  # scored on demand at once
-
-
-def for_items(
-    contents: Contents, items: list[int], n: int, plan: CompiledRules, threads: int | None = 1
-) -> list[RankedList]:
-    lists, unfinished = [], defaultdict(list)
-    for place, item in enumerate(items):
-        stored = contents.shelves.row(item)
-        lists.append(plan.arrange(*stored, [item], n, shelf=True))
-        may_go_on = len(stored[0]) == contents.k < contents.size - 1
-        if may_go_on and not plan.is_final(lists[-1], n, stored[1][-1]):
-            unfinished[plan.group_of([item])].append(place)
-    if contents.shelves_only and n <= contents.k and unfinished:
-        # An error here would take a page down whenever stock ran low.
-        progress.note("With --shelves-only there are no events to refill a filtered shelf from.")
-        return lists
-    for places in unfinished.values():
-        may_block()
-        queries = np.array([items[place] for place in places])
-
-        def search(depth: int, among: Integers, mask: Mask | None, queries: Any = queries) -> CSR:
-            return contents.scorers.shelves.top_k(
-                depth, queries[among], _within(mask, contents), threads
-            )
-
-        found = _deepening(search, [[item] for item in queries.tolist()], n, plan, 2 * contents.k)
-        for place, listed in zip(places, found, strict=True):
-            lists[place] = listed
-    return lists
+Method = TypeVar("Method", bound=Callable[..., Matches])
+Record = Mapping[str, Any]
+Noun = Literal["item", "user"]
 
 
-def for_all(contents: Contents, n: int, plan: CompiledRules, threads: int | None) -> CSR:
-    stored = contents.shelves.whole()
-    if plan.is_empty and n <= contents.k:
-        return stored.head(n)
-    stored = stored.padded(contents.size)
-    if not plan.only_filters:
-        return as_rows(for_items(contents, list(range(len(stored))), n, plan, threads), plan.size)
-    lists = stored.where(plan.keeps(stored.indices)).head(n)
-    short = np.flatnonzero((lists.sizes() < n) & (stored.sizes() == contents.k))
-    return with_lists(lists, short, for_items(contents, short.tolist(), n, plan, threads))
+@dataclass(frozen=True, kw_only=True)
+class Shelf:
+    name: str
+    help: str
+    inputs: Mapping[str, Option]  # the method's annotated parameters
+    defaults: Mapping[str, Any]  # of those that have one
+    explains: bool
+    per: Noun | None  # whose lists an export holds; None if there is one list for everyone
+    lists: Noun  # rules are for lists of items
+    heading: str  # above a list, before the query's id
+    why_empty: str
+    what: str | None = None  # for `export --what`
+    table: str | None = None  # in a database; by default, `what`
+    # "module:Class" of a recommender that is also a `Section`, stored under the shelf's name.
+    # Its `fit(dataset, interactions, threads)` gives None if the data lacks what it `needs`.
+    section: str | None = None
+
+    @property
+    def command(self) -> str:
+        """Its name as a command and as a route."""
+        return self.name.replace("_", "-")
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        answer = f"similar_{self.lists}" if self.per == self.lists else self.lists
+        return (*([self.per] if self.per else []), "rank", answer, "score")
+
+    @property
+    def is_private(self) -> bool:
+        """Whether its export names users."""
+        return "user" in (self.per, self.lists)
 
 
-def for_record(
-    contents: Contents,
-    record: dict[str, Any],
-    n: int,
-    plan: CompiledRules,
-    visible: Container[str] | None = None,
-) -> RankedList:
-    forks.require_polars()
-    scorers = contents.scorers
-    images = {name: getattr(scorers.request, name) for name in ("image_folder", "fetch_images")}
-    plan = plan.for_record(record)
-
-    def search(depth: int, _: Integers, mask: Mask | None) -> CSR:
-        return scorers.blend.for_records([record], depth, mask, 1, visible=visible, **images)
-
-    return _deepening(search, [[]], n, plan, contents.k)[0]
+SHELVES: dict[str, Shelf] = {}
 
 
-def similar_users(contents: Contents, user: int, n: int, excluded: list[int]) -> RankedList:
-    depth = min(n + len(excluded), len(contents.users.texts))
-    found = contents.scorers.users.top_k(depth, np.array([user]), threads=1)
-    if excluded:
-        found = found.where(~np.isin(found.indices, excluded)).head(n)
-    return RankedList(found.indices, found.values_or_ones())
+def shelf(**declaration: Any) -> Callable[[Method], Method]:
+    """Declares a method as a shelf. The keywords are `Shelf`'s fields from `per` on."""
+
+    def declare(method: Method) -> Method:
+        parameters, inputs = inspect.signature(method).parameters, {}
+        for name, parameter in parameters.items():
+            if hasattr(parameter.annotation, "__metadata__"):
+                kind, option = get_args(parameter.annotation)
+                inputs[name] = replace(option, type=kind)
+        SHELVES[method.__name__] = Shelf(
+            name=method.__name__,
+            help=inspect.getdoc(method) or "",
+            inputs=inputs,
+            defaults={n: p.default for n in inputs if (p := parameters[n]).default is not p.empty},
+            explains="explain" in parameters,
+            **declaration,
+        )
+        return method
+
+    return declare
 
 
-def with_lists(rows: CSR, places: Integers, lists: list[RankedList]) -> CSR:
-    """The rows, but for those at these places, which the lists replace."""
-    order = np.arange(len(rows))
-    order[places] = len(rows) + np.arange(len(places))
-    return CSR.stacked([rows, as_rows(lists, rows.width)]).take(order) if lists else rows
+def exported_as(what: str) -> Shelf:
+    known = {each.what: each for each in SHELVES.values() if each.what}
+    if what not in known:
+        hint = suggestion(str(what), known)
+        raise InputError(f"what must be one of {', '.join(known)}, not {what!r}.{hint}")
+    return known[what]
 
 
-def as_rows(lists: list[RankedList], width: int) -> CSR:
-    items: list[Integers] = [np.empty(0, np.int32), *(listed.items for listed in lists)]
-    scores: list[Floats] = [np.empty(0, np.float32), *(listed.scores for listed in lists)]
-    sizes = np.array([len(listed.items) for listed in lists], np.int64)
-    return CSR.from_sizes(sizes, np.concatenate(items), np.concatenate(scores), width)
+class Shelves(ABC):
+    """The queries that a model answers.
 
+    Lists come best first, and are short when too few results exist. `**rules` are those of
+    docs/rules.md, such as `exclude=["0117"]` or `only={"brand": "Acme"}`; they add to the rules
+    that the model records.
+    """
 
-def _deepening(
-    search: Callable[[int, Integers, Mask | None], CSR],
-    abouts: list[list[int]],
-    n: int,
-    plan: CompiledRules,
-    depth: int,
-) -> list[RankedList]:
-    """Lists with one mask, from ever longer searches until no later candidate could enter."""
-    lists: dict[int, RankedList] = {}
-    mask, waiting = plan.mask(abouts[0]), np.arange(len(abouts))
-    depth = min(max(depth, 2 * n + len(plan.excluded)), plan.size)
-    while len(waiting):
-        for some in np.array_split(waiting, len(waiting) * depth // _MAX_ENTRIES + 1):
-            found = search(depth, some, mask)
-            for row, place in enumerate(some.tolist()):
-                items, scores = found.row(row)
-                listed = plan.arrange(items, scores, abouts[place], n, shelf=True)
-                if len(items) < depth or depth == plan.size or plan.is_final(listed, n, scores[-1]):
-                    lists[place] = listed
-        waiting = np.array([place for place in waiting.tolist() if place not in lists], int)
-        depth = min(8 * depth, plan.size)
-    return [lists[place] for place in range(len(abouts))]
+    @abstractmethod
+    def _answer(
+        self,
+        shelf: str,
+        n: int,
+        explain: bool,
+        rules: Mapping[str, Any],
+        *,
+        about: Id | Record | None = None,
+        user: Id | None = None,
+        items: SomeIds = (),
+    ) -> Matches:
+        """A list `about` one item, record or user, or else for a `user` with some `items`."""
 
+    @shelf(
+        per="item",
+        lists="item",
+        what="items",
+        table="similar_items",
+        heading="Similar to",
+        why_empty="no other item has enough in common with it",
+    )
+    def similar(
+        self,
+        item: Annotated[Id | Record, Option("ID", "The item to find others like.")],
+        n: int = 10,
+        *,
+        explain: bool = False,
+        **rules: Unpack[RuleKeywords],
+    ) -> Matches:
+        """The items most like one item, or like a record of the catalogue's columns."""
+        return self._answer("similar", n, explain, rules, about=item)
 
-def _within(mask: Mask | None, contents: Contents) -> Mask | None:
-    """A measure on events knows only the items that have some."""
-    knows_all = "blend" in contents.facts or contents.facts["request"]["column"] is not None
-    return mask if mask is None or knows_all else mask[: contents.width]
+    @shelf(
+        per="user",
+        lists="user",
+        what="users",
+        table="similar_users",
+        heading="Users like",
+        why_empty="no other user has enough in common with them",
+    )
+    def similar_users(
+        self,
+        user: Annotated[Id, Option("USER", "The user to find others like.")],
+        n: int = 10,
+        *,
+        exclude: Annotated[SomeIds, Option("ID", "Leave these users out.")] = (),
+    ) -> Matches:
+        """The users most like one user."""
+        return self._answer("similar_users", n, False, {"exclude": exclude}, about=user)
+
+    @shelf(
+        per="user",
+        lists="item",
+        what="recommendations",
+        heading="For",
+        why_empty="too few people share these items, or those who do took nothing else",
+    )
+    def recommend(
+        self,
+        user: Annotated[Id | None, Option("USER", "Whom to recommend for.")] = None,
+        n: int = 10,
+        *,
+        items: Annotated[SomeIds, Option("ID", "The items of a cart or a visit.")] = (),
+        explain: bool = False,
+        **rules: Unpack[RuleKeywords],
+    ) -> Matches:
+        """What to offer a user, the holder of some items, or both.
+
+        A new user with no known items gets popular ones, each marked as a fallback.
+        """
+        return self._answer("recommend", n, explain, rules, user=user, items=items)

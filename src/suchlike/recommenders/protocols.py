@@ -21,7 +21,10 @@ Features = dict[FeatureKey, Scores]  # NaN is missing
 
 class Recommender(Protocol):
     def top_k(self, query: Query, k: int, allowed: Mask | None = None, threads: int = 1) -> CSR:
-        """Each query's best items, best first. A row is shorter than k only if no more exist."""
+        """Each query's best items, best first. A row is shorter than k only if no more exist.
+
+        Only `allowed` items are wanted, but a stored table may list others too.
+        """
 
     def score(self, query: Query, pairs: CSR, threads: int = 1) -> Scores:
         """The score of each pair; NaN where it has none."""

@@ -1,24 +1,13 @@
 """Route handlers, which turn a checked query into calls of the model."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 from suchlike.core.errors import InputError, UnknownId
 from suchlike.core.nonblocking import may_block
-from suchlike.model import Match
-from suchlike.server.schemas import (
-    MAX_BATCH_RESULTS,
-    Batch,
-    BySignal,
-    Query,
-    Recommend,
-    RuleParams,
-    Search,
-    Shelf,
-    Similar,
-    SimilarUsers,
-    SomeItems,
-)
+from suchlike.model import Match, Matches
+from suchlike.model.shelves import Shelf
+from suchlike.server.schemas import MAX_BATCH_RESULTS, Batch, BySignal, Query, Search, SomeItems
 from suchlike.server.served import View
 
 Json = dict[str, Any]
@@ -32,43 +21,33 @@ class RefusedError(Exception):
         self.status = status
 
 
-def similar(view: View, query: Shelf | Similar) -> Json:
-    record = getattr(query, "record", None)
-    if (query.item is None) == (record is None):
-        raise InputError("Give either an item or a record.")
-    asked: Any = query.item
-    if record is not None:
-        # A picture's name would make the server open a file, or fetch a URL, for the caller.
-        signals = view.model.contents.facts.get("columns", {}).get("signals", ())
-        images = {name for each in signals if each["kind"] == "image" for name in each["columns"]}
-        asked = {name: cell for name, cell in record.items() if name not in images}
-    matches = view.model.similar(
-        asked, query.n, explain=query.explain, **query.rules(), **view.rules
-    )
-    return {"item": _text(query.item), "results": _results(matches)}
+def shelf(view: View, query: Any) -> Json:
+    """Any declared shelf."""
+    kind: Shelf = query.shelf
+    given = {name: getattr(query, name) for name in kind.inputs}
+    asked = {kind.per: _text(given[kind.per])} if kind.per and kind.per in given else {}
+    if hasattr(query, "record"):
+        if (query.item is None) == (query.record is None):
+            raise InputError("Give either an item or a record.")
+        given |= {} if query.record is None else {"item": _without_images(view, query.record)}
+    if kind.explains:
+        given["explain"] = query.explain
+    if kind.lists == "item":
+        given |= query.rules() | view.rules
+    matches: Matches = getattr(view.model, kind.name)(n=query.n, **given)
+    answer = asked | {"results": _results(matches)}
+    return answer | {"unknown": matches.unknown} if matches.unknown else answer
 
 
-def similar_users(view: View, query: SimilarUsers) -> Json:
-    matches = view.model.similar_users(query.user, query.n, exclude=query.exclude)
-    return {"user": _text(query.user), "results": _results(matches)}
-
-
-def recommend(view: View, query: Recommend) -> Json:
-    if query.user is None and not query.items:
-        raise InputError("Give a user, some items, or both.")
-    matches = view.model.recommend(
-        query.user,
-        query.n,
-        items=query.items,
-        explain=query.explain,
-        **query.rules(),
-        **view.rules,
-    )
-    return {"user": _text(query.user), "results": _results(matches)}
+def _without_images(view: View, record: Json) -> Json:
+    """A picture's name would make the server open a file, or fetch a URL, for the caller."""
+    signals = view.model.file.signals.values()
+    images = {name for each in signals if each.kind == "image" for name in each.columns}
+    return {name: cell for name, cell in record.items() if name not in images}
 
 
 def by_signal(view: View, query: BySignal) -> Json:
-    plan = view.model.plan(query.rules() | view.rules)
+    plan = view.model.compile_rules(query.rules() | view.rules)
     matches = view.browsing.shelf(query.item, query.signal, query.n, plan)
     return {"item": _text(query.item), "results": _results(matches)}
 
@@ -78,11 +57,11 @@ def search(view: View, query: Search) -> Json:
 
 
 def items(view: View, query: SomeItems) -> Json:
-    return {"results": view.browsing.cards(view.model.contents.items.numbers(query.item))}
+    return {"results": view.browsing.cards(view.model.file.items.numbers(query.item))}
 
 
 def batch(view: View, given: Batch) -> Json:
-    if (total := sum(query.n for query in given.queries)) > MAX_BATCH_RESULTS:
+    if (total := sum(cast(Any, query).n for query in given.queries)) > MAX_BATCH_RESULTS:
         raise InputError(
             f"The queries ask for {total:,} results, and a batch gives {MAX_BATCH_RESULTS:,} "
             "at most. Lower n, or send several batches."
@@ -91,30 +70,26 @@ def batch(view: View, given: Batch) -> Json:
     for query in given.queries:
         may_block()
         try:
-            answers.append(call_handler(_BATCH_HANDLERS[type(query)], view, query))
+            answers.append(call_handler(shelf, view, query))
         except RefusedError as refusal:
             answers.append(refusal.fault)
     return {"answers": answers}
 
 
-_BATCH_HANDLERS: dict[type, Callable[[View, Any], Json]] = {
-    Similar: similar,
-    SimilarUsers: similar_users,
-    Recommend: recommend,
-}
-
-
 def is_about_users(query: Query) -> bool:
     if isinstance(query, Batch):
         return any(map(is_about_users, query.queries))
-    return getattr(query, "user", None) is not None
+    lists_users = query.shelf is not None and query.shelf.lists == "user"
+    return lists_users or getattr(query, "user", None) is not None
 
 
 def may_be_stored(query: Query) -> bool:
     """Whether to try the query on the event loop: a stored answer is quicker than a thread."""
-    if not isinstance(query, Shelf | Recommend) or query.explain:
+    if query.shelf is None or getattr(query, "explain", False):
         return False
-    lists = query.exclude, query.pin, query.allow, getattr(query, "items", None)
+    if getattr(query, "record", None) is not None:
+        return False
+    lists = (getattr(query, name, None) for name in ("exclude", "pin", "allow", "items"))
     return sum(map(len, filter(None, lists))) <= _MAX_INLINE_IDS
 
 
@@ -125,9 +100,9 @@ def call_handler(answer: Callable[[View, Any], Any], view: View, query: Query) -
     except InputError as error:
         check_server_rules(view)
         message = str(error)
-        for name, value in query.rules().items() if isinstance(query, RuleParams) else ():
+        for name, value in query.rules().items():
             try:
-                view.model.plan({name: value})
+                view.model.compile_rules({name: value})
             except InputError as own:
                 message = f"{name}: {message}" if own.args == error.args else message
         raise RefusedError(404 if isinstance(error, UnknownId) else 400, message) from error
@@ -136,19 +111,18 @@ def call_handler(answer: Callable[[View, Any], Any], view: View, query: Query) -
 def check_server_rules(view: View) -> None:
     """Refuse with 503 if the server's rules cannot be applied, as when a stock file is gone."""
     try:
-        view.model.plan(view.rules)
+        view.model.compile_rules(view.rules)
     except InputError as error:
-        view.served.warn_once(
-            f"Cannot apply the rules: {str(error)!r}"
-        )  # a column's name is user text
+        # Quoted, since a column's name is a user's text.
+        view.served.warn_once(f"Cannot apply the rules: {str(error)!r}")
         raise RefusedError(
             503, "The server's own rules cannot be read. Its log says why."
         ) from error
 
 
 def _results(matches: list[Match]) -> list[Json]:
-    if matches and matches[0].notes:
-        return [{"id": match.id, "score": match.score} | match.notes for match in matches]
+    if matches and matches[0].extras():
+        return [{"id": match.id, "score": match.score} | match.extras() for match in matches]
     return [{"id": id, "score": score} for id, score in matches]
 
 

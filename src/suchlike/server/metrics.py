@@ -30,7 +30,7 @@ class _ModelCollector:
     def collect(self) -> list[GaugeMetricFamily]:
         served = self._served
         gauges = {
-            "items": ("Items in the model.", served.model.contents.size),
+            "items": ("Items in the model.", served.model.file.size),
             "loaded_timestamp_seconds": ("When the model was taken into use.", served.since),
             "refused": ("1 while a newer file cannot be served.", served.settings.refusal.exists()),
         }

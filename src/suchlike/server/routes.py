@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from importlib.resources import files
 from typing import Any
 
+from suchlike.model.shelves import SHELVES, Shelf
 from suchlike.server import handlers, metrics, schemas
 from suchlike.server.schemas import Query
 from suchlike.server.served import View
@@ -46,32 +47,21 @@ def _file(name: str, media_type: str) -> Route:
     return Route(None, Query, read, None, f"{media_type}; charset=utf-8", is_open=True)
 
 
-_recommend = Route(
-    "What to offer a user, the holder of a basket, or both. Naming a user needs the token.",
-    schemas.Recommend,
-    handlers.recommend,
-    schemas.Answer,
-)
+def _shelf_routes(shelf: Shelf) -> dict[str, Route]:
+    summary = " ".join(shelf.help.split())
+    if shelf.lists == "user":
+        summary += " It needs the token."
+    elif "user" in shelf.inputs:
+        summary += " Naming a user needs the token."
+    schemas_by_method = {"GET": schemas.IN_URLS, "POST": schemas.IN_BODIES}
+    return {
+        method: Route(summary, takes[shelf.name], handlers.shelf, schemas.Answer)
+        for method, takes in schemas_by_method.items()
+    }
+
 
 ROUTES: dict[str, dict[str, Route]] = {
-    "/v1/similar": {
-        "GET": Route("An item's shelf.", schemas.Shelf, handlers.similar, schemas.Answer),
-        "POST": Route(
-            "The shelf of an item, or of a new record. A record's images are not read.",
-            schemas.Similar,
-            handlers.similar,
-            schemas.Answer,
-        ),
-    },
-    "/v1/similar-users": {
-        "GET": Route(
-            "The users most like one. It needs the token.",
-            schemas.SimilarUsers,
-            handlers.similar_users,
-            schemas.Answer,
-        )
-    },
-    "/v1/recommend": {"GET": _recommend, "POST": _recommend},
+    **{f"/v1/{shelf.command}": _shelf_routes(shelf) for shelf in SHELVES.values()},
     "/v1/batch": {
         "POST": Route(
             "Many queries of one model. Each gets its route's answer, or its fault.",

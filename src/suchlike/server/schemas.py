@@ -1,13 +1,18 @@
 """What a request may say and what an answer holds. Checks and the OpenAPI document read these."""
 
-from typing import TYPE_CHECKING, Annotated, Any, Literal, NotRequired, TypedDict
+from functools import reduce
+from operator import or_
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, NotRequired, TypedDict, cast
 
 from msgspec import Meta, Struct, defstruct
 
 from suchlike.core.options import declared
+from suchlike.core.storage import ids
 from suchlike.core.storage.ids import SomeIds
+from suchlike.model import shelves
 from suchlike.model.match import Reason
 from suchlike.model.rules import rules
+from suchlike.model.shelves import SHELVES, Shelf
 
 MAX_RESULTS = 1000
 MAX_QUERIES = 1000
@@ -31,7 +36,10 @@ _FEW = Meta(max_length=100)
 
 
 class Query(Struct, kw_only=True, forbid_unknown_fields=True, gc=False):
-    pass
+    shelf: ClassVar[Shelf | None] = None  # that it asks for, if any
+
+    def rules(self) -> dict[str, Any]:
+        return {}
 
 
 # What a caller may send for each type of rule. Anything else is sent as it is declared.
@@ -66,38 +74,43 @@ class RuleParams(_RuleFields, Query, kw_only=True):
         return {name: value for name in _RULES if (value := getattr(self, name)) is not None}
 
 
-class Shelf(RuleParams, kw_only=True):
-    item: Id
-    n: Count = 10
-    explain: Explain = False
+def _request(shelf: Shelf, *, takes_records: bool) -> type[Query]:
+    """A shelf's parameters. An item that may be a record has a second one for that."""
+    fields: list[Any] = []
+    for name, option in shelf.inputs.items():
+        kind, about = _INPUTS[option.type], _about(option.help)
+        if takes_records and option.type == ids.Id | shelves.Record:
+            fields += [(name, Annotated[kind | None, about], None), ("record", _Record, None)]
+        else:
+            default = [shelf.defaults[name]] if name in shelf.defaults else []
+            fields.append((name, Annotated[kind, about], *([[]] if default == [()] else default)))
+    fields += [("n", Count, 10), *[("explain", Explain, False)] * shelf.explains]
+    base = RuleParams if shelf.lists == "item" else Query
+    name = shelf.name.title().replace("_", "") + "Query" * (not takes_records)
+    tagged = {"tag_field": "route", "tag": shelf.command} if takes_records else {}
+    more = {"namespace": {"shelf": shelf}, "kw_only": True, **tagged}
+    return cast(type[Query], defstruct(name, fields, bases=(base,), **more))  # type: ignore[arg-type]
 
 
-class Similar(RuleParams, kw_only=True, tag_field="route", tag="similar"):
-    """Give an item or a record."""
+_Record = Annotated[dict[str, Cell] | None, _about("A new item, by catalogue column.")]
+_INPUTS: dict[object, Any] = {
+    ids.Id: Id,
+    ids.Id | None: Id | None,
+    ids.Id | shelves.Record: Id,
+    SomeIds: Ids,
+    bool: bool,
+}
+IN_URLS = {name: _request(shelf, takes_records=False) for name, shelf in SHELVES.items()}
+IN_BODIES = {name: _request(shelf, takes_records=True) for name, shelf in SHELVES.items()}
 
-    item: Id | None = None
-    record: Annotated[dict[str, Cell] | None, _about("A new item, by catalogue column.")] = None
-    n: Count = 10
-    explain: Explain = False
-
-
-class SimilarUsers(Query, kw_only=True, tag_field="route", tag="similar-users"):
-    user: Id
-    n: Count = 10
-    exclude: Annotated[Ids, _about("Leave these users out.")] = []
-
-
-class Recommend(RuleParams, kw_only=True, tag_field="route", tag="recommend"):
-    """Give a user, a basket of items, or both."""
-
-    user: Id | None = None
-    items: Annotated[Ids, _about("The basket.")] = []
-    n: Count = 10
-    explain: Explain = False
+if TYPE_CHECKING:
+    _AnyShelf = Query
+else:
+    _AnyShelf = reduce(or_, IN_BODIES.values())
 
 
 class Batch(Query):
-    queries: Annotated[list[Similar | SimilarUsers | Recommend], Meta(max_length=MAX_QUERIES)]
+    queries: Annotated[list[_AnyShelf], Meta(max_length=MAX_QUERIES)]
 
 
 class BySignal(RuleParams, kw_only=True):
@@ -130,6 +143,7 @@ class Answer(TypedDict):
     item: NotRequired[str | None]
     user: NotRequired[str | None]
     results: list[Result]
+    unknown: NotRequired[list[str]]  # ids that the model lacks, and so passed over
 
 
 class Fault(TypedDict):

@@ -8,13 +8,13 @@ from suchlike.model import Model
 
 class TitleSearch:
     def __init__(self, model: Model) -> None:
-        contents = model.contents
-        self._items = contents.items
-        names = contents.items.texts.to_series()
-        if contents.titles is not None:
-            titles = contents.titles.to_series()
+        file = model.file
+        self._items = file.items
+        names = file.items.texts.to_series()
+        if file.titles is not None:
+            titles = file.titles.to_series()
             names = titles.zip_with(titles != "", names)
-        order = np.argsort(-contents.popularity, kind="stable")
+        order = np.argsort(-file.popularity, kind="stable")
         self._by_popularity = pl.DataFrame({"number": order, "name": _folded(names).gather(order)})
 
     def find(self, text: str, n: int) -> list[int]:

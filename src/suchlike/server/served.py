@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING
 from suchlike.core.storage.versions import version
 from suchlike.model import Model, load
 from suchlike.server.public import PublicColumns
-from suchlike.server.restricted import RestrictedModel
 from suchlike.server.settings import POLL_SECONDS, Settings
 
 if TYPE_CHECKING:
@@ -33,12 +32,12 @@ class Served:
         self.since = time.time()
         self.is_warm = False
         self.warn_once = lru_cache(1)(_log.warning)
-        contents = self.model.contents
-        self.has_users = contents.has_histories and not contents.shelves_only
+        file = self.model.file
+        self.has_users = file.has_histories
         # The first search of ids builds an index, which no request should wait for.
-        contents.items.find("")
+        file.items.find("")
         if self.has_users:
-            contents.users.find("")
+            file.users.find("")
 
     @cached_property
     def search(self) -> "TitleSearch":
@@ -48,19 +47,19 @@ class Served:
 
     def warm(self) -> None:
         """Ask one question of each kind, so that the code and data behind it are loaded."""
-        model, contents = self.model, self.model.contents
-        item = contents.items.texts[0]
+        model, file = self.model, self.model.file
+        item = file.items.texts[0]
         try:
             self.public.browsing.cards(self.search.find("", 1))
-            model.plan(self.settings.rules)
-            if not contents.shelves_only:
-                model.similar(item, contents.k + 1)
+            model.compile_rules(self.settings.rules)
+            if not file.shelves_only:
+                model.similar(item, file.k + 1)
                 model.similar(item, explain=True)
                 model.recommend(items=[item])
             if self.has_users:
-                model.similar_users(contents.users.texts[0])
+                model.similar_users(file.users.texts[0])
         except Exception as error:  # the request that needs it will report it again
-            _log.warning("Could not load the scorers ahead of time: %r", error)
+            _log.warning("Could not load the recommenders ahead of time: %r", error)
         self.is_warm = True
 
 
@@ -69,9 +68,7 @@ class View:
 
     def __init__(self, served: Served, columns: Container[str] | None) -> None:
         self.served, self.rules, self._columns = served, served.settings.rules, columns
-        self.model: Model = (
-            served.model if columns is None else RestrictedModel(served.model, columns)
-        )
+        self.model: Model = served.model if columns is None else served.model.restricted_to(columns)
 
     @cached_property
     def browsing(self) -> "Browsing":

@@ -22,7 +22,7 @@ class Watcher:
         self._path, self._settings = path, settings
         self._seen = version(path)
         model = load(path)
-        model.plan(settings.rules)
+        model.compile_rules(settings.rules)
         check_named(model, settings.public_columns)
         settings.model.symlink_to(path.resolve())  # so that starting need not wait for the copy
 
@@ -35,7 +35,7 @@ class Watcher:
             shutil.copyfile(self._path, draft)
             model = load(draft)
             model.verify()
-            model.plan(self._settings.rules)
+            model.compile_rules(self._settings.rules)
             draft.replace(self._settings.model)
         except InputError as error:
             raise InputError(str(error).replace(str(draft), str(self._path))) from error

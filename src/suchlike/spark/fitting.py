@@ -11,19 +11,17 @@ from pyspark.sql import DataFrame, SparkSession
 from suchlike import progress
 from suchlike.core.compiled.pool import thread_count
 from suchlike.core.csr import CSR, Integers
-from suchlike.core.errors import InputError, whole_number
+from suchlike.core.errors import InputError, suggestion, whole_number
 from suchlike.core.options import declared
-from suchlike.core.storage import Archive
 from suchlike.data import Source, read_catalog
 from suchlike.data.dataset import Dataset
 from suchlike.data.interactions import Interactions
 from suchlike.data.layout import Layout
 from suchlike.measures import MeasureConfig
 from suchlike.model import Model
-from suchlike.model.assembly import Outline, Results, Settings, public_sections
-from suchlike.model.export import check_what
+from suchlike.model.format import Tables
+from suchlike.model.model import removed_from
 from suchlike.model.options import FitKeywords, FitOptions, SignalKeywords
-from suchlike.model.result_schema import What
 from suchlike.spark import output
 from suchlike.spark.distributed_matrix import DistributedMatrix, View
 from suchlike.spark.log import Log
@@ -34,28 +32,36 @@ from suchlike.spark.session import step
 from suchlike.spark.shuffle import kept
 from suchlike.spark.sources import open_source
 from suchlike.training import summary
+from suchlike.training.assemble import LogSize, assemble
 from suchlike.training.fit import nothing_counts
-from suchlike.training.keywords import gather_options, queried
+from suchlike.training.keywords import queried, read_options
 from suchlike.training.reading import split_layout
-from suchlike.training.tuning.choice import TuningResult, TuningTasks, choose, named_choice
+from suchlike.training.tuning.choice import TuningResult, TuningTasks, named_choice, tune
 from suchlike.training.tuning.tasks import MAX_ENTRIES
+from suchlike.training.updating.removal import without_removed
 
 _ON_ONE_MACHINE = ("thorough", "learner", "column", *declared(SignalKeywords))
+_TABLES = "items", "users", "recommendations"
 
 
 def fit(
-    events: DataFrame | Source, *, catalog: Source | None = None, **options: Unpack[FitKeywords]
+    events: DataFrame | Source,
+    *,
+    catalog: Source | None = None,
+    replaces: str | PathLike[str] | None = None,
+    **options: Unpack[FitKeywords],
 ) -> "Fit":
     """Read a log on Spark and settle its measure. Lists are found when they are first asked for.
 
     Args:
         events: A Spark DataFrame; or files that every executor can reach, for the active session.
         catalog: For titles and rules. The driver reads it.
+        replaces: Where the model will be saved, as for `suchlike.fit`.
         **options: As for `suchlike.fit`.
     """
     events, catalog, labels = queried(options, events, catalog=catalog, labels=None)
-    settings, catalog, labels = gather_options(options, catalog, labels)
-    request = settings.request
+    settings, catalog, labels = read_options(options, catalog, labels)
+    request = settings
     _check(request, labels)
     spark = (
         events.sparkSession if isinstance(events, DataFrame) else SparkSession.getActiveSession()
@@ -66,13 +72,21 @@ def fit(
     layout = Layout.of(**of_events)
     listing = None if catalog is None else read_catalog(catalog, **of_catalog)
 
+    removed = removed_from(replaces) if replaces else {}
     with step("Reading events"):
         source = open_source(events, layout, spark)
-        log = Log(source, layout, request, settings.removed)
+        log = Log(source, layout, request, removed)
     progress.note("\n".join([*log.notes, *log.notes_on_counting()]))
-    inputs = Dataset(log.without_rows, listing)
-    settings = replace(settings, shelves_only=True)
+    inputs, rules = without_removed(Dataset(log.without_rows, listing), removed, settings.rules)
+    settings = replace(settings, rules=rules, shelves_only=True)
     return Fit(spark, source.files, log, inputs, settings, _choose(log, request))
+
+
+def check_table(what: str) -> None:
+    if what not in _TABLES:
+        raise InputError(
+            f"what must be one of {', '.join(_TABLES)}, not {what!r}.{suggestion(what, _TABLES)}"
+        )
 
 
 def _check(request: FitOptions, labels: Source | None) -> None:
@@ -95,7 +109,7 @@ def _choose(log: Log, request: FitOptions) -> TuningResult:
     with step("Drawing a sample"):
         sample = log.sample(MAX_ENTRIES)
     threads = thread_count(None)
-    return choose(
+    return tune(
         TuningTasks(
             Interactions(sample, request.events, threads), None, request, threads, on_spark=True
         )
@@ -111,7 +125,7 @@ class Fit:
         files: list[str],
         log: Log,
         inputs: Dataset,
-        settings: Settings,
+        settings: FitOptions,
         choice: TuningResult,
     ) -> None:
         self._spark, self._files, self._log, self._inputs = spark, files, log, inputs
@@ -119,26 +133,26 @@ class Fit:
         self._spread = cache(self._find_spread)
         self._found: dict[tuple[View, MeasureConfig, int], RDD[Ranked]] = {}
 
-    def to_frame(self, what: What = "items", n: int = 10) -> DataFrame:
+    def to_frame(self, what: str = "items", n: int = 10) -> DataFrame:
         """Every item's shelf, every user's similar users, or every user's recommendations."""
         self._check(what, n)
         with step("Finding neighbours"):
             return output.to_frame(self._spark, self._lists(what, n), self._log.item_ids, what, n)
 
-    def export(self, folder: str | PathLike[str], what: What = "items", n: int = 10) -> None:
+    def export(self, folder: str | PathLike[str], what: str = "items", n: int = 10) -> None:
         """Write `to_frame` as a folder of Parquet files. It replaces only an earlier export."""
         with step(f"Writing {folder}"):
             destination = output.Folder(self._spark, str(folder), self._files)
             destination.replace(self.to_frame(what, n), private=what != "items")
 
-    def check_export(self, folder: str | PathLike[str], what: What, n: int) -> None:
+    def check_export(self, folder: str | PathLike[str], what: str, n: int) -> None:
         """Raise if `export` would refuse, before any long work."""
         self._check(what, n)
         with step(f"Opening {folder}"):
             output.Folder(self._spark, str(folder), self._files)
 
-    def _check(self, what: What, n: int) -> None:
-        check_what(what)
+    def _check(self, what: str, n: int) -> None:
+        check_table(what)
         whole_number(n, name="n")
         if what != "items" and not self._log.users:
             raise InputError("These events name no users, only baskets. Export the items instead.")
@@ -150,7 +164,7 @@ class Fit:
 
     def model(self) -> Model:
         """A shelves-only model, on the driver."""
-        log, choice, k = self._log, self._choice, self._settings.request.k
+        log, choice, k = self._log, self._choice, self._settings.k
         gather = cache(self._gather)
         with step("Finding neighbours"):
             shelves = gather(self._lists("items", k))
@@ -158,21 +172,19 @@ class Fit:
             public = gather(
                 self._nearest(self._view("anonymous"), baskets.similarity, baskets.k or k)
             )
-            outline = Outline(
-                events=log.events,
-                users=log.users,
+            tables = Tables(
                 popularity=self._popularity(),
                 last_sold=log.last_sold(),
-                has_baskets=log.has_baskets,
+                shelves=shelves,
+                baskets=public,
+                recommendations=public,
             )
-        results = Results(shelves=shelves, baskets=public, recommendations=public)
-        facts, arrays = public_sections(self._inputs, outline, self._settings, choice, results)
-        model = Model(Archive(facts, {**arrays}))
-        model.plan({})  # a rule that names no column fails now, not at the first query
+        size = LogSize(log.events, log.users, log.has_baskets)
+        model = assemble(self._inputs, size, self._settings, choice, tables, {})
         progress.note(summary.of_fit(model, self._inputs, log.outsized(), is_update=False))
         return model
 
-    def _lists(self, what: What, n: int) -> "RDD[Ranked]":
+    def _lists(self, what: str, n: int) -> "RDD[Ranked]":
         choice = self._choice
         if what == "items":
             return self._nearest("by_basket", choice.shelves, self._shelf_length(n))
@@ -186,7 +198,7 @@ class Fit:
 
     def _shelf_length(self, n: int) -> int:
         """The model's, so that one search serves both; unless such lists would fill the blocks."""
-        k = self._settings.request.k
+        k = self._settings.k
         is_found = ("by_basket", self._choice.shelves, k) in self._found
         return max(n, k) if is_found or k * len(self._log.items) <= self._log.events else n
 

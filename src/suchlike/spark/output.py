@@ -14,8 +14,8 @@ from pyspark import RDD, Broadcast
 from pyspark.sql import DataFrame, SparkSession
 
 from suchlike.core.errors import InputError
-from suchlike.model.export import frame_of
-from suchlike.model.result_schema import COLUMNS, What
+from suchlike.model import frames
+from suchlike.model.shelves import exported_as
 from suchlike.spark.ranked import Ranked
 
 _ROWS_AT_ONCE = 200_000
@@ -24,17 +24,17 @@ _WRITTEN = re.compile(rf"\.?(part-.*\.parquet|_SUCCESS|{_MARK})(\.crc)?")
 
 
 def to_frame(
-    spark: SparkSession, ranked: "RDD[Ranked]", item_ids: "Broadcast[pl.Series]", what: What, n: int
+    spark: SparkSession, ranked: "RDD[Ranked]", item_ids: "Broadcast[pl.Series]", what: str, n: int
 ) -> DataFrame:
     cells = spark.createDataFrame(ranked.flatMap(partial(_as_cells, item_ids, what, n)), "b binary")
-    query, rank, answer, score = COLUMNS[what]
+    query, rank, answer, score = exported_as(what).columns
     return cells.mapInArrow(
         _from_cells, f"{query} string, {rank} int, {answer} string, {score} float"
     )
 
 
 def _as_cells(
-    item_ids: "Broadcast[pl.Series]", what: What, n: int, ranked: Ranked
+    item_ids: "Broadcast[pl.Series]", what: str, n: int, ranked: Ranked
 ) -> Iterator[tuple[bytes]]:
     def ids(labels: pl.DataFrame) -> pl.Series:
         keys = labels["key"]
@@ -42,7 +42,7 @@ def _as_cells(
 
     queries, answers, lists = ids(ranked.queries), ids(ranked.candidates), ranked.lists.head(n)
     for some in np.array_split(np.arange(len(lists)), len(lists.indices) // _ROWS_AT_ONCE + 1):
-        frame = frame_of(what, queries.gather(some), answers, lists.take(some))
+        frame = frames.of_lists(exported_as(what), queries.gather(some), answers, lists.take(some))
         yield (frame.write_ipc_stream(None, compat_level=pl.CompatLevel.oldest()).getvalue(),)
 
 

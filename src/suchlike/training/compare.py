@@ -12,11 +12,10 @@ from suchlike.data import Source
 from suchlike.data.interactions import Interactions
 from suchlike.measures import KNNConfig, MeasureConfig
 from suchlike.model.options import CompareKeywords, FitOptions
-from suchlike.training.fit import trials_of
-from suchlike.training.keywords import gather_options, queried
+from suchlike.training.keywords import queried, read_options
 from suchlike.training.reading import read_dataset
 from suchlike.training.report import check_report_destination, write_report
-from suchlike.training.tuning.choice import PURPOSES
+from suchlike.training.tuning.choice import PURPOSES, TuningTasks
 from suchlike.training.tuning.leaderboard import Leaderboard, leaderboard
 from suchlike.training.tuning.search import HyperparameterSearch
 
@@ -41,15 +40,15 @@ def compare(
     """
     params, threads = options.pop("params", None) or {}, thread_count(threads)
     events, catalog, labels = queried(options, events, catalog=catalog, labels=labels)
-    settings, catalog, labels = gather_options(options, catalog, labels)
+    checked, catalog, labels = read_options(options, catalog, labels)
     measures = [measures] if isinstance(measures, str) else [*measures]
-    measures += [settings.request.measure] if settings.request.measure else []
-    named = _similarities(measures, params, settings.request)
+    measures += [checked.measure] if checked.measure else []
+    named = _similarities(measures, params, checked)
     if report is not None:
         check_report_destination(Path(report))
-    inputs = read_dataset(events, catalog, labels, settings.layout)
-    request = replace(settings.request, measure=None, params=None)
-    trials = trials_of(
+    inputs = read_dataset(events, catalog, labels, checked.layout)
+    request = replace(checked, measure=None, params=None)
+    trials = TuningTasks.of(
         inputs, Interactions(inputs.events, request.events, threads), request, threads
     )
 

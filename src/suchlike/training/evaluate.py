@@ -18,11 +18,10 @@ from suchlike.data import Events, Source, read_events, read_labels
 from suchlike.data.dataset import Dataset
 from suchlike.evaluation.significance import Estimate, estimate
 from suchlike.model import Model, load
-from suchlike.model.assembly import Settings
-from suchlike.model.options import FitKeywords, MeasureKeywords, SignalKeywords
+from suchlike.model.options import FitKeywords, FitOptions, MeasureKeywords, SignalKeywords
 from suchlike.training.fit import fit_dataset
 from suchlike.training.holdout import Kind, Split, check_empty, write_split
-from suchlike.training.keywords import LAYOUT, gather_options, queried
+from suchlike.training.keywords import LAYOUT, queried, read_options
 from suchlike.training.reading import read_dataset, split_layout
 from suchlike.training.scoring import Scored, against_events, against_labels
 
@@ -89,13 +88,13 @@ def evaluate(
     )
     if not splitting:  # those flags describe the labels to test on
         options = {name: options[name] for name in options if not name.startswith("labels_")}
-    settings, catalog, own_labels = gather_options(options, catalog, labels if splitting else None)
+    settings, catalog, own_labels = read_options(options, catalog, labels if splitting else None)
     settings = replace(settings, shelves_only=False)
     read = partial(read_dataset, cast(Source, source), catalog, own_labels, settings.layout)
 
     if splitting:
-        inputs = model.contents.inputs if model else read()
-        how = Split(split or _usual_split(inputs), share, folds, settings.request.seed)
+        inputs = model.file.dataset if model else read()
+        how = Split(split or _usual_split(inputs), share, folds, settings.seed)
         parts = _on_splits(
             inputs, settings, how, n, None if write_to is None else Path(write_to), threads
         )
@@ -115,13 +114,12 @@ def evaluate(
 
 def _with_recorded(options: dict[str, Any], model: Model, splitting: bool) -> dict[str, Any]:
     """The model's own settings, under those that are given."""
-    facts = model.contents.facts
     for name in options:
         if name in LAYOUT and splitting:
             raise InputError(f"{name} describes a file, and a model holds its events already.")
         if name not in LAYOUT and not splitting:
             raise InputError(f"{name} is a setting of a fit, and this model is fitted already.")
-    recorded = facts["request"] | facts["layout"] | {"rules": facts["rules"]}
+    recorded = model.file.metadata.options
     of_measure = {*declared(MeasureKeywords), "column", *declared(SignalKeywords)}
     gone = of_measure if "measure" in options else ()
     return {name: recorded[name] for name in recorded if name not in gone} | options
@@ -142,7 +140,7 @@ def _usual_split(inputs: Dataset) -> Kind:
 
 
 def _on_splits(
-    inputs: Dataset, settings: Settings, how: Split, n: int, folder: Path | None, threads: int
+    inputs: Dataset, settings: FitOptions, how: Split, n: int, folder: Path | None, threads: int
 ) -> list[Scored]:
     if folder is not None:
         check_empty(folder)

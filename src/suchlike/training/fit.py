@@ -1,8 +1,9 @@
 """The steps of a fit, in order."""
 
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Unpack
 from weakref import WeakKeyDictionary
 
 from suchlike import progress
@@ -10,19 +11,23 @@ from suchlike.core.compiled.pool import thread_count
 from suchlike.core.csr import CSR
 from suchlike.core.errors import InputError
 from suchlike.data import Source
-from suchlike.data.dataset import Dataset, alike
+from suchlike.data.dataset import Dataset
 from suchlike.data.interactions import Interactions
 from suchlike.measures import InteractionMatrix, KNNConfig
 from suchlike.measures.sizes import all_nearest
 from suchlike.model import Model
-from suchlike.model.assembly import Results, Settings, assemble
-from suchlike.model.evidence import signal_of_column
-from suchlike.model.options import FitOptions
+from suchlike.model.format import Tables
+from suchlike.model.model import removed_from
+from suchlike.model.options import FitKeywords, FitOptions
+from suchlike.recommenders.column_measure import column_measure
 from suchlike.training import learning, summary
-from suchlike.training.keywords import gather_options, queried
+from suchlike.training.assemble import LogSize, assemble
+from suchlike.training.keywords import queried, read_options
 from suchlike.training.reading import read_dataset
 from suchlike.training.report import check_report_destination, write_report
-from suchlike.training.tuning.choice import TuningResult, TuningTasks, choose
+from suchlike.training.tuning.choice import TuningResult, TuningTasks, tune
+from suchlike.training.updating.digests import Removed, union
+from suchlike.training.updating.removal import without_removed
 
 
 def fit(
@@ -31,8 +36,9 @@ def fit(
     catalog: Source | None = None,
     labels: Source | None = None,
     report: str | PathLike[str] | None = None,
+    replaces: str | PathLike[str] | None = None,
     threads: int | None = None,
-    **options: Any,
+    **options: Unpack[FitKeywords],
 ) -> Model:
     """Find every item's shelf, and how to recommend.
 
@@ -41,6 +47,7 @@ def fit(
         catalog: One row for each item, in any of the same forms.
         labels: Pairs of items that are known to be alike.
         report: Where to write an HTML page on what was chosen, and why.
+        replaces: Where it will be saved. What was removed from the model there stays out.
         threads: By default, all cores. It never changes a result.
         **options: The command's other flags, as docs/command.md lists them: `measure="bm25"`,
             `params={"b": 0.5}`, `k=50`, `thorough=True`, `basket="order"`, `config="shop.toml"`.
@@ -49,46 +56,62 @@ def fit(
     if report is not None:
         check_report_destination(Path(report))
     events, catalog, labels = queried(options, events, catalog=catalog, labels=labels)
-    settings, catalog, labels = gather_options(options, catalog, labels)
-    inputs = read_dataset(events, catalog, labels, settings.layout)
-    model = fit_dataset(inputs, settings, threads)
-    model.check_rules(settings.rules)
+    checked, catalog, labels = read_options(options, catalog, labels)
+    dataset = read_dataset(events, catalog, labels, checked.layout)
+    dataset, rules = without_removed(
+        dataset, removed_from(replaces) if replaces else {}, checked.rules
+    )
+    model = fit_dataset(dataset, replace(checked, rules=rules), threads)
+    model.check_rules()
     if report is not None:
-        facts = model.contents.facts
+        metadata = model.file.metadata
         write_report(
             Path(report),
-            inputs,
-            settings.request,
-            facts["leaderboards"],
-            verdicts=facts["verdicts"],
+            dataset,
+            checked,
+            metadata.leaderboards,
+            validation=metadata.validation,
             threads=threads,
         )
     return model
 
 
 def fit_dataset(
-    inputs: Dataset, settings: Settings, threads: int, earlier: Model | None = None
+    dataset: Dataset, options: FitOptions, threads: int, earlier: Model | None = None
 ) -> Model:
     """With an `earlier` model, what it chose and learned carries over."""
-    request = settings.request
-    learning.check(inputs, settings)
-    matrices = Interactions(inputs.events, request.events, threads)
-    if len(inputs.events) and not len(matrices.groups[0].indices):
+    learning.check(dataset, options)
+    events = dataset.events
+    interactions = Interactions(events, options.events, threads)
+    if notes := interactions.notes:
+        progress.note("\n".join(notes))
+    if len(events) and not len(interactions.groups[0].indices):
         raise nothing_counts()
     if earlier is None:
-        choice = choose(trials_of(inputs, matrices, request, threads))
+        tuning = tune(TuningTasks.of(dataset, interactions, options, threads))
     else:
-        choice = earlier.contents.scorers.choice()
-    results = _rank(matrices, choice, settings, threads)
-    if request.column is not None:
-        results.shelves = signal_of_column(inputs, request).top_k(request.k, threads=threads)
-    learning.learn(inputs, matrices, settings, choice, results, threads, earlier)
-    if not len(inputs.events):
-        results.baskets = results.shelves
-    model = assemble(inputs, matrices, settings, choice, results)
-    model.plan({})  # a rule that names no column fails now, not at the first query
-    progress.note(summary.of_fit(model, inputs, matrices.outsized, is_update=earlier is not None))
+        tuning = TuningResult.recorded(earlier.file)
+    tables = _tables(interactions, tuning, options, threads)
+    if options.column is not None:
+        measure = column_measure(dataset, str(options.measure), options.column)
+        tables.shelves = measure.signal.top_k(options.k, threads=threads)
+    learned = learning.Learning(dataset, interactions, options, tuning, tables, threads, earlier)
+    validation = learned.run()
+    if not len(events):
+        tables.baskets = tables.shelves
+    elif not options.shelves_only:
+        _add_histories(tables, interactions, tuning)
+    log = LogSize(len(events), len(events.users), interactions.has_baskets)
+    model = assemble(dataset, log, options, tuning, tables, validation)
+    progress.note(summary.of_fit(model, dataset, interactions.outsized, is_update=bool(earlier)))
+    model.refit_without = _refit_without
     return model
+
+
+def _refit_without(model: Model, removed: Removed) -> Model:
+    dataset, options = model.file.dataset, model.file.options
+    dataset, rules = without_removed(dataset, union(dataset.removed, removed), options.rules)
+    return fit_dataset(dataset, replace(options, rules=rules), thread_count(None), model)
 
 
 def nothing_counts() -> InputError:
@@ -98,32 +121,38 @@ def nothing_counts() -> InputError:
     )
 
 
-def trials_of(
-    inputs: Dataset, matrices: Interactions, request: FitOptions, threads: int
-) -> TuningTasks:
-    labels = None if inputs.grades is None else alike(inputs.grades, len(inputs.events.items))
-    return TuningTasks(matrices, labels, request, threads)
-
-
-def _rank(
-    matrices: Interactions, choice: TuningResult, settings: Settings, threads: int
-) -> Results:
+def _tables(
+    interactions: Interactions, tuning: TuningResult, options: FitOptions, threads: int
+) -> Tables:
+    """The neighbours for each purpose. Those that come out the same are found only once."""
     found: WeakKeyDictionary[InteractionMatrix, dict[object, CSR]] = WeakKeyDictionary()
 
-    def nearest(recipe: KNNConfig, among: InteractionMatrix) -> CSR:
-        key = similarity, k = recipe.similarity, recipe.k or settings.request.k
-        matrices.keep_only(among)
-        if key not in (tables := found.setdefault(among, {})):
-            tables[key] = all_nearest(similarity, among, k, threads)
+    def nearest(config: KNNConfig, matrix: InteractionMatrix) -> CSR:
+        key = measure, k = config.similarity, config.k or options.k
+        interactions.keep_only(matrix)
+        if key not in (tables := found.setdefault(matrix, {})):
+            tables[key] = all_nearest(measure, matrix, k, threads)
         return tables[key]
 
-    shelves = nearest(KNNConfig(choice.shelves), matrices.by_basket)
-    baskets = recommendations = nearest(choice.baskets, matrices.anonymous)
-    if not settings.shelves_only:
-        own = choice.recommendations
-        if "user" in matrices.outsized:  # so the next matrix is another, and needs the room
-            matrices.keep_only(None)
-        recommendations = nearest(
-            own, matrices.users if own.by == "users" else matrices.personalized
-        )
-    return Results(shelves=shelves, baskets=baskets, recommendations=recommendations)
+    shelves = nearest(KNNConfig(tuning.shelves), interactions.by_basket)
+    baskets = recommendations = nearest(tuning.baskets, interactions.anonymous)
+    if not options.shelves_only:
+        if "user" in interactions.outsized:  # so the next matrix is another, and needs the room
+            interactions.keep_only(None)
+        by_users = tuning.recommendations.by == "users"
+        matrix = interactions.users if by_users else interactions.personalized
+        recommendations = nearest(tuning.recommendations, matrix)
+    return Tables(
+        popularity=interactions.popularity(),
+        last_sold=interactions.last_sold(),
+        shelves=shelves,
+        baskets=baskets,
+        recommendations=recommendations,
+    )
+
+
+def _add_histories(tables: Tables, interactions: Interactions, tuning: TuningResult) -> None:
+    tables.histories, tables.disliked = interactions.histories, interactions.not_liked
+    if (measure := tuning.recommendations.similarity).normalize:
+        everyone = InteractionMatrix(interactions.histories, are_users=True)
+        tables.weights = measure.values_of(everyone).values_or_ones()

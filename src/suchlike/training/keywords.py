@@ -10,7 +10,6 @@ from suchlike.core.urls import as_url
 from suchlike.data import Source
 from suchlike.data.layout import LayoutKeywords
 from suchlike.data.queries import DatabaseQuery, with_queries
-from suchlike.model.assembly import Settings
 from suchlike.model.config import read_config
 from suchlike.model.options import FitKeywords, FitOptions, check_names
 from suchlike.model.rules import Rules
@@ -43,12 +42,3 @@ def read_options(
             "image_folder", catalog if Path(catalog).is_dir() else Path(catalog).parent
         )
     return FitOptions.from_table(given | {"rules": rules}), catalog, labels
-
-
-def gather_options(
-    keywords: Mapping[str, Any], catalog: Source | None, labels: Source | None
-) -> tuple[Settings, Source | None, Source | None]:
-    keywords = {name: value for name, value in keywords.items() if name != "layout"}
-    options, catalog, labels = read_options(keywords, catalog, labels)
-    parts = {name: getattr(options, name) for name in ("layout", "rules", "shelves_only")}
-    return Settings(request=options, **parts), catalog, labels

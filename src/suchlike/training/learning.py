@@ -1,119 +1,148 @@
-"""The learned parts of a fit: the blend for shelves, and the second stage for users."""
+"""The learned sections of a fit: the blend, the ranker for users, and each other shelf."""
 
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass, field
+from functools import cached_property
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING
 
 import numpy as np
-import polars as pl
 
 from suchlike import progress
 from suchlike.core.errors import InputError
 from suchlike.data.dataset import UNKNOWN, Dataset, labels_frame, positions
 from suchlike.data.interactions import Interactions
+from suchlike.evaluation.validation import ValidationResult
 from suchlike.model import Model
-from suchlike.model.assembly import Results, Settings
-from suchlike.model.evidence import evidence_of, log_of
+from suchlike.model.format import BLEND, COLUMNS, USER_RANKER, Tables
+from suchlike.model.options import FitOptions, SignalKeywords
+from suchlike.model.shelves import SHELVES
 from suchlike.training.tuning.choice import TuningResult
 
 if TYPE_CHECKING:
-    from suchlike.blending import Earlier
     from suchlike.content import CatalogSignals
+    from suchlike.training.blend.fit import WarmStart
 
-_OF_COLUMNS = "kinds", "fetch_images", "text_model", "image_model"
 
-
-def check(inputs: Dataset, settings: Settings) -> None:
-    """Refuse, before any long work, a setting that could have no effect."""
-    request = settings.request
-    for name in _OF_COLUMNS:
-        if getattr(request, name) and (inputs.catalog is None or request.measure is not None):
+def check(dataset: Dataset, options: FitOptions) -> None:
+    """Refuse, before any long work, an option that could have no effect."""
+    for name in options.given(SignalKeywords):
+        if dataset.catalog is None or options.measure is not None:
             raise InputError(
                 f"{name} is for learning from a --catalog, which needs one and no --measure."
             )
-    if request.names_measure and not len(inputs.events):
-        raise InputError(f"{request.measure} compares items by their events, and none are given.")
-    if request.thorough and (inputs.events.users.is_empty() or settings.shelves_only):
+    if options.names_measure and not len(dataset.events):
+        raise InputError(f"{options.measure} compares items by their events, and none are given.")
+    if options.thorough and (dataset.events.users.is_empty() or options.shelves_only):
         raise InputError(
             "--thorough learns from users' histories: it needs some, and no --shelves-only."
         )
-    if request.learner is not None:
+    if options.learner is not None:
         from suchlike.ranking import learner_named
 
-        learner_named(request.learner)
+        learner_named(options.learner)
 
 
-def learn(
-    inputs: Dataset,
-    matrices: Interactions,
-    settings: Settings,
-    choice: TuningResult,
-    results: Results,
-    threads: int,
-    earlier: Model | None,
-) -> None:
-    """Adds to the results what the inputs allow."""
-    request, columns = settings.request, None
-    # With events alone there are only factor vectors to add, which gain too little for their time.
-    has_more = inputs.catalog is not None or inputs.labels is not None or request.thorough
-    if request.measure is None and has_more:
-        from suchlike.blending import fit_blend
+@dataclass(eq=False)
+class Learning:
+    """Adds to the `tables` what the data allows. What an `earlier` model learned carries over."""
 
-        columns = _columns(inputs, settings, threads, earlier)
-        evidence = evidence_of(inputs, matrices, choice.shelves, columns)
-        options: dict[str, Any] = {"k": request.k, "learner": request.learner, "seed": request.seed}
-        blend = fit_blend(
-            evidence, threads=threads, earlier=_earlier_blend(inputs, earlier), **options
+    dataset: Dataset
+    interactions: Interactions
+    options: FitOptions
+    tuning: TuningResult
+    tables: Tables
+    threads: int
+    earlier: Model | None
+    validation: dict[str, ValidationResult] = field(default_factory=dict)
+
+    def run(self) -> dict[str, ValidationResult]:
+        dataset, options, sections = self.dataset, self.options, self.tables.sections
+        # Events alone would add only factor vectors, which gain too little for their time.
+        has_more = dataset.catalog is not None or dataset.labels is not None or options.thorough
+        if options.measure is None and has_more:
+            self._blend()
+        if self.signals:
+            sections[COLUMNS] = self.signals.pack()
+        if options.thorough:
+            self._user_ranker()
+        if options.shelves_only:  # they read the events, which such a model lacks
+            sections.clear()
+        for name, shelf in SHELVES.items():
+            kind = shelf.section and resolve_name(shelf.section)
+            if kind and (fitted := kind.fit(dataset, self.interactions, self.threads)):
+                sections[name] = fitted.pack()
+        return self.validation
+
+    @cached_property
+    def signals(self) -> "CatalogSignals | None":
+        catalog, options = self.dataset.catalog, self.options
+        if catalog is None or options.measure is not None:
+            return None
+        if self.earlier is not None and self.earlier.file.catalog is catalog:
+            return self.earlier.recommenders.signals
+        from suchlike.content import fit_signals
+
+        given = options.given(SignalKeywords)
+        given["image_folder"] = options.image_folder
+        signals = fit_signals(catalog, seed=options.seed, threads=self.threads, **given)
+        progress.note("\n".join(signals.notes))
+        return signals
+
+    def _blend(self) -> None:
+        from suchlike.recommenders.blend import Blend
+        from suchlike.training.blend.fit import fit_blend
+
+        dataset, options, threads = self.dataset, self.options, self.threads
+        untrained = Blend.untrained(
+            dataset, self.interactions, self.tuning.shelves, self.signals, options.seed, threads
         )
-        if blend is not None:
-            results.shelves = blend.shelves
-            results.sections["blend"], results.verdicts["blend"] = blend.pack(), blend.facts
-        elif not len(inputs.events):
+        fitted = fit_blend(
+            untrained,
+            self.interactions,
+            dataset.grades,
+            k=options.k,
+            learner=options.learner,
+            threads=threads,
+            earlier=self._warm_start(),
+        )
+        if fitted is not None:
+            blend, self.tables.shelves, self.validation[BLEND] = fitted
+            self.tables.sections[BLEND] = blend.pack()
+        elif not len(dataset.events):
             raise InputError(
                 "No column of the catalogue can tell items apart. Add some, or events."
             )
-    if columns:
-        results.sections["columns"] = columns.pack()
-    if request.thorough:
-        from suchlike.personal.fit import fit_stage
 
-        log = log_of(inputs, matrices, choice.recommendations, columns)
+    def _warm_start(self) -> "WarmStart | None":
+        from suchlike.training.blend.fit import WarmStart
+
+        if self.earlier is None or not self.earlier.file.has_section(BLEND):
+            return None
+        file, relabelled = self.earlier.file, np.empty(0, np.int32)
+        if self.dataset.labels is not None and file.labels is not None:
+            now, before = labels_frame(self.dataset.labels), labels_frame(file.labels)
+            same = [name for name in now.columns if name in before.columns]
+            changed = now.join(before, on=same, how="anti", nulls_equal=True)["item"]
+            relabelled = np.unique(positions(changed, self.dataset.items["item"]))
+        blend, result = self.earlier.recommenders.blend, file.metadata.validation[BLEND]
+        return WarmStart(blend, result, relabelled[relabelled != UNKNOWN])
+
+    def _user_ranker(self) -> None:
+        from suchlike.recommenders.features.columns import ColumnFeatures
+        from suchlike.recommenders.features.history.tables import Histories
+        from suchlike.training.user_ranker import fit_user_ranker, refit_user_ranker
+
+        histories = Histories.of(self.interactions, self.tuning.recommendations)
+        data = histories, ColumnFeatures.of(self.signals, self.dataset), len(self.dataset.items)
+        seed, threads, earlier, ranker = self.options.seed, self.threads, self.earlier, None
         if earlier is None:
-            stage, verdict = fit_stage(
-                log, learner=request.learner, seed=request.seed, threads=threads
-            )
+            learner = self.options.learner
+            ranker, result = fit_user_ranker(*data, learner=learner, seed=seed, threads=threads)
         else:
-            was, verdict = earlier.contents, earlier.contents.facts["verdicts"]["stage"]
-            stage = was.scorers.stage.refitted(log, threads) if "stage" in was.facts else None
-        results.verdicts["stage"] = verdict
-        if stage is not None:
-            results.sections["stage"] = stage.pack()
-
-
-def _columns(
-    inputs: Dataset, settings: Settings, threads: int, earlier: Model | None
-) -> "CatalogSignals | None":
-    if inputs.catalog is None:
-        return None
-    if earlier is not None and earlier.contents.catalog is inputs.catalog:
-        return earlier.contents.scorers.columns
-    from suchlike.content import fit_signals
-
-    options = {
-        name: getattr(settings.request, name) for name in (*_OF_COLUMNS, "image_folder", "seed")
-    }
-    columns = fit_signals(inputs.catalog, threads=threads, **options)
-    progress.note("\n".join(columns.notes))
-    return columns
-
-
-def _earlier_blend(inputs: Dataset, earlier: Model | None) -> "Earlier | None":
-    from suchlike.blending import Earlier
-
-    if earlier is None or "blend" not in earlier.contents.facts:
-        return None
-    was, changed = earlier.contents, pl.Series(dtype=pl.String)
-    if inputs.labels is not None and was.inputs.labels is not None:
-        now, before = labels_frame(inputs.labels), labels_frame(was.inputs.labels)
-        same = [name for name in now.columns if name in before.columns]
-        changed = now.join(before, on=same, how="anti", nulls_equal=True)["item"]
-    items = np.unique(positions(changed, inputs.items["item"]))
-    return Earlier(was.scorers.blend, was.facts["verdicts"]["blend"], items[items != UNKNOWN])
+            result = earlier.file.metadata.validation[USER_RANKER]
+            if earlier.file.has_section(USER_RANKER):
+                old = earlier.recommenders.user_ranker
+                ranker = refit_user_ranker(old, *data, seed=seed, threads=threads)
+        self.validation[USER_RANKER] = result
+        if ranker is not None:
+            self.tables.sections[USER_RANKER] = ranker.pack()

@@ -10,12 +10,14 @@ from suchlike import progress
 from suchlike.core.csr import CSR, rows_of
 from suchlike.core.errors import InputError
 from suchlike.data import Events, Labels
-from suchlike.data.dataset import UNKNOWN, alike, grades_of, positions, unpack_labels
+from suchlike.data.dataset import UNKNOWN, alike, grades_of, positions
 from suchlike.data.event_options import EventOptions
 from suchlike.data.interactions import Interactions
 from suchlike.data.table import counted
 from suchlike.evaluation import metrics
-from suchlike.model import Model, recommendations, shelves
+from suchlike.model import Model
+from suchlike.model.shelves import SHELVES
+from suchlike.recommenders.query import ANONYMOUS
 from suchlike.training.reading import labels_join
 
 
@@ -29,10 +31,10 @@ class Scored:
 
 def against_events(model: Model, test: Events, k: int, threads: int, *, given: bool) -> Scored:
     """`given` says that the user made the split, so that it may leak."""
-    contents = model.contents
-    weights = None if test.type is None else contents.facts["request"]["weights"]
+    file = model.file
+    weights = None if test.type is None else file.options.weights
     liked = Interactions(test, EventOptions(weights=weights), threads).histories
-    users, items = contents.users.texts.to_series(), contents.items.texts.to_series()
+    users, items = file.users.texts.to_series(), file.items.texts.to_series()
     wanted = _renumbered(liked.with_values(None), test.items, items)
     user = positions(test.users, users)
     if given and (user == UNKNOWN).all() and (wanted.indices >= len(items)).all():
@@ -40,17 +42,15 @@ def against_events(model: Model, test: Events, k: int, threads: int, *, given: b
             f"The test events name no user or item of the model. They have items such as "
             f"{test.items[0]!r}, and the model such as {items[0]!r}. Check --user and --item."
         )
-    own = rows_of(contents.histories.whole().with_values(None), user, wanted.width)
+    own = rows_of(file.histories.whole.with_values(None), user, wanted.width)
     if given:
         _refuse_known_events(model, test, wanted, own)
-    if not model.plan({}).bought_again:
+    if not model.compile_rules({}).bought_again:
         wanted = _without(wanted, own, "test pair", "that the user had already")
 
-    lists = rows_of(
-        recommendations.for_everyone(contents, k, model.plan({}), threads), user, wanted.width
-    )
+    lists = rows_of(model.all_lists(SHELVES["recommend"], k, {}, threads)[1], user, wanted.width)
     is_new = own.sizes() == 0
-    popular = shelves.as_rows([recommendations.for_a_stranger(contents, k, model.plan({}))], 0)
+    popular = model.lists(SHELVES["recommend"], np.array([ANONYMOUS]), k, {}, threads)[1]
     fallback = rows_of(popular, is_new - 1, wanted.width)
     known = _scored(model, test.users, lists, wanted, ~is_new, k, history=True)
     new = _scored(model, test.users, fallback, wanted, is_new, k, history=False)
@@ -58,12 +58,12 @@ def against_events(model: Model, test: Events, k: int, threads: int, *, given: b
 
 
 def against_labels(model: Model, test: Labels, k: int, threads: int) -> Scored:
-    contents = model.contents
-    items = contents.items.texts.to_series()
+    file = model.file
+    items = file.items.texts.to_series()
     labels_join(test.item, test.similar_item, items)  # refuses ids that do not join at all
     ids = pl.concat([items, test.item, test.similar_item]).unique(maintain_order=True)
     wanted = alike(grades_of(test, ids))
-    if (trained_on := unpack_labels(contents.archive)) is not None:
+    if (trained_on := file.labels) is not None:
         seen = alike(grades_of(trained_on, ids))
         if np.count_nonzero(metrics.grades_of(wanted, seen)) > len(wanted.indices) / 2:
             raise InputError(
@@ -71,7 +71,7 @@ def against_labels(model: Model, test: Labels, k: int, threads: int) -> Scored:
                 "other labels, or use --split labels to hold some out and fit again."
             )
         wanted = _without(wanted, seen, "label", "that the model was fitted on")
-    found = shelves.for_all(contents, k, model.plan({}), threads)
+    found = model.all_lists(SHELVES["similar"], k, {}, threads)[1]
     item = np.arange(len(ids))
     lists = found.padded(len(ids)).with_width(len(ids))
     known = _scored(model, ids, lists, wanted, item < len(items), k, history=True)
@@ -89,8 +89,8 @@ def _scored(
     history: bool,
 ) -> Scored:
     queries = np.flatnonzero(among & (wanted.sizes() > 0))
-    lists, items = lists.take(queries), len(model.contents.items.texts)
-    popularity = np.pad(model.contents.popularity, (0, lists.width - items))
+    lists, items = lists.take(queries), len(model.file.items.texts)
+    popularity = np.pad(model.file.popularity, (0, lists.width - items))
     bias = np.full(len(lists), np.nan)
     bias[lists.sizes() > 0] = metrics.popularity_bias(lists, popularity)
     found = metrics.of_lists(lists, wanted.take(queries), k) | {"popularity_bias": bias}

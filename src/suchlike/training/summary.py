@@ -7,9 +7,9 @@ import numpy as np
 from suchlike.core.csr import Integers
 from suchlike.data import DAY, Catalog
 from suchlike.data.dataset import Dataset, columns_holding
-from suchlike.data.table import counted, listed
+from suchlike.data.table import counted
 from suchlike.model import Model
-from suchlike.model.contents import Contents
+from suchlike.model.format import BLEND, USER_RANKER, ModelFile
 from suchlike.training.tuning.leaderboard import BESTSELLERS, Leaderboard
 from suchlike.training.tuning.search import MIN_QUERIES
 
@@ -19,46 +19,42 @@ _MANY_REPEATS = 0.05  # of a catalogue's titles
 
 
 def of_fit(
-    model: Model, inputs: Dataset, outsized: Mapping[str, tuple[int, int]], *, is_update: bool
+    model: Model, dataset: Dataset, outsized: Mapping[str, tuple[int, int]], *, is_update: bool
 ) -> str:
-    contents, info = model.contents, model.info()
+    file, info = model.file, model.info()
     counts = ", ".join(counted(info[f"{noun}s"], noun) for noun in ("event", "user", "item"))
     lines = [f"Fitted {counts}."]
     if info["events"]:
-        lines[0] += f" Most popular: {_leaders(model, contents.popularity)}."
+        lines[0] += f" Most popular: {_leaders(model, file.popularity)}."
     for noun, (count, limit) in outsized.items():
         lines.append(
             f"Shelves ignore {counted(count, noun)} with over {limit:,} items (--max-history)."
         )
-    if inputs.events.types is not None and contents.facts["request"]["weights"] is None:
-        lines.append(
-            f"Every type of event counts alike: {listed(inputs.events.types.to_list())} (--weight)."
-        )
     lines.append(f"Shelves for {counted(info['items_with_shelves'], 'item')}: {info['shelves']}.")
-    lines += [] if is_update else _reasons(contents, "shelves", "blend")
+    lines += [] if is_update else _reasons(file, "shelves", BLEND)
     lines += _on_the_shelves(model)
-    if inputs.catalog is not None and not (is_update or info["rules"].get("collapse")):
-        lines += _repeated_titles(inputs.catalog)
+    if dataset.catalog is not None and not (is_update or info["rules"].get("collapse")):
+        lines += _repeated_titles(dataset.catalog)
     if info["events"]:
         lines.append(f"Recommendations: {info['recommendations']}.")
-        lines += [] if is_update else _reasons(contents, "recommendations", "stage")
+        lines += [] if is_update else _reasons(file, "recommendations", USER_RANKER)
     return "\n".join(lines)
 
 
 def _leaders(model: Model, counts: Integers) -> str:
     best = np.argsort(-counts, kind="stable")[:3].tolist()
-    ids = model.contents.items.texts.take(best)
+    ids = model.file.items.texts.take(best)
     return "; ".join(
         f"{model.title(id) or id} ({counts[at]:,})" for id, at in zip(ids, best, strict=True)
     )
 
 
-def _reasons(contents: Contents, purpose: str, learned: str) -> Iterator[str]:
-    facts = contents.facts
-    yield from (f"  {note}" for note in facts["verdicts"].get(learned, {}).get("notes", ()))
-    if board := facts["leaderboards"].get(purpose):
-        yield from _why(board, purpose, names_winner=learned in facts["verdicts"])
-    elif facts["request"]["measure"] is None and facts["counts"]["events"]:
+def _reasons(file: ModelFile, purpose: str, section: str) -> Iterator[str]:
+    result = file.metadata.validation.get(section)
+    yield from (f"  {note}" for note in (result.notes if result else ()))
+    if board := file.metadata.leaderboards.get(purpose):
+        yield from _why(board, purpose, names_winner=result is not None)
+    elif "measure" not in file.metadata.options and file.counts.events:
         yield (
             "  The measure on events is the default: the data is too small to tell measures "
             f"apart, which takes {MIN_QUERIES} cases to test on."
@@ -90,16 +86,15 @@ def _repeated_titles(catalog: Catalog) -> Iterator[str]:
 
 
 def _on_the_shelves(model: Model) -> Iterator[str]:
-    contents = model.contents
-    shelves = contents.shelves.whole().head(_SHOWN).column_sizes()
+    file = model.file
+    shelves = file.shelves.whole.head(_SHOWN).column_sizes()
     if not shelves.any():
         yield "No two items have enough in common. Check --user, --item and --min-overlap."
         return
     yield f"  In the top {_SHOWN} of the most shelves: {_leaders(model, shelves)}."
-    if "last_sold" in contents.arrays:
-        last = contents.arrays["last_sold"][:]
-        is_stale = last[: contents.width] < last.max() - _LONG_UNSOLD * DAY
-        if stale := int((is_stale & (shelves[: contents.width] > 0)).sum()):
+    if (last := file.last_sold) is not None:
+        is_stale = (last < last.max() - _LONG_UNSOLD * DAY) & (shelves > 0)
+        if stale := int(is_stale[: file.counts.items_with_events].sum()):
             yield (
                 f"  On shelves, but unsold in the log's last {_LONG_UNSOLD} days: "
                 f"{counted(stale, 'item')} (the rule sold_within leaves them out)."

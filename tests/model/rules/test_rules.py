@@ -303,8 +303,8 @@ def test_recommendations_fill_under_rules_with_no_mask_and_from_the_catalogue(st
 )
 def test_a_new_id_is_passed_over_and_named(shop, rules, expected):
     assert ids(shop.similar("A", **rules)) == expected
-    assert shop.plan(rules).unknown == ("new",)
-    assert shop.plan({"exclude": "B"}).unknown == ()
+    assert shop.similar("A", **rules).unknown == ("new",)
+    assert shop.similar("A", exclude="B").unknown == ()
 
 
 @pytest.mark.parametrize("rule", ["exclude", "allow", "pin"])

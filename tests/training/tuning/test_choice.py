@@ -4,6 +4,7 @@ import pytest
 
 import suchlike
 from suchlike.core.csr import CSR
+from suchlike.evaluation import splits
 from suchlike.measures import KNNConfig, MeasureConfig
 from suchlike.training.tuning import space, tasks
 from suchlike.training.tuning.search import HyperparameterSearch
@@ -16,7 +17,7 @@ def chosen(store):
 
 
 def test_the_winner_is_the_best_on_its_leaderboard_and_beats_both_baselines(chosen):
-    for purpose, board in chosen.contents.facts["leaderboards"].items():
+    for purpose, board in chosen.file.archive.facts["leaderboards"].items():
         best, *others = board["standings"]
         assert best["role"] == "chosen"
         assert chosen.info()[purpose] == best["name"]
@@ -25,16 +26,16 @@ def test_the_winner_is_the_best_on_its_leaderboard_and_beats_both_baselines(chos
 
 
 def test_nothing_public_rests_on_one_person(chosen):
-    facts, ones = chosen.contents.facts, presence(chosen.contents.histories.whole().to_scipy())
+    facts, ones = chosen.file.archive.facts, presence(chosen.file.histories.whole.to_scipy())
     assert facts["baskets"]["by"] == "items"
-    for table in chosen.contents.shelves.whole(), chosen.contents.baskets.whole():
+    for table in chosen.file.shelves.whole, chosen.file.baskets.whole:
         assert (ones.T @ ones)[table.row_of_entries(), table.indices].min() >= 2
 
 
 def test_the_seed_decides_and_threads_and_row_order_do_not(store, chosen):
     events = pl.read_csv(store / "events.csv", infer_schema=False)
     again = suchlike.fit(events.reverse(), threads=1)
-    assert again.contents.facts == chosen.contents.facts
+    assert again.file.archive.facts == chosen.file.archive.facts
     assert again.to_frame("recommendations").equals(chosen.to_frame("recommendations"))
 
 
@@ -46,9 +47,9 @@ def test_settings_that_the_user_gave_hold_in_every_trial(store):
 
 
 def test_labels_pick_the_measure_that_made_them(store):
-    source = suchlike.fit(store / "events.csv", measure="intersection", min_overlap=2)
+    source = suchlike.fit(store / "events.csv", measure="intersection", min_overlap=2, value="none")
     labels = source.to_frame().select("item", "similar_item")
-    board = suchlike.compare(store / "events.csv", labels=labels)["shelves"]
+    board = suchlike.compare(store / "events.csv", labels=labels, value="none")["shelves"]
     assert board["method"] == "the labels"
     assert board["standings"][0]["ndcg"]["mean"] == pytest.approx(1)
 
@@ -72,11 +73,10 @@ def test_a_trial_of_recommendations_equals_brute_force(by):
     assert as_lists(lists) == ranked(scores, presence(known).sum(axis=0), 20)
 
 
-def test_a_large_log_is_sampled_by_person(monkeypatch):
-    monkeypatch.setattr(tasks, "MAX_ENTRIES", 500)
+def test_a_large_log_is_sampled_by_person():
     baskets = CSR.from_scipy(random_matrix(1, 2000, 10))
     owners = np.arange(2000) // 4
-    known, unseen = tasks.split_people(baskets, owners, seed=0)
+    known, unseen = splits.by_person(owners, 500 / len(baskets.indices), seed=0)
     assert not set(owners[known]) & set(owners[unseen])
     assert baskets.sizes()[[*known, *unseen]].sum() == pytest.approx(500, rel=0.3)
 
@@ -85,7 +85,7 @@ def test_a_sample_keeps_its_people_whole_and_drops_the_items_that_it_misses(monk
     monkeypatch.setattr(tasks, "MAX_ENTRIES", 200)
     matrix, owners = random_matrix(3, 400, 500, [1, 2, 3], density=0.01), np.arange(400) // 2
     rows = CSR.from_scipy(matrix)
-    known, unseen = tasks.split_people(rows, owners, seed=0)
+    known, unseen = splits.by_person(owners, 200 / len(rows.indices), seed=0)
     seen = np.flatnonzero(presence(matrix)[[*known, *unseen]].any(axis=0))
     task = tasks.Shelves.from_behaviour(rows, owners, False, seed=0, threads=1)
     assert len(task.items) == len(seen) < 250

@@ -127,7 +127,7 @@ def test_a_blend_keeps_what_it_learned_and_an_online_learner_goes_on(store, log)
         suchlike.update(first, labels=labels),
     )
     before, kept, taught = (
-        m.contents.scorers.blend.scorer.learner for m in (first, with_app, with_labels)
+        m.recommenders.blend.scorer.learners[0] for m in (first, with_app, with_labels)
     )
     assert (kept.rounds_, taught.rounds_) == (before.rounds_, before.rounds_ + 1)
     assert "0042" in [match.id for match in with_app.similar("9999")]

@@ -11,6 +11,7 @@ from suchlike.cli.options import takes
 from suchlike.cli.results import Answers, show_answers
 from suchlike.cli.serve import server
 from suchlike.cli.terminal import say
+from suchlike.model.shelves import SHELVES
 
 _NEXT_STEPS = """
 The files in {folder} show the form that yours can take. Try next:
@@ -43,7 +44,7 @@ def demo(
 
     say("")
     shelves: Answers = {app: model.similar(app, 5) for app in SHOWCASE}
-    show_answers(model, "items", shelves, "table")
+    show_answers(model, SHELVES["similar"], shelves, "table")
     paths = {"folder": folder, "model": path, "events": events, "catalog": catalog}
     say(_NEXT_STEPS.format_map({name: shlex.quote(str(paths[name])) for name in paths}))
     if run_server:

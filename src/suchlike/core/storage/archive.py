@@ -16,7 +16,7 @@ from suchlike.core.errors import InputError
 from suchlike.core.storage.atomic import replacing, syncing
 from suchlike.core.storage.checked import CheckedArray, OpenFile, checksums, widest_checksums
 
-FORMAT = 1
+FORMAT = 2  # the newest that this release reads
 _MAGIC = b"SUCHLIKE"
 _HEADER = struct.Struct("<8sIIQ")  # magic, format, the manifest's checksum and its length
 _ALIGNMENT = 64
@@ -34,10 +34,11 @@ class Archive:
     facts: dict[str, Any]
     arrays: dict[str, Array]
     file: OpenFile | None = None
+    version: int = 1  # the format of what it holds. Estimators have not changed since the first
 
     def __reduce__(self) -> tuple[type[Self], tuple[Any, ...]]:
         # The copy holds the data itself, since the file may be gone by the time it is used.
-        return type(self), (self.facts, self.verified())
+        return type(self), (self.facts, self.verified(), None, self.version)
 
     def verified(self) -> dict[str, NDArray[Any]]:
         """Every array, whole."""
@@ -73,7 +74,7 @@ class Archive:
                 write(array.view(np.uint8).data)
             manifest = self._manifest_of(arrays, checksums).ljust(room)
             file.seek(0)
-            file.write(_HEADER.pack(_MAGIC, FORMAT, zlib.crc32(manifest), len(manifest)))
+            file.write(_HEADER.pack(_MAGIC, self.version, zlib.crc32(manifest), len(manifest)))
             file.write(manifest)
 
     def _manifest_of(
@@ -99,7 +100,8 @@ class Archive:
         if not is_archive(path):
             raise InputError(f"{path} is not a suchlike model. `suchlike fit` makes one.")
         file = OpenFile(path, mapped=mapped)
-        archive, text = cls({}, {}, file), _manifest(file)
+        version, text = _manifest(file)
+        archive = cls({}, {}, file, version)
         with archive.reading("its manifest"):
             manifest, start = json.loads(text), _aligned(_HEADER.size + len(text))
             archive.facts.update(manifest["facts"].items())
@@ -116,7 +118,8 @@ def is_archive(path: Path) -> bool:
         return file.read(len(_MAGIC)) == _MAGIC
 
 
-def _manifest(file: OpenFile) -> bytes:
+def _manifest(file: OpenFile) -> tuple[int, bytes]:
+    """The format number and the manifest."""
     header = bytes(file.read(0, _HEADER.size)).ljust(_HEADER.size, b"\0")  # it may shrink meanwhile
     _, version, checksum, length = _HEADER.unpack(header)
     if version > FORMAT:
@@ -129,7 +132,7 @@ def _manifest(file: OpenFile) -> bytes:
     manifest = bytes(file.read(_HEADER.size, length))
     if not version or not manifest or zlib.crc32(manifest) != checksum:
         raise file.damaged("its manifest fails its checksum")
-    return manifest
+    return version, manifest
 
 
 def _aligned(offset: int) -> int:

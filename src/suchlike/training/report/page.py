@@ -12,11 +12,14 @@ from suchlike.core.errors import InputError
 from suchlike.core.storage import check_writable, replacing
 from suchlike.data.dataset import UNKNOWN, Dataset, positions
 from suchlike.data.interactions import Interactions
+from suchlike.evaluation.validation import ValidationResult
 from suchlike.measures import MeasureConfig
+from suchlike.model.format import BLEND, USER_RANKER
 from suchlike.model.options import FitOptions
 from suchlike.training.tuning.leaderboard import Leaderboard
 
 _SIDE_BY_SIDE = 4
+_HEADINGS = {BLEND: "The blend for shelves", USER_RANKER: "The second stage for recommendations"}
 
 
 def check_report_destination(path: Path) -> None:
@@ -42,7 +45,7 @@ def render(
     request: FitOptions,
     boards: Mapping[str, Leaderboard],
     *,
-    verdicts: Mapping[str, Any] | None = None,
+    validation: Mapping[str, ValidationResult] | None = None,
     example: str | None = None,
     threads: int | None = None,
 ) -> str:
@@ -61,8 +64,7 @@ def render(
         users=len(inputs.events.users),
         items=len(inputs.items),
         boards=boards,
-        blend=(verdicts or {}).get("blend"),
-        stage=(verdicts or {}).get("stage"),
+        learned={_HEADINGS.get(name, name): result for name, result in (validation or {}).items()},
         example=shelves and _side_by_side(inputs, request, shelves, example, thread_count(threads)),
     )
 

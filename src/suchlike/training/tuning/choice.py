@@ -1,11 +1,15 @@
 """Which similarity serves shelves, which recommendations, and which similar users."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from typing import Self
 
 from suchlike import progress
 from suchlike.core.csr import CSR
+from suchlike.data.dataset import Dataset, alike
 from suchlike.data.interactions import Interactions
 from suchlike.measures import InteractionMatrix, KNNConfig, MeasureConfig
+from suchlike.model.format import ModelFile
 from suchlike.model.options import FitOptions
 from suchlike.training.tuning.leaderboard import Leaderboard, leaderboard
 from suchlike.training.tuning.search import MIN_QUERIES, HyperparameterSearch
@@ -22,7 +26,17 @@ class TuningResult:
     baskets: KNNConfig  # for a list of items, which anyone may ask about
     similar_users: MeasureConfig
     # By purpose, where a trial decided.
-    leaderboards: dict[str, Leaderboard] = field(default_factory=dict)
+    leaderboards: Mapping[str, Leaderboard] = field(default_factory=dict)
+
+    @classmethod
+    def recorded(cls, file: ModelFile) -> Self:
+        return cls(
+            shelves=file.knn_config("shelves").similarity,
+            recommendations=file.knn_config("recommendations"),
+            baskets=file.knn_config("baskets"),
+            similar_users=file.knn_config("similar_users").similarity,
+            leaderboards=file.metadata.leaderboards,
+        )
 
 
 @dataclass(frozen=True)
@@ -34,6 +48,14 @@ class TuningTasks:
     request: FitOptions
     threads: int
     on_spark: bool = False  # so only a formula on items may win
+
+    @classmethod
+    def of(
+        cls, dataset: Dataset, interactions: Interactions, options: FitOptions, threads: int
+    ) -> Self:
+        grades = dataset.grades
+        labels = None if grades is None else alike(grades, len(dataset.events.items))
+        return cls(interactions, labels, options, threads)
 
     @property
     def shelves(self) -> HyperparameterSearch:
@@ -68,7 +90,7 @@ class TuningTasks:
         return HyperparameterSearch(task, space)
 
 
-def choose(trials: TuningTasks) -> TuningResult:
+def tune(trials: TuningTasks) -> TuningResult:
     """A named measure serves every purpose, exactly as asked. Otherwise trials decide."""
     request = trials.request
     if request.names_measure:

@@ -16,7 +16,6 @@ from suchlike.measures import InteractionMatrix, KNNConfig, MeasureConfig
 from suchlike.measures.summed import top_k_of_each
 
 MAX_ENTRIES = 3_000_000  # a larger log is tried on a sample of its people
-PEOPLE_HELD_OUT = 0.4
 _MANY_USERS = 12_000
 
 
@@ -184,22 +183,12 @@ class Recommendations(Task):
         return self.users.rows.take(self.queries)
 
 
-def split_people(
-    rows: CSR, owners: NDArray[np.int32] | None, seed: int
-) -> tuple[Integers, Integers]:
-    """The rows of the people who are kept, and of those held out; a sample, if there are many."""
-    people = np.arange(len(rows)) if owners is None else owners
-    draws = np.random.default_rng(seed).random(people.max(initial=0) + 1)[people]
-    draws *= max(len(rows.indices) / MAX_ENTRIES, 1)
-    is_held = draws < PEOPLE_HELD_OUT
-    return np.flatnonzero(~is_held & (draws < 1)), np.flatnonzero(is_held)
-
-
 def _sampled(
     rows: CSR, owners: NDArray[np.int32] | None, seed: int
 ) -> tuple[CSR, NDArray[np.int32] | None, Integers, Integers]:
     """The rows that trials use, their owners, and which of them are kept and held out."""
-    known, unseen = split_people(rows, owners, seed)
+    people = np.arange(len(rows)) if owners is None else owners
+    known, unseen = splits.by_person(people, MAX_ENTRIES / max(len(rows.indices), 1), seed)
     if len(known) + len(unseen) == len(rows):
         return rows, owners, known, unseen
     chosen = np.sort(np.concatenate([known, unseen]))

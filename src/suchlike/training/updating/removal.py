@@ -1,7 +1,6 @@
 """Takes users and items out of a model for good."""
 
 from dataclasses import replace
-from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -13,33 +12,24 @@ from suchlike.core.storage import Texts, pack_texts
 from suchlike.core.storage.ids import Ids, SomeIds, as_texts
 from suchlike.data import Labels
 from suchlike.data.dataset import Dataset, labels_frame, positions, some_events
-from suchlike.model import load
-from suchlike.model.assembly import Settings
+from suchlike.model.options import FitOptions
 from suchlike.model.rules import Rules
 from suchlike.training.updating.digests import Removed, matching, with_ids
 from suchlike.training.updating.merging import some_of_catalog
 
 
-def recorded_removals(path: str | PathLike[str]) -> Removed:
-    """The digests of what was removed from the model at a path, if one is there."""
-    try:
-        return dict(load(path).contents.facts["removed"])
-    except InputError:
-        return {}
-
-
 def remove(
-    inputs: Dataset, settings: Settings, users: SomeIds, items: SomeIds
-) -> tuple[Dataset, Settings]:
+    inputs: Dataset, settings: FitOptions, users: SomeIds, items: SomeIds
+) -> tuple[Dataset, FitOptions]:
     """Without these, and without any that were removed before and have come back."""
-    removed, newly, known = settings.removed, {}, _known_ids(inputs)
+    removed, newly, known = inputs.removed, {}, _known_ids(inputs)
     for noun, asked in ("user", users), ("item", items):
         if new := set(as_texts(asked)) - {*matching(as_texts(asked), noun, removed).removed}:
             ids = Ids(noun, Texts(pack_texts(noun, known[noun]), noun), [0, len(known[noun])])
             ids.numbers(new)  # a mistyped id must not pass for a removal
             removed, newly[noun] = with_ids(removed, noun, new), len(new)
     inputs, rules = without_removed(inputs, removed, settings.rules, newly)
-    return inputs, replace(settings, removed=removed, rules=rules)
+    return inputs, replace(settings, rules=rules)
 
 
 def without_removed(
@@ -56,7 +46,7 @@ def without_removed(
     if notes:
         progress.note("\n".join(notes))
     rules = Rules.of(rules).without(set(gone["item"])).as_table()
-    return _without(inputs, gone["user"], gone["item"]), rules
+    return replace(_without(inputs, gone["user"], gone["item"]), removed=removed), rules
 
 
 def _known_ids(inputs: Dataset) -> dict[str, pl.Series]:

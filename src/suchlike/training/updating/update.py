@@ -17,16 +17,14 @@ from suchlike.data import Source, read_catalog, read_labels
 from suchlike.data.dataset import Dataset
 from suchlike.data.event_log import with_settled_users
 from suchlike.model import Model, load
-from suchlike.model.assembly import Settings
-from suchlike.model.contents import Contents
-from suchlike.model.options import FitKeywords, UpdateKeywords, check_names
+from suchlike.model.format import ModelFile
+from suchlike.model.options import FitKeywords, FitOptions, UpdateKeywords, check_names
 from suchlike.training.fit import fit_dataset
-from suchlike.training.keywords import gather_options, queried
+from suchlike.training.keywords import queried, read_options
 from suchlike.training.reading import labels_join, split_layout
 from suchlike.training.updating import merging
-from suchlike.training.updating.digests import Removed, union
 from suchlike.training.updating.exports import merge_events, read_export
-from suchlike.training.updating.removal import recorded_removals, remove
+from suchlike.training.updating.removal import remove
 
 
 def update(
@@ -65,19 +63,6 @@ def update(
     return updated
 
 
-def keeping_removals(model: Model, path: str | PathLike[str]) -> Model:
-    """The model to save at a path: without what was removed from the model that is there now."""
-    own, recorded = model.contents.facts["removed"], recorded_removals(path)
-    if all(set(digests) <= set(own.get(key, ())) for key, digests in recorded.items()):
-        return model
-    if model.contents.facts["shelves_only"]:
-        raise InputError(
-            f"Users or items were removed from {path}, and this model keeps no events to take "
-            f"them out of. Fit it again with replaces={str(path)!r}, or save it elsewhere."
-        )
-    return _updated(model, (), removed=recorded)
-
-
 def _updated(
     model: Model,
     events: Iterable[Source],
@@ -88,22 +73,17 @@ def _updated(
     weights: Mapping[str, float] | None = None,
     config: str | PathLike[str] | None = None,
     threads: int | None = None,
-    removed: Removed | None = None,
     **layout: Any,
 ) -> Model:
     forks.require_polars()
     # Not the model's own, which would keep the old events in memory all through the fit.
-    inputs, settings = (
-        Contents(model.contents.archive).inputs,
-        Settings.recorded(model.contents.facts),
-    )
+    inputs, settings = ModelFile(model.file.archive).dataset, model.file.options
     inputs = replace(inputs, events=with_settled_users(inputs.events))
-    settings = replace(settings, removed=union(settings.removed, removed or {}))
     if config is not None:
         settings = _reconfigured(settings, config)
     if weights is not None:
-        all_weights = {**(settings.request.weights or {}), **weights}
-        settings = replace(settings, request=replace(settings.request, weights=all_weights))
+        all_weights = {**(settings.weights or {}), **weights}
+        settings = replace(settings, weights=all_weights)
     if not len(inputs.events):  # the first log sets the layout, and gives something to choose from
         settings = replace(settings, layout=settings.layout | layout)
     merged = _with_new(inputs, events, catalog, labels, settings.layout | layout)
@@ -114,19 +94,19 @@ def _updated(
     del inputs
     updated = fit_dataset(merged, settings, thread_count(threads), earlier)
     if config is not None:
-        updated.check_rules(settings.rules)
+        updated.check_rules()
     return updated
 
 
-def _reconfigured(settings: Settings, config: str | PathLike[str]) -> Settings:
+def _reconfigured(settings: FitOptions, config: str | PathLike[str]) -> FitOptions:
     """With the file's rules and weights. Its other settings must be the recorded ones."""
-    new, *_ = gather_options({"config": config}, None, None)
+    new, *_ = read_options({"config": config}, None, None)
     may_change = {*declared(UpdateKeywords), "rules", "image_folder", "shelves_only"}
-    for name, value in new.request.given(FitKeywords).items():
-        if name not in may_change and value != getattr(settings.request, name):
+    for name, value in new.given(FitKeywords).items():
+        if name not in may_change and value != getattr(settings, name):
             raise InputError(f"{config} changes {name}, which takes a new `suchlike fit`.")
-    request = replace(settings.request, weights=new.request.weights or settings.request.weights)
-    return replace(settings, request=request, rules=new.rules, layout=settings.layout | new.layout)
+    weights = new.weights or settings.weights
+    return replace(settings, weights=weights, rules=new.rules, layout=settings.layout | new.layout)
 
 
 def _with_new(

@@ -1,5 +1,0 @@
-"""Compiled loops over a few people at a time.
-
-The engine plans for a whole matrix, which takes longer than one person's answer may. These need
-no set-up, and no row's result depends on the rows beside it.
-"""

@@ -1,0 +1,1 @@
+"""Feature sources: each proposes candidates, and describes pairs for a learned ranker."""

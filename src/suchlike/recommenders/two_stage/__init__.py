@@ -1,0 +1,1 @@
+"""Two-stage recommenders: sources propose candidates, and a learned scorer ranks them."""

@@ -1,0 +1,127 @@
+"""Learns a blend from labels.
+
+A query is met twice in training. Once the graph lacks only some lists, the query's among them.
+Once a third of the items are hidden from it, the query among them: that teaches the blend what to
+do with items that no label names, as queries and as candidates.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from suchlike.core.csr import CSR, Integers
+from suchlike.core.storage.estimators import pack_estimator, unpack_estimator
+from suchlike.ranking import LEARNERS, default_learner, learner_named
+from suchlike.recommenders.blend import Blend
+from suchlike.recommenders.features.labels import LabelFeatures
+from suchlike.recommenders.features.names import LABELS, OWN_LIST, VALUE
+from suchlike.recommenders.protocols import Mask
+from suchlike.recommenders.query import Query
+from suchlike.recommenders.two_stage.examples import RankingExamples
+from suchlike.recommenders.two_stage.scorer import Scorer
+from suchlike.recommenders.two_stage.trainer import as_arrays
+from suchlike.training.blend.learning import learn
+from suchlike.training.blend.validation import (
+    FROM_LABELS,
+    MIN_QUERIES,
+    K,
+    Validated,
+    untested,
+    validated,
+)
+
+_MAX_QUERIES = 3000
+_WARM_FOLDS, _COLD_FOLDS = 6, 3
+_PARTS = 5  # of the queries, of which one at a time is held out
+_ENOUGH_HELD_OUT = 90
+_UNJUDGED_KEPT = 0.4
+
+
+@dataclass(frozen=True, eq=False)
+class LabelTrainer:
+    blend: Blend
+    graph: LabelFeatures  # the blend's
+    labels: CSR  # above 0 is alike, and 0 is judged not alike
+    k: int
+    threads: int
+
+    def fit(self, learner: str | None) -> Validated:
+        links, random = self.graph.links, np.random.default_rng(self.blend.seed)
+        listers = random.permutation(self.graph.items_with_lists())[:_MAX_QUERIES]
+        default = self.graph.combined.recommender.scorer
+        default = replace(default, weights={**default.weights, (LABELS, VALUE): 1.0})
+        if len(listers) < MIN_QUERIES:
+            sample = self._examples(links, random.permutation(len(links))[:200])
+            why = f"learning needs the lists of {MIN_QUERIES} items, and there are {len(listers)}"
+            return untested(
+                replace(default, weights={**default.weights, OWN_LIST: 2.0}), sample, why
+            )
+
+        folds = random.integers(_WARM_FOLDS * _COLD_FOLDS, size=len(links))
+        kind = learner_named(learner) if learner else default_learner()
+
+        def trained(items: Integers, known: CSR) -> Scorer:
+            examples = [*self._training(items, known, folds, random)]
+            inputs = [key for key in examples[0].features if key != OWN_LIST]
+            return learn(self.blend, examples, inputs, kind, self.threads) or default
+
+        # With few queries several parts are held out in turn, and the blend then learns from all.
+        tests, scores = [], []
+        rounds = -(-_ENOUGH_HELD_OUT * _PARTS // len(listers))
+        for held in np.array_split(listers, _PARTS)[:rounds]:
+            known = links.where(~np.isin(links.row_of_entries(), held))
+            learned = trained(listers[~np.isin(listers, held)], known)
+            tests.append(self._examples(known, held))
+            scores.append(learned(tests[-1].features, self.threads))
+        test = RankingExamples.stacked(tests)
+        by_learning, by_default = test.judge(np.concatenate(scores), K), test.judge(default, K)
+        if by_default["ndcg"].mean() >= by_learning["ndcg"].mean():
+            return validated(default, test, by_default, FROM_LABELS)
+        final = trained(listers, links) if len(tests) > 1 else learned
+        return validated(final, test, by_learning, FROM_LABELS)
+
+    def continued(self, scorer: Scorer, items: Integers) -> Scorer:
+        """After an online learner's pass over the lists of these items."""
+        links, random = self.graph.links, np.random.default_rng(self.blend.seed)
+        folds = random.integers(_WARM_FOLDS * _COLD_FOLDS, size=len(links))
+        examples = [*self._training(items, links, folds, random)]
+        # A stored learner only scores, so it is read again as one that learns.
+        stored = pack_estimator("learner", scorer.learners[0])
+        learner: Any = unpack_estimator(stored, "learner", LEARNERS.values())
+        return replace(scorer, learners=[learner.partial_fit(*as_arrays(scorer, examples))])
+
+    def _training(
+        self, items: Integers, links: CSR, folds: Integers, random: np.random.Generator
+    ) -> Iterator[RankingExamples]:
+        owners, named = links.row_of_entries(), links.sizes() + links.column_sizes() > 0
+        # Whole folds lose their lists. If each query lost only its own, a count of one less than
+        # usual would give away the items on it.
+        for fold in range(_WARM_FOLDS):
+            out = folds % _WARM_FOLDS == fold
+            yield self._examples(links.where(~out[owners]), items[out[items]], random)
+        for fold in range(_COLD_FOLDS):
+            out = folds // _WARM_FOLDS == fold
+            known = links.where(~out[owners] & ~out[links.indices])
+            # An item that no label names is no wrong answer here: perhaps no editor has met it.
+            yield self._examples(known, items[out[items]], random, named)
+
+    def _examples(
+        self,
+        links: CSR,
+        items: Integers,
+        draw: np.random.Generator | None = None,
+        among: Mask | None = None,
+    ) -> RankingExamples:
+        """The items as queries on a graph of only these links. `draw` samples unjudged pairs."""
+        graph = LabelFeatures(links, self.graph.combined)
+        recommender = replace(self.blend, labels=graph).recommender(derived=True)
+        query, judged = Query.of_items(items, len(links)), self.labels.take(items)
+        pairs = recommender.candidates(query, self.k, None, self.threads)
+        if among is not None:
+            pairs = pairs.where(among[pairs.indices])
+        if draw is not None:
+            is_drawn = draw.random(len(pairs.indices)) < _UNJUDGED_KEPT
+            pairs = pairs.where(pairs.also_in(judged) | is_drawn)
+        return RankingExamples.of(recommender, query, pairs, judged, self.threads)
