@@ -188,6 +188,14 @@ def test_google_analytics(write, tiny_blocks, monkeypatch, form):
     assert read_events(source, basket="ga_session_id").baskets.to_list() == ["1.50.17"]
 
 
+def test_a_refund_with_no_items_is_of_its_whole_transaction(write):
+    *_, purchase = analytics_events()
+    refund = purchase | {"event_name": "refund", "items": [], "user_id": None}
+    events = read_events(write("\n".join(map(json.dumps, [refund, purchase]))))
+    assert rows_of(events) == [("ann", "007"), ("ann", "B")] * 2
+    assert events.types.gather(events.type).to_list() == ["purchase"] * 2 + ["refund"] * 2
+
+
 def test_a_merchant_feed_is_the_same_in_xml_and_text(write):
     feed = read_catalog(SAMPLES / "merchant_feed.xml")
     assert feed.titles.to_list() == ["Crème & Co mug", "Plain mug"]
@@ -314,6 +322,7 @@ def test_a_wide_sheet_has_a_column_for_each_item(write, sheet, rows):
 def test_a_log_with_unfamiliar_names_is_no_wide_sheet(write):
     with pytest.raises(InputError, match="no item column"):
         read_events(write("user,thing,mark,when\n1,7,5,1\n1,8,4,2\n"))
+    assert rows_of(read_events(write("user,film,plot,cast,music\n1,7,5,,4\n"))) == [("1", "7")]
 
 
 @pytest.mark.parametrize(

@@ -23,6 +23,10 @@ def _bare(name: str) -> str:
     return re.sub(r"[\W_]", "", name).casefold()
 
 
+def any_named(columns: Sequence[str], tiers: Tiers) -> bool:
+    return any(plain(column) in tier for column in columns for tier in tiers)
+
+
 def _names(stems: str, endings: str = "") -> frozenset[str]:
     return frozenset(map("".join, product(stems.split(), endings.split() or [""])))
 

@@ -6,7 +6,7 @@ import polars as pl
 
 from suchlike.data.layout import FileLayout
 from suchlike.data.names import find
-from suchlike.data.platforms.logs import derived
+from suchlike.data.platforms.reshaping import derived
 from suchlike.data.table import Table, distinct_names
 
 HANDLE, SKU = "Handle|URL handle", "Variant SKU|SKU"

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 import polars as pl
 
 from suchlike.data.layout import CatalogLayout, FileLayout, Layout
-from suchlike.data.names import find
-from suchlike.data.platforms import logs, products
+from suchlike.data.names import USER, any_named, find
+from suchlike.data.platforms import analytics, products, reshaping, wide
 from suchlike.data.table import Table
 
 
@@ -33,6 +33,12 @@ class Platform:
 
     def has_columns(self, columns: Sequence[str]) -> bool:
         return all(find(columns, pattern) for pattern in self.signature)
+
+
+def _has_only_ratings(table: Table, _: FileLayout) -> bool:
+    """Whether EVENT_VALUE is a rating. With other types it may be a price or a share watched."""
+    types = table.sample[find(table.columns, "EVENT_TYPE") or ""].cast(pl.String)
+    return types.str.contains(r"(?i)^(rate|rated|ratings?|review)$").all()
 
 
 LOGS = (
@@ -67,7 +73,7 @@ LOGS = (
     Platform(
         name="WooCommerce orders",  # from Import Export Suite, with a row for each order
         signature=["order_id", "Product Item 1 Name|Product Item 1 SKU|line_item_1"],
-        reshape=logs.unpivot_line_items,
+        reshape=reshaping.unpivot_line_items,
         fallbacks={"item_sku": "item_name"},
         roles={
             "user": ["billing_email", "customer_email", "customer_id", "customer_user"],
@@ -94,7 +100,7 @@ LOGS = (
     Platform(
         name="Google Analytics 4 events that name an item, without list impressions",
         signature=["event_name", "user_pseudo_id"],
-        reshape=logs.flatten_analytics,
+        reshape=analytics.flatten,
         fallbacks={"item_id": "item_name"},
         roles={
             "user": ["user_id"],
@@ -109,25 +115,25 @@ LOGS = (
     Platform(
         name="Amazon Personalize ratings",  # its other interactions need no declaration
         signature=["USER_ID", "ITEM_ID", "EVENT_TYPE", "EVENT_VALUE"],
-        test=logs.has_only_ratings,
+        test=_has_only_ratings,
         roles={"value": ["EVENT_VALUE"]},
     ),
     Platform(
         name="RecBole sessions",  # likewise
         signature=["session_id:token"],
-        test=logs.has_no_user,
+        test=lambda table, _: not any_named(table.columns, USER),
         roles={"user": ["session_id:token"]},
     ),
     Platform(
         name="a list of items in each row",
-        signature=[logs.LISTS],
-        test=logs.has_lists,
-        reshape=logs.explode_lists,
+        signature=[wide.LISTS],
+        test=wide.has_lists,
+        reshape=wide.explode_lists,
     ),
     Platform(
         name="a row for each user and a column for each item",
-        test=logs.is_wide,
-        reshape=logs.unpivot_ratings,
+        test=wide.is_wide,
+        reshape=wide.unpivot_ratings,
     ),
 )
 
@@ -181,9 +187,9 @@ def recognised(table: Table, layout: FileLayout) -> Table:
     if platform.reshape:
         table = platform.reshape(table)
     if platform.continued_by:
-        table = logs.fill_orders(table, platform.continued_by)
+        table = reshaping.fill_orders(table, platform.continued_by)
     if platform.fallbacks:
-        table = logs.fill_from(table, platform.fallbacks)
+        table = reshaping.fill_from(table, platform.fallbacks)
     roles = {
         role: [column for pattern in patterns if (column := find(table.columns, pattern))]
         for role, patterns in platform.roles.items()
