@@ -19,6 +19,12 @@ def test_an_order_has_one_owner(write_log, basket):
     assert [match.id for match in model.recommend("cy")] == ["B"]
 
 
+def test_a_skipped_line_still_names_its_orders_owner(write_log):
+    rows = ["1,ann,postage", "1,,A", "2,bo,", "2,,B", "3,,C"]
+    events = read_events(write_log(rows, "order,user,item"), basket="order", where="item!=postage")
+    assert (events.users.to_list(), events.user.tolist()) == (["ann", "bo"], [0, 1, -1])
+
+
 def test_a_line_of_an_order_with_two_users_is_neither_ones(write_log):
     rows = ["1,ann,A", "1,bo,B", "1,,C", "NULL,ann,D", "NULL,,E"]
     events = read_events(write_log(rows, "order_id,user,item"))

@@ -94,7 +94,7 @@ class EventReader:
         self.counts["where"] += len(without_blanks(skipped.frame))
         if time is not None:
             self.times.learn_order(skipped, time)
-        return Batch(batch.table, batch.frame.filter(meets))
+        return _keeping(batch, pl.Series(meets), columns)
 
     def _ids_of_plain(
         self, table: Table, rows: PlainRows, columns: dict[str, str]
@@ -120,8 +120,8 @@ class EventReader:
             if texts[role].has_nulls():
                 keep = texts[role].is_not_null()
                 self.counts[role] += len(without_blanks(batch.frame.filter(~keep)))
-                batch = Batch(batch.table, batch.frame.filter(keep))
-                texts = {name: cells.filter(keep) for name, cells in texts.items()}
+                batch = _keeping(batch, keep, columns)
+                texts = {role: read_ids(batch, columns[role]) for role in self._ids}
         return batch, {role: Spans.of(cells) for role, cells in texts.items()}
 
     def _with_the_rest(
@@ -158,6 +158,19 @@ class EventReader:
 def _as_frame(rows: PlainRows) -> pl.DataFrame:
     cells = {name: spans.to_series() for name, spans in rows.columns.items()}
     return pl.DataFrame({LINE: np.arange(rows.lines.start, rows.lines.stop), **cells})
+
+
+def _keeping(batch: Batch, keep: pl.Series, columns: dict[str, str]) -> Batch:
+    """Those rows. A skipped line that alone names its order's user leaves it to the lines below."""
+    frame, order = batch.frame, columns.get("basket") or columns.get("order")
+    if order and "user" in columns and (users := read_ids(batch, columns["user"])).has_nulls():
+        orders, user = read_ids(batch, order), pl.col("user")
+        lines = pl.DataFrame({"user": users, "order": orders.rle_id(), "keep": keep})
+        is_lost = (user.count() == 1) & ~pl.col("keep").first()
+        owner = lines.select(pl.when(is_lost).then(user.first()).over("order")).to_series()
+        owner = owner.set(orders.is_null(), None)
+        frame = frame.with_columns(users.fill_null(owner).alias(columns["user"]))
+    return Batch(batch.table, frame.filter(keep))
 
 
 def _facet(frame: pl.DataFrame, column: str) -> Facet:
