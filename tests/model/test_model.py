@@ -115,7 +115,7 @@ def test_recommending_from_similar_users(ratings, write_log, monkeypatch, normal
         similar_users=similarity,
     )
     monkeypatch.setattr("suchlike.training.fit.tune", lambda _: choice)
-    model = suchlike.fit(write_log(ratings))
+    model = suchlike.fit(write_log(ratings), value_kind="quantity")
     count = math.log1p if normalize else float
     everyone = model.to_frame("recommendations")
     for user in "u1", "u2", "u5":

@@ -15,7 +15,7 @@ Floats = NDArray[np.floating[Any]]
 
 
 def running_total(amounts: NDArray[Any]) -> NDArray[Any]:
-    """The total before each amount, then the total of them all; in 64 bits."""
+    """The cumulative sum in 64 bits, with a leading 0: offsets from sizes."""
     totals = np.zeros(len(amounts) + 1, np.float64 if amounts.dtype.kind == "f" else np.int64)
     amounts.cumsum(out=totals[1:])
     return totals
@@ -127,7 +127,7 @@ class CSR:
         return replace(self, width=width)
 
     def padded(self, height: int) -> Self:
-        """With empty rows added, if there are fewer."""
+        """The matrix with empty rows added, up to `height`."""
         return replace(self, indptr=np.pad(self.indptr, (0, max(height - len(self), 0)), "edge"))
 
     def take(self, rows: Integers) -> Self:
@@ -169,7 +169,7 @@ class CSR:
         return self.stacked([self, replacements]).take(order)
 
     def compacted(self) -> tuple[Self, NDArray[np.intp]]:
-        """Without the empty columns; and which columns are left."""
+        """The matrix without its empty columns, and the numbers of the columns that are left."""
         is_used = np.zeros(self.width, np.bool_)
         is_used[self.indices] = True
         used, numbers = np.flatnonzero(is_used), np.cumsum(is_used, dtype=np.int32) - 1

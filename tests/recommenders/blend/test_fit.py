@@ -146,7 +146,7 @@ def test_events_alone_are_blended_only_for_a_gain(shop, monkeypatch):
     assert fit_with(rng.uniform(0, 2 * np.pi, 300)) is None
     fitted = fit_with(items * 2 * np.pi / 50)
     assert fitted.blend.scorer.uses("factor vectors")
-    assert fitted.result.comparison.gain[1] > 0
+    assert fitted.result.comparison.gain[0] > 0
     assert shop.fit(shop.dataset_of([[1, 1, 0], [1, 1, 1]]), k=2) is None
 
 

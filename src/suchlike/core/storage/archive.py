@@ -20,8 +20,8 @@ FORMAT = 2  # the newest that this release reads
 _MAGIC = b"SUCHLIKE"
 _HEADER = struct.Struct("<8sIIQ")  # magic, format, the manifest's checksum and its length
 _ALIGNMENT = 64
-_LONGEST_MANIFEST = 1 << 30  # or one wrong bit in its length could have a whole file read
-_MISREADINGS = ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError
+_MAX_MANIFEST = 1 << 30  # or one wrong bit in its length could have a whole file read
+_PARSE_ERRORS = ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError
 
 # Both kinds are read by slicing; `array[:]` is the whole of either.
 Array = NDArray[Any] | CheckedArray
@@ -41,7 +41,7 @@ class Archive:
         return type(self), (self.facts, self.verified(), None, self.version)
 
     def verified(self) -> dict[str, NDArray[Any]]:
-        """Every array, whole."""
+        """Read and verify every array, and return them all."""
         return {name: array[:] for name, array in self.arrays.items()}
 
     def verify(self) -> None:
@@ -51,8 +51,8 @@ class Archive:
 
     @contextmanager
     def reading(self, part: str, *faults: type[BaseException]) -> Iterator[None]:
-        """Within this, a part of a file that cannot be made sense of is reported as damage."""
-        faults += _MISREADINGS
+        """A context that reports any failure to parse a part of the file as damage to it."""
+        faults += _PARSE_ERRORS
         try:
             yield
         except faults as error:
@@ -127,7 +127,7 @@ def _manifest(file: OpenFile) -> tuple[int, bytes]:
             f"{file.path} has model format {version}, and this suchlike reads up to format "
             f"{FORMAT}. Upgrade suchlike, or fit the model again."
         )
-    if length > _LONGEST_MANIFEST:
+    if length > _MAX_MANIFEST:
         raise file.damaged("its manifest is over 1 GB")
     manifest = bytes(file.read(_HEADER.size, length))
     if not version or not manifest or zlib.crc32(manifest) != checksum:
