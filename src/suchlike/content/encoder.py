@@ -61,10 +61,6 @@ class ColumnEncoder(ABC, Generic[Features]):
     def item_features(self) -> Features:
         """The features of the catalogue's items."""
 
-    @property
-    def own(self) -> Features:
-        return self.item_features
-
     @abstractmethod
     def encode(self, cells: pl.Series, context: Context) -> Features:
         """The features of new cells."""

@@ -36,10 +36,6 @@ class ColumnSignal:
     # For records: their features, if any has the column, and their count.
     records: tuple[Any, int] | None = field(default=None, repr=False)
 
-    @property
-    def space(self) -> ColumnEncoder[Any]:
-        return self.encoder
-
     def top_k(
         self,
         k: int,
