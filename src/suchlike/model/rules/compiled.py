@@ -30,7 +30,7 @@ class RankedList(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class CompiledRules:
-    """`about` is always the items that a list is for: a shelf's one item, or what a user has."""
+    """Rules for one model. `about` is the query's items: a shelf's one item, or a user's own."""
 
     size: int
     allowed: Mask | None = None
@@ -54,6 +54,7 @@ class CompiledRules:
 
     @property
     def narrows(self) -> bool:
+        """Whether the rules can remove items from a list."""
         return bool(self.allowed is not None or self.excluded or self._reads_columns)
 
     @property
@@ -69,35 +70,35 @@ class CompiledRules:
     def _reads_columns(self) -> bool:
         return bool(self.same or self.different or self.caps)
 
-    def under(self, *others: Self) -> Self:
-        """With the rules of other plans too."""
-        plans = self, *others
-        boosts = [plan.boosts for plan in plans if plan.boosts is not None]
-        pins_of = [plan.pins_of for plan in plans if plan.pins_of]
+    def combined_with(self, *others: Self) -> Self:
+        """These rules and the others, all at once."""
+        layers = self, *others
+        boosts = [layer.boosts for layer in layers if layer.boosts is not None]
+        pins_of = [layer.pins_of for layer in layers if layer.pins_of]
         joined = {
-            name: sum((getattr(plan, name) for plan in others), getattr(self, name))
+            name: sum((getattr(layer, name) for layer in others), getattr(self, name))
             for name in ("same", "different", "variants", "caps", "pins", "unknown")
         }
         joined["unknown"] = tuple(dict.fromkeys(joined["unknown"]))
         return type(self)(
             size=self.size,
-            allowed=all_of(plan.allowed for plan in plans),
-            excluded=self.excluded.union(*(plan.excluded for plan in others)),
+            allowed=all_of(layer.allowed for layer in layers),
+            excluded=self.excluded.union(*(layer.excluded for layer in others)),
             boosts=reduce(multiplied, boosts) if boosts else None,
             pins_of=reduce(or_, pins_of) if pins_of else {},
-            bought_again=any(plan.bought_again for plan in plans),
+            bought_again=any(layer.bought_again for layer in layers),
             **joined,
         )
 
     def without(self, items: Iterable[int], unknown: Iterable[str] = ()) -> Self:
-        plan = object.__new__(type(self))  # `replace` would take as long as the rest of a query
-        vars(plan).update(vars(self), excluded=self.excluded.union(items))
+        rules = object.__new__(type(self))  # `replace` would take as long as the rest of a query
+        vars(rules).update(vars(self), excluded=self.excluded.union(items))
         if unknown:
-            vars(plan)["unknown"] = tuple(dict.fromkeys([*self.unknown, *unknown]))
-        return plan
+            vars(rules)["unknown"] = tuple(dict.fromkeys([*self.unknown, *unknown]))
+        return rules
 
     def for_record(self, record: Mapping[str, Any]) -> Self:
-        """A record is no item, so what looks at the query becomes a plain filter."""
+        """The rules for a new record, in which those that look at the query are plain filters."""
         masks = [
             facet.having(facet.codes_in(record.get(facet.name))) == (facet in self.same)
             for facet in (*self.same, *self.different, *self.variants)
@@ -106,16 +107,16 @@ class CompiledRules:
         return replace(self, allowed=allowed, same=(), different=(), variants=())
 
     def group_of(self, about: list[int]) -> tuple[frozenset[int], ...]:
-        """Lists with equal groups have equal masks."""
+        """A key that is equal for the queries that have the same `mask`."""
         return tuple(_codes(facet, about) for facet in self.same)
 
     def mask(self, about: list[int]) -> Mask | None:
-        """What is worth scoring on demand. `different` removes few, so it is left to `arrange`."""
+        """The items to score on demand. `different` removes few, so it is left to `arrange`."""
         masks = [facet.having(_codes(facet, about)) for facet in self.same if about]
         return all_of([self.allowed, *masks])
 
     def keeps(self, items: Integers) -> Mask:
-        """Which pass the filters that are the same for every list."""
+        """Which items pass the filters that are the same for every list."""
         keep = np.ones(len(items), np.bool_) if self.allowed is None else self.allowed[items]
         return keep & ~np.isin(items, list(self.excluded)) if self.excluded else keep
 

@@ -71,7 +71,7 @@ class RuleCompiler:
         self._given: Callable[..., list[_Layer]] = lru_cache(32)(self._layered)
         self._configured = lru_cache(8)(self._read_config)
         self._listed = lru_cache(8)(self._read_list)
-        self._together = lru_cache(32)(CompiledRules(size=inventory.size).under)
+        self._together = lru_cache(32)(CompiledRules(size=inventory.size).combined_with)
 
     def plan(
         self, given: Mapping[str, Any], columns: Container[str] | None = None
@@ -84,7 +84,7 @@ class RuleCompiler:
         # `exclude` changes with each request, while the other rules repeat and are remembered.
         rest = dict(given)
         excluded = rest.pop("exclude", None)
-        plan = self._together(
+        compiled = self._together(
             *[
                 layer.compiled()
                 for layer in self._layers(rest, columns)
@@ -92,9 +92,10 @@ class RuleCompiler:
             ]
         )
         if excluded is None:
-            return plan
+            return compiled
         unknown: list[str] = []
-        return plan.without(_numbers(as_texts(excluded), self._find_unless_new, unknown), unknown)
+        numbers = _numbers(as_texts(excluded), self._find_unless_new, unknown)
+        return compiled.without(numbers, unknown)
 
     def check(self, table: Mapping[str, Any]) -> None:
         """Refuse any fault in rules that a model is to record, an unknown id included."""
