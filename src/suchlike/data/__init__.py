@@ -6,6 +6,7 @@ The names load on first use, so that importing `Layout` or `Events` does not imp
 from typing import TYPE_CHECKING
 
 from suchlike.core.lazy import lazy_exports
+from suchlike.data.units import DAY as DAY
 
 if TYPE_CHECKING:
     from suchlike.data.catalog import Catalog as Catalog
@@ -27,5 +28,3 @@ else:
             "layout": ["Layout", "Source"],
         },
     )
-
-DAY = 86_400_000_000  # in microseconds, the unit of every time

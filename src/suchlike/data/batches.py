@@ -14,13 +14,13 @@ from numpy.typing import NDArray
 from suchlike.core.errors import InputError, NoEvents
 from suchlike.data import names
 from suchlike.data.cells import read_ids, read_numbers, read_text, read_titles
-from suchlike.data.columns import Roles
 from suchlike.data.conditions import Condition, meeting
 from suchlike.data.events import Kind
 from suchlike.data.facets import Facet
 from suchlike.data.feedback import is_no_sale
 from suchlike.data.formats.fast_csv import PlainRows, numbers_or_text
 from suchlike.data.layout import Layout
+from suchlike.data.roles import Roles
 from suchlike.data.sources import own_names
 from suchlike.data.spans import Spans
 from suchlike.data.table import LINE, Batch, Table, counted, listed, without_blanks

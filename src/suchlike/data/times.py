@@ -9,10 +9,10 @@ import polars as pl
 from numpy.typing import NDArray
 
 from suchlike.core.errors import InputError
-from suchlike.data import DAY
 from suchlike.data.buffer import Buffer
 from suchlike.data.cells import read_text
 from suchlike.data.table import Batch
+from suchlike.data.units import DAY
 
 MISSING = np.iinfo(np.int64).min
 

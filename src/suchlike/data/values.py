@@ -9,9 +9,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from suchlike.data import DAY
 from suchlike.data.numbers import Amounts, other_mark
 from suchlike.data.times import CLEAR_DATES, COMPACT, DAY_FIRST, MONTH_FIRST, YEAR_1000, respelt
+from suchlike.data.units import DAY
 
 _NO_VALUE = frozenset(
     ["", "-", "--", "?", "n/a", "#n/a", "nan", "null", "none", "unknown", "\\n", "[]", "{}"]

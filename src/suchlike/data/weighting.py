@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 
 from suchlike.core.csr import CSR, Floats, Integers
 from suchlike.core.errors import InputError, suggestion
-from suchlike.data import DAY, Events
 from suchlike.data.event_options import EventOptions
-from suchlike.data.events import GUEST
+from suchlike.data.events import GUEST, Events
 from suchlike.data.feedback import Effect, effect_of_type
 from suchlike.data.table import listed
+from suchlike.data.units import DAY
 
 _SHORTEST_LIMIT = 100
 

@@ -15,9 +15,9 @@ from suchlike.core.csr import CSR
 from suchlike.core.errors import InputError
 from suchlike.data import names
 from suchlike.data.cells import read_ids, read_numbers, read_text
-from suchlike.data.columns import Roles
 from suchlike.data.formats.files import find_files
 from suchlike.data.layout import FileLayout, Layout
+from suchlike.data.roles import Roles
 from suchlike.data.sources import open_tables, own_names
 from suchlike.data.sparse_files import SparseFile, read_sparse
 from suchlike.data.table import Batch, Table, counted, listed

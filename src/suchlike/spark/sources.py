@@ -16,13 +16,14 @@ from pyspark.sql.pandas.types import to_arrow_type
 from pyspark.sql.types import StructField
 
 from suchlike.core.errors import InputError
-from suchlike.data.columns import Roles, event_roles
+from suchlike.data.columns import event_roles
 from suchlike.data.formats.arrow import to_polars
 from suchlike.data.formats.files import File, refuse_versioned
 from suchlike.data.formats.frames import lazy_table
 from suchlike.data.layout import FileLayout, Layout
 from suchlike.data.platforms.registry import platform_of, recognised
 from suchlike.data.queries import DatabaseQuery
+from suchlike.data.roles import Roles
 from suchlike.data.sources import PARQUET, check_columns, file_table, files_of
 from suchlike.data.table import BATCH_ROWS, LINE, SAMPLE_ROWS, Table, counted
 from suchlike.spark.shuffle import block_size, parts_for

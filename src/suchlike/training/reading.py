@@ -3,7 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from suchlike import progress
 from suchlike.core.errors import InputError
@@ -12,6 +14,8 @@ from suchlike.data import Source, read_catalog, read_events, read_labels
 from suchlike.data.dataset import Dataset, no_events
 from suchlike.data.joining import with_catalog_ids
 from suchlike.data.table import counted, listed
+
+_FIRST_ROWS = 100_000
 
 
 def read_dataset(
@@ -44,6 +48,32 @@ def read_dataset(
         ]
     progress.note("\n".join(lines))
     return inputs
+
+
+def check_pairs(dataset: Dataset, needs_two_people: bool) -> None:
+    """Refuses a log that, with no catalogue or labels, could give no list at all."""
+    events = dataset.events
+    if dataset.catalog is not None or dataset.labels is not None:
+        return
+    # Most logs show a pair in their first rows.
+    parts = [events.take(np.arange(min(len(events), _FIRST_ROWS))), events]
+    if not any(_has_two(part.people(), part.item) for part in parts):
+        fault = "No user or basket has two different items"
+    elif needs_two_people and not any(_has_two(part.item, part.people()) for part in parts):
+        fault = "No item has two different users or baskets"
+    else:
+        return
+    raise InputError(
+        f"{fault}, so there is nothing to recommend. Check --user, --item and --basket against "
+        "the columns above, or add a --catalog."
+    )
+
+
+def _has_two(group: NDArray[np.int32], member: NDArray[np.int32]) -> bool:
+    """Whether some group has two different members."""
+    some = np.empty(group.max(initial=0) + 1, member.dtype)
+    some[group] = member
+    return bool((some[group] != member).any())
 
 
 def split_layout(
