@@ -29,7 +29,7 @@ from suchlike.data.layout import Layout, Source
 from suchlike.data.memory_check import MemoryBudget
 from suchlike.data.merging import Pairs
 from suchlike.data.names import MAYBE_EVENT_TYPE, plain
-from suchlike.data.owners import guess_zeros, with_owners, without_placeholders
+from suchlike.data.placeholders import guess_zeros, without_placeholders
 from suchlike.data.sources import open_tables
 from suchlike.data.table import Table, counted, listed
 from suchlike.data.times import MISSING, Times
@@ -115,7 +115,7 @@ def _with_people(events: Events, keeps_guests: bool, counts: Counter[str]) -> Ev
     if not events.has_guests():
         return events
     unnamed = np.count_nonzero(events.user == GUEST)
-    events = with_owners(events)
+    events = events.with_owners()
     is_lost = events.user == GUEST
     guests = int(np.count_nonzero(is_lost))
     if keeps_guests:

@@ -60,6 +60,18 @@ class Events:
             return self.user
         return np.where(self.user == GUEST, len(self.users) + order, self.user)
 
+    def with_owners(self) -> Self:
+        """Gives each line without a user the user of its order, if that names just one."""
+        if (order := self.order_of_events()) is None or not self.has_guests():
+            return self
+        named = (self.user != GUEST) & (order != GUEST)
+        lowest = np.full(int(order.max()) + 2, len(self.users), np.int32)  # the last: no order
+        highest = np.full(len(lowest), GUEST, np.int32)
+        np.minimum.at(lowest, order[named], self.user[named])
+        np.maximum.at(highest, order[named], self.user[named])
+        owner = np.where(lowest == highest, highest, GUEST)
+        return replace(self, user=np.where(self.user == GUEST, owner[order], self.user))
+
     def take(self, rows: Integers | NDArray[np.bool_]) -> Self:
         """The given rows, with the same id tables."""
         arrays = {name: getattr(self, name) for name in COLUMNS}
@@ -77,16 +89,18 @@ class Events:
         return self._merged(self.user, len(self.users), thread_count(threads), strength)
 
     def by_basket(
-        self, threads: int | None = None, strength: Strength = None
+        self, threads: int | None = None, strength: Strength = None, *, has_owners: bool = False
     ) -> tuple[CSR, NDArray[np.int32]]:
         """Baskets by items, and each basket's owner. A return cancels an earlier purchase.
 
-        The owner of a guest's basket is a number of its own, from `len(users)` up.
+        The owner of a guest's basket is a number of its own, from `len(users)` up. `has_owners`
+        says that `with_owners` was applied already, perhaps before some lines were dropped.
         """
         if self.basket is None:
             raise InputError("These events have no baskets. Name the order column with --basket.")
         threads = thread_count(threads)
-        basket, owners = _owned_baskets(self.basket, self.user, len(self.users))
+        user = self.user if has_owners else self.with_owners().user
+        basket, owners = _owned_baskets(self.basket, user, len(self.users))
         if self.kind == "quantity" and self.value is not None:
             pairs = Pairs.of(
                 basket, self.item, shape=(len(owners), len(self.items)), threads=threads
@@ -128,15 +142,7 @@ def _owned_baskets(
 ) -> tuple[Integers, NDArray[np.int32]]:
     """Each event's basket and each basket's owner, with one basket for each person in it."""
     basket_count = int(basket.max(initial=-1)) + 1
-    named = user != GUEST
-    lowest = np.full(basket_count, user_count, np.int32)
-    highest = np.full(basket_count, GUEST, np.int32)
-    np.minimum.at(lowest, basket[named], user[named])
-    np.maximum.at(highest, basket, user)
-    # Some exports name the customer only on an order's first line.
-    person = np.where((lowest == highest)[basket], highest[basket], user)
-
-    pairs = Pairs.of(basket, person + 1, shape=(basket_count, user_count + 1))
+    pairs = Pairs.of(basket, user + 1, shape=(basket_count, user_count + 1))
     owners = pairs.columns - 1
     is_guest = owners == GUEST
     owners[is_guest] = user_count + np.arange(is_guest.sum())

@@ -183,7 +183,7 @@ class Interactions(Matrices):
         return self.events.by_user(self._threads, self.strength)
 
     def baskets(self) -> tuple[CSR, NDArray[np.int32]]:
-        return self.events.by_basket(self._threads, self.strength)
+        return self.events.by_basket(self._threads, self.strength, has_owners=self._options.clean)
 
     def guests(self) -> CSR:
         events = self.events

@@ -30,23 +30,23 @@ class Block:
     not_liked: CSR | None = None  # as in `Part`, over all the items
 
 
-def in_blocks(spread: DistributedMatrix, depth: int) -> "RDD[Block]":
+def in_blocks(matrix: DistributedMatrix, depth: int) -> "RDD[Block]":
     """Small enough for lists of that length, too."""
-    context, summary = spread.parts.context, spread.summary
-    if spread.are_users:
+    context, summary = matrix.parts.context, matrix.summary
+    if matrix.are_users:
         largest = max(e + depth * n for e, n in zip(summary.entries, summary.people, strict=True))
         cuts = math.ceil(largest / block_size())
-        count, send = cuts * spread.parts.getNumPartitions(), partial(_users, cuts, depth)
+        count, send = cuts * matrix.parts.getNumPartitions(), partial(_users, cuts, depth)
     else:
         popularity = summary.by_item.count
         count = min(parts_for(popularity.sum() + depth * len(popularity), context), len(popularity))
-        send = partial(_items, context.broadcast(_dealt(popularity, count)))
-    pieces = exchange(spread.parts, count, send)
+        send = partial(_items, context.broadcast(_partitioned(popularity, count)))
+    pieces = exchange(matrix.parts, count, send)
     return pieces.mapPartitionsWithIndex(lambda at, held: map(partial(_joined, at), held))
 
 
-def _dealt(popularity: Integers, count: int) -> list[Integers]:
-    """Like cards, there and back, so each block has its share of bestsellers and of the tail."""
+def _partitioned(popularity: Integers, count: int) -> list[Integers]:
+    """Each block's items, in snake order of popularity, so that all have about the same work."""
     order, turn = tie_order(popularity), 2 * count
     return [np.sort(np.append(order[b::turn], order[turn - 1 - b :: turn])) for b in range(count)]
 

@@ -16,7 +16,7 @@ from suchlike.measures.totals import Grouped, Totals
 from suchlike.measures.weights import LogTotals, needs_weighting, normalized, weighted
 from suchlike.spark.log import Log
 from suchlike.spark.merged import MergedShard
-from suchlike.spark.shuffle import kept, pooled
+from suchlike.spark.shuffle import kept, tree_reduce
 
 # As `Matrices` names them.
 View = Literal["by_basket", "anonymous", "personalized", "users", "histories"]
@@ -118,4 +118,4 @@ def _part(view: View, present: bool, merged: MergedShard) -> Part:
 
 
 def _summarise(parts: "RDD[Part]") -> Summary:
-    return pooled(parts.map(Summary.of), Summary.pooled)
+    return tree_reduce(parts.map(Summary.of), Summary.pooled)

@@ -21,23 +21,23 @@ from suchlike.data.events import GUEST
 from suchlike.data.interactions import SizeHistograms, notes_on_counting, outsized
 from suchlike.data.joining import with_catalog_ids
 from suchlike.data.layout import Layout
-from suchlike.data.owners import placeholder_zeros, telling_users
+from suchlike.data.placeholders import placeholder_zeros, telling_users
 from suchlike.data.times import MISSING
-from suchlike.data.whole_log import survey as survey_log
+from suchlike.data.whole_log import survey
 from suchlike.model.options import FitOptions
 from suchlike.spark.merged import MergedShard, pooled_histograms
-from suchlike.spark.shards import Findings, Shard, deal
-from suchlike.spark.shuffle import kept, pooled
+from suchlike.spark.shards import ReadStats, Shard, read_shards
+from suchlike.spark.shuffle import kept, tree_reduce
 from suchlike.spark.sources import Source
 from suchlike.training.updating.digests import Matches, Removed
 
 Result = TypeVar("Result")
 
 
-class Survey(NamedTuple):
-    """What shards add up to."""
+class ShardStats(NamedTuple):
+    """Statistics of one shard, or of several combined."""
 
-    findings: Findings
+    stats: ReadStats
     events: int
     users: int
     telling_users: pl.DataFrame
@@ -47,13 +47,13 @@ class Survey(NamedTuple):
     times: pl.DataFrame  # the first and the last, under each order of day and month
 
     @classmethod
-    def of(cls, shard: Shard) -> "Survey":
+    def of(cls, shard: Shard) -> "ShardStats":
         events = shard.events
         votes = np.bincount(events.item, minlength=len(events.items))
         titles = titled(events).with_columns(votes=votes)
         types = pl.Series(dtype=pl.String) if events.types is None else events.types
         return cls(
-            shard.findings,
+            shard.stats,
             len(events),
             len(events.users),
             telling_users(events),
@@ -64,10 +64,10 @@ class Survey(NamedTuple):
         )
 
     @classmethod
-    def pooled(cls, parts: list["Survey"]) -> "Survey":
-        findings, events, users, telling, matches, titles, types, times = zip(*parts, strict=True)
+    def pooled(cls, parts: list["ShardStats"]) -> "ShardStats":
+        stats, events, users, telling, matches, titles, types, times = zip(*parts, strict=True)
         return cls(
-            Findings.pooled(findings),
+            ReadStats.pooled(stats),
             sum(events),
             sum(users),
             pl.concat(telling),
@@ -84,7 +84,7 @@ def _ends(times: pl.DataFrame) -> pl.DataFrame:
 
 
 class Log:
-    """Making one reads the source."""
+    """An event log on Spark. The constructor reads the source."""
 
     def __init__(
         self,
@@ -94,29 +94,29 @@ class Log:
         removed: Removed,
         catalog: Catalog | None = None,
     ) -> None:
-        shards = deal(source, layout, [], removed)
-        survey = pooled(shards.map(Survey.of), Survey.pooled)
-        if zeros := placeholder_zeros(survey.telling_users, survey.events, survey.users):
+        shards = read_shards(source, layout, [], removed)
+        totals = tree_reduce(shards.map(ShardStats.of), ShardStats.pooled)
+        if zeros := placeholder_zeros(totals.telling_users, totals.events, totals.users):
             shards.unpersist()  # only a whole reading can tell, so such a log is read twice
-            shards = deal(source, layout, zeros, removed)
-            survey = pooled(shards.map(Survey.of), Survey.pooled)
-        counts, dates, notes, placeholders = survey.findings
+            shards = read_shards(source, layout, zeros, removed)
+            totals = tree_reduce(shards.map(ShardStats.of), ShardStats.pooled)
+        counts, dates, notes, placeholders = totals.stats
         check_not_empty(source.name, counts)
-        if not survey.events:
+        if not totals.events:
             raise InputError("Every event is of a user or an item that was removed.")
-        titles = survey.titles.sort("item", pl.col("title").is_null(), -pl.col("votes"), "title")
+        titles = totals.titles.sort("item", pl.col("title").is_null(), -pl.col("votes"), "title")
         titles = titles.unique("item", keep="first", maintain_order=True)
         self.without_rows = replace(
             no_events(),
             items=titles["item"],
             titles=titles["title"] if titles["title"].count() else None,
-            types=survey.types if len(survey.types) else None,
+            types=totals.types if len(totals.types) else None,
             kind=kind_of_values(source.roles, layout),
         )
         one_of_each = replace(self.without_rows, item=np.arange(len(titles), dtype=np.int32))
         joined = with_catalog_ids(one_of_each, catalog)
         self.without_rows = replace(joined, item=joined.item[:0])
-        self.events, self.users, self.items = survey.events, survey.users, joined.items
+        self.events, self.users, self.items = totals.events, totals.users, joined.items
         self.has_baskets = "basket" in source.roles.chosen or request.visit_gap is not None
         self.item_ids = shards.context.broadcast(self.items)
         numbers = shards.context.broadcast((titles["item"], joined.item))
@@ -125,18 +125,16 @@ class Log:
         )
         self.notes += [*mangled_id_notes(self.items), *joined.notes]
         for noun in "user", "item":
-            parts = [each[noun] for each in survey.matches if noun in each]
+            parts = [each[noun] for each in totals.matches if noun in each]
             self.notes += Matches.pooled(parts).notes(noun)
 
         order = dates.settled()
         self._request = request
-        self._times = survey.times[order].drop_nulls().to_list() if survey.times.width else []
+        self._times = totals.times[order].drop_nulls().to_list() if totals.times.width else []
         self._shards = shards.flatMap(
-            partial(_completed, self.item_ids, numbers, survey.types, order, self._times)
+            partial(_renumbered, self.item_ids, numbers, totals.types, order, self._times)
         )
-        self.whole = whole = survey_log(
-            lambda work: self._shards.map(work).collect(), request.events
-        )
+        self.whole = whole = survey(lambda work: self._shards.map(work).collect(), request.events)
         self._merged = kept(self._shards.map(partial(MergedShard, request.events, whole)))
 
     def each(self, work: Callable[[MergedShard], Result]) -> "RDD[Result]":
@@ -160,7 +158,7 @@ class Log:
         if not self._times:
             return None
         in_shards: RDD[Any] = self._merged.map(lambda merged: merged.sold)
-        return np.asarray(pooled(in_shards, np.maximum.reduce))
+        return np.asarray(tree_reduce(in_shards, np.maximum.reduce))
 
     def sample(self, most: int) -> Events:
         """All the events of some people, who have about that many."""
@@ -174,10 +172,12 @@ class Log:
     def _histograms(self) -> SizeHistograms:
         if not self._request.events.guards_sizes:
             return {}
-        return pooled(self._merged.map(lambda merged: merged.own_histograms), pooled_histograms)
+        return tree_reduce(
+            self._merged.map(lambda merged: merged.own_histograms), pooled_histograms
+        )
 
 
-def _completed(
+def _renumbered(
     item_ids: "Broadcast[pl.Series]",
     numbers: "Broadcast[tuple[pl.Series, NDArray[np.int32]]]",
     types: pl.Series,

@@ -21,7 +21,7 @@ from suchlike.measures.vocabulary import scope_of, span_of
 from suchlike.spark.blocks import Block, in_blocks
 from suchlike.spark.distributed_matrix import DistributedMatrix
 from suchlike.spark.ranked import Ranked, best_of
-from suchlike.spark.shuffle import against_all, cores, exchange
+from suchlike.spark.shuffle import cores, exchange, stream_against
 
 
 class _Job(NamedTuple):
@@ -31,23 +31,23 @@ class _Job(NamedTuple):
     span: float
 
 
-def nearest(spread: DistributedMatrix, similarity: MeasureConfig, k: int) -> "RDD[Ranked]":
-    spread = spread.normalized(similarity.normalize).weighted(similarity)
+def nearest(matrix: DistributedMatrix, similarity: MeasureConfig, k: int) -> "RDD[Ranked]":
+    matrix = matrix.normalized(similarity.normalize).weighted(similarity)
     depth = max(k, mutual.DEPTH) if similarity.mutual else k
-    depth = min(depth, spread.shape[0])
+    depth = min(depth, matrix.shape[0])
     span = np.nan
     if "span" in similarity.declaration.formula:  # which takes a pass of its own
-        overall = spread.by_item.overall()
+        overall = matrix.by_item.overall()
         span = span_of(np.append(overall.min, overall.max))
-    blocks = in_blocks(spread, depth)
-    job = _Job(similarity, depth, spread.shape[1], span)
-    ranked = against_all(blocks, blocks, partial(_among_all, job))
+    blocks = in_blocks(matrix, depth)
+    job = _Job(similarity, depth, matrix.shape[1], span)
+    ranked = stream_against(blocks, blocks, partial(_search_block, job))
     if not similarity.mutual:
         return ranked
-    return exchange(ranked, blocks.getNumPartitions(), _tell_ranks).map(partial(_by_mutual_rank, k))
+    return exchange(ranked, blocks.getNumPartitions(), _send_ranks).map(partial(_by_mutual_rank, k))
 
 
-def _among_all(job: _Job, queries: Block, others: Iterator[Block]) -> Ranked:
+def _search_block(job: _Job, queries: Block, others: Iterator[Block]) -> Ranked:
     count, similarity = Sum(), job.similarity
 
     @cache
@@ -90,7 +90,7 @@ def _aligned(first: Block, second: Block) -> tuple[CSR, CSR]:
     return renumbered(first.rows, places[0], 0), renumbered(second.rows, places[1], 1)
 
 
-class _Told(NamedTuple):
+class _RemoteRanks(NamedTuple):
     """The ranks of some of a block's rows on the lists of another block."""
 
     rows: Integers
@@ -98,24 +98,24 @@ class _Told(NamedTuple):
     ranks: CSR
 
 
-def _tell_ranks(own: int, ranked: Ranked) -> Iterator[tuple[int, Ranked | _Told]]:
+def _send_ranks(own: int, ranked: Ranked) -> Iterator[tuple[int, Ranked | _RemoteRanks]]:
     yield own, ranked
     ranks = transpose(mutual.ranks_in(ranked.lists.head(mutual.DEPTH)), cores())
     for (block,), listed in ranked.candidates.with_row_index("at").group_by("block"):
         theirs, listers = ranks.take(listed["at"].cast(pl.Int64).to_numpy()).compacted()
-        yield block, _Told(listed["row"].to_numpy(), ranked.queries[listers], theirs)
+        yield block, _RemoteRanks(listed["row"].to_numpy(), ranked.queries[listers], theirs)
 
 
-def _by_mutual_rank(k: int, received: list[Ranked | _Told]) -> Ranked:
+def _by_mutual_rank(k: int, received: list[Ranked | _RemoteRanks]) -> Ranked:
     (ranked,) = (each for each in received if isinstance(each, Ranked))
     lists, known = ranked.lists, ranked.candidates.select("block", "row").with_row_index("at")
     entries = [np.empty((3, 0), np.int32)]
-    for told in received:
-        if isinstance(told, _Told):
-            at = told.listers.join(known, on=["block", "row"], how="left", maintain_order="left")
-            columns = at["at"].cast(pl.Int32).fill_null(-1).to_numpy()[told.ranks.indices]
-            rows = told.rows.repeat(told.ranks.sizes())
-            found = np.array([told.ranks.values_or_ones(), rows, columns], np.int32)
+    for remote in received:
+        if isinstance(remote, _RemoteRanks):
+            at = remote.listers.join(known, on=["block", "row"], how="left", maintain_order="left")
+            columns = at["at"].cast(pl.Int32).fill_null(-1).to_numpy()[remote.ranks.indices]
+            rows = remote.rows.repeat(remote.ranks.sizes())
+            found = np.array([remote.ranks.values_or_ones(), rows, columns], np.int32)
             entries.append(found[:, columns >= 0])
     ranks, *where = np.hstack(entries)
     returned = CSR.from_scipy(sparse.csr_array((ranks, where), (len(lists), lists.width)))

@@ -18,7 +18,7 @@ from suchlike.engine import top_products
 from suchlike.spark.blocks import Block, in_blocks
 from suchlike.spark.distributed_matrix import DistributedMatrix
 from suchlike.spark.ranked import Ranked, best_of, in_item_order
-from suchlike.spark.shuffle import against_all, block_size, cores, exchange
+from suchlike.spark.shuffle import block_size, cores, exchange, stream_against
 
 
 class _Strip(NamedTuple):
@@ -35,7 +35,7 @@ def recommend(
     count, n = min(math.ceil(items * min(k, items) / block_size()), items), min(n, items)
     strips = exchange(neighbors, count, partial(_cut, count, items)).map(_strip)
     work = partial(_for_block, context.broadcast(popularity), count, n)
-    return against_all(in_blocks(histories, n), strips, work)
+    return stream_against(in_blocks(histories, n), strips, work)
 
 
 def _cut(

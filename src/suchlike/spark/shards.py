@@ -1,4 +1,4 @@
-"""Reads a log where it lies, and deals its events out by person.
+"""Reads a log where it lies, and partitions its events by user.
 
 Repeats, returns, visits and a user's statistics then never cross from one shard to another.
 """
@@ -21,7 +21,7 @@ from suchlike.data.event_log import read_rows
 from suchlike.data.events import Kind
 from suchlike.data.formats.frames import frame_table
 from suchlike.data.layout import Layout
-from suchlike.data.owners import is_placeholder
+from suchlike.data.placeholders import is_placeholder
 from suchlike.data.table import Table
 from suchlike.data.times import ORDERS, DateOrder
 from suchlike.spark.shuffle import exchange, kept, parts_for
@@ -32,7 +32,7 @@ _COST_OF_A_ROW = 3  # in a block's entries: with its ids as text, it is larger
 _ROWS_AT_ONCE = 1_000_000  # so that each shard's share is still worth sending
 
 
-class Findings(NamedTuple):
+class ReadStats(NamedTuple):
     """What reading some of the log has shown."""
 
     counts: Counter[str]
@@ -41,7 +41,7 @@ class Findings(NamedTuple):
     placeholders: Sequence[str] = ()  # that stood for users
 
     @classmethod
-    def pooled(cls, parts: Iterable["Findings"]) -> "Findings":
+    def pooled(cls, parts: Iterable["ReadStats"]) -> "ReadStats":
         counts, dates, notes, placeholders = zip(cls(Counter()), *parts, strict=True)
         total: Counter[str] = Counter()
         for each in counts:
@@ -53,14 +53,14 @@ class Findings(NamedTuple):
 class Shard(NamedTuple):
     events: Events  # with its own numbers for ids, and no times
     times: pl.DataFrame  # under each order of day and month, until the whole log has settled that
-    findings: Findings
+    stats: ReadStats
     matches: dict[str, Matches]  # of removed ids, by noun
 
 
-_Parcel = pl.DataFrame | Findings
+_Message = pl.DataFrame | ReadStats
 
 
-def deal(source: Source, layout: Layout, zeros: list[str], removed: Removed) -> "RDD[Shard]":
+def read_shards(source: Source, layout: Layout, zeros: list[str], removed: Removed) -> "RDD[Shard]":
     """`zeros` are numbers that stand for no user. The rows of `removed` ids are left out."""
     columns, tables = source.roles.chosen, source.tables
     shards = parts_for(_COST_OF_A_ROW * source.rows, source.parts.context)
@@ -68,11 +68,13 @@ def deal(source: Source, layout: Layout, zeros: list[str], removed: Removed) -> 
         lambda number, parts: _read(tables(number, parts), number, columns, layout, zeros)
     )
     groups = [role for role in ("basket", "order", "user") if role in columns]
-    parcels = exchange(read, shards, lambda _, parcel: _dealt(parcel, pl.coalesce(groups), shards))
+    messages = exchange(
+        read, shards, lambda _, message: _partitioned(message, pl.coalesce(groups), shards)
+    )
     if len(groups) > 1:
         by_owner = partial(_by_owner, shards, groups[0], keeps_guests(columns))
-        parcels = exchange(parcels, shards, by_owner)
-    return kept(parcels.map(partial(_shard, kind_of_values(source.roles, layout), removed)))
+        messages = exchange(messages, shards, by_owner)
+    return kept(messages.map(partial(_shard, kind_of_values(source.roles, layout), removed)))
 
 
 def _read(
@@ -81,7 +83,7 @@ def _read(
     columns: dict[str, str],
     layout: Layout,
     zeros: list[str],
-) -> Iterator[_Parcel]:
+) -> Iterator[_Message]:
     reader = EventReader(columns, layout)
     notes: list[str] = []
     placeholders: set[str] = set()
@@ -95,7 +97,7 @@ def _read(
 
     position = partition << 40
     for frame in joined(frames(), _ROWS_AT_ONCE):
-        if has_orders:  # a second dealing would lose the order
+        if has_orders:  # a second shuffle would lose the order
             frame = frame.with_columns(position=pl.int_range(position, position + len(frame)))
         position += len(frame)
         if "order" in columns:
@@ -107,7 +109,7 @@ def _read(
         if not has_orders:
             frame = _without_rows(frame, pl.col("user").is_null(), reader.counts)
         yield frame
-    yield Findings(reader.counts, reader.times.order, notes, [*placeholders])
+    yield ReadStats(reader.counts, reader.times.order, notes, [*placeholders])
 
 
 def _without_rows(frame: pl.DataFrame, is_nobodys: pl.Expr, counts: Counter[str]) -> pl.DataFrame:
@@ -130,49 +132,49 @@ def _as_frame(batch: EventBatch) -> pl.DataFrame:
     return pl.DataFrame(columns)
 
 
-def _dealt(parcel: _Parcel, key: pl.Expr, shards: int) -> Iterator[tuple[int, _Parcel]]:
-    if isinstance(parcel, Findings):
-        yield 0, parcel
+def _partitioned(message: _Message, key: pl.Expr, shards: int) -> Iterator[tuple[int, _Message]]:
+    if isinstance(message, ReadStats):
+        yield 0, message
         return
-    frame = parcel.with_columns(shard=key.hash() % shards)
+    frame = message.with_columns(shard=key.hash() % shards)
     for (shard,), part in frame.partition_by("shard", as_dict=True, include_key=False).items():
         yield shard, part
 
 
 def _by_owner(
-    shards: int, role: str, keeps_guests: bool, _: int, parcels: list[_Parcel]
-) -> Iterator[tuple[int, _Parcel]]:
+    shards: int, role: str, keeps_guests: bool, _: int, messages: list[_Message]
+) -> Iterator[tuple[int, _Message]]:
     """A line with no user gets its order's user, if there is just one, or else stays a guest's."""
-    frame, findings = _unwrapped(parcels)
+    frame, stats = _concatenated(messages)
     if frame is not None:
         user, order, unnamed = pl.col("user"), pl.col(role), frame["user"].null_count()
         sole_user = pl.when(user.min() == user.max()).then(user.min()).over(role)
         frame = frame.with_columns(user.fill_null(pl.when(order.is_not_null()).then(sole_user)))
-        findings.counts.update(owned=unnamed - frame["user"].null_count())
+        stats.counts.update(owned=unnamed - frame["user"].null_count())
         is_nobodys = user.is_null() & (order.is_null() | (not keeps_guests))
-        frame = _without_rows(frame, is_nobodys, findings.counts)
-        findings.counts.update(guests=frame["user"].null_count())
+        frame = _without_rows(frame, is_nobodys, stats.counts)
+        stats.counts.update(guests=frame["user"].null_count())
         # Under an order of its own, or its shard might see just one of the users and join them.
         apart = pl.when(user.is_null()).then(order + "\0").otherwise(order).alias(role)
-        yield from _dealt(frame.with_columns(apart), pl.coalesce(user, order), shards)
-    yield 0, findings
+        yield from _partitioned(frame.with_columns(apart), pl.coalesce(user, order), shards)
+    yield 0, stats
 
 
-def _unwrapped(parcels: list[_Parcel]) -> tuple[pl.DataFrame | None, Findings]:
-    frames = [parcel for parcel in parcels if isinstance(parcel, pl.DataFrame)]
-    findings = Findings.pooled(parcel for parcel in parcels if isinstance(parcel, Findings))
-    return pl.concat(frames) if frames else None, findings
+def _concatenated(messages: list[_Message]) -> tuple[pl.DataFrame | None, ReadStats]:
+    frames = [message for message in messages if isinstance(message, pl.DataFrame)]
+    stats = ReadStats.pooled(message for message in messages if isinstance(message, ReadStats))
+    return pl.concat(frames) if frames else None, stats
 
 
-def _shard(kind: Kind, removed: Removed, parcels: list[_Parcel]) -> Shard:
-    frame, findings = _unwrapped(parcels)
+def _shard(kind: Kind, removed: Removed, messages: list[_Message]) -> Shard:
+    frame, stats = _concatenated(messages)
     matches: dict[str, Matches] = {}
     for noun in "user", "item":
         if frame is not None and noun in frame.columns and removed.get(f"{noun}s"):
             matches[noun] = found = matching(frame[noun].unique().drop_nulls(), noun, removed)
             frame = frame.filter(~pl.col(noun).is_in(found.removed).fill_null(False))
     if frame is None or frame.is_empty():
-        return Shard(no_events(), pl.DataFrame(), findings, matches)
+        return Shard(no_events(), pl.DataFrame(), stats, matches)
     if "position" in frame.columns:
         frame = frame.sort("position")
     roles = {role: role for role in Layout().columns() if role in frame.columns}
@@ -181,4 +183,4 @@ def _shard(kind: Kind, removed: Removed, parcels: list[_Parcel]) -> Shard:
     if ORDERS[0] in frame.columns:
         times = frame.select(ORDERS[0], pl.col(ORDERS[1]) + pl.col(ORDERS[0]))
     events = read_rows([frame_table(frame)], roles, EventReader(roles, Layout()))
-    return Shard(replace(events, kind=kind), times, findings, matches)
+    return Shard(replace(events, kind=kind), times, stats, matches)

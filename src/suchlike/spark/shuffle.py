@@ -65,7 +65,7 @@ def exchange(
     return values.mapPartitionsWithIndex(post).partitionBy(parts, int).mapPartitions(deliver)
 
 
-def against_all(
+def stream_against(
     values: "RDD[Held]", others: "RDD[Sent]", work: Callable[[Held, Iterator[Sent]], Result]
 ) -> "RDD[Result]":
     """Gives each part's one value all the others, one at a time, so that few are ever held."""
@@ -80,7 +80,7 @@ def against_all(
     return values.cartesian(others.coalesce(1)).mapPartitions(stream)
 
 
-def pooled(values: "RDD[Held]", pool: Callable[[list[Held]], Held]) -> Held:
+def tree_reduce(values: "RDD[Held]", pool: Callable[[list[Held]], Held]) -> Held:
     """All the values as one, on the driver. Executors pool them first, a few at a time."""
     while (parts := values.getNumPartitions()) > 2:
         groups = math.ceil(parts / _FAN_IN)

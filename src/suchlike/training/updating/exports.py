@@ -14,7 +14,6 @@ from suchlike.data.event_log import read_tables
 from suchlike.data.events import COLUMNS, GUEST, NUMBERED
 from suchlike.data.formats.baskets import BY_LINE
 from suchlike.data.names import SESSION, plain
-from suchlike.data.owners import with_owners
 from suchlike.data.sources import open_tables
 from suchlike.data.table import counted
 from suchlike.training.updating.spelling import spelt_like
@@ -42,7 +41,7 @@ def merge_events(old: Events, new: Events) -> Events:
         return new
     _check_alike(old, new)
     new = spelt_like(old, new)
-    both = with_owners(_stacked(old, new))
+    both = _stacked(old, new).with_owners()
     names = [name for name in COLUMNS if getattr(both, name) is not None]
     columns = new.reading.get("columns", {})
     if "status" not in columns:  # then it says nothing of what is cancelled

@@ -70,4 +70,4 @@ def _without(inputs: Dataset, users: pl.Series, items: pl.Series) -> Dataset:
         names_one = pl.any_horizontal(pl.col("^.*item$").is_in(items.implode()).fill_null(False))
         columns: dict[str, Any] = labels_frame(labels).filter(~names_one).to_dict()
         labels = Labels(**columns)
-    return Dataset(some_events(events, ~gone), catalog, labels)
+    return Dataset(some_events(events, ~gone) if gone.any() else events, catalog, labels)

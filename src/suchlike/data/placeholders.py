@@ -1,4 +1,4 @@
-"""Settles whose each event is: a placeholder names no user, and an order has one owner."""
+"""Finds the ids that stand for "no user" or "no order"."""
 
 from collections.abc import Collection
 from dataclasses import replace
@@ -79,16 +79,3 @@ def _without(
     kept = ~is_none.to_numpy()
     renumbered = np.append(np.where(kept, kept.cumsum() - 1, GUEST), GUEST).astype(np.int32)
     return ids.filter(kept), renumbered[numbers], ids.filter(is_none).to_list()
-
-
-def with_owners(events: Events) -> Events:
-    """Gives each line without a user the user of its order, if that names just one."""
-    if (order := events.order_of_events()) is None or not events.has_guests():
-        return events
-    named = (events.user != GUEST) & (order != GUEST)
-    lowest = np.full(int(order.max()) + 2, len(events.users), np.int32)  # the last is for no order
-    highest = np.full(len(lowest), GUEST, np.int32)
-    np.minimum.at(lowest, order[named], events.user[named])
-    np.maximum.at(highest, order[named], events.user[named])
-    owner = np.where(lowest == highest, highest, GUEST)
-    return replace(events, user=np.where(events.user == GUEST, owner[order], events.user))
