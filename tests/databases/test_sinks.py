@@ -264,3 +264,18 @@ def test_a_missing_extra_is_named(url, module, extra, monkeypatch):
 def test_another_kind_of_url_is_refused():
     with pytest.raises(InputError, match=r"^Cannot write to mysql://me@127.0.0.1/shop\. Give"):
         sinks.check("mysql://me:hunter2@127.0.0.1/shop")
+
+
+@servers
+@pytest.mark.parametrize("what", ["items", "users", "recommendations"])
+def test_titles_and_reasons_reach_every_server(model, postgres, redis, what):
+    options = {"titles": what != "users", "explain": what != "users"}
+    frame = model.to_frame(what, **options).drop("score")
+    for url in postgres, redis[0]:
+        model.export(url, what, table="lists", **options)
+    names = ", ".join(f'"{name}"' for name in frame.columns)
+    assert set(sql(postgres, f"SELECT {names} FROM lists")) == set(frame.rows())
+    rest = frame.columns[1:]
+    lists = redis[1].hgetall("lists").items()
+    found = {(id, *map(entry.get, rest)) for id, text in lists for entry in json.loads(text)}
+    assert found == set(frame.rows())
