@@ -1,6 +1,7 @@
 """Files or a DataFrame as tables that executors open. The driver sees only the first rows."""
 
 import os
+import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -12,8 +13,6 @@ import pyarrow as pa
 from pyspark import RDD
 from pyspark.errors import AnalysisException
 from pyspark.sql import DataFrame, SparkSession
-from pyspark.sql.pandas.types import to_arrow_type
-from pyspark.sql.types import StructField
 
 from suchlike.core.errors import InputError
 from suchlike.data.columns import event_roles
@@ -118,7 +117,10 @@ def _open_slices(first: Table, layout: Layout, _: int, slices: Iterable[_Slice])
 
 
 def _from_frame(frame: DataFrame, layout: Layout, name: str) -> Source:
-    frame = frame.drop(*(field.name for field in frame.schema if not _has_arrow_type(field)))
+    # Arrow cannot carry every kind of interval, and none plays a role.
+    frame = frame.drop(
+        *(name for name, type in frame.dtypes if re.search(r"\binterval\b(?!:)", type))
+    )
     sample = to_polars(frame.limit(SAMPLE_ROWS).toArrow())
     table = lazy_table(name, sample.lazy())
     platform, roles = platform_of(table, layout), event_roles(recognised(table, layout), layout)
@@ -134,14 +136,6 @@ def _from_frame(frame: DataFrame, layout: Layout, name: str) -> Source:
         name,
         frame.inputFiles(),
     )
-
-
-def _has_arrow_type(field: StructField) -> bool:
-    try:
-        to_arrow_type(field.dataType)
-    except TypeError:
-        return False
-    return True
 
 
 def _as_cells(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
