@@ -1,7 +1,7 @@
 """Declares each kind of column, the encoder that reads it, and the arrays that the encoder stores.
 
-The compiled loops check no bounds, so stored arrays are validated first. That happens whenever a
-model is opened, which is why this module imports only NumPy and names the encoders by their paths.
+The compiled loops check no bounds, so stored arrays are validated first. Encoders are named
+by their paths, so that a model loads only those that it uses.
 """
 
 from collections.abc import Callable, Mapping
@@ -10,7 +10,7 @@ from pkgutil import resolve_name
 from typing import Any, NamedTuple
 
 from suchlike.core.storage import Array
-from suchlike.core.storage.validation import WHOLE_NUMBERS, expect, expect_csr, require
+from suchlike.core.storage.validation import INTEGERS, expect, expect_csr, require
 
 Arrays = Mapping[str, Array]
 Metadata = Mapping[str, Any]
@@ -46,7 +46,7 @@ class EncoderSpec(NamedTuple):
 def _term_counts(metadata: Metadata, arrays: Arrays, size: int) -> None:
     terms = expect(arrays["terms"], "u8")
     expect(arrays["holders"], "i4", terms, (0, size + 1))
-    entries = expect_csr(arrays["indptr"], arrays["indices"], size, terms, WHOLE_NUMBERS)
+    entries = expect_csr(arrays["indptr"], arrays["indices"], size, terms, INTEGERS)
     expect(arrays["counts"], "u1", entries)
 
 

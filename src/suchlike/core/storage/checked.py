@@ -71,24 +71,32 @@ class CheckedArray:
             self._memory = np.frombuffer(file.map, self.dtype, length, self._offset)
         self._array = self._memory.view()
         self._array.flags.writeable = False
-        # What must be true of each block, and of the whole array, before any of it is used.
-        self.block_rule: Rule | None = None
-        self.whole_rule: Rule | None = None
+        self._block_rule: Rule | None = None
+        self._whole_rule: Rule | None = None
 
     def __len__(self) -> int:
         return len(self._array)
 
     def __getitem__(self, part: slice) -> NDArray[Any]:
         if self._unverified:
-            start, stop, _ = (slice(None) if self.whole_rule else part).indices(len(self._array))
+            start, stop, _ = (slice(None) if self._whole_rule else part).indices(len(self._array))
             blocks = range(start // self._per_block, (stop - 1) // self._per_block + 1)
             if wanted := [block for block in blocks if block in self._unverified]:
                 self._keep(wanted)
         return self._array[part]
 
+    def expect(self, rule: Rule, *, of_whole: bool) -> None:
+        """State what must be true of each block, or of the whole array, before it is used."""
+        if len(self._unverified) < -(-len(self) // self._per_block):  # some is in use already
+            self._obey(rule, self[:])
+        elif of_whole:
+            self._whole_rule = rule
+        else:
+            self._block_rule = rule
+
     def verify(self) -> None:
         """Verify every block, keeping as little in memory as possible."""
-        if self.whole_rule:
+        if self._whole_rule:
             self[:]
         for block in list(self._unverified):
             self._read(block)
@@ -97,7 +105,7 @@ class CheckedArray:
         for block in blocks:
             if (entries := self._read(block)) is not None and self._file.map is None:
                 self._memory[block * self._per_block :][: len(entries)] = entries
-        self._enforce(self.whole_rule, self._array)
+        self._enforce(self._whole_rule, self._array)
         for block in blocks:
             self._unverified.pop(block, None)
 
@@ -110,7 +118,7 @@ class CheckedArray:
         if zlib.crc32(content) != checksum or len(content) != count * size:
             raise self._file.damaged(f"{self._name} fails its checksum")
         entries = np.frombuffer(content, self.dtype)
-        self._enforce(self.block_rule, entries)
+        self._enforce(self._block_rule, entries)
         return entries
 
     def _enforce(self, rule: Rule | None, entries: NDArray[Any]) -> None:

@@ -5,12 +5,13 @@ Types and lengths are checked at once, and the entries of an array in a file whe
 
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from suchlike.core.storage.archive import Array
-from suchlike.core.storage.checked import CheckedArray
+from suchlike.core.storage.checked import CheckedArray, Rule
 
-WHOLE_NUMBERS = "i1 i2 i4 i8 u1 u2 u4"
+INTEGERS = "i1 i2 i4 i8 u1 u2 u4"
 
 
 def require(holds: object) -> None:
@@ -23,10 +24,8 @@ def expect(
 ) -> int:
     """Check the type (such as "i4 i8"), length and half-open bounds. Returns the length."""
     require(array.dtype.str[1:] in dtypes.split() and length in (None, len(array)))
-    if bounds and isinstance(array, CheckedArray):
-        array.block_rule = lambda entries: within(entries, *bounds)
-    elif bounds:
-        require(within(array[:], *bounds))
+    if bounds:
+        _expect_entries(array, lambda entries: within(entries, *bounds), of_whole=False)
     return len(array)
 
 
@@ -34,16 +33,20 @@ def expect_csr(indptr: Array, indices: Array, height: int, width: int, dtypes: s
     """Check the structure of a sparse matrix. Returns the number of entries."""
     entries = expect(indices, dtypes, None, (0, width))
     expect(indptr, "i8", height + 1)
-    if isinstance(indptr, CheckedArray):
-        indptr.whole_rule = lambda offsets: are_offsets(offsets, entries)
-    else:
-        require(are_offsets(indptr, entries))
+    _expect_entries(indptr, lambda offsets: _are_offsets(offsets, entries), of_whole=True)
     return entries
 
 
-def are_offsets(offsets: NDArray[Any], total: int) -> bool:
-    """Whether these run from 0 to `total` and never fall."""
-    return (offsets[0], offsets[-1]) == (0, total) and bool((offsets[:-1] <= offsets[1:]).all())
+def expect_texts(starts: Array, text: Array, count: int | None) -> int:
+    """Check packed texts. Returns their number."""
+
+    def are_texts(at: NDArray[Any]) -> bool:
+        return _are_offsets(at, len(text)) and _are_utf8(text[:], at)
+
+    expect(text, "u1")
+    expect(starts, "i8", None if count is None else count + 1)
+    _expect_entries(starts, are_texts, of_whole=True)
+    return len(starts) - 1
 
 
 def within(numbers: NDArray[Any], low: int, end: int) -> bool:
@@ -54,3 +57,25 @@ def within(numbers: NDArray[Any], low: int, end: int) -> bool:
 def have_type(dtype: type, shape: tuple[int, ...], *arrays: NDArray[Any]) -> bool:
     """Whether every array has this dtype and this shape."""
     return all(array.dtype == dtype and array.shape == shape for array in arrays)
+
+
+def _expect_entries(array: Array, rule: Rule, *, of_whole: bool) -> None:
+    if isinstance(array, CheckedArray):
+        array.expect(rule, of_whole=of_whole)
+    else:
+        require(rule(array))
+
+
+def _are_offsets(offsets: NDArray[Any], total: int) -> bool:
+    """Whether these run from 0 to `total` and never fall."""
+    return (offsets[0], offsets[-1]) == (0, total) and bool((offsets[:-1] <= offsets[1:]).all())
+
+
+def _are_utf8(text: NDArray[np.uint8], starts: NDArray[np.int64]) -> bool:
+    if text.max(initial=0) < 0x80:
+        return True
+    try:
+        str(text.data, "utf-8")
+    except UnicodeError:
+        return False
+    return not (text[starts[starts < len(text)]] >> 6 == 2).any()  # no character is split
