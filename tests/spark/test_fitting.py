@@ -82,8 +82,8 @@ def test_each_normalisation(log, how):
 def test_each_way_to_count_events_and_the_model(log, options):
     options = {"measure": "cosine", "k": 6, "value": "rating"} | options
     fitted, _ = check(log, EVERYTHING, exactly="half_life" not in options, **options)
-    found = fitted.model().file
-    expected = suchlike.fit(log, shelves_only=True, **options).file
+    found = fitted.model().file.archive
+    expected = suchlike.fit(log, shelves_only=True, **options).file.archive
     assert found.facts == expected.facts
     assert found.arrays.keys() == expected.arrays.keys()
     for name in expected.arrays:
@@ -207,12 +207,13 @@ def test_people_and_what_counts_are_as_on_one_machine(tmp_path, order, none):
 
 def test_a_removal_survives_a_fit_on_spark(log, tmp_path):
     options = {"measure": "cosine", "value": "none", "basket": "order", "k": 6}
+    options["catalog"] = pl.DataFrame({"item": ["7", "8"], "title": ["Gone", "Here"]})
     suchlike.fit(log, **options).save(path := tmp_path / "m")
-    expected = suchlike.update(path, remove_users=[3, 99], remove_items=7).to_frame()
+    expected = suchlike.update(path, remove_users=[3, 99], remove_items=7).to_frame(n=6)
     with pytest.raises(suchlike.InputError, match="replaces="):
         spark.fit(log, **options).model().save(path)
     spark.fit(log, replaces=path, **options).model().save(path)
-    assert suchlike.load(path).to_frame().equals(expected)
+    assert suchlike.load(path).to_frame(n=6).equals(expected)
 
 
 def test_dates_in_both_orders_are_refused(write_log, session):
