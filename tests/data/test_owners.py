@@ -71,7 +71,8 @@ def test_where(write_log, where, items):
 def test_where_in_the_command_and_in_later_exports(write_log, command):
     header = "user,item,qty,shop"
     log = write_log(["u,A,1,web", "u,B,oops,test"], header)
-    assert "Skipped 1 row by --where" in command("fit", log, "--where", "shop!=test", "-o", "m").err
+    named = "--measure", "cosine", "-o", "m"
+    assert "Skipped 1 row by --where" in command("fit", log, "--where", "shop!=test", *named).err
     assert command("update", "m", write_log(["v,C,1,test"], header)).status == 0
     assert suchlike.load("m").info()["items"] == 1
     assert "Did you mean 'shop'" in command("fit", log, "--where", "shp=web", "-o", "m").err

@@ -10,8 +10,9 @@ import polars as pl
 from numpy.typing import NDArray
 
 from suchlike.core.csr import CSR
-from suchlike.data import Catalog, Events, Labels
-from suchlike.data.events import GUEST, NUMBERED
+from suchlike.data.catalog import Catalog
+from suchlike.data.events import GUEST, NUMBERED, Events
+from suchlike.data.labels import Labels
 
 UNKNOWN = -1
 

@@ -75,7 +75,7 @@ def fit(
     removed = removed_from(replaces) if replaces else {}
     with step("Reading events"):
         source = open_source(events, layout, spark)
-        log = Log(source, layout, request, removed)
+        log = Log(source, layout, request, removed, listing)
     progress.note("\n".join([*log.notes, *log.notes_on_counting()]))
     inputs, rules = without_removed(Dataset(log.without_rows, listing), removed, settings.rules)
     settings = replace(settings, rules=rules, shelves_only=True)

@@ -92,7 +92,7 @@ class Log:
         layout: Layout,
         request: FitOptions,
         removed: Removed,
-        catalog: Catalog | None = None,
+        catalog: Catalog | None,
     ) -> None:
         shards = read_shards(source, layout, [], removed)
         totals = tree_reduce(shards.map(ShardStats.of), ShardStats.pooled)

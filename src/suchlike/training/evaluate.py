@@ -16,6 +16,7 @@ from suchlike.core.options import declared
 from suchlike.core.storage import is_archive
 from suchlike.data import Events, Source, read_events, read_labels
 from suchlike.data.dataset import Dataset
+from suchlike.data.joining import with_catalog_ids
 from suchlike.evaluation.significance import Estimate, estimate
 from suchlike.model import Model, load
 from suchlike.model.options import FitKeywords, FitOptions, MeasureKeywords, SignalKeywords
@@ -105,7 +106,7 @@ def evaluate(
         assert labels is not None
         scored = against_labels(model, read_labels(labels, **of_labels), n, threads)
         return _summed([scored], "the labels", "item", n)
-    events = read_events(test, **of_events)
+    events = with_catalog_ids(read_events(test, **of_events), model.catalog())
     progress.note("\n".join(events.notes))
     return _summed(
         [against_events(model, events, n, threads, given=True)], "the test events", "user", n

@@ -23,7 +23,7 @@ from suchlike.recommenders.column_measure import column_measure
 from suchlike.training import learning, summary
 from suchlike.training.assemble import LogSize, assemble
 from suchlike.training.keywords import queried, read_options
-from suchlike.training.reading import read_dataset
+from suchlike.training.reading import check_pairs, read_dataset
 from suchlike.training.report import check_report_destination, write_report
 from suchlike.training.tuning.choice import TuningResult, TuningTasks, tune
 from suchlike.training.updating.digests import Removed, union
@@ -58,6 +58,7 @@ def fit(
     events, catalog, labels = queried(options, events, catalog=catalog, labels=labels)
     checked, catalog, labels = read_options(options, catalog, labels)
     dataset = read_dataset(events, catalog, labels, checked.layout)
+    check_pairs(dataset, checked.names_measure)
     dataset, rules = without_removed(
         dataset, removed_from(replaces) if replaces else {}, checked.rules
     )

@@ -16,6 +16,7 @@ from suchlike.data.joining import with_catalog_ids
 from suchlike.data.table import counted, listed
 
 _FIRST_ROWS = 100_000
+_WORKED_EXAMPLE = 20  # a log of fewer events may be meant to give empty lists
 
 
 def read_dataset(
@@ -50,16 +51,19 @@ def read_dataset(
     return inputs
 
 
-def check_pairs(dataset: Dataset, needs_two_people: bool) -> None:
+def check_pairs(dataset: Dataset, names_measure: bool) -> None:
     """Refuses a log that, with no catalogue or labels, could give no list at all."""
     events = dataset.events
-    if dataset.catalog is not None or dataset.labels is not None:
+    is_example = len(events) < _WORKED_EXAMPLE
+    if dataset.catalog is not None or dataset.labels is not None or (is_example and names_measure):
         return
     # Most logs show a pair in their first rows.
     parts = [events.take(np.arange(min(len(events), _FIRST_ROWS))), events]
     if not any(_has_two(part.people(), part.item) for part in parts):
         fault = "No user or basket has two different items"
-    elif needs_two_people and not any(_has_two(part.item, part.people()) for part in parts):
+    elif not (is_example or names_measure) and not any(
+        _has_two(part.item, part.people()) for part in parts
+    ):
         fault = "No item has two different users or baskets"
     else:
         return

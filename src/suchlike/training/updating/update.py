@@ -16,6 +16,7 @@ from suchlike.core.storage.ids import SomeIds
 from suchlike.data import Source, read_catalog, read_labels
 from suchlike.data.dataset import Dataset
 from suchlike.data.event_log import with_settled_users
+from suchlike.data.joining import with_catalog_ids
 from suchlike.model import Model, load
 from suchlike.model.format import ModelFile
 from suchlike.model.options import FitKeywords, FitOptions, UpdateKeywords, check_names
@@ -117,15 +118,6 @@ def _with_new(
     layout: dict[str, Any],
 ) -> Dataset:
     of_events, of_catalog, of_labels = split_layout(layout)
-    for export in exports:
-        try:
-            new = read_export(export, inputs.events, **of_events)
-        except NoEvents as quiet_day:
-            progress.note(str(quiet_day))
-            continue
-        merged = merge_events(inputs.events, new)
-        progress.note("\n".join(merged.notes))
-        inputs = replace(inputs, events=merged)
     if catalog is not None:
         listing = read_catalog(catalog, **of_catalog)
         both = merging.merge_catalogs(inputs.catalog, listing, catalog)
@@ -134,7 +126,16 @@ def _with_new(
                 [*listing.notes, f"{len(both) - len(inputs.catalog or ()):,} of them are new."]
             )
         )
-        inputs = replace(inputs, catalog=both)
+        inputs = replace(inputs, events=with_catalog_ids(inputs.events, both), catalog=both)
+    for export in exports:
+        try:
+            new = read_export(export, inputs.events, **of_events)
+        except NoEvents as quiet_day:
+            progress.note(str(quiet_day))
+            continue
+        merged = merge_events(inputs.events, with_catalog_ids(new, inputs.catalog))
+        progress.note("\n".join(merged.notes))
+        inputs = replace(inputs, events=merged)
     if labels is not None:
         judged = read_labels(labels, **of_labels)
         unknown = labels_join(judged.item, judged.similar_item, inputs.items["item"])
