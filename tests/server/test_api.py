@@ -230,7 +230,7 @@ def test_the_host_header_is_checked(server, host, status):
 
 def test_the_document_describes_routes_that_answer(server):
     document = server.anyone.get("/openapi.json").json()
-    examples = {"item": "0001", "user": "u7", "signal": "events"}
+    examples = {"item": "0001", "user": "u7", "signal": "events", "column": "category"}
     assert {"/v1/similar", "/v1/batch", "/health", "/ready", "/metrics"} <= set(document["paths"])
     for path, methods in document["paths"].items():
         if operation := methods.get("get"):

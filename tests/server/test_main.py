@@ -140,7 +140,8 @@ def test_beyond_loopback_all_data_needs_the_token(small, tmp_path, monkeypatch):
         lambda _, target_loader, wrap_loader: asyncio.run(ask(target_loader())),
     )
     main.serve(small, host="0.0.0.0", token="given")
-    open_to_all = {"/", "/page.css", "/page.js", "/marks.js", "/health", "/ready", "/openapi.json"}
+    open_to_all = {"/", "/health", "/ready", "/openapi.json"}
+    open_to_all |= {path for path in ROUTES if path.startswith("/page/")}
     assert statuses == {path: 200 if path in open_to_all else 401 for path in ROUTES}
 
 

@@ -45,7 +45,7 @@ def serve(
 
 
 def server() -> Callable[..., None]:
-    require_extra("serve", "Serving", "granian", "msgspec", "prometheus_client")
+    require_extra("serve", "Serving", "granian", "msgspec", "prometheus_client", "rapidfuzz")
     from suchlike.server.main import serve
 
     return serve

@@ -19,7 +19,8 @@ from suchlike.core.nonblocking import WouldBlock, try_nonblocking
 from suchlike.server import metrics, parsing
 from suchlike.server.handlers import RefusedError, call_handler, is_about_users, may_be_stored
 from suchlike.server.parsing import Receive
-from suchlike.server.routes import JSON, ROUTES, Route
+from suchlike.server.route import JSON, Route
+from suchlike.server.routes import ROUTES
 from suchlike.server.schemas import Batch, Query
 from suchlike.server.served import Reloader
 from suchlike.server.settings import Settings
@@ -35,8 +36,8 @@ _FOR_BROWSERS = [
     (
         b"content-security-policy",
         b"default-src 'none'; script-src 'self'; style-src 'self' 'unsafe-inline'; "
-        b"img-src blob: data:; connect-src 'self'; base-uri 'none'; form-action 'none'; "
-        b"frame-ancestors 'none'",
+        b"img-src blob: data:; connect-src 'self'; frame-src 'self'; base-uri 'none'; "
+        b"form-action 'none'; frame-ancestors 'self'",
     ),
     (b"cross-origin-resource-policy", b"same-origin"),
     (b"referrer-policy", b"no-referrer"),
@@ -64,6 +65,9 @@ class App:
         try:
             route, answer = await self._answer(scope, receive, headers)
             body, media_type = _encode(answer) if route.gives else answer, route.media_type
+            if route.max_age:
+                headers.append((b"cache-control", b"private, max-age=%d" % route.max_age))
+                headers.append((b"vary", b"authorization"))
         except RefusedError as refusal:
             status, body = refusal.status, _encode(refusal.fault)
             headers += _REFUSAL_HEADERS.get(status, ())
@@ -90,9 +94,9 @@ class App:
         token = _bearer_token(headers.get(b"authorization", b""))
         sees_users = compare_digest(token, self._token)
         sees_all_columns = sees_users or compare_digest(token, self._page_token)
-        if sees_all_columns:
+        if sees_all_columns and not route.max_age:
             reply.append((b"cache-control", b"no-store"))  # or a proxy might show it to others
-        elif settings.is_exposed and not route.is_open:
+        if settings.is_exposed and not (sees_all_columns or route.is_open):
             raise RefusedError(401, _NEEDS_TOKEN)
 
         if scope["method"] == "POST":

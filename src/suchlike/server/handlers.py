@@ -7,7 +7,7 @@ from suchlike.core.errors import InputError, UnknownId
 from suchlike.core.nonblocking import may_block
 from suchlike.model import Match, Matches
 from suchlike.model.shelves import Shelf
-from suchlike.server.schemas import MAX_BATCH_RESULTS, Batch, BySignal, Query, Search, SomeItems
+from suchlike.server.schemas import MAX_BATCH_RESULTS, Batch, Query
 from suchlike.server.served import View
 
 Json = dict[str, Any]
@@ -35,7 +35,7 @@ def shelf(view: View, query: Any) -> Json:
     if kind.lists == "item":
         given |= query.rules() | view.rules
     matches: Matches = getattr(view.model, kind.name)(n=query.n, **given)
-    answer = asked | {"results": _results(matches)}
+    answer = asked | {"results": as_results(matches)}
     return answer | {"unknown": matches.unknown} if matches.unknown else answer
 
 
@@ -44,20 +44,6 @@ def _without_images(view: View, record: Json) -> Json:
     signals = view.model.file.signals.values()
     images = {name for each in signals if each.kind == "image" for name in each.columns}
     return {name: cell for name, cell in record.items() if name not in images}
-
-
-def by_signal(view: View, query: BySignal) -> Json:
-    plan = view.model.compile_rules(query.rules() | view.rules)
-    matches = view.browsing.shelf(query.item, query.signal, query.n, plan)
-    return {"item": _text(query.item), "results": _results(matches)}
-
-
-def search(view: View, query: Search) -> Json:
-    return {"results": view.browsing.cards(view.served.search.find(query.q, query.n))}
-
-
-def items(view: View, query: SomeItems) -> Json:
-    return {"results": view.browsing.cards(view.model.file.items.numbers(query.item))}
 
 
 def batch(view: View, given: Batch) -> Json:
@@ -120,7 +106,7 @@ def check_server_rules(view: View) -> None:
         ) from error
 
 
-def _results(matches: list[Match]) -> list[Json]:
+def as_results(matches: list[Match]) -> list[Json]:
     if matches and matches[0].extras():
         return [{"id": match.id, "score": match.score} | match.extras() for match in matches]
     return [{"id": id, "score": score} for id, score in matches]

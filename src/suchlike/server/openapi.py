@@ -9,7 +9,7 @@ import msgspec
 from suchlike.server import schemas
 
 if TYPE_CHECKING:
-    from suchlike.server.routes import Route
+    from suchlike.server.route import Route
 
 _FAULTS = {
     400: "A parameter is unknown, missing or bad, or this model cannot answer such a query.",

@@ -113,25 +113,6 @@ class Batch(Query):
     queries: Annotated[list[_AnyShelf], Meta(max_length=MAX_QUERIES)]
 
 
-class BySignal(RuleParams, kw_only=True):
-    item: Id
-    signal: Annotated[Text, _about("One of those that /v1/info lists.")]
-    n: Count = 10
-
-
-class Search(Query):
-    q: Annotated[str, Meta(max_length=200), _about("Words of a title, or an id.")] = ""
-    n: Count = 10
-
-
-class OneItem(Query):
-    item: Id
-
-
-class SomeItems(Query):
-    item: Annotated[list[Id], Meta(max_length=MAX_RESULTS)]
-
-
 class Result(TypedDict):
     id: str
     score: float
@@ -153,17 +134,6 @@ class Fault(TypedDict):
 
 class Answers(TypedDict):
     answers: list[dict[str, Any]]
-
-
-class Card(TypedDict):
-    id: str
-    title: str | None
-    has_image: bool
-    fields: dict[str, list[str]]
-
-
-class Cards(TypedDict):
-    results: list[Card]
 
 
 class Readiness(TypedDict):

@@ -14,8 +14,7 @@ from suchlike.server.public import PublicColumns
 from suchlike.server.settings import POLL_SECONDS, Settings
 
 if TYPE_CHECKING:
-    from suchlike.server.browsing import Browsing
-    from suchlike.server.search import TitleSearch
+    from suchlike.server.workbench.browsing import Browsing
 
 _log = logging.getLogger("suchlike")
 
@@ -39,18 +38,12 @@ class Served:
         if self.has_users:
             file.users.find("")
 
-    @cached_property
-    def search(self) -> "TitleSearch":
-        from suchlike.server.search import TitleSearch
-
-        return TitleSearch(self.model)
-
     def warm(self) -> None:
         """Ask one question of each kind, so that the code and data behind it are loaded."""
         model, file = self.model, self.model.file
         item = file.items.texts[0]
         try:
-            self.public.browsing.cards(self.search.find("", 1))
+            self.public.browsing.cards(self.public.browsing.search.find("", 1).numbers)
             model.compile_rules(self.settings.rules)
             if not file.shelves_only:
                 model.similar(item, file.k + 1)
@@ -72,7 +65,7 @@ class View:
 
     @cached_property
     def browsing(self) -> "Browsing":
-        from suchlike.server.browsing import Browsing
+        from suchlike.server.workbench.browsing import Browsing
 
         return Browsing(self.model, self._columns)
 

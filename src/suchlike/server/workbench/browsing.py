@@ -1,8 +1,10 @@
-"""What the page needs beside shelves: cards, one signal's shelf and the report."""
+"""What one kind of caller may see of the model on the page."""
 
-from collections.abc import Container
+from collections.abc import Container, Mapping
 from functools import cached_property, partial
+from heapq import nsmallest
 from typing import Any
+from zlib import crc32
 
 import numpy as np
 import polars as pl
@@ -16,14 +18,20 @@ from suchlike.model import Match, Model
 from suchlike.model.apply_rules import Cost, Step, rank
 from suchlike.model.format import BLEND
 from suchlike.model.rules.compiled import CompiledRules
+from suchlike.model.shelves import SHELVES, Shelf
 from suchlike.recommenders.features.names import EVENTS, FACTORS, LABELS
 from suchlike.recommenders.query import Query
-from suchlike.server import pictures
-from suchlike.server.schemas import Card
+from suchlike.server.workbench import pictures
+from suchlike.server.workbench.filters import Filters
+from suchlike.server.workbench.health import Health, examine
+from suchlike.server.workbench.schemas import Card
+from suchlike.server.workbench.search import TitleSearch
 
 _MAX_CHARACTERS = 400  # of one value on a card
 _MAX_VALUES = 8
 _DEPTH = 200  # of a signal's candidates, before the rules thin them
+_SAMPLE = 32
+_YEARS = 1800, 2100
 
 
 class Browsing:
@@ -32,6 +40,7 @@ class Browsing:
     def __init__(self, model: Model, columns: Container[str] | None) -> None:
         self._model, self._file, self._columns = model, model.file, columns
         self._folder: str | None = model.file.metadata.options.get("image_folder")
+        self._health: dict[CompiledRules, Health] = {}
 
     def cards(self, numbers: list[int]) -> list[Card]:
         file, folder = self._file, self._folder
@@ -64,8 +73,36 @@ class Browsing:
     def info(self) -> dict[str, Any]:
         info = self._model.info()
         del info["rules"]  # they name the server's files
-        has_token = self._columns is None
-        return info | {"signals": self._signals, "columns": self._kinds, "has_token": has_token}
+        return info | {
+            "available": [_described(shelf) for shelf in SHELVES.values() if self._has(shelf)],
+            "signals": self._signals,
+            "columns": self._kinds,
+            "has_images": bool(self._folder) and Kind.IMAGE in self._kinds.values(),
+            "has_token": self._columns is None,
+            "fingerprint": self._fingerprint,
+        }
+
+    def health(self, rules: Mapping[str, Any]) -> Health:
+        compiled = self._model.compile_rules(rules)  # the same object until a file of rules changes
+        if (health := self._health.get(compiled)) is None:
+            self._health = {compiled: (health := examine(self._model, rules))}
+        return health
+
+    @cached_property
+    def filters(self) -> Filters:
+        facets = self._file.facets
+        return Filters(facets if self._columns is None else facets.restricted_to(self._columns))
+
+    @cached_property
+    def search(self) -> TitleSearch:
+        file = self._file
+        details = [
+            values.as_text(self._table[name])
+            for name, kind in self._kinds.items()
+            if kind == Kind.CATEGORY or (kind == Kind.NUMBER and _are_years(self._table[name]))
+        ]
+        titles = None if file.titles is None else file.titles.to_series()
+        return TitleSearch(file.items, titles, file.popularity, details)
 
     def shelf(self, item: Id, signal: str, n: int, rules: CompiledRules) -> list[Match]:
         if signal not in self._signals:
@@ -108,6 +145,22 @@ class Browsing:
         given += [name for name, s in file.signals.items() if self._may_show(*s.columns)]
         return list(dict.fromkeys(given))
 
+    def _has(self, shelf: Shelf) -> bool:
+        file = self._file
+        if shelf.section:
+            return file.has_section(shelf.name)
+        # Without users, a shelf that also takes items still serves a visit.
+        needs_users = shelf.is_private and "items" not in shelf.inputs
+        return not needs_users or (file.has_histories and file.counts.users > 0)
+
+    @cached_property
+    def _fingerprint(self) -> list[tuple[int, int]]:
+        """Hashes of some items' ids and titles. Most stay the same when a shop's model changes."""
+        ids, titles = self._file.items.texts, self._file.titles
+        hashes = map(crc32, ids.to_series().cast(pl.Binary).to_list())
+        sample = nsmallest(_SAMPLE, zip(hashes, range(len(ids)), strict=True))
+        return [(id, crc32(titles[at].encode()) if titles else 0) for id, at in sample]
+
     def _may_show(self, *names: str) -> bool:
         return self._columns is None or all(name in self._columns for name in names)
 
@@ -130,6 +183,18 @@ class Browsing:
     def _image_names(self, item: int) -> list[str]:
         columns = [name for name, kind in self._kinds.items() if kind == Kind.IMAGE]
         return [name for column in columns for name in pictures.names(self._table[column], item)]
+
+
+def _described(shelf: Shelf) -> dict[str, Any]:
+    names = "name", "help", "heading", "why_empty", "per", "lists", "explains", "what"
+    return {name: getattr(shelf, name) for name in names} | {
+        "route": shelf.command,
+        "inputs": [*shelf.inputs],
+    }
+
+
+def _are_years(cells: pl.Series) -> bool:
+    return values.share(cells.cast(pl.Float64, strict=False).drop_nulls().is_between(*_YEARS)) > 0.9
 
 
 def _shortened(text: str) -> str:

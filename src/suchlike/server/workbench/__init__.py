@@ -1,0 +1,1 @@
+"""What the page needs beside shelves: search, cards, filters, a health check and the report."""
