@@ -89,7 +89,7 @@ def test_products_of_vectors(draw):
 def test_item_vectors_match_a_full_decomposition(users, items, groups):
     together = np.arange(users)[:, None] % groups == np.arange(items) % groups
     X = np.random.default_rng(0).random((users, items)) < np.where(together, 0.5, 0.01)
-    vectors = item_vectors(CSR.from_scipy(csr_array(X)), 0, 1)[:, :groups]
+    vectors = item_vectors(CSR.from_scipy(csr_array(X)), 64, 0, 1)[:, :groups]
     degrees = np.outer(X.sum(axis=1), X.sum(axis=0)).clip(min=1)
     _, values, right = np.linalg.svd(X / np.sqrt(degrees))
     expected = right[:groups].T * values[:groups]

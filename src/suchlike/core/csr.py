@@ -133,14 +133,14 @@ class CSR:
     def take(self, rows: Integers) -> Self:
         """The given rows, in the given order."""
         starts = self.indptr.take(rows)
-        return self._runs(starts, self.indptr[1:].take(rows) - starts)
+        return self.runs(starts, self.indptr[1:].take(rows) - starts)
 
     def head(self, n: int) -> Self:
         """The first n entries of each row."""
         sizes = self.sizes()
         if n >= int(sizes.max(initial=0)):
             return self
-        return self._runs(self.indptr[:-1], np.minimum(sizes, n))
+        return self.runs(self.indptr[:-1], np.minimum(sizes, n))
 
     def where(self, keep: NDArray[np.bool_], sizes: Integers | None = None) -> Self:
         """The entries for which `keep` is true. Knowing the new `sizes` halves the memory."""
@@ -179,7 +179,8 @@ class CSR:
         flipped = self.from_scipy(self.to_scipy().T.tocsr())
         return flipped.with_values(None) if self.values is None else flipped
 
-    def _runs(self, starts: Integers, sizes: Integers) -> Self:
+    def runs(self, starts: Integers, sizes: Integers) -> Self:
+        """A row for each run of entries, which may overlap."""
         indptr = running_total(sizes)
         entries = (starts - indptr[:-1]).repeat(sizes)
         entries += np.arange(len(entries))

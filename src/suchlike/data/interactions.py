@@ -215,19 +215,25 @@ class Interactions(Matrices):
         oldest = events.by_user(self._threads, (_ONE - ranks).astype(np.int32).view(np.float32))
         return np.asarray(moments[_ONE - look_up(oldest, self.users.rows, 0).view(np.int32)])
 
-    def last_sold(self) -> NDArray[np.int64] | None:
-        """When each item last had an event of the heaviest type that was no return."""
-        events = self._events
-        if events.time is None:
-            return None
-        time = events.time if self._keep is None else np.where(self._keep, events.time, NEVER)
+    def sales(self) -> tuple[Integers, NDArray[np.int64] | None]:
+        """The item and time of each event of the heaviest type that was no return."""
+        events, tests = self._events, [] if self._keep is None else [self._keep]
         if events.kind == "quantity" and events.value is not None:
-            time = np.where(events.value > 0, time, NEVER)
+            tests.append(events.value > 0)
         if weights := self._options.weights:
             weight = weighting.weight_of_types(events, weights)
-            time = np.where((weight == weight.max())[events.type], time, NEVER)
-        last = np.full(len(events.items), NEVER)
-        np.maximum.at(last, events.item, time)
+            tests.append((weight == weight.max())[events.type])
+        if events.time is None or not tests:
+            return events.item, events.time
+        is_sale = np.logical_and.reduce(tests)
+        return events.item[is_sale], events.time[is_sale]
+
+    def last_sold(self) -> NDArray[np.int64] | None:
+        items, times = self.sales()
+        if times is None:
+            return None
+        last = np.full(len(self._events.items), NEVER)
+        np.maximum.at(last, items, times)
         return last
 
 

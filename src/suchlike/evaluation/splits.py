@@ -5,7 +5,6 @@ whose user is -1 is a guest's. Only a split by time holds those out.
 """
 
 from collections.abc import Iterator
-from enum import StrEnum
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,14 +17,6 @@ Mask = NDArray[np.bool_]
 _PARTS = 10
 _MIN_RETURNING = 300  # users, to test on the latest events
 _PEOPLE_HELD_OUT = 0.4
-
-
-class Scheme(StrEnum):
-    """What `tenths` hides."""
-
-    PERIODS = "the latest events"
-    LATEST = "each user's latest items"
-    RANDOM = "random items of each user"
 
 
 def by_time(time: Integers, share: float) -> Mask:
@@ -61,41 +52,20 @@ def folds(user: Integers, item: Integers, count: int, seed: int) -> Integers:
     return np.where(user >= 0, (place + (jitter * count).astype(np.int64)) % count, -1)
 
 
-def scheme_for(histories: CSR, times: Integers | None) -> Scheme:
-    """The future is what counts, wherever enough people come back to test it on."""
-    if times is None or not len(times) or times.min() == times.max():
-        return Scheme.RANDOM
-    returning = rows_in_both(histories, *next(tenths(histories, times, Scheme.PERIODS, 0)))
-    return Scheme.PERIODS if len(returning) >= _MIN_RETURNING else Scheme.LATEST
-
-
-def tenths(
-    histories: CSR, times: Integers | None, scheme: Scheme, seed: int
-) -> Iterator[tuple[Mask, Mask]]:
-    """The entries that are known and hidden, for five tenths in turn; by time, latest first."""
-    users, rng = histories.row_of_entries(), np.random.default_rng(seed)
-    if times is None or scheme is Scheme.RANDOM:
-        parts = folds(users, histories.indices, _PARTS, seed)
-    elif scheme is Scheme.PERIODS:
-        parts = (share_later(times) * _PARTS).astype(np.int64)
-    else:
-        later = np.empty(len(users), np.int64)
-        later[np.lexsort((rng.random(len(users)), -times, users))] = histories.position_of_entries()
-        offset = rng.random(len(histories))[users]
-        parts = ((later + offset) * _PARTS / histories.sizes()[users]).astype(np.int64)
-    for part in range(_PARTS // 2):
-        yield parts != part if scheme is Scheme.RANDOM else parts > part, parts == part
-
-
 def share_later(times: Integers) -> NDArray[np.float64]:
     """For each event, the share of all events that came after it."""
     _, moment, counts = np.unique(times, return_inverse=True, return_counts=True)
     return np.asarray((len(times) - counts.cumsum())[moment] / len(times))
 
 
-def rows_in_both(matrix: CSR, first: Mask, second: Mask) -> Integers:
-    """The rows with entries on both sides of a split."""
-    return np.flatnonzero(matrix.where(first).sizes() * matrix.where(second).sizes())
+def last_steps(events: CSR, steps_back: Integers, share: float) -> Mask:
+    """That share of each row's steps, the last: one at least, and never all.
+
+    The events lie oldest first, and `steps_back` says how many steps follow each.
+    """
+    sizes = events.sizes()
+    earlier = steps_back[events.indptr[:-1][sizes > 0]].repeat(sizes[sizes > 0])
+    return np.asarray((steps_back < np.maximum(1, np.floor(share * (earlier + 1)))) & (earlier > 0))
 
 
 def some_of(numbers: Integers, count: int, seed: int | list[int]) -> Integers:

@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 COLUMNS, BLEND, USER_RANKER = "columns", "blend", "user_ranker"  # sections
+NEXT_ITEMS, TRENDS, DEAD_STOCK = "next_items", "trends", "dead_stock"
 PURPOSES = "shelves", "recommendations", "baskets", "similar_users"  # each has a measure
 _COUNTS = (
     *("events", "users", "items", "items_with_events", "items_with_shelves"),

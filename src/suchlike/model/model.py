@@ -1,6 +1,7 @@
 """The model. Ids become numbers on the way in, and ids again on the way out."""
 
 from collections.abc import Callable, Container, Mapping, Sequence
+from dataclasses import replace
 from itertools import repeat
 from os import PathLike
 from pathlib import Path
@@ -67,6 +68,7 @@ class Model(Shelves):
         about: Id | Record | None = None,
         user: Id | None = None,
         items: SomeIds = (),
+        rising: bool = False,
     ) -> Matches:
         file, n = self.file, whole_number(n, name="n")
         is_plain = not (rules or explain or self._compiler.has_rules)
@@ -84,6 +86,7 @@ class Model(Shelves):
             query = Query.of_items(np.array([ids.number(as_text(about))]), len(ids.texts))
         else:
             query, unknown = self._personal_query(kind, user, items, compiled.bought_again)
+            query = replace(query, rising=True) if rising else query
         steps = self.recommenders.steps(shelf, query, n)
         (ranked,) = rank(steps, query, n, compiled)
         matches = _matches(self.ids_of(kind.lists), ranked.items, ranked.scores)
@@ -114,7 +117,7 @@ class Model(Shelves):
 
     def _rules_for(self, shelf: Shelf, rules: Mapping[str, Any]) -> CompiledRules:
         if shelf.lists == "item":
-            return self.compile_rules(rules)
+            return self.compile_rules({**rules, "bought_again": True} if shelf.repeats else rules)
         for name in rules.keys() - {"exclude"}:
             raise InputError(f"{name} is a rule for items, and these lists hold users.")
         excluded = self.file.users.numbers(rules.get("exclude") or ())

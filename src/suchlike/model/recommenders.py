@@ -6,26 +6,41 @@ from functools import cached_property, partial
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from suchlike import progress
 from suchlike.core import forks
 from suchlike.core.compiled.pool import thread_count
 from suchlike.core.csr import CSR, Integers, union
 from suchlike.core.errors import InputError
 from suchlike.model.apply_rules import Cost, Step, rank_all
-from suchlike.model.format import BLEND, COLUMNS, USER_RANKER, ModelFile
+from suchlike.model.format import (
+    BLEND,
+    COLUMNS,
+    DEAD_STOCK,
+    NEXT_ITEMS,
+    TRENDS,
+    USER_RANKER,
+    ModelFile,
+)
 from suchlike.model.rules.compiled import CompiledRules
 from suchlike.model.shelves import SHELVES
+from suchlike.recommenders import trending
+from suchlike.recommenders.dead_stock import LiveFirst
 from suchlike.recommenders.features.names import EVENTS, LABELS, OWN_LIST, VALUE
 from suchlike.recommenders.knn import KNN, SummedLists, WithNewItems
 from suchlike.recommenders.lookup import MostPopular, StoredNeighbors
 from suchlike.recommenders.protocols import Mask, Recommender
 from suchlike.recommenders.query import ANONYMOUS, Query
+from suchlike.recommenders.trending import Trends
+from suchlike.recommenders.uses import Use
 
 if TYPE_CHECKING:
     from suchlike.content import CatalogSignals
     from suchlike.data.interaction_matrix import InteractionMatrix
     from suchlike.data.interactions import Interactions
     from suchlike.recommenders.blend import Blend
+    from suchlike.recommenders.next_items import NextItems
     from suchlike.recommenders.signal_adapter import SignalAdapter
     from suchlike.recommenders.user_ranker import UserRanker
 
@@ -52,10 +67,27 @@ class Recommenders:
 
     def steps(self, shelf: str, query: Query, n: int) -> Sequence[Step]:
         """The recommenders of a shelf, in the order in which they fill a list."""
-        if SHELVES[shelf].section:
-            return [Step(partial(self._stored_shelf, shelf))]
-        steps: Sequence[Step] = getattr(self, f"_{shelf}")(query, n)
-        return steps
+        steps: Sequence[Step] = [Step(partial(self._stored_shelf, shelf))]
+        if not SHELVES[shelf].section:
+            steps = getattr(self, f"_{shelf}")(query, n)
+        if SHELVES[shelf].lists == "user" or not self.file.has_section(DEAD_STOCK):
+            return steps
+        return [replace(step, recommender=partial(self._live_first, step)) for step in steps]
+
+    def _live_first(self, step: Step) -> Recommender | None:
+        inner = step.recommender()
+        if inner is None or inner is self.stored_shelves:  # which the fit put in that order
+            return inner
+        return LiveFirst(inner, self.is_dead)
+
+    @cached_property
+    def is_dead(self) -> Mask:
+        """Which items have stopped selling."""
+        is_dead, bounds = np.zeros(self.file.size, np.bool_), (0, self.file.size)
+        if self.file.has_section(DEAD_STOCK):
+            read = lambda _, arrays: arrays.read("items", "i8", bounds=bounds)  # noqa: E731
+            is_dead[self.file.section(DEAD_STOCK, read)] = True
+        return is_dead
 
     def _stored_shelf(self, name: str) -> Recommender:
         if name not in self._sections:
@@ -128,10 +160,83 @@ class Recommenders:
 
     def _recommend(self, query: Query, n: int) -> Sequence[Step]:
         if query.is_cold_start:
-            return [Step(lambda: self._most_popular)]
+            return [
+                Step(
+                    lambda: (
+                        self._popular_now if self.file.has_section(TRENDS) else self._most_popular
+                    )
+                )
+            ]
+        if (use := Use.of(query)) in self._winners:
+            return [Step(partial(self._serving, use), Cost.SEARCH), *self._refills]
         if self.file.has_section(USER_RANKER) and not query.repeats:
             return [Step(lambda: self._ranked, Cost.RANKED), *self._refills]
         return self._by_neighbors
+
+    def _again(self, query: Query, n: int) -> Sequence[Step]:
+        if (query.users == ANONYMOUS).all():
+            return []
+        if Use.AGAIN in self._winners:
+            return [Step(partial(self._serving, Use.AGAIN), Cost.RANKED)]
+        return [Step(lambda: self._most_frequent, Cost.RANKED)]
+
+    def _trending(self, query: Query, n: int) -> Sequence[Step]:
+        cost = Cost.STORED if self.file.has_section(TRENDS) else Cost.RANKED
+        return [Step(lambda: self._rising if query.rising else self._popular_now, cost)]
+
+    @cached_property
+    def _winners(self) -> Container[str]:
+        if not self.file.has_section(NEXT_ITEMS):
+            return ()
+        return self.file.section(NEXT_ITEMS, lambda meta, _: {*meta["winners"]})
+
+    def _serving(self, use: Use) -> Recommender:
+        recommender = self.next_items.recommenders[use]
+        knows_catalog = self.next_items.tables.catalog is not None
+        return (
+            recommender if knows_catalog or use is Use.AGAIN else self._with_new_items(recommender)
+        )
+
+    @cached_property
+    def next_items(self) -> "NextItems":
+        from suchlike.recommenders.next_items import NextItems
+
+        return self.file.section(NEXT_ITEMS, NextItems.unpack, self.file.size)
+
+    @cached_property
+    def _most_frequent(self) -> Recommender:
+        from suchlike.data.sequences import Sequences
+        from suchlike.recommenders.frequent import MostFrequent
+
+        file = self.file
+        return MostFrequent.of(Sequences.of(self.interactions, file.size, file.counts.events))
+
+    @cached_property
+    def trends(self) -> Trends | None:
+        """Those that the fit stored, or else those of the model's events if they have times."""
+        file = self.file
+        if file.has_section(TRENDS):
+            return file.section(TRENDS, Trends.unpack, file.size)
+        if file.last_sold is None or file.shelves_only or not file.counts.events:
+            return None
+        from suchlike.data.sequences import Clock, Sequences
+
+        sequences = Sequences.of(self.interactions, file.size, trending.MAX_EVENTS)
+        return Trends.fit(sequences) if sequences.clock in (Clock.DATES, Clock.COUNTER) else None
+
+    @cached_property
+    def _popular_now(self) -> MostPopular:
+        return (
+            self._most_popular if self.trends is None else MostPopular(self.trends.popular, 1e-30)
+        )
+
+    @cached_property
+    def _rising(self) -> MostPopular:
+        if self.trends is None:
+            raise InputError(
+                "What is rising takes events with dates. Name their column with --time."
+            )
+        return MostPopular(self.trends.rising, 1e-30)
 
     @cached_property
     def knn(self) -> KNN:

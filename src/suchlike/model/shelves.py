@@ -31,6 +31,7 @@ class Shelf:
     lists: Noun  # rules are for lists of items
     heading: str  # above a list, before the query's id
     why_empty: str
+    repeats: bool = False  # whether it lists what the user has, whatever the rules say
     what: str | None = None  # for `export --what`
     table: str | None = None  # in a database; by default, `what`
     # "module:Class" of a recommender that is also a `Section`, stored under the shelf's name.
@@ -105,6 +106,7 @@ class Shelves(ABC):
         about: Id | Record | None = None,
         user: Id | None = None,
         items: SomeIds = (),
+        rising: bool = False,
     ) -> Matches:
         """A list `about` one item, record or user, or else for a `user` with some `items`."""
 
@@ -157,7 +159,9 @@ class Shelves(ABC):
         user: Annotated[Id | None, Option("USER", "Whom to recommend for.")] = None,
         n: int = 10,
         *,
-        items: Annotated[SomeIds, Option("ID", "The items of a cart or a visit.")] = (),
+        items: Annotated[
+            SomeIds, Option("ID", "The items of a cart or a visit, oldest first.")
+        ] = (),
         explain: bool = False,
         **rules: Unpack[RuleKeywords],
     ) -> Matches:
@@ -166,3 +170,40 @@ class Shelves(ABC):
         A new user with no known items gets popular ones, each marked as a fallback.
         """
         return self._answer("recommend", n, explain, rules, user=user, items=items)
+
+    @shelf(
+        per="user",
+        lists="item",
+        what="again",
+        repeats=True,
+        heading="Again for",
+        why_empty="this user has taken nothing yet",
+    )
+    def again(
+        self,
+        user: Annotated[Id, Option("USER", "Whose items to rank.")],
+        n: int = 10,
+        *,
+        explain: bool = False,
+        **rules: Unpack[RuleKeywords],
+    ) -> Matches:
+        """A user's own items, with the likeliest to be taken again first."""
+        return self._answer("again", n, explain, rules, user=user)
+
+    @shelf(
+        per=None,
+        lists="item",
+        what="trending",
+        heading="Trending",
+        why_empty="no item that several people took is popular, or rising",
+    )
+    def trending(
+        self,
+        n: int = 10,
+        *,
+        rising: Annotated[bool, Option("", "List what is growing fastest instead.")] = False,
+        explain: bool = False,
+        **rules: Unpack[RuleKeywords],
+    ) -> Matches:
+        """The items that are popular now, or rising."""
+        return self._answer("trending", n, explain, rules, rising=rising)

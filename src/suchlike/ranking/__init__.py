@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from suchlike.ranking.bilinear import BilinearOASIS as BilinearOASIS
     from suchlike.ranking.boost import SimTripletBoost as SimTripletBoost
     from suchlike.ranking.list_mkl import SimListMKL as SimListMKL
+    from suchlike.ranking.list_net import ListNet as ListNet
     from suchlike.ranking.online import OASIS as OASIS
     from suchlike.ranking.online import OKWL as OKWL
     from suchlike.ranking.online import OnlineSimListMKL as OnlineSimListMKL
@@ -27,6 +28,7 @@ else:
             "bilinear": ["BilinearOASIS"],
             "boost": ["SimTripletBoost"],
             "list_mkl": ["SimListMKL"],
+            "list_net": ["ListNet"],
             "online": ["OASIS", "OKWL", "OnlineSimListMKL", "SimTripletNet"],
             "ranker": ["Ranker"],
             "registry": ["LEARNERS", "default_learner", "learner_named"],

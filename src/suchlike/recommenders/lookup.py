@@ -46,9 +46,10 @@ class StoredNeighbors(SingleSignal):
 
 @dataclass(frozen=True, eq=False)
 class MostPopular(SingleSignal):
-    """The same list for everyone, scored by the number of people who took each item."""
+    """The same list for everyone, of the items whose popularity is `least` or more."""
 
-    popularity: Integers
+    popularity: Integers | Scores
+    least: float = 2  # people: one buyer's item would give them away
     name = POPULARITY
 
     def top_k(self, query: Query, k: int, allowed: Mask | None = None, threads: int = 1) -> CSR:
@@ -60,5 +61,5 @@ class MostPopular(SingleSignal):
 
     @cached_property
     def _order(self) -> Integers:
-        shared = np.flatnonzero(self.popularity >= 2)  # one buyer's item would give them away
+        shared = np.flatnonzero(self.popularity >= self.least)
         return shared[np.argsort(-self.popularity[shared], kind="stable")]

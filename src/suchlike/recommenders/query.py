@@ -21,6 +21,7 @@ class Query:
     seen: CSR  # the context and the user's history together, in ascending order
     exclude: CSR  # what must not be listed: what is seen, unless it `repeats`, or disliked
     repeats: bool = False  # whether seen items may be recommended again
+    rising: bool = False  # whether it asks what is rising, rather than popular
     records: Sequence[Mapping[str, Any]] | None = None  # catalogue rows, in place of items
     visible: Container[str] | None = None  # the columns by which records may be compared
     is_about_items: bool = False  # each asks for what is like its one item, or its record

@@ -12,6 +12,7 @@ from suchlike.measures import KNNConfig
 from suchlike.model import Model
 from suchlike.model.format import (
     BLEND,
+    NEXT_ITEMS,
     USER_RANKER,
     Counts,
     Metadata,
@@ -20,6 +21,7 @@ from suchlike.model.format import (
     pack_model,
 )
 from suchlike.model.options import FitOptions
+from suchlike.recommenders.uses import Use
 from suchlike.training.tuning.choice import TuningResult
 
 _SIGNALS_NAMED = 4
@@ -96,4 +98,8 @@ def _descriptions(
         }
     if USER_RANKER in tables.sections:
         found["recommendations"] = "a learned second stage"
+    if NEXT_ITEMS in tables.sections and (
+        winner := tables.sections[NEXT_ITEMS][0]["winners"].get(Use.NEW)
+    ):
+        found["recommendations"] = winner
     return found

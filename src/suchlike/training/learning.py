@@ -13,7 +13,7 @@ from suchlike.data.dataset import UNKNOWN, Dataset, labels_frame, positions
 from suchlike.data.interactions import Interactions
 from suchlike.evaluation.validation import ValidationResult
 from suchlike.model import Model
-from suchlike.model.format import BLEND, COLUMNS, USER_RANKER, Tables
+from suchlike.model.format import BLEND, COLUMNS, DEAD_STOCK, Tables
 from suchlike.model.options import FitOptions, SignalKeywords
 from suchlike.model.shelves import SHELVES
 from suchlike.training.tuning.choice import TuningResult
@@ -32,9 +32,9 @@ def check(dataset: Dataset, options: FitOptions) -> None:
             )
     if options.names_measure and not len(dataset.events):
         raise InputError(f"{options.measure} compares items by their events, and none are given.")
-    if options.thorough and (dataset.events.users.is_empty() or options.shelves_only):
+    if options.thorough and (not len(dataset.events) or options.shelves_only):
         raise InputError(
-            "--thorough learns from users' histories: it needs some, and no --shelves-only."
+            "--thorough learns from histories: it needs events, and no --shelves-only."
         )
     if options.learner is not None:
         from suchlike.ranking import learner_named
@@ -63,10 +63,12 @@ class Learning:
             self._blend()
         if self.signals:
             sections[COLUMNS] = self.signals.pack()
-        if options.thorough:
-            self._user_ranker()
         if options.shelves_only:  # they read the events, which such a model lacks
             sections.clear()
+        if options.thorough:
+            self._recommendations()
+        if options.thorough and options.measure is None:
+            self._dead_stock()
         for name, shelf in SHELVES.items():
             kind = shelf.section and resolve_name(shelf.section)
             if kind and (fitted := kind.fit(dataset, self.interactions, self.threads)):
@@ -127,22 +129,30 @@ class Learning:
         blend, result = self.earlier.recommenders.blend, file.metadata.validation[BLEND]
         return WarmStart(blend, result, relabelled[relabelled != UNKNOWN])
 
-    def _user_ranker(self) -> None:
-        from suchlike.recommenders.features.columns import ColumnFeatures
-        from suchlike.recommenders.features.history.tables import Histories
-        from suchlike.training.user_ranker import fit_user_ranker, refit_user_ranker
+    def _recommendations(self) -> None:
+        """What is popular now, and the ranker for users and visits."""
+        from suchlike.training.next_items.fit import fit_recommendations
 
-        histories = Histories.of(self.interactions, self.tuning.recommendations)
-        data = histories, ColumnFeatures.of(self.signals, self.dataset), len(self.dataset.items)
-        seed, threads, earlier, ranker = self.options.seed, self.threads, self.earlier, None
-        if earlier is None:
-            learner = self.options.learner
-            ranker, result = fit_user_ranker(*data, learner=learner, seed=seed, threads=threads)
-        else:
-            result = earlier.file.metadata.validation[USER_RANKER]
-            if earlier.file.has_section(USER_RANKER):
-                old = earlier.recommenders.user_ranker
-                ranker = refit_user_ranker(old, *data, seed=seed, threads=threads)
-        self.validation[USER_RANKER] = result
-        if ranker is not None:
-            self.tables.sections[USER_RANKER] = ranker.pack()
+        sections, results = fit_recommendations(
+            self.dataset,
+            self.interactions,
+            self.options,
+            self.tuning.recommendations,
+            self.signals,
+            self.earlier,
+            self.threads,
+        )
+        self.tables.sections |= sections
+        self.validation |= results
+
+    def _dead_stock(self) -> None:
+        from suchlike.recommenders.dead_stock import dead_items, demoted
+
+        items, times = self.interactions.sales()
+        if (
+            times is None
+            or not (is_dead := dead_items(items, times, len(self.dataset.items))).any()
+        ):
+            return
+        self.tables.sections[DEAD_STOCK] = {}, {"items": np.flatnonzero(is_dead)}
+        self.tables.shelves = demoted(self.tables.shelves, is_dead)

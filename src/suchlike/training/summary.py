@@ -9,7 +9,7 @@ from suchlike.data import DAY, Catalog
 from suchlike.data.dataset import Dataset, columns_holding
 from suchlike.data.table import counted
 from suchlike.model import Model
-from suchlike.model.format import BLEND, USER_RANKER, ModelFile
+from suchlike.model.format import BLEND, NEXT_ITEMS, ModelFile
 from suchlike.training.tuning.leaderboard import BESTSELLERS, Leaderboard
 from suchlike.training.tuning.search import MIN_QUERIES
 
@@ -37,7 +37,7 @@ def of_fit(
         lines += _repeated_titles(dataset.catalog)
     if info["events"]:
         lines.append(f"Recommendations: {info['recommendations']}.")
-        lines += [] if is_update else _reasons(file, "recommendations", USER_RANKER)
+        lines += [] if is_update else _reasons(file, "recommendations", NEXT_ITEMS)
     return "\n".join(lines)
 
 

@@ -63,7 +63,7 @@ def test_small_data_gets_the_default_and_is_told(ratings, write_log, command):
 @pytest.mark.parametrize("by", ["items", "users"])
 def test_a_trial_of_recommendations_equals_brute_force(by):
     matrix = random_matrix(0, 80, 60, [1, 2, 4], density=0.25)
-    task = tasks.Recommendations(CSR.from_scipy(matrix), None, seed=0, threads=1)
+    task = tasks.Recommendations.at_random(CSR.from_scipy(matrix), None, seed=0, threads=1)
     known = task.users.rows.to_scipy()
     nearest = suchlike.neighbors(known if by == "users" else known.T, 5).toarray().astype(float)
     scores = nearest @ known.toarray() if by == "users" else known.toarray() @ nearest
@@ -94,7 +94,7 @@ def test_a_sample_keeps_its_people_whole_and_drops_the_items_that_it_misses(monk
 
 
 def test_ease_is_skipped_where_it_would_not_fit(monkeypatch):
-    task = tasks.Recommendations(CSR.from_scipy(random_matrix(2, 50, 40)), None, 0, 1)
+    task = tasks.Recommendations.at_random(CSR.from_scipy(random_matrix(2, 50, 40)), None, 0, 1)
     contest = HyperparameterSearch(task, space.SearchSpace(task.items, None, True, False, {}))
     assert "ease" in {recipe.similarity.measure for recipe in contest.space.starts()}
     monkeypatch.setattr(space, "_MAX_BYTES", 100)

@@ -11,3 +11,4 @@ SCARCITY = EVENTS, "scarcity"  # near 1 where either item has few events
 # Of a user's history.
 SIMILAR_ITEMS, SIMILAR_USERS, LOW_RANK = "similar items", "similar users", "low-rank model"
 CATALOG, RECENCY, AGREEMENT = "catalogue", "recency", "agreement"
+REPEATS, HISTORY = "repeats", "history"

@@ -25,6 +25,7 @@ def train(
     threads: int,
     min_lists: int = 1,
     monotone: bool = False,
+    **parameters: Any,
 ) -> Scorer | None:
     """The scorer, with a learner of each kind fitted to its inputs.
 
@@ -38,7 +39,9 @@ def train(
         return None
     # On little work, LightGBM's threads spend longer waiting for each other than they save.
     threads = threads if len(grades) > _FEW_PAIRS else 1
-    learners = [kind().set_params(seed=seed, threads=threads) for kind in dict.fromkeys(kinds)]
+    learners = [
+        kind().set_params(seed=seed, threads=threads, **parameters) for kind in dict.fromkeys(kinds)
+    ]
     for learner in learners:
         if monotone and "monotone" in learner.get_params():
             learner.set_params(monotone=True)

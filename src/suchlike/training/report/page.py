@@ -14,12 +14,12 @@ from suchlike.data.dataset import UNKNOWN, Dataset, positions
 from suchlike.data.interactions import Interactions
 from suchlike.evaluation.validation import ValidationResult
 from suchlike.measures import MeasureConfig
-from suchlike.model.format import BLEND, USER_RANKER
+from suchlike.model.format import BLEND, NEXT_ITEMS
 from suchlike.model.options import FitOptions
 from suchlike.training.tuning.leaderboard import Leaderboard
 
 _SIDE_BY_SIDE = 4
-_HEADINGS = {BLEND: "The blend for shelves", USER_RANKER: "The second stage for recommendations"}
+_HEADINGS = {BLEND: "The blend for shelves", NEXT_ITEMS: "The ranker for recommendations"}
 
 
 def check_report_destination(path: Path) -> None:

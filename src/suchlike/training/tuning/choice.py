@@ -76,7 +76,7 @@ class TuningTasks:
     def recommendations(self) -> HyperparameterSearch:
         given = self.matrices
         rows, owners = (given.users.rows, None) if given.has_users else given.groups
-        task = Recommendations(rows, owners, self.request.seed, self.threads)
+        task = Recommendations.at_random(rows, owners, self.request.seed, self.threads)
         users = given.users if given.has_users and not self.on_spark else None
         return self._contest(task, given.personalized, users)
 

@@ -120,17 +120,28 @@ class Shelves(Task):
 class Recommendations(Task):
     cut, noun, most = 20, "users", _MANY_USERS
 
-    def __init__(self, rows: CSR, owners: NDArray[np.int32] | None, seed: int, threads: int):
+    def __init__(self, known: CSR, relevant: CSR, method: str, seed: int, threads: int) -> None:
+        self.users = InteractionMatrix(known, are_users=True)
+        items = InteractionMatrix.from_columns(known, threads=threads)
+        super().__init__(items, relevant, method, seed, threads)
+        self._last_table: tuple[object, int, CSR] | None = None
+
+    @classmethod
+    def at_random(
+        cls, rows: CSR, owners: NDArray[np.int32] | None, seed: int, threads: int
+    ) -> "Recommendations":
         """Holds out a share of each row, be it a user's history or a basket."""
         rows = _sampled(rows, owners, seed)[0]
         # The less is held out, the more the rest is like the whole, but the more users it takes.
         share = 0.1 if len(rows) >= _MANY_USERS else 0.2
         held = splits.per_user(rows.row_of_entries(), rows.indices, share, seed)
-        self.users = InteractionMatrix(rows.where(~held), are_users=True)
-        items = InteractionMatrix.from_columns(self.users.rows, threads=threads)
         method = f"a held-out {share:.0%} of each history"
-        super().__init__(items, rows.where(held).with_values(None), method, seed, threads)
-        self._last_table: tuple[object, int, CSR] | None = None
+        return cls(rows.where(~held), rows.where(held).with_values(None), method, seed, threads)
+
+    @classmethod
+    def lists_for(cls, known: CSR, users: Integers, recipe: KNNConfig, threads: int) -> CSR:
+        task = cls(known, CSR.blank(len(known), known.width), "", 0, threads)
+        return next(task._answer([recipe], users))[1]
 
     def _answer(
         self, recipes: list[KNNConfig], queries: Integers

@@ -19,16 +19,19 @@ _ROUNDS, _DEGREE = 3, 3
 _BLOCK = 4096
 
 
-def item_vectors(histories: CSR, seed: int, threads: int) -> Matrix:
+def rank_for(users: int, items: int) -> int:
+    step = BANDS * LANES
+    wanted = min(min(users, items) // _OBJECTS_PER_DIMENSION + step // 2, _MAX_CELLS // items)
+    return min(max(wanted // step, 1) * step, MAX_RANK)
+
+
+def item_vectors(histories: CSR, rank: int, seed: int, threads: int) -> Matrix:
     """The right singular vectors of X / √(user's degree × item's degree), the strongest first.
 
     Each is scaled by its singular value. The leading values lie close together, so plain powers
     would part them slowly; Chebyshev's polynomials do it in a few products.
     """
     users, items = len(histories), histories.width
-    step = BANDS * LANES
-    wanted = min(min(users, items) // _OBJECTS_PER_DIMENSION + step // 2, _MAX_CELLS // items)
-    rank = min(max(wanted // step, 1) * step, MAX_RANK)
     degrees = histories.sizes().repeat(histories.sizes())
     degrees = degrees * histories.column_sizes()[histories.indices]
     matrix = histories.with_values(degrees**-0.5).to_scipy()

@@ -17,7 +17,7 @@ from suchlike.measures import KNNConfig, MeasureConfig
 from suchlike.recommenders.features.columns import ColumnFeatures
 from suchlike.recommenders.features.history.kernels.products import BANDS, LANES
 from suchlike.recommenders.features.history.kernels.sums import Vector
-from suchlike.recommenders.features.history.svd import Matrix, item_vectors
+from suchlike.recommenders.features.history.svd import Matrix, item_vectors, rank_for
 from suchlike.recommenders.protocols import Mask
 from suchlike.recommenders.query import Query
 
@@ -79,15 +79,17 @@ class HistoryTables:
             nearest[name] = measure.fit(items).top_k(_depth(name, len(items)), threads=threads)
         if catalog is not None:
             nearest["catalog"] = catalog
-        exact = cls(histories, nearest, item_vectors(histories.rows, seed, threads))
+        rows = histories.rows
+        vectors = item_vectors(rows, rank_for(len(rows), rows.width), seed, threads)
+        exact = cls(histories, nearest, vectors)
         return cls.unpack(Arrays(exact.pack()), histories)  # so that saving changes no answer
 
     def pack(self) -> dict[str, NDArray[Any]]:
-        arrays: dict[str, NDArray[Any]] = {"vectors": _halved(self.vectors.ravel())}
+        arrays: dict[str, NDArray[Any]] = {"vectors": halved(self.vectors.ravel())}
         for name, rows in self.nearest.items():
             arrays[f"{name}.indptr"] = rows.indptr
             arrays[f"{name}.indices"] = rows.indices.astype(np.min_scalar_type(rows.width))
-            arrays[f"{name}.values"] = _halved(rows.values_or_ones())
+            arrays[f"{name}.values"] = halved(rows.values_or_ones())
         return arrays
 
     @classmethod
@@ -97,10 +99,10 @@ class HistoryTables:
         def table(name: str) -> CSR:
             count = users if (name, histories.knn.by) == ("first", "users") else items
             indptr, indices, values = arrays.read_csr(name, count, count, INTEGERS, "u2")
-            return CSR(indptr, indices, _restored(values), count)
+            return CSR(indptr, indices, restored(values), count)
 
         names = [name for name in _DEPTHS if name != "catalog" or "catalog.indptr" in arrays]
-        vectors = _restored(arrays.read("vectors", "u2")).reshape(items, -1)
+        vectors = restored(arrays.read("vectors", "u2")).reshape(items, -1)
         require(vectors.size and vectors.shape[1] % (BANDS * LANES) == 0)
         return cls(histories, {name: table(name) for name in names}, vectors)
 
@@ -156,10 +158,12 @@ class HistoryTables:
         return np.asarray((np.einsum("ij,ij->i", band, band) + 1e-8) ** -0.5)
 
 
-def catalog_neighbors(columns: ColumnFeatures, popularity: Integers, threads: int) -> CSR:
-    """Among the items with events, the nearest under the columns' default weights."""
+def catalog_neighbors(
+    columns: ColumnFeatures, popularity: Integers, depth: int, threads: int
+) -> CSR:
+    """Among the items that have a popularity, the nearest under the columns' default weights."""
     count, size = len(popularity), len(columns.row_of)
-    query, depth = Query.of_items(np.arange(count), size), _depth("catalog", count)
+    query, depth = Query.of_items(np.arange(count), size), min(depth, _affordable(count))
     signals, weights = columns.signals, columns.signals.prior_weights()
     best = sorted(signals, key=lambda name: (not signals[name].proposes, -weights[name]))[:3]
     with_events = np.arange(size) < count
@@ -172,13 +176,17 @@ def catalog_neighbors(columns: ColumnFeatures, popularity: Integers, threads: in
 
 
 def _depth(name: str, objects: int) -> int:
-    return min(_DEPTHS[name], max(_MAX_ENTRIES // max(objects, 1), 20))
+    return min(_DEPTHS[name], _affordable(objects))
 
 
-def _halved(values: Vector) -> NDArray[np.uint16]:
+def _affordable(objects: int) -> int:
+    return max(_MAX_ENTRIES // max(objects, 1), 20)
+
+
+def halved(values: Vector) -> NDArray[np.uint16]:
     """As bfloat16, which unlike float16 holds a score of any size."""
     return (values.view(np.uint32) >> 16).astype(np.uint16)
 
 
-def _restored(halves: NDArray[np.uint16]) -> Vector:
+def restored(halves: NDArray[np.uint16]) -> Vector:
     return (halves.astype(np.uint32) << 16).view(np.float32)

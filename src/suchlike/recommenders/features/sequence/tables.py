@@ -1,0 +1,145 @@
+"""All that the sequence sources read, and the sources themselves."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from suchlike.core.csr import CSR, union
+from suchlike.core.storage.sections import INTEGERS, Arrays, Packed
+from suchlike.core.storage.validation import are_offsets, require
+from suchlike.data.sequences import Sequences
+from suchlike.recommenders.features.history.kernels.products import BANDS, LANES
+from suchlike.recommenders.features.history.svd import item_vectors
+from suchlike.recommenders.features.history.tables import halved, restored
+from suchlike.recommenders.features.sequence.catalog import CatalogSource
+from suchlike.recommenders.features.sequence.item_stats import KEYS, ItemStatsSource, item_stats
+from suchlike.recommenders.features.sequence.pair_table import PairTable, count_pairs
+from suchlike.recommenders.features.sequence.pairs import PairSource
+from suchlike.recommenders.features.sequence.people import SimilarPeopleSource
+from suchlike.recommenders.features.sequence.profiles import Matrix, Profiler
+from suchlike.recommenders.features.sequence.repeats import RepeatSource
+from suchlike.recommenders.features.sequence.vectors import VectorSource
+from suchlike.recommenders.protocols import FeatureSource
+
+_FOR_VECTORS = 20  # of an item's shared pairs
+
+
+@dataclass(frozen=True, kw_only=True)
+class TableSettings:
+    """What must stay the same for a ranker to read new tables as it read those of its training."""
+
+    unit: float  # of time, in microseconds
+    of_visits: bool  # nobody returns, so there are only anonymous queries to learn from
+    min_overlap: int | None  # the fewest people of any pair; by default, 2 for anonymous queries
+    rank: int  # of the item vectors, which are left out if it is 0
+    type_rarity: Mapping[str, float]  # by the names of the events' types
+
+    def pack(self) -> dict[str, Any]:
+        return {
+            "unit": self.unit,
+            "of_visits": self.of_visits,
+            "min_overlap": self.min_overlap,
+            "rank": self.rank,
+            "type_rarity": self.type_rarity,
+        }
+
+
+@dataclass(frozen=True, eq=False)
+class SequenceTables:
+    settings: TableSettings
+    sequences: Sequences
+    pairs: PairTable
+    stats: Matrix
+    vectors: Matrix
+    catalog: CSR | None  # each item's neighbours
+
+    @classmethod
+    def fit(
+        cls, sequences: Sequences, settings: TableSettings, catalog: CSR | None, threads: int
+    ) -> Self:
+        usual, unit = sequences.without_outsized(), settings.unit / sequences.tick
+        taken = usual.events.where(usual.is_latest()).with_values(None)
+        degrees, width = taken.column_sizes().astype(np.float32), taken.width
+        least = settings.min_overlap or 2, settings.min_overlap or 1 + settings.of_visits
+        pairs = count_pairs(usual, degrees, unit, least, threads)
+        vectors = np.zeros((width, 0), np.float32)
+        if settings.rank:
+            if settings.of_visits:
+                everyone = np.arange(width)
+                shared = CSR(pairs.indptr, pairs.items, None, width).take(2 * everyone)
+                itself = CSR.from_sizes(np.ones_like(everyone), everyone, None, width)
+                taken = union([shared.head(_FOR_VECTORS), itself])
+            vectors = restored(halved(item_vectors(taken, settings.rank, 0, threads)))
+        return cls(settings, sequences, pairs, item_stats(usual, unit), vectors, catalog)
+
+    @cached_property
+    def sources(self) -> list[FeatureSource]:
+        settings, usual = self.settings, self.sequences.without_outsized()
+        unit, is_latest = settings.unit / usual.tick, usual.is_latest()
+        taken = usual.events.with_values(1 / (1 + usual.ages / np.float32(unit))).where(is_latest)
+        degrees = taken.column_sizes().astype(np.float32)
+        rarity = [settings.type_rarity.get(name, 1.0) for name in self.sequences.type_names]
+        # A stored visit is read as if it were going on now, as those of the training were.
+        profiler = Profiler(
+            self.sequences,
+            np.inf if settings.of_visits else unit,
+            np.array(rarity, np.float32),
+            has_private=not settings.of_visits,
+        )
+        sources: list[FeatureSource] = [
+            PairSource(profiler, self.pairs),
+            RepeatSource(profiler),
+            ItemStatsSource(profiler, self.stats, degrees >= 2),
+        ]
+        if settings.rank:
+            sources.append(VectorSource(profiler, self.vectors, degrees, settings.of_visits))
+        if settings.rank and not settings.of_visits:
+            sources.append(SimilarPeopleSource(profiler, taken, degrees))
+        if self.catalog is not None:
+            sources.append(CatalogSource(profiler, self.catalog, degrees))
+        return sources
+
+    def pack(self) -> Packed:
+        (sequences, arrays), narrow = self.sequences.pack(), np.min_scalar_type(len(self.stats))
+        arrays |= {
+            "pairs.indptr": self.pairs.indptr,
+            "pairs.items": self.pairs.items.astype(narrow),
+            "pairs.codes": self.pairs.codes,
+            "pairs.scales": self.pairs.scales,
+            "stats": self.stats.ravel(),
+            "vectors": halved(self.vectors.ravel()),
+        }
+        if self.catalog is not None:
+            arrays["catalog.indptr"] = self.catalog.indptr
+            arrays["catalog.indices"] = self.catalog.indices.astype(narrow)
+            arrays["catalog.values"] = self.catalog.values_or_ones()
+        return {"settings": self.settings.pack(), "sequences": sequences}, arrays
+
+    @classmethod
+    def unpack(cls, meta: Mapping[str, Any], arrays: Arrays, size: int) -> Self:
+        settings = TableSettings(**meta["settings"])
+        items = arrays.read("pairs.items", INTEGERS, bounds=(0, size)).astype(np.int32)
+        pairs = PairTable(
+            arrays.read("pairs.indptr", "i8", 2 * size + 1),
+            items,
+            arrays.read("pairs.codes", "u1", 8 * len(items)),
+            arrays.read("pairs.scales", "f4", 8 * size),
+        )
+        require(are_offsets(pairs.indptr, len(items)) and settings.rank % (BANDS * LANES) == 0)
+        require(bool((pairs.scales >= 0).all()))
+        catalog = None
+        if "catalog.indptr" in arrays:
+            catalog = CSR(*arrays.read_csr("catalog", size, size, INTEGERS), size)
+        return cls(
+            settings,
+            Sequences.unpack(meta["sequences"], arrays, size),
+            pairs,
+            arrays.read("stats", "f4", size * len(KEYS)).reshape(size, -1),
+            restored(arrays.read("vectors", "u2", size * settings.rank)).reshape(
+                size, settings.rank
+            ),
+            catalog,
+        )

@@ -1,0 +1,76 @@
+"""Recommendations for users and visits: two-stage recommenders on the sequence sources."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from suchlike.core.csr import CSR
+from suchlike.core.storage.sections import Arrays, Packed
+from suchlike.recommenders.features.names import REPEATS, SIMILAR_ITEMS
+from suchlike.recommenders.features.sequence.item_stats import KEYS, PEOPLE, RECENT_SALES
+from suchlike.recommenders.features.sequence.tables import SequenceTables
+from suchlike.recommenders.query import Query
+from suchlike.recommenders.two_stage.recommender import TwoStage, all_proposed
+from suchlike.recommenders.two_stage.scorer import Scorer
+from suchlike.recommenders.uses import RANKER, Use
+
+BESTSELLERS, FREQUENT = "recent bestsellers", "one's most frequent items"
+CO_OCCURRENCE, IN_ORDER = "co-occurrence", "order-aware neighbours"
+# The simple rules that a ranker must beat, and that serve in its place where it does not.
+RULES = {
+    BESTSELLERS: Scorer(weights={RECENT_SALES: 1}),
+    FREQUENT: Scorer(
+        weights={(REPEATS, "times taken"): 1, (REPEATS, "last few steps"): 0.1, RECENT_SALES: 1e-5}
+    ),
+    CO_OCCURRENCE: Scorer(weights={(SIMILAR_ITEMS, "same people, all steps"): 1}),
+    IN_ORDER: Scorer(
+        weights={
+            (SIMILAR_ITEMS, "overall, last few steps"): 1,
+            (SIMILAR_ITEMS, "overall, all steps"): 0.3,
+            (SIMILAR_ITEMS, "overall, second step"): 0.1,
+            (REPEATS, "last few steps"): 1,
+        }
+    ),
+}
+_BATCH = 32  # queries, whose features then stay in the processor's cache
+
+
+@dataclass(frozen=True, eq=False)
+class NextItems:
+    tables: SequenceTables
+    winners: Mapping[Use, str]  # RANKER or one of RULES, for each use that it serves
+    scorer: Scorer  # the ranker's
+
+    def two_stage(self, scorer: Scorer, use: Use | None = None) -> TwoStage:
+        return TwoStage(
+            sources=self.tables.sources,
+            scorer=scorer,
+            popularity=np.ceil(self.tables.stats[:, KEYS.index(PEOPLE)] * 100).astype(np.int64),
+            merge=_seen if use is Use.AGAIN else all_proposed,
+            batch_size=_BATCH,
+        )
+
+    @cached_property
+    def recommenders(self) -> dict[Use, TwoStage]:
+        scorers = RULES | {RANKER: self.scorer}
+        return {use: self.two_stage(scorers[name], use) for use, name in self.winners.items()}
+
+    def pack(self) -> Packed:
+        (meta, arrays), (scorer, learned) = self.tables.pack(), self.scorer.pack()
+        winners = {use.value: name for use, name in self.winners.items()}
+        return meta | {"winners": winners, "scorer": scorer}, arrays | learned
+
+    @classmethod
+    def unpack(cls, meta: Mapping[str, Any], arrays: Arrays, size: int) -> Self:
+        return cls(
+            SequenceTables.unpack(meta, arrays, size),
+            {Use(use): name for use, name in meta["winners"].items()},
+            Scorer.unpack(meta["scorer"], arrays),
+        )
+
+
+def _seen(query: Query, lists: list[CSR]) -> CSR:
+    return query.seen.without(query.exclude)

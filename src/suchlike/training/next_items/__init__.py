@@ -1,0 +1,1 @@
+"""Trains and validates the recommendations for users and visits."""

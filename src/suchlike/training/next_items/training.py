@@ -1,0 +1,235 @@
+"""Trains the ranker for users and visits, and serves each use with what did best on validation."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import chain, islice
+from typing import Any
+
+import numpy as np
+
+from suchlike import progress
+from suchlike.core.csr import CSR, Integers
+from suchlike.data.sequences import Sequences
+from suchlike.evaluation import metrics, splits
+from suchlike.evaluation.validation import Comparison, ValidationResult, share_notes
+from suchlike.model.options import FitOptions
+from suchlike.recommenders.features.history.svd import rank_for
+from suchlike.recommenders.features.sequence.tables import SequenceTables, TableSettings
+from suchlike.recommenders.next_items import IN_ORDER, NextItems
+from suchlike.recommenders.two_stage.examples import RankingExamples
+from suchlike.recommenders.two_stage.recommender import TwoStage
+from suchlike.recommenders.two_stage.scorer import Scorer
+from suchlike.recommenders.uses import RANKER, Use
+from suchlike.training.next_items.examples import sampled_examples
+from suchlike.training.next_items.holdouts import (
+    Fold,
+    Queries,
+    Scheme,
+    folds,
+    has_repeats,
+    scheme_for,
+)
+from suchlike.training.next_items.validation import K, Results, judge
+
+MIN_PEOPLE = 200  # with hidden events, in the latest fold
+NEIGHBORS = "the nearest neighbours"
+Baseline = Callable[[Fold, Integers], CSR]  # the tuned measure's lists for some of a fold's users
+
+_HELD_OUT, _MAX_HELD_OUT = 0.25, 2000  # of the people
+_VISITS = 0.2  # of the queries, where there are also users to ask
+_MIN_VISITS = 50  # to validate on
+_MAX_RARITY = 10
+
+
+@dataclass(frozen=True)
+class Effort:
+    pairs: int  # to learn from
+    queries: int  # that are tried for them
+    passes: int
+
+
+USUAL, THOROUGH = Effort(1_200_000, 80_000, 5), Effort(2_400_000, 240_000, 10)
+
+
+@dataclass(frozen=True, eq=False)
+class Training:
+    sequences: Sequences
+    catalog: Callable[[], CSR | None]  # each item's neighbours
+    baseline: Baseline
+    options: FitOptions
+    threads: int
+
+    def run(self) -> tuple[NextItems | None, ValidationResult]:
+        latest = next(folds(self.sequences, self._scheme, self.options.seed), None)
+        testable = np.empty(0, int) if latest is None else self._testable(latest)
+        if latest is None or len(testable) < MIN_PEOPLE:
+            need = f"{MIN_PEOPLE} users or visits to test on, and there are {len(testable)}"
+            return self._untrained(f"it takes {need}")
+        count = min(int(len(testable) * _HELD_OUT), _MAX_HELD_OUT)
+        # A ranker could learn what sold in a period from some people, and tell it to the others.
+        by_time = self._scheme is Scheme.PERIODS
+        held_out = splits.some_of(testable, _MAX_HELD_OUT if by_time else count, self.options.seed)
+        tested = self._recommender(latest)
+        newest, older = self._examples(latest, tested, held_out[: 0 if by_time else None])
+        if (scorer := self._train(older if by_time else newest + older)) is None:
+            return self._untrained("too few hidden items were among the candidates to learn from")
+        winners, result = self._validate(replace(tested, scorer=scorer), latest, held_out)
+        del tested
+        if RANKER not in winners.values():
+            scorer = Scorer()
+        elif by_time:
+            scorer = self._train(newest + older) or scorer
+        del newest, older
+        if not winners:
+            return None, result
+        return NextItems(self._tables(self.sequences), winners, scorer), result
+
+    @cached_property
+    def _scheme(self) -> Scheme:
+        return scheme_for(self.sequences)
+
+    @cached_property
+    def _repeats(self) -> bool:
+        return has_repeats(self.sequences) and self._scheme is not Scheme.RANDOM
+
+    @cached_property
+    def _effort(self) -> Effort:
+        return THOROUGH if self.options.thorough else USUAL
+
+    @cached_property
+    def _settings(self) -> TableSettings:
+        sequences, rarity = self.sequences, {}
+        if sequences.types is not None:
+            counts = np.bincount(sequences.types, minlength=len(sequences.type_names))
+            roots = np.sqrt(counts.max() / counts.clip(min=1)).clip(max=_MAX_RARITY)
+            rarity = dict(zip(sequences.type_names, roots.tolist(), strict=True))
+        of_visits = self._scheme is Scheme.VISITS
+        rank = rank_for(len(sequences), sequences.events.width)
+        return TableSettings(
+            unit=sequences.time_unit() * sequences.tick,
+            of_visits=of_visits,
+            min_overlap=self.options.min_overlap,
+            rank=rank if self._scheme is Scheme.RANDOM or self.options.thorough else min(rank, 128),
+            type_rarity=rarity,
+        )
+
+    def _untrained(self, reason: str) -> tuple[NextItems | None, ValidationResult]:
+        note = f"No learned ranker: {reason}."
+        if self._scheme is Scheme.RANDOM:
+            return None, ValidationResult(notes=[note])
+        tables = SequenceTables.fit(self.sequences, replace(self._settings, rank=0), None, 1)
+        result = ValidationResult(notes=[f"{note} Visits get {IN_ORDER}."])
+        return NextItems(tables, {Use.VISIT: IN_ORDER}, Scorer()), result
+
+    def _testable(self, fold: Fold) -> Integers:
+        if self._scheme is Scheme.VISITS:
+            return np.flatnonzero(fold.hidden.sizes() > 1)
+        return fold.people
+
+    @cached_property
+    def _catalog(self) -> CSR | None:
+        return self.catalog()
+
+    def _tables(self, sequences: Sequences) -> SequenceTables:
+        return SequenceTables.fit(sequences, self._settings, self._catalog, self.threads)
+
+    def _recommender(self, fold: Fold) -> TwoStage:
+        return NextItems(self._tables(fold.known), {}, Scorer()).two_stage(Scorer())
+
+    def _queries(self, fold: Fold, people: Integers, most: int, seed: list[int]) -> list[Queries]:
+        """Of these people, as users and as visits."""
+        rng, of_visits = np.random.default_rng(seed), self._scheme is Scheme.VISITS
+        if of_visits:
+            return [fold.visits(people, most, self._repeats, True, rng)]
+        users = splits.some_of(np.intersect1d(people, fold.people), int(most * (1 - _VISITS)), seed)
+        count = max(int(len(users) * _VISITS), min(most // 10, 1000))
+        return [
+            fold.users(users, self._repeats),
+            fold.visits(people, count, self._repeats, False, rng),
+        ]
+
+    def _examples(
+        self, latest: Fold, tested: TwoStage, held_out: Integers
+    ) -> tuple[list[RankingExamples], list[RankingExamples]]:
+        """Those of the latest fold, and those of as many before it as there is room for."""
+        seed, (pairs, queries) = self.options.seed, (self._effort.pairs, self._effort.queries)
+        people, found = np.setdiff1d(np.arange(len(self.sequences)), held_out), []
+        earlier = islice(folds(self.sequences, self._scheme, seed), 1, None)
+        with progress.task("Hiding events to learn from"):
+            for number, fold in enumerate(chain([latest], earlier)):
+                recommender = self._recommender(fold) if number else tested
+                found.append(list[RankingExamples]())
+                for some in self._queries(fold, people, queries, [seed, number])[::-1]:
+                    new = sampled_examples(recommender, some, pairs, [seed, number], self.threads)
+                    pairs -= sum(len(each.pairs.indices) for each in new)
+                    queries -= len(some.query)
+                    found[-1] += new
+                if min(pairs / self._effort.pairs, queries / self._effort.queries) < 0.15:
+                    break
+        return found[0], [each for part in found[1:] for each in part]
+
+    def _train(self, examples: list[RankingExamples]) -> Scorer | None:
+        from suchlike.ranking import ListNet, learner_named
+        from suchlike.recommenders.two_stage.trainer import train
+
+        if not examples:
+            return None
+        name, passes = self.options.learner, self._effort.passes
+        kind = learner_named(name) if name and self.options.thorough else ListNet
+        parameters: dict[str, Any] = {"iterations": passes} if kind is ListNet else {}
+        blank = Scorer(inputs=[*examples[0].features], link="arctan")
+        return train(
+            blank,
+            examples,
+            [kind],
+            _trees,
+            seed=self.options.seed,
+            threads=self.threads,
+            min_lists=MIN_PEOPLE // 4,
+            **parameters,
+        )
+
+    def _validate(
+        self, tested: TwoStage, fold: Fold, people: Integers
+    ) -> tuple[dict[Use, str], ValidationResult]:
+        from suchlike.recommenders.two_stage.validation import compare, signal_shares
+
+        most = _MAX_HELD_OUT * 2 if self._scheme is Scheme.VISITS else int(_MAX_HELD_OUT * 1.25)
+        tests, results = self._queries(fold, people, most, [self.options.seed]), Results()
+        for queries in tests:
+            if len(queries.query) >= _MIN_VISITS:
+                results |= judge(tested, queries, self.threads)
+        query, relevant, _ = tests[0]
+        if Use.NEW in results:
+            lists = self.baseline(fold, query.users)
+            results[Use.NEW][NEIGHBORS] = metrics.of_lists(lists, relevant.without(query.seen), K)
+        comparisons: dict[Use, Comparison] = {}
+        for use in Use:
+            if use in results:
+                noun = "visits" if use is Use.VISIT else "users"
+                comparisons[use] = compare(results[use].pop(RANKER), results[use], K, noun)
+        best = {use: RANKER if c.wins else c.best_baseline for use, c in comparisons.items()}
+        sample = query.take(np.arange(min(len(query), 100)))
+        pairs = tested.candidates(sample)
+        shares = signal_shares(tested.scorer, pairs, tested.features(sample, pairs))
+        notes = [f"Tested by hiding {self._scheme}."]
+        for use, comparison in comparisons.items():
+            notes.append(f"For {use}: {best[use]}. {comparison.sentence('recall')}")
+        notes += share_notes(shares) * (RANKER in best.values())
+        first = next(iter(comparisons.values()), None)
+        return _for_all_uses(best), ValidationResult(notes=notes, comparison=first, shares=shares)
+
+
+def _for_all_uses(best: dict[Use, str]) -> dict[Use, str]:
+    """A use that could not be tested is served like the nearest that was."""
+    if Use.NEW not in best and Use.VISIT in best:  # a user's history is one more visit
+        return dict.fromkeys(Use, best[Use.VISIT])
+    usual = {Use.ALL: best.get(Use.NEW), Use.VISIT: best.get(Use.NEW)}
+    return {use: name for use, name in (usual | best).items() if name and name != NEIGHBORS}
+
+
+def _trees(lists: int) -> dict[str, Any]:
+    size = np.sqrt(lists)
+    trees, leaves = int(np.clip(1.5 * size, 150, 300)), int(np.clip(size / 6, 4, 32))
+    return {"trees": trees, "leaves": leaves, "rate": 0.06, "min_leaf": 100, "l2": 10.0}
