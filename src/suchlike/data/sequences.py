@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from suchlike.core.compiled.kernel import kernel
 from suchlike.core.compiled.simd import at
 from suchlike.core.csr import CSR
-from suchlike.core.storage.sections import INTEGERS, Arrays, Packed
-from suchlike.core.storage.validation import are_offsets, require
+from suchlike.core.storage.sections import Arrays, Packed
+from suchlike.core.storage.validation import INTEGERS, expect_csr, require
 
 if TYPE_CHECKING:
     from suchlike.data.events import Events
@@ -155,9 +155,9 @@ class Sequences:
 
     @classmethod
     def unpack(cls, meta: Mapping[str, Any], arrays: Arrays, width: int) -> Self:
-        items = arrays.read("events.indices", INTEGERS, bounds=(0, width)).astype(np.int32)
-        indptr, count = arrays.read("events.indptr", "i8", meta["rows"] + 1), len(items)
-        require(are_offsets(indptr, count))
+        stored = arrays["events.indptr"], arrays["events.indices"]
+        count = expect_csr(*stored, meta["rows"], width, INTEGERS)
+        indptr, items = stored[0][:], stored[1][:].astype(np.int32)
         values, types, ages = (
             arrays.read(name, dtype, count) if name in arrays else None
             for name, dtype in (("values", "f4"), ("types", "u1"), ("ages", "u4"))

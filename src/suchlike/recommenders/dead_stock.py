@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from suchlike.core.csr import CSR, Integers
+from suchlike.recommenders.explanation import Explanation
 from suchlike.recommenders.protocols import Mask, Recommender, Scores
 from suchlike.recommenders.query import Query
 
@@ -83,6 +84,10 @@ class LiveFirst:
 
     def explain(self, query: Query, pairs: CSR, allowed: Mask | None = None) -> dict[str, Scores]:
         return self.inner.explain(query, pairs, allowed)
+
+    def describe(self, query: Query, pairs: CSR) -> list[Explanation | None]:
+        describe = getattr(self.inner, "describe", None)
+        return describe(query, pairs) if describe else [None] * len(pairs.indices)
 
     def _at_depth(
         self, query: Query, k: int, depth: int, allowed: Mask | None, threads: int

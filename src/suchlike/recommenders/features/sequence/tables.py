@@ -8,8 +8,8 @@ from typing import Any, Self
 import numpy as np
 
 from suchlike.core.csr import CSR, union
-from suchlike.core.storage.sections import INTEGERS, Arrays, Packed
-from suchlike.core.storage.validation import are_offsets, require
+from suchlike.core.storage.sections import Arrays, Packed
+from suchlike.core.storage.validation import INTEGERS, expect_csr, require
 from suchlike.data.sequences import Sequences
 from suchlike.recommenders.features.history.kernels.products import BANDS, LANES
 from suchlike.recommenders.features.history.svd import item_vectors
@@ -121,14 +121,15 @@ class SequenceTables:
     @classmethod
     def unpack(cls, meta: Mapping[str, Any], arrays: Arrays, size: int) -> Self:
         settings = TableSettings(**meta["settings"])
-        items = arrays.read("pairs.items", INTEGERS, bounds=(0, size)).astype(np.int32)
+        expect_csr(arrays["pairs.indptr"], arrays["pairs.items"], 2 * size, size, INTEGERS)
+        items = arrays["pairs.items"][:].astype(np.int32)
         pairs = PairTable(
-            arrays.read("pairs.indptr", "i8", 2 * size + 1),
+            arrays["pairs.indptr"][:],
             items,
             arrays.read("pairs.codes", "u1", 8 * len(items)),
             arrays.read("pairs.scales", "f4", 8 * size),
         )
-        require(are_offsets(pairs.indptr, len(items)) and settings.rank % (BANDS * LANES) == 0)
+        require(settings.rank % (BANDS * LANES) == 0)
         require(bool((pairs.scales >= 0).all()))
         catalog = None
         if "catalog.indptr" in arrays:
