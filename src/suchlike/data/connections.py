@@ -36,14 +36,14 @@ def explained(action: str, *faults: type[Exception]) -> Iterator[None]:
 
 
 @contextmanager
-def postgres(url: Url, action: str) -> Iterator["psycopg.Connection[Any]"]:
+def postgres(url: Url, action: str, **defaults: Any) -> Iterator["psycopg.Connection[Any]"]:
     """One transaction, committed if the block succeeds. libpq reads PG* and ~/.pgpass itself."""
     require_extra("postgres", "PostgreSQL", "psycopg")
     import psycopg
 
     with explained(action, psycopg.Error, UnicodeError):
         timeout = os.environ.get("PGCONNECT_TIMEOUT", _CONNECT_SECONDS)
-        settings: dict[str, Any] = {"connect_timeout": timeout}
+        settings: dict[str, Any] = {"connect_timeout": timeout, **defaults}
         settings |= psycopg.conninfo.conninfo_to_dict(url.address, password=url.password)
         settings |= {"client_encoding": "utf8", "fallback_application_name": "suchlike"}
         # Closing is all the rollback that it takes, and works on a broken connection too.

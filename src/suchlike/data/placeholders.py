@@ -15,7 +15,7 @@ _WORDS = (
     *("no customer", "walk-in", "missing", "(blank)"),
 )
 # Nan, Na and Nil are people's names.
-_PLACEHOLDERS = [
+PLACEHOLDERS = [
     *{spelling for word in _WORDS for spelling in (word, word.upper(), word.title())},
     *(word.capitalize() for word in _WORDS),
     *("NA", "na", "NaN", "nan", "NAN", "nil", "anon", "AnonymousUser", "\\N", "-", "--", "?", ""),
@@ -25,7 +25,7 @@ _ZERO = r"^(0[0-]*|-1)(\.0+)?$"
 
 def is_placeholder(ids: pl.Expr, zeros: Collection[str] = ()) -> pl.Expr:
     """Whether each id stands for "none". `zeros` are the numbers that do in this log."""
-    return ids.str.strip_chars().is_in([*_PLACEHOLDERS, *zeros])
+    return ids.str.strip_chars().is_in([*PLACEHOLDERS, *zeros])
 
 
 def telling_users(events: Events) -> pl.DataFrame:

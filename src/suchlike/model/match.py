@@ -45,3 +45,5 @@ class Matches(list[Match]):
     """A list of matches, best first."""
 
     unknown: tuple[str, ...] = ()  # ids in the query that the model lacks, and so passed over
+    pinned: int = 0  # how many of the first are there by a rule
+    ranks: list[int] | None = None  # each one's place, from 0, before clicks reordered them
