@@ -42,5 +42,5 @@ assert in_a_fork(2) == "refused"
 @pytest.mark.skipif(sys.platform != "linux", reason="Only Linux forks by default.")
 def test_a_fork_answers_or_refuses_and_never_hangs(model, tmp_path, python):
     model.save(tmp_path / "m")
-    status, _, err = python(CODE, Path(__file__).parent / "model/format-1-learned.model")
+    status, _, err = python(CODE, Path(__file__).parents[1] / "model/format-1-learned.model")
     assert status == 0, err

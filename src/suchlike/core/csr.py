@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -13,6 +14,8 @@ if TYPE_CHECKING:
 Integers = NDArray[np.integer[Any]]
 Floats = NDArray[np.floating[Any]]
 
+_FEW_ENTRIES = 300  # with which plain Python is quicker than NumPy
+
 
 def running_total(amounts: NDArray[Any]) -> NDArray[Any]:
     """The cumulative sum in 64 bits, with a leading 0: offsets from sizes."""
@@ -21,7 +24,7 @@ def running_total(amounts: NDArray[Any]) -> NDArray[Any]:
     return totals
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False, slots=True)  # Never changed, but a frozen class is slow to make.
 class CSR:
     """A matrix in CSR form, in which a stored 0 is an entry like any other.
 
@@ -46,10 +49,11 @@ class CSR:
         return cls(running_total(sizes), np.ascontiguousarray(indices, np.int32), stored, width)
 
     @classmethod
-    def of_row(cls, indices: Integers, values: Floats | Integers | None, width: int) -> Self:
+    def of_row(
+        cls, indices: Integers | Sequence[int], values: Floats | Integers | None, width: int
+    ) -> Self:
         stored = None if values is None else np.ascontiguousarray(values, np.float32)
-        indptr = np.array([0, len(indices)], np.int64)
-        return cls(indptr, np.ascontiguousarray(indices, np.int32), stored, width)
+        return cls(_one_row(len(indices)), np.ascontiguousarray(indices, np.int32), stored, width)
 
     @classmethod
     def of_rows(cls, rows: Sequence[tuple[Integers, Floats]], width: int) -> Self:
@@ -114,6 +118,11 @@ class CSR:
     def with_values(self, values: Floats | None) -> Self:
         stored = None if values is None else np.ascontiguousarray(values, np.float32)
         return replace(self, values=stored)
+
+    def columns(self, row: int) -> NDArray[np.int32]:
+        if len(self.indptr) == 2:
+            return self.indices
+        return self.indices[self.indptr[row] : self.indptr[row + 1]]
 
     def row(self, number: int) -> tuple[NDArray[np.int32], NDArray[np.float32]]:
         """A row's columns and values."""
@@ -191,6 +200,12 @@ class CSR:
         return type(self)(indptr, self.indices.take(entries), values, self.width)
 
 
+@lru_cache(1024)  # single queries make many such matrices
+def _one_row(size: int) -> NDArray[np.int64]:
+    (indptr := np.array([0, size], np.int64)).setflags(write=False)
+    return indptr
+
+
 def spaced(lists: CSR, present: NDArray[np.bool_], width: int) -> CSR:
     """The lists, with an empty one wherever `present` is false."""
     sizes = np.zeros(len(present), np.int64)
@@ -207,6 +222,8 @@ def rows_of(table: CSR, items: Integers, width: int | None = None) -> CSR:
 def union(parts: Sequence[CSR]) -> CSR:
     """Row by row, the columns that any part names, in ascending order."""
     count, width = len(parts[0]), max(part.width for part in parts)
+    if count == 1 and sum(len(part.indices) for part in parts) < _FEW_ENTRIES:
+        return CSR.of_row(sorted({c for part in parts for c in part.indices.tolist()}), None, width)
     keys = np.concatenate(
         [part.row_of_entries() * np.int64(width) + part.indices for part in parts]
     )

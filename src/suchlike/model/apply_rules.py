@@ -1,9 +1,10 @@
 """The one loop that applies rules to a recommender's lists, and refills those left short."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
+from functools import cache, partial
 
 import numpy as np
 
@@ -14,8 +15,10 @@ from suchlike.recommenders.protocols import Mask, Recommender
 from suchlike.recommenders.query import Query
 
 _MAX_ENTRIES = 20_000_000  # asked for at once
+_LOOPS_AT_ONCE = 20_000
 _Scored = tuple[Integers, Floats]
 _NOTHING: _Scored = np.empty(0, np.int32), np.empty(0, np.float32)
+_EMPTY = RankedList(*_NOTHING)
 
 
 class Cost(Enum):
@@ -27,7 +30,7 @@ class Cost(Enum):
     REFILL = auto()  # a search for lesser results, only where the rules leave a list short
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Step:
     """One recommender of a shelf. Its items go below those of the steps before it."""
 
@@ -36,80 +39,122 @@ class Step:
     depth: int = 0  # the least that it is asked for under rules, or in a search
     applies: Callable[[Query], Mask] | None = None  # the queries that it can add to
 
+    @property
+    def is_search(self) -> bool:
+        return self.cost is Cost.SEARCH or self.cost is Cost.REFILL
 
-def rank(
-    steps: Sequence[Step], query: Query, n: int, rules: CompiledRules, threads: int = 1
-) -> list[RankedList]:
-    """Apply the rules; while fewer than n items remain, score more candidates."""
-    count, size = len(query), rules.size
-    lists, earlier = [RankedList(*_NOTHING)] * count, [_NOTHING] * count
-    seen = [query.seen.row(row)[0].tolist() for row in range(count)]
-    waiting = set(range(count))
 
-    def ask(step: Step, recommender: Recommender, rows: list[int], depth: int) -> list[int]:
-        """Returns the rows for which a longer list could change the result."""
-        is_search = step.cost in (Cost.SEARCH, Cost.REFILL)
-        allowed = rules.mask(seen[rows[0]]) if is_search else rules.allowed
-        found = recommender.top_k(query.take(np.array(rows)), depth, allowed, threads)
-        unfinished = []
-        for place, row in enumerate(rows):
-            new = found.row(place)
-            items, scores = _appended(earlier[row], new, step.cost)
-            lists[row] = rules.arrange(items, scores, seen[row], n, shelf=query.is_about_items)
-            if len(items) and rules.is_final(lists[row], n, scores[-1]):
-                waiting.remove(row)
-            elif len(new[0]) >= depth and depth < size:
-                unfinished.append(row)
-            else:
-                earlier[row] = items, scores
-        return unfinished
+def rank(steps: Sequence[Step], query: Query, n: int, rules: CompiledRules) -> RankedList:
+    """The list of one query."""
+    seen = query.seen.indices.tolist()
 
-    for step in steps:
-        if not waiting:
-            break
-        applies, is_search = _applies(step, query, rules), step.cost in (Cost.SEARCH, Cost.REFILL)
-        groups = defaultdict(list)  # of rows with the same mask
-        for row in sorted(waiting):
-            if applies[row] and (step.cost is not Cost.REFILL or len(lists[row].items) < n):
-                groups[rules.group_of(seen[row]) if is_search else ()].append(row)
-        for rows in groups.values():
-            depth = _first_depth(step, step is steps[0], n, rules)
-            while rows and (recommender := _recommender(step)):
-                batch = max(_MAX_ENTRIES // depth, 1)
-                parts = (rows[at : at + batch] for at in range(0, len(rows), batch))
-                rows = [row for part in parts for row in ask(step, recommender, part, depth)]
-                depth = min(8 * depth, size) if is_search else size
-    return lists
+    def applies(step: Step) -> bool:
+        return step.applies is None or bool(step.applies(query)[0])
+
+    loop = _loop(steps, applies, seen, n, rules, query.is_about_items)
+    asking = next(loop)
+    while not isinstance(asking, RankedList):
+        found = _ask(*asking, query, seen, rules, 1)
+        asking = loop.send(_NOTHING if found is None else (found.indices, found.values_or_ones()))
+    return asking
 
 
 def rank_all(
     steps: Sequence[Step], query: Query, n: int, rules: CompiledRules, threads: int = 1
 ) -> CSR:
-    """The lists of `rank`, with no loop over those that the first step and a filter settle."""
+    """The lists of a batch. Those that the first step and a filter settle skip the loop."""
     n, first, rest = min(n, rules.size), steps[0], np.arange(len(query))
     lists = CSR.blank(len(query), rules.size)
     if rules.only_filters and (recommender := _recommender(first)):
         depth = _first_depth(first, True, n, rules)
         found = recommender.top_k(query, depth, rules.allowed, threads)
         lists = (found.where(rules.keeps(found.indices)) if rules.narrows else found).head(n)
-        later = [_applies(step, query, rules) for step in steps[1:]]
-        may_grow = np.any([found.sizes() >= depth, *later], axis=0)
+        may_grow = found.sizes() >= depth
+        for step in steps[1:]:
+            if step.cost is not Cost.REFILL or rules.narrows:
+                may_grow |= step.applies(query) if step.applies else True
         rest = np.flatnonzero((lists.sizes() < n) & may_grow)
-    ranked = rank(steps, query.take(rest), n, rules, threads)
-    return lists.with_rows(rest, CSR.of_rows([each[:2] for each in ranked], rules.size))
+    ranked = [
+        each[:2]
+        for rows in np.array_split(rest, len(rest) // _LOOPS_AT_ONCE + 1)
+        for each in _side_by_side(steps, query.take(rows), n, rules, threads)
+    ]
+    return lists.with_rows(rest, CSR.of_rows(ranked, rules.size))
+
+
+def _loop(
+    steps: Sequence[Step],
+    applies: Callable[[Step], bool],
+    seen: list[int],
+    n: int,
+    rules: CompiledRules,
+    is_about_item: bool,
+) -> Generator[tuple[Step, int] | RankedList, _Scored, None]:
+    """Apply the rules to one query's list; while fewer than n items remain, score more candidates.
+
+    It yields a step and a depth, and is sent what that step finds. Last it yields the result.
+    """
+    scored, result = _NOTHING, _EMPTY
+    for step in steps:
+        if step.cost is Cost.REFILL and not (rules.narrows and len(result.items) < n):
+            continue
+        earlier, depth = scored, _first_depth(step, step is steps[0], n, rules) * applies(step)
+        while depth:
+            found = yield step, depth
+            items, scores = scored = _appended(earlier, found, step.cost)
+            result = rules.arrange(items, scores, seen, n, shelf=is_about_item)
+            if len(items) and rules.is_final(result, n, scores[-1]):
+                yield result
+            if len(found[0]) < depth or depth == rules.size:
+                break
+            depth = min(8 * depth, rules.size) if step.is_search else rules.size
+    yield result
+
+
+def _side_by_side(
+    steps: Sequence[Step], query: Query, n: int, rules: CompiledRules, threads: int
+) -> list[RankedList]:
+    """Runs each query's loop, and asks at once for all that want the same step, depth and mask."""
+    rows, applies = range(len(query)), cache(lambda step: step.applies(query))
+    seen = [query.seen.columns(row).tolist() for row in rows]
+
+    def applies_to(row: int, step: Step) -> bool:
+        return step.applies is None or bool(applies(step)[row])
+
+    loops = [
+        _loop(steps, partial(applies_to, row), seen[row], n, rules, query.is_about_items)
+        for row in rows
+    ]
+    asking, results = dict(enumerate(map(next, loops))), [_EMPTY] * len(query)
+    while asking:
+        groups = defaultdict(list)
+        for row, each in sorted(asking.items()):
+            if isinstance(each, RankedList):
+                results[row] = each
+                del asking[row]
+            else:
+                groups[*each, rules.group_of(seen[row]) if each[0].is_search else ()].append(row)
+        for (step, depth, _), group in groups.items():
+            for some in np.array_split(
+                group, min(len(group) * depth // _MAX_ENTRIES + 1, len(group))
+            ):
+                found = _ask(step, depth, query.take(some), seen[group[0]], rules, threads)
+                for place, row in enumerate(some.tolist()):
+                    asking[row] = loops[row].send(_NOTHING if found is None else found.row(place))
+    return results
+
+
+def _ask(
+    step: Step, depth: int, query: Query, seen: list[int], rules: CompiledRules, threads: int
+) -> CSR | None:
+    recommender, allowed = _recommender(step), rules.mask(seen) if step.is_search else rules.allowed
+    return recommender.top_k(query, depth, allowed, threads) if recommender else None
 
 
 def _recommender(step: Step) -> Recommender | None:
     if step.cost is not Cost.STORED:
         may_block()
     return step.recommender()
-
-
-def _applies(step: Step, query: Query, rules: CompiledRules) -> Mask:
-    is_wanted = step.cost is not Cost.REFILL or rules.narrows
-    if is_wanted and step.applies:
-        return step.applies(query)
-    return np.full(len(query), is_wanted)
 
 
 def _first_depth(step: Step, is_first: bool, n: int, rules: CompiledRules) -> int:

@@ -42,6 +42,7 @@ class Model(Shelves):
         self.file = ModelFile(archive)
         self.recommenders = Recommenders(self.file)
         self._compiler = RuleCompiler(self.file, self.file.rules)
+        self._no_rules = CompiledRules(size=self.file.counts.users)  # for lists of users
         self._visible: Container[str] | None = None
         self._explainer = Explainer(self.recommenders, None)
 
@@ -72,24 +73,23 @@ class Model(Shelves):
     ) -> Matches:
         file, n = self.file, whole_number(n, name="n")
         is_plain = not (rules or explain or self._compiler.has_rules)
-        if shelf == "similar" and is_plain and n <= file.k and isinstance(about, str | int):
+        if shelf == "similar" and is_plain and n <= file.k and isinstance(about, (str, int)):
             listed, scores = file.shelves.row(file.items.number(about))  # in a few microseconds
             return _matches(file.items, listed[:n], scores[:n])
 
         kind = SHELVES[shelf]
-        compiled, unknown = self._rules_for(kind, rules), list[str]()
-        if isinstance(about, Mapping):
+        compiled, ids, unknown = self._rules_for(kind, rules), self.ids_of(kind.lists), list[str]()
+        if not isinstance(about, str) and isinstance(about, Mapping):
             query = self.recommenders.record_query(about, self._visible)
             compiled = compiled.for_record(about)
         elif kind.per == kind.lists:
-            ids = self.ids_of(kind.lists)
-            query = Query.of_items(np.array([ids.number(as_text(about))]), len(ids.texts))
+            query = Query.of_item(ids.number(as_text(about)), compiled.size)
         else:
             query, unknown = self._personal_query(kind, user, items, compiled.bought_again)
             query = replace(query, rising=True) if rising else query
         steps = self.recommenders.steps(shelf, query, n)
-        (ranked,) = rank(steps, query, n, compiled)
-        matches = _matches(self.ids_of(kind.lists), ranked.items, ranked.scores)
+        ranked = rank(steps, query, n, compiled)
+        matches = _matches(ids, ranked.items, ranked.scores)
         if unknown or compiled.unknown:
             matches.unknown = tuple(dict.fromkeys([*unknown, *compiled.unknown]))
         if kind.per == "user" and query.is_cold_start:
@@ -110,7 +110,7 @@ class Model(Shelves):
             raise InputError("Name a user, some items (--items), or both.")
         numbers = list(map(file.items.number_unless_new, ids))
         known = None if user is None else file.users.number_unless_new(user)
-        context = CSR.of_row(np.array([n for n in numbers if n is not None], int), None, file.size)
+        context = CSR.of_row([n for n in numbers if n is not None], None, file.size)
         users = np.array([ANONYMOUS if known is None else known])
         unknown = [id for id, number in zip(ids, numbers, strict=True) if number is None]
         return self.recommenders.query(users, context, repeats=repeats), unknown
@@ -121,7 +121,7 @@ class Model(Shelves):
         for name in rules.keys() - {"exclude"}:
             raise InputError(f"{name} is a rule for items, and these lists hold users.")
         excluded = self.file.users.numbers(rules.get("exclude") or ())
-        return CompiledRules(size=self.file.counts.users).without(excluded)
+        return self._no_rules.without(excluded) if excluded else self._no_rules
 
     def compile_rules(self, rules: Mapping[str, Any]) -> CompiledRules:
         """For the other packages: the model's rules and these, checked against its items."""

@@ -54,13 +54,11 @@ class Recommenders:
 
     def query(self, users: Integers, context: CSR, *, repeats: bool = False) -> Query:
         """The queries of these users, each with a row of items, oldest first."""
-        file, nothing = self.file, CSR.blank(len(users), self.file.size)
-        seen = union([context]) if len(context.indices) else nothing
-        is_known = bool((users != ANONYMOUS).any())
-        if is_known:
-            own = file.histories.take(users)
-            seen = own if seen is nothing else union([own, seen])
-        exclude = nothing if repeats else seen
+        file, is_known = self.file, max(users.tolist(), default=ANONYMOUS) != ANONYMOUS
+        seen = file.histories.take(users) if is_known else context
+        if len(context.indices):
+            seen = union([seen, context] if is_known else [context])
+        exclude = CSR.blank(len(users), file.size) if repeats else seen
         if is_known and file.disliked is not None:
             exclude = union([exclude, file.disliked.take(users)])
         return Query(users, context, seen, exclude, repeats)
@@ -104,11 +102,15 @@ class Recommenders:
         if query.records is not None:
             return [Step(lambda: self.blend.recommender(), Cost.SEARCH, file.k)]
 
-        def search() -> Recommender | None:
-            if file.shelves_only and n <= file.k:  # An error would take a page down.
-                progress.note("With --shelves-only there are no events to refill a shelf from.")
-                return None
-            return self.shelf_search
+        stored, search = self._shelf_steps
+        if file.shelves_only and n <= file.k:  # An error here would take a page down.
+            note = "With --shelves-only there are no events to refill a shelf from."
+            search = replace(search, recommender=partial(progress.note, note))
+        return stored, search
+
+    @cached_property
+    def _shelf_steps(self) -> tuple[Step, Step]:
+        file = self.file
 
         def is_cut(query: Query) -> Mask:
             return file.shelves.sizes(query.items) >= (
@@ -116,7 +118,7 @@ class Recommenders:
             )
 
         stored = Step(lambda: self.stored_shelves, depth=file.k + 1)
-        return [stored, Step(search, Cost.SEARCH, 2 * file.k, is_cut)]
+        return stored, Step(lambda: self.shelf_search, Cost.SEARCH, 2 * file.k, is_cut)
 
     def _similar_users(self, query: Query, n: int) -> Sequence[Step]:
         return [Step(lambda: self._nearest_users, Cost.SEARCH)]

@@ -47,13 +47,13 @@ class KNN(SingleSignal):
         return CSR.of_rows(lists, len(self.popularity))
 
     def terms(self, query: Query, row: int) -> Terms:
-        user, has_context = int(query.users[row]), len(query.context.row(row)[0]) > 0
+        user, has_context = int(query.users[row]), len(query.context.columns(row)) > 0
         if self.histories is not None and not has_context:
             if self.by_users:
                 return Terms(self.histories, *self.personalized.row(user))
             return Terms(self.personalized, *self.histories.row(user))
         # Anyone can put anything in a cart, so it gets only the table that is safe to publish.
-        seen = query.seen.row(row)[0]
+        seen = query.seen.columns(row)
         weights = np.ones(len(seen), np.float32)
         if self.histories and user != ANONYMOUS and self.personalized is self.anonymous:
             own, values = self.histories.row(user)
@@ -67,7 +67,7 @@ class KNN(SingleSignal):
             rows = _with_themselves(rows, numbers)
         amounts = weights.astype(np.float64).repeat(rows.sizes())
         amounts *= rows.values_or_ones()
-        return largest_totals(rows.indices, amounts, query.exclude.row(row)[0], self.popularity, k)
+        return largest_totals(rows.indices, amounts, query.exclude.columns(row), self.popularity, k)
 
     def _for_users(self, query: Query, k: int, threads: int) -> CSR:
         from suchlike.engine import top_products
@@ -134,8 +134,8 @@ class SummedLists(SingleSignal):
 
     def top_k(self, query: Query, k: int, allowed: Mask | None = None, threads: int = 1) -> CSR:
         def best(row: int) -> tuple[Integers, Floats]:
-            seen = query.seen.row(row)[0]
-            lists, barred = self.lists_of(seen, k, allowed), query.exclude.row(row)[0]
+            seen = query.seen.columns(row)
+            lists, barred = self.lists_of(seen, k, allowed), query.exclude.columns(row)
             totals = lists.indices, lists.values_or_ones()
             return largest_totals(*totals, np.append(seen, barred), self.popularity, k)
 

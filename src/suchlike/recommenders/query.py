@@ -9,10 +9,11 @@ import numpy as np
 from suchlike.core.csr import CSR, Integers
 
 ANONYMOUS = -1
+_NOBODY = np.array([ANONYMOUS])
 T = TypeVar("T")
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False, slots=True)  # Never changed, but a frozen class is slow to make.
 class Query:
     """Each field has one entry, or one row, for each query of the batch."""
 
@@ -35,6 +36,11 @@ class Query:
         """One query for each item, among `size` items."""
         context = CSR.from_sizes(np.ones(len(items), np.int64), items, None, size)
         return cls(np.full(len(items), ANONYMOUS), context, context, context, is_about_items=True)
+
+    @classmethod
+    def of_item(cls, item: int, size: int) -> Self:
+        context = CSR.of_row([item], None, size)
+        return cls(_NOBODY, context, context, context, is_about_items=True)
 
     @classmethod
     def of_users(cls, users: Integers, histories: CSR) -> Self:

@@ -36,7 +36,7 @@ class SignalAdapter(SingleSignal):
         is_all = len(asked) == len(item_of) and np.array_equal(asked, np.arange(len(asked)))
         mask = None if allowed is None else allowed[item_of]
         found = signal.top_k(min(k, len(item_of)), None if is_all else asked, mask, threads)
-        found = CSR(found.indptr, item_of[found.indices], found.values, size)
+        found = CSR(found.indptr, item_of.take(found.indices), found.values, size)
         return found if len(asked) == len(rows) else spaced(found, known, size)
 
     def score(self, query: Query, pairs: CSR, threads: int = 1) -> Scores:

@@ -9,6 +9,7 @@ import pytest
 
 from suchlike import InputError
 from suchlike.core.storage import Archive
+from suchlike.core.storage.validation import expect_texts
 
 ARRAYS = {
     "odd": np.arange(7, dtype=np.uint8),
@@ -131,3 +132,12 @@ def test_a_foreign_file_is_refused(path, content):
     path.write_bytes(content)
     with pytest.raises(InputError, match="not a suchlike model"):
         Archive.open(path)
+
+
+def test_an_array_that_was_read_before_its_rule_is_still_checked(tmp_path):
+    texts = {"starts": np.array([0, 9]), "text": np.zeros(3, np.uint8)}
+    Archive({}, texts).save(tmp_path / "file")
+    arrays = Archive.open(tmp_path / "file").arrays
+    arrays["starts"][:]
+    with pytest.raises(InputError, match="starts does not agree"):
+        expect_texts(arrays["starts"], arrays["text"], 1)

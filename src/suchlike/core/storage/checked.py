@@ -88,7 +88,7 @@ class CheckedArray:
     def expect(self, rule: Rule, *, of_whole: bool) -> None:
         """State what must be true of each block, or of the whole array, before it is used."""
         if len(self._unverified) < -(-len(self) // self._per_block):  # some is in use already
-            self._obey(rule, self[:])
+            self._enforce(rule, self[:])
         elif of_whole:
             self._whole_rule = rule
         else:

@@ -34,8 +34,7 @@ class StoredCSR:
 
     def row(self, number: int) -> tuple[NDArray[np.int32], NDArray[np.float32]]:
         """A row's columns and values."""
-        bounds = self.indptr[number : number + 2].tolist()
-        entries = slice(*bounds) if len(bounds) == 2 else slice(0, 0)
+        entries = self._entries(number, None)
         columns = self.indices[entries]
         if self.values is None:
             return columns, np.ones(len(columns), np.float32)
@@ -48,8 +47,9 @@ class StoredCSR:
     def take(self, numbers: Integers, first: int | None = None) -> CSR:
         """The given rows, or only the `first` entries of each."""
         if len(numbers) == 1:
-            columns, values = self.row(int(numbers[0]))
-            return CSR.of_row(columns[:first], values[:first], self.width)
+            entries = self._entries(numbers.item(), first)
+            values = None if self.values is None else self.values[entries]
+            return CSR.of_row(self.indices[entries], values, self.width)
         if len(self.indices) > _SMALL and 0 < len(numbers) < _MANY_ROWS:
             rows = [self.row(number) for number in numbers.tolist()]
             taken = CSR.of_rows(rows, self.width)
@@ -60,6 +60,11 @@ class StoredCSR:
         else:
             taken = rows_of(self.whole, numbers)
         return taken if first is None else taken.head(first)
+
+    def _entries(self, row: int, first: int | None) -> slice:
+        bounds = self.indptr[row : row + 2].tolist()
+        start, stop = bounds if len(bounds) == 2 else (0, 0)
+        return slice(start, stop if first is None else min(stop, start + first))
 
     @cached_property
     def whole(self) -> CSR:

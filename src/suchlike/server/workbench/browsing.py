@@ -6,7 +6,6 @@ from heapq import nsmallest
 from typing import Any
 from zlib import crc32
 
-import numpy as np
 import polars as pl
 
 from suchlike.content.fit import kinds_of
@@ -112,9 +111,9 @@ class Browsing:
                 f"This model's are: {known}."
             )
         items, recommenders = self._file.items, self._model.recommenders
-        query = Query.of_items(np.array([items.number(item)]), self._file.size)
+        query = Query.of_item(items.number(item), self._file.size)
         step = Step(partial(recommenders.by_signal, signal), Cost.SEARCH, _DEPTH)
-        ((listed, scores, _),) = rank([step], query, n, rules)
+        listed, scores, _ = rank([step], query, n, rules)
         return list(map(Match, items.texts.take(listed.tolist()), scores.tolist()))
 
     @cached_property
