@@ -35,7 +35,7 @@ def mangled_id_notes(ids: pl.Series) -> list[str]:
 
 def read_text(batch: Batch, column: str) -> pl.Series:
     cells = batch.frame[column]
-    dtype = batch.table.sample.schema.get(column, cells.dtype)  # JSON gives a list as its text
+    dtype = batch.table.sample.get_column(column, default=cells).dtype  # JSON gives a list as text
     if dtype.is_nested() or dtype == pl.Duration:
         batch.refuse(column, cells.is_not_null(), "is not text or a number. Use another column.")
         return pl.Series(dtype=pl.String).clear(len(cells))

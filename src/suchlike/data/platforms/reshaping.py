@@ -16,13 +16,14 @@ _LINE_ITEM = re.compile(r"(?i)product item (\d+) (\w+)|line_item_(\d+)")
 
 def derived(table: Table, inputs: Sequence[str], change: Callable[[Batch], pl.DataFrame]) -> Table:
     """The table with `change` made to each batch, which has the `inputs` and LINE at least."""
+    known = set(table.columns)
 
     def read(columns: Sequence[str], rest: bool) -> Iterator[pl.DataFrame]:
-        own = dict.fromkeys([*inputs, *(column for column in columns if column in table.columns)])
+        own = dict.fromkeys([*inputs, *(column for column in columns if column in known)])
         for batch in table.batches(list(own), rest=rest):
             yield change(batch) if rest else change(batch).select(*columns, LINE)
 
-    absent = {name: pl.lit(None, pl.String) for name in inputs if name not in table.columns}
+    absent = {name: pl.lit(None, pl.String) for name in inputs if name not in known}
     sample = change(Batch(table, table.sample.with_columns(**absent).with_row_index(LINE, 1)))
     return replace(table, sample=sample.drop(LINE), read=read, split=None, likely_rows=0)
 

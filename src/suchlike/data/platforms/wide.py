@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import compress
 
 import polars as pl
+import polars.selectors as cs
 
 from suchlike.data import names, values
-from suchlike.data.cells import read_ids
 from suchlike.data.layout import FileLayout
 from suchlike.data.names import find
 from suchlike.data.platforms.reshaping import derived
@@ -51,19 +52,19 @@ def is_wide(table: Table, layout: FileLayout) -> bool:
     if not is_user or names.any_named(others, names.ITEM) or 2 * familiar >= len(others):
         return False
     items = _rated_columns(table)
-    has_gaps = bool(items) and _ratings(Batch(table, table.sample), items).has_nulls()
+    has_gaps = bool(items) and _ratings(table.sample, items).has_nulls()
     least = max(2, 0.6 * len(others)) if has_gaps else max(3, len(others))
     return len(items) >= least and table.sample[user].is_unique().all()
 
 
 def unpivot_ratings(table: Table) -> Table:
     items = _rated_columns(table)
-    sample = _ratings(Batch(table, table.sample), items)
+    sample = _ratings(table.sample, items)
     is_ticked = sample.drop_nulls().str.contains(r"^[01](\.0)?$").all()
     zero_is_unrated = is_ticked or not sample.has_nulls()
 
     def unpivot(batch: Batch) -> pl.DataFrame:
-        ratings = _ratings(batch, items).alias("rating")
+        ratings = _ratings(batch.frame, items).alias("rating")
         is_unrated = ratings.str.contains(r"^0([.,]0*)?$") & zero_is_unrated
         cells, height = (ratings.is_not_null() & ~is_unrated).arg_true(), max(len(batch.frame), 1)
         frame = batch.frame.drop(items)[cells % height].with_columns(
@@ -81,25 +82,25 @@ def _user_column(table: Table) -> str:
 
 def _rated_columns(table: Table) -> list[str]:
     """The columns whose cells are mostly on a scale: to 10, or to 100 if some cells are empty."""
-    user, batch = _user_column(table), Batch(table, table.sample)
-    cells = {
-        name: _ratings(batch, [name])
-        for name, type in table.sample.schema.items()
-        if name != user and (type.is_numeric() or type in (pl.String, pl.Boolean, pl.Null))
-    }
-    top = 100 if any(column.has_nulls() for column in cells.values()) else 10
+    user = _user_column(table)
+    simple = table.sample.select(cs.numeric() | cs.string() | cs.by_dtype(pl.Boolean, pl.Null))
+    columns = [name for name in simple.columns if name != user and names.plain(name) != "age"]
+    if not columns:
+        return []
+    text = _ratings(simple, columns)
+    numbers = text.str.replace(",", ".").cast(pl.Float64, strict=False)
+    on_scale = (numbers.abs() <= (100 if text.has_nulls() else 10)).fill_null(False)
+    fitting, filled = (
+        marks.to_numpy().reshape(len(columns), -1).sum(axis=1)
+        for marks in (on_scale, text.is_not_null())
+    )
+    return list(compress(columns, 2 * fitting >= filled))
 
-    def is_rated(text: pl.Series) -> bool:
-        numbers = text.str.replace(",", ".").cast(pl.Float64, strict=False)
-        return 2 * (numbers.abs() <= top).sum() >= text.count()
 
-    return [name for name, text in cells.items() if is_rated(text) and names.plain(name) != "age"]
-
-
-def _ratings(batch: Batch, columns: Sequence[str]) -> pl.Series:
+def _ratings(frame: pl.DataFrame, columns: Sequence[str]) -> pl.Series:
     """The cells as text, one column after another, with null for no rating."""
-    cells = pl.concat([read_ids(batch, column) for column in columns]).str.to_lowercase()
-    return cells.replace(_UNRATED, None).replace(_TICKS)
+    cells = pl.concat([frame[column].cast(pl.String) for column in columns], rechunk=True)
+    return cells.str.to_lowercase().replace(_UNRATED, None).replace(_TICKS)
 
 
 def _is_given(layout: FileLayout, *roles: str) -> bool:
