@@ -103,15 +103,21 @@ def commands() -> dict[str, Callable[..., None]]:
 def _command(shelf: Shelf) -> Callable[..., None]:
     """The shelf's first input is the command's argument, and the others are its flags."""
 
+    if_user, if_many = "leave out --items", "repeat --items"
+    if next(iter(shelf.inputs), None) == "items":
+        if_user, if_many = "give items", "put spaces between the ids"
+
     def command(path: ModelFile, **options: Any) -> None:
         model, format = suchlike.load(path), options.pop("format")
         names = *shelf.inputs, "n", "explain"
         given = {name: value for name in names if (value := options.pop(name, None)) is not None}
         rules, user, items = as_keywords(options), given.get("user"), given.get("items") or ()
-        hints.check_items(model.file, items, if_user="leave out --items", if_many="repeat --items")
+        hints.check_items(model.file, items, if_user=if_user, if_many=if_many)
         matches = getattr(model, shelf.name)(**given, **rules)
         hints.note_new_user(model.file, user, matches)
         key = given.get(shelf.per) if shelf.per else None
+        if shelf.per == "item" and len(items) == 1 and not matches.unknown:
+            key = given["items"][0]
         _show(model, shelf, {key: matches}, rules, format or "table", given.get("explain", False))
 
     inputs: dict[str, Any] = {}

@@ -11,11 +11,13 @@ import numpy as np
 from suchlike.core.csr import CSR, Floats, Integers
 from suchlike.core.nonblocking import may_block
 from suchlike.model.rules.compiled import CompiledRules, RankedList
+from suchlike.model.rules.variety import POOL
 from suchlike.recommenders.protocols import Mask, Recommender
 from suchlike.recommenders.query import Query
 
 _MAX_ENTRIES = 20_000_000  # asked for at once
 _LOOPS_AT_ONCE = 20_000
+_SPARE = 4  # places, for those that non-products and duplicates may take
 _Scored = tuple[Integers, Floats]
 _NOTHING: _Scored = np.empty(0, np.int32), np.empty(0, np.float32)
 _EMPTY = RankedList(*_NOTHING)
@@ -73,7 +75,8 @@ def rank_all(
         for step in steps[1:]:
             if step.cost is not Cost.REFILL or rules.narrows:
                 may_grow |= step.applies(query) if step.applies else True
-        rest = np.flatnonzero((lists.sizes() < n) & may_grow)
+        is_short = (lists.sizes() < n) & may_grow
+        rest = np.flatnonzero(is_short | rules.would_shorten(lists, query.seen))
     ranked = [
         each[:2]
         for rows in np.array_split(rest, len(rest) // _LOOPS_AT_ONCE + 1)
@@ -159,9 +162,9 @@ def _recommender(step: Step) -> Recommender | None:
 
 def _first_depth(step: Step, is_first: bool, n: int, rules: CompiledRules) -> int:
     if is_first and rules.only_filters and not rules.narrows:
-        depth = max(n, step.depth * (step.cost is Cost.SEARCH))
+        depth = max(n + _SPARE * bool(rules.products), step.depth * (step.cost is Cost.SEARCH))
     else:
-        depth = max(step.depth, 2 * n + len(rules.excluded))
+        depth = max(step.depth, 2 * n + len(rules.excluded), POOL * bool(rules.diversity))
     return max(min(depth, rules.size), 1)
 
 

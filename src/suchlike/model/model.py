@@ -1,8 +1,8 @@
 """The model. Ids become numbers on the way in, and ids again on the way out."""
 
-from collections.abc import Callable, Container, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import replace
-from itertools import repeat
+from itertools import islice, repeat
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, Unpack
@@ -23,6 +23,7 @@ from suchlike.model.reasons import Explainer
 from suchlike.model.recommenders import Recommenders
 from suchlike.model.rules.compiled import CompiledRules
 from suchlike.model.rules.compiler import RuleCompiler
+from suchlike.model.rules.products import PRODUCTS, Products
 from suchlike.model.rules.rules import RuleKeywords
 from suchlike.model.shelves import SHELVES, Noun, Record, Shelf, Shelves, exported_as
 from suchlike.recommenders.query import ANONYMOUS, Query
@@ -37,11 +38,14 @@ class Model(Shelves):
     """Answers from `suchlike.fit` or `suchlike.load`. It never changes, so threads may share it."""
 
     def __init__(self, archive: Archive) -> None:
-        # These three are for the other packages, and no part of the public interface.
+        # These four are for the other packages, and no part of the public interface.
         self.refit_without: Callable[[Model, Mapping[str, Sequence[str]]], Model] | None = None
         self.file = ModelFile(archive)
         self.recommenders = Recommenders(self.file)
-        self._compiler = RuleCompiler(self.file, self.file.rules)
+        self.products: Products | None = None
+        if self.file.has_section(PRODUCTS):
+            self.products = self.file.section(PRODUCTS, Products.unpack, self.file.size)
+        self._compiler = RuleCompiler(self.file, self.file.rules, self.products)
         self._no_rules = CompiledRules(size=self.file.counts.users)  # for lists of users
         self._visible: Container[str] | None = None
         self._explainer = Explainer(self.recommenders, None)
@@ -74,15 +78,19 @@ class Model(Shelves):
         file, n = self.file, whole_number(n, name="n")
         is_plain = not (rules or explain or self._compiler.has_rules)
         if shelf == "similar" and is_plain and n <= file.k and isinstance(about, (str, int)):
-            listed, scores = file.shelves.row(file.items.number(about))  # in a few microseconds
-            return _matches(file.items, listed[:n], scores[:n])
+            listed, scores = file.shelves.row(item := file.items.number(about))  # in microseconds
+            if self.products is None or not self.products.may_drop(listed[:n].tolist()):
+                return _matches(file.items, listed[:n], scores[:n])
+            ranked = zip(listed[: 2 * n].tolist(), scores[: 2 * n].tolist(), strict=True)
+            if len(kept := dict(islice(self.products.once(ranked, (item,)), n))) == n:
+                return _as_matches(file.items, kept, kept.values())
 
         kind = SHELVES[shelf]
         compiled, ids, unknown = self._rules_for(kind, rules), self.ids_of(kind.lists), list[str]()
         if not isinstance(about, str) and isinstance(about, Mapping):
             query = self.recommenders.record_query(about, self._visible)
             compiled = compiled.for_record(about)
-        elif kind.per == kind.lists:
+        elif kind.compares:
             query = Query.of_item(ids.number(as_text(about)), compiled.size)
         else:
             query, unknown = self._personal_query(kind, user, items, compiled.bought_again)
@@ -107,17 +115,20 @@ class Model(Shelves):
         """The query, and those of its items that are too new for the model to know."""
         file, ids = self.file, as_texts(items)
         if shelf.per and user is None and not ids:
-            raise InputError("Name a user, some items (--items), or both.")
+            wanted = "a user, some items (--items), or both" if shelf.per == "user" else "an item"
+            raise InputError(f"Name {wanted}.")
         numbers = list(map(file.items.number_unless_new, ids))
         known = None if user is None else file.users.number_unless_new(user)
         context = CSR.of_row([n for n in numbers if n is not None], None, file.size)
         users = np.array([ANONYMOUS if known is None else known])
         unknown = [id for id, number in zip(ids, numbers, strict=True) if number is None]
+        repeats &= shelf.per != "item"
         return self.recommenders.query(users, context, repeats=repeats), unknown
 
     def _rules_for(self, shelf: Shelf, rules: Mapping[str, Any]) -> CompiledRules:
         if shelf.lists == "item":
-            return self.compile_rules({**rules, "bought_again": True} if shelf.repeats else rules)
+            rules = {**rules, "bought_again": True} if shelf.repeats else rules
+            return self._compiler.plan(rules, self._visible, shelf.look_alikes)
         for name in rules.keys() - {"exclude"}:
             raise InputError(f"{name} is a rule for items, and these lists hold users.")
         excluded = self.file.users.numbers(rules.get("exclude") or ())
@@ -149,7 +160,7 @@ class Model(Shelves):
         """Likewise, of only these items or users."""
         compiled, n = self._rules_for(shelf, rules), whole_number(n, name="n")
         if shelf.per == shelf.lists:
-            query = Query.of_items(numbers, compiled.size)
+            query = replace(Query.of_items(numbers, compiled.size), is_about_items=shelf.compares)
         else:
             nothing = CSR.blank(len(numbers), self.file.size)
             query = self.recommenders.query(numbers, nothing, repeats=compiled.bought_again)
@@ -214,7 +225,7 @@ class Model(Shelves):
             frame = frames.with_titles(frame, shelf, self.file.titles, lists)
         if explain:
             steps = self.recommenders.steps(shelf.name, query, n)
-            reasons = self._explainer.of_lists(steps, query, lists, self.compile_rules(rules))
+            reasons = self._explainer.of_lists(steps, query, lists, self._rules_for(shelf, rules))
             frame = frames.with_reasons(frame, reasons)
         return frame
 
@@ -297,5 +308,9 @@ def check_destination(path: Path) -> None:
 
 
 def _matches(ids: Ids, numbers: Integers, scores: Floats) -> Matches:
-    pairs = zip(ids.texts.take(numbers.tolist()), scores.tolist(), strict=True)
+    return _as_matches(ids, numbers.tolist(), scores.tolist())
+
+
+def _as_matches(ids: Ids, numbers: Iterable[int], scores: Iterable[float]) -> Matches:
+    pairs = zip(ids.texts.take(numbers), scores, strict=True)
     return Matches(map(tuple.__new__, repeat(Match), pairs))  # `Match(*pair)`, but all in C

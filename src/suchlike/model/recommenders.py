@@ -1,6 +1,6 @@
 """A model's recommenders by shelf, each built from its file when a query first needs it."""
 
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from pkgutil import resolve_name
@@ -50,7 +50,7 @@ _MAX_SHELVES = 5  # of a user's items, whose shelves refill a list
 class Recommenders:
     def __init__(self, file: ModelFile) -> None:
         self.file = file
-        self._sections: dict[str, Recommender] = {}
+        self._sections: dict[str, Callable[[Query, int], Sequence[Step]]] = {}
 
     def query(self, users: Integers, context: CSR, *, repeats: bool = False) -> Query:
         """The queries of these users, each with a row of items, oldest first."""
@@ -65,9 +65,10 @@ class Recommenders:
 
     def steps(self, shelf: str, query: Query, n: int) -> Sequence[Step]:
         """The recommenders of a shelf, in the order in which they fill a list."""
-        steps: Sequence[Step] = [Step(partial(self._stored_shelf, shelf))]
-        if not SHELVES[shelf].section:
-            steps = getattr(self, f"_{shelf}")(query, n)
+        if shelf not in self._sections:
+            kind = SHELVES[shelf].section
+            self._sections[shelf] = resolve_name(kind)(self) if kind else getattr(self, f"_{shelf}")
+        steps = self._sections[shelf](query, n)
         if SHELVES[shelf].lists == "user" or not self.file.has_section(DEAD_STOCK):
             return steps
         return [replace(step, recommender=partial(self._live_first, step)) for step in steps]
@@ -86,14 +87,6 @@ class Recommenders:
             read = lambda _, arrays: arrays.read("items", "i8", bounds=bounds)  # noqa: E731
             is_dead[self.file.section(DEAD_STOCK, read)] = True
         return is_dead
-
-    def _stored_shelf(self, name: str) -> Recommender:
-        if name not in self._sections:
-            kind = resolve_name(str(SHELVES[name].section))
-            if not self.file.has_section(name):
-                raise InputError(f"This model has no {name} shelf, which needs {kind.needs}.")
-            self._sections[name] = self.file.section(name, kind.unpack, self.file.size)
-        return self._sections[name]
 
     # Similar items and users
 

@@ -34,8 +34,10 @@ class Shelf:
     repeats: bool = False  # whether it lists what the user has, whatever the rules say
     what: str | None = None  # for `export --what`
     table: str | None = None  # in a database; by default, `what`
-    # "module:Class" of a recommender that is also a `Section`, stored under the shelf's name.
-    # Its `fit(dataset, interactions, threads)` gives None if the data lacks what it `needs`.
+    look_alikes: int | None = None  # that rule's default
+    # Each is "module:name". `learn(learning)` stores a section under the shelf's name in a fit,
+    # and `section(recommenders)(query, n)` gives the steps that serve the shelf.
+    learn: str | None = None
     section: str | None = None
 
     @property
@@ -47,6 +49,11 @@ class Shelf:
     def columns(self) -> tuple[str, ...]:
         answer = f"similar_{self.lists}" if self.per == self.lists else self.lists
         return (*([self.per] if self.per else []), "rank", answer, "score")
+
+    @property
+    def compares(self) -> bool:
+        """Whether it lists what is like the one item or user that it is asked about."""
+        return self.per == self.lists and self.per in self.inputs
 
     @property
     def is_private(self) -> bool:
@@ -128,6 +135,27 @@ class Shelves(ABC):
     ) -> Matches:
         """The items most like one item, or like a record of the catalogue's columns."""
         return self._answer("similar", n, explain, rules, about=item)
+
+    @shelf(
+        per="item",
+        lists="item",
+        what="together",
+        heading="Bought with",
+        why_empty="no two people took another item in one order with it",
+        look_alikes=3,
+        learn="suchlike.training.together:learn",
+        section="suchlike.model.together:TogetherSteps",
+    )
+    def together(
+        self,
+        items: Annotated[SomeIds, Option("ID", "An item, or the items of a cart.")],
+        n: int = 10,
+        *,
+        explain: bool = False,
+        **rules: Unpack[RuleKeywords],
+    ) -> Matches:
+        """What is bought together with an item, or completes a cart."""
+        return self._answer("together", n, explain, rules, items=items)
 
     @shelf(
         per="user",

@@ -15,7 +15,9 @@ from suchlike.evaluation.validation import ValidationResult
 from suchlike.model import Model
 from suchlike.model.format import BLEND, COLUMNS, DEAD_STOCK, Tables
 from suchlike.model.options import FitOptions, SignalKeywords
+from suchlike.model.rules.products import PRODUCTS
 from suchlike.model.shelves import SHELVES
+from suchlike.training.products import find_products
 from suchlike.training.tuning.choice import TuningResult
 
 if TYPE_CHECKING:
@@ -69,10 +71,11 @@ class Learning:
             self._recommendations()
         if options.thorough and options.measure is None:
             self._dead_stock()
-        for name, shelf in SHELVES.items():
-            kind = shelf.section and resolve_name(shelf.section)
-            if kind and (fitted := kind.fit(dataset, self.interactions, self.threads)):
-                sections[name] = fitted.pack()
+        if options.measure is None and (products := find_products(dataset)).product_of:
+            sections[PRODUCTS] = products.pack()
+        for shelf in SHELVES.values():
+            if shelf.learn:
+                resolve_name(shelf.learn)(self)
         return self.validation
 
     @cached_property

@@ -1,15 +1,16 @@
 """What a fit tells its user: enough that a wrong guess about the files shows at once."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
 from suchlike.core.csr import Integers
 from suchlike.data import DAY, Catalog
 from suchlike.data.dataset import Dataset, columns_holding
-from suchlike.data.table import counted
+from suchlike.data.table import counted, listed
 from suchlike.model import Model
 from suchlike.model.format import BLEND, NEXT_ITEMS, ModelFile
+from suchlike.model.together import NEEDS, TOGETHER
 from suchlike.training.tuning.leaderboard import BESTSELLERS, Leaderboard
 from suchlike.training.tuning.search import MIN_QUERIES
 
@@ -38,7 +39,24 @@ def of_fit(
     if info["events"]:
         lines.append(f"Recommendations: {info['recommendations']}.")
         lines += [] if is_update else _reasons(file, "recommendations", NEXT_ITEMS)
+        lines += _together(file)
+    lines += _non_products(model)
     return "\n".join(lines)
+
+
+def _together(file: ModelFile) -> Sequence[str]:
+    if result := file.metadata.validation.get(TOGETHER):
+        return result.notes
+    if "measure" in file.metadata.options:  # so lists are found on demand
+        return []
+    return [f"Bought together: none. It needs {NEEDS}."]
+
+
+def _non_products(model: Model) -> Iterator[str]:
+    if model.products and (items := model.products.non_products):
+        ids = model.file.items.texts.take(sorted(items, key=lambda at: -model.file.popularity[at]))
+        names = listed([model.title(id) or id for id in ids])
+        yield f"Left out as no products (--non-products lists them): {names}."
 
 
 def _leaders(model: Model, counts: Integers) -> str:
@@ -88,6 +106,7 @@ def _repeated_titles(catalog: Catalog) -> Iterator[str]:
 def _on_the_shelves(model: Model) -> Iterator[str]:
     file = model.file
     shelves = file.shelves.whole.head(_SHOWN).column_sizes()
+    shelves[[*model.products.non_products] if model.products else []] = 0
     if not shelves.any():
         yield "No two items have enough in common. Check --user, --item and --min-overlap."
         return

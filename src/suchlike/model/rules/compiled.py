@@ -1,6 +1,6 @@
 """Rules in terms of one model's item numbers, and their effect on a list."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import reduce
 from itertools import chain, islice, repeat
@@ -10,14 +10,16 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from suchlike.core.csr import Floats, Integers
+from suchlike.core.csr import CSR, Floats, Integers
 from suchlike.core.errors import InputError
+from suchlike.data.titles import Titles
+from suchlike.model.rules.products import Products
+from suchlike.model.rules.variety import Ranked, diversified, within_look_alikes
 
 if TYPE_CHECKING:
     from suchlike.data.facets import Facet
 
 Mask = NDArray[np.bool_]
-_Ranked = Iterator[tuple[int, float]]  # items with their scores, best first
 
 
 class RankedList(NamedTuple):
@@ -43,6 +45,11 @@ class CompiledRules:
     pins: list[int] = field(default_factory=list)
     pins_of: dict[int, list[int]] = field(default_factory=dict)
     bought_again: bool = False
+    titles: Titles | None = None  # without which the next two do nothing
+    diversity: float | None = None
+    look_alikes: int | None = None
+    products: Products | None = None
+    non_products: bool = False
     unknown: tuple[str, ...] = ()  # ids that a query's rules name and the model lacks
     largest_boost: np.float32 = field(init=False)
 
@@ -60,11 +67,12 @@ class CompiledRules:
     @property
     def only_filters(self) -> bool:
         """Whether its whole effect is to leave the same items out of every list."""
-        return not (self._reads_columns or self.boosts is not None or self.pins or self.pins_of)
+        reads_items = self._reads_columns or self._reads_titles
+        return not (reads_items or self.boosts is not None or self.pins or self.pins_of)
 
     @property
-    def is_empty(self) -> bool:
-        return self.only_filters and not (self.narrows or self.bought_again)
+    def _reads_titles(self) -> bool:
+        return self.titles is not None and bool(self.diversity or self.look_alikes is not None)
 
     @property
     def _reads_columns(self) -> bool:
@@ -80,6 +88,9 @@ class CompiledRules:
             for name in ("same", "different", "variants", "caps", "pins", "unknown")
         }
         joined["unknown"] = tuple(dict.fromkeys(joined["unknown"]))
+        for name in "titles", "products", "diversity", "look_alikes":  # the last one given holds
+            given = (getattr(layer, name) for layer in reversed(layers))
+            joined[name] = next((value for value in given if value is not None), None)
         return type(self)(
             size=self.size,
             allowed=all_of(layer.allowed for layer in layers),
@@ -87,6 +98,7 @@ class CompiledRules:
             boosts=reduce(multiplied, boosts) if boosts else None,
             pins_of=reduce(or_, pins_of) if pins_of else {},
             bought_again=any(layer.bought_again for layer in layers),
+            non_products=any(layer.non_products for layer in layers),
             **joined,
         )
 
@@ -120,6 +132,17 @@ class CompiledRules:
         keep = np.ones(len(items), np.bool_) if self.allowed is None else self.allowed[items]
         return keep & ~np.isin(items, list(self.excluded)) if self.excluded else keep
 
+    def would_shorten(self, lists: CSR, about: CSR) -> Mask:
+        """Which of these lists hold a non-product, or a product twice."""
+        found = np.zeros(len(lists), np.bool_)
+        if self.products is not None:
+            suspects = lists.where(np.isin(lists.indices, [*self.products.product_of]))
+            for row in np.flatnonzero(suspects.sizes()).tolist():
+                items = suspects.columns(row).tolist()
+                kept = self.products.once(zip(items, repeat(0)), about.columns(row).tolist())
+                found[row] = len([*kept]) < len(items)
+        return found
+
     def arrange(
         self, items: Integers, scores: Floats, about: list[int], n: int, *, shelf: bool
     ) -> RankedList:
@@ -132,14 +155,23 @@ class CompiledRules:
             order = np.argsort(-scores, kind="stable")
             items, scores = items[order], scores[order]
         pins = self._pins(about, shelf)
-        if not (pins or self.excluded or self._reads_columns):
+        is_done = not (pins or self.excluded or self._reads_columns or self._reads_titles)
+        if is_done and not (self.products and self.products.may_drop(items[:n].tolist())):
             return RankedList(items[:n], scores[:n])
         # The other rules look at one item at a time, and so stop as soon as the list is full.
         ranked = self._suitable(zip(items.tolist(), scores.tolist(), strict=True), about)
+        if self.products is not None:
+            ranked = self.products.once(
+                ranked, () if self.bought_again else about, self.non_products
+            )
+        if self.titles is not None and self.diversity:
+            ranked = diversified(ranked, self.titles, self.diversity)
         if pins:
             ranked = _pinned(ranked, pins)
         if self.caps:
             ranked = self._within_caps(ranked, pins)
+        if self.titles is not None and self.look_alikes is not None:
+            ranked = within_look_alikes(ranked, about, self.titles, self.look_alikes, pins)
         chosen = dict(islice(ranked, min(n, self.size)))
         return RankedList(
             np.fromiter(chosen, np.int32),
@@ -164,7 +196,7 @@ class CompiledRules:
         pins = np.array([pin for pin in dict.fromkeys(own + self.pins) if pin not in barred], int)
         return list(pins[self.keeps(pins)].tolist())
 
-    def _suitable(self, ranked: _Ranked, about: list[int]) -> _Ranked:
+    def _suitable(self, ranked: Ranked, about: list[int]) -> Ranked:
         facets = self.same + self.different + self.variants * (not self.bought_again)
         tests = [(each.codes, _codes(each, about), each in self.same) for each in facets if about]
         for item, score in ranked:
@@ -175,7 +207,7 @@ class CompiledRules:
                 if item not in self.excluded:
                     yield item, score
 
-    def _within_caps(self, ranked: _Ranked, pins: list[int]) -> _Ranked:
+    def _within_caps(self, ranked: Ranked, pins: list[int]) -> Ranked:
         caps = [(facet.codes, most, dict[int, int](), set[int]()) for facet, most in self.caps]
         for item, score in ranked:
             for codes, _, _, full in caps:
@@ -200,7 +232,7 @@ def multiplied(boosts: NDArray[np.float32], factors: Floats | float) -> NDArray[
     return np.asarray((boosts.astype(np.float64) * factors).clip(1e-30, 1e30), np.float32)
 
 
-def _pinned(ranked: _Ranked, pins: list[int]) -> _Ranked:
+def _pinned(ranked: Ranked, pins: list[int]) -> Ranked:
     """The pins with the top score, and then the rest."""
     first = list(islice(ranked, 1))
     yield from zip(pins, repeat(first[0][1] if first else 0))

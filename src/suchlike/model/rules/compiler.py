@@ -1,7 +1,7 @@
 """Compiles the rules of a model and of a query for that model's items."""
 
 from collections.abc import Callable, Container, Iterable, Mapping
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
 from time import time
 from typing import TYPE_CHECKING, Any, Protocol
@@ -11,11 +11,14 @@ from numpy.typing import NDArray
 
 from suchlike.core.errors import InputError
 from suchlike.core.nonblocking import may_block
+from suchlike.core.storage import Texts
 from suchlike.core.storage.ids import Ids, as_texts
 from suchlike.core.storage.versions import version
 from suchlike.data import DAY
+from suchlike.data.titles import Titles
 from suchlike.model.config import read_config
 from suchlike.model.rules.compiled import CompiledRules, Mask, all_of, multiplied
+from suchlike.model.rules.products import Products
 from suchlike.model.rules.rules import Rules
 from suchlike.model.rules.schedule import Period
 
@@ -33,6 +36,9 @@ class Inventory(Protocol):
 
     @property
     def items(self) -> Ids: ...
+
+    @property
+    def titles(self) -> Texts | None: ...
 
     @property
     def facets(self) -> "Facets": ...
@@ -62,7 +68,9 @@ class RuleCompiler:
     One that only misspells a known id, as 44 does 0044, is an error.
     """
 
-    def __init__(self, inventory: Inventory, recorded: Mapping[str, Any]) -> None:
+    def __init__(
+        self, inventory: Inventory, recorded: Mapping[str, Any], products: Products | None = None
+    ) -> None:
         self._inventory = inventory
         rules = Rules.of(recorded)
         self.has_rules = rules != Rules()
@@ -70,26 +78,33 @@ class RuleCompiler:
         self._recorded = self._layered(rules, recorded=True) if self.has_rules else []
         self._given: Callable[..., list[_Layer]] = lru_cache(32)(self._layered)
         self._configured = lru_cache(8)(self._read_config)
+        self._limited = lru_cache(8)(self._limit_look_alikes)
         self._listed = lru_cache(8)(self._read_list)
-        self._together = lru_cache(32)(CompiledRules(size=inventory.size).combined_with)
+        self._together = lru_cache(32)(
+            CompiledRules(size=inventory.size, products=products).combined_with
+        )
 
     def plan(
-        self, given: Mapping[str, Any], columns: Container[str] | None = None
+        self,
+        given: Mapping[str, Any],
+        columns: Container[str] | None = None,
+        look_alikes: int | None = None,
     ) -> CompiledRules:
         """`given` holds rules by name, and may name a TOML file of more under "config".
 
         `columns`, which must be hashable, are the only ones that `given`'s own rules may read.
-        The model's rules and the file's still read any.
+        The model's rules and the file's still read any. `look_alikes` holds unless a rule sets it.
         """
         # `exclude` changes with each request, while the other rules repeat and are remembered.
         rest = dict(given)
         excluded = rest.pop("exclude", None)
         compiled = self._together(
+            *([] if look_alikes is None else [self._limited(look_alikes)]),
             *[
                 layer.compiled()
                 for layer in self._layers(rest, columns)
                 if layer.period is None or layer.period.holds(time())
-            ]
+            ],
         )
         if excluded is None:
             return compiled
@@ -158,8 +173,17 @@ class RuleCompiler:
         # A product's name is one value, though it may have commas as tags do.
         variants = tuple(facets().read_as(column, "category") for column in rules.collapse)
         caps = [(facets()[column], most) for column, most in rules.at_most]
+        reads_titles = rules.diversity or rules.look_alikes is not None
+        if rules.diversity and self._titles is None:
+            raise InputError(
+                "diversity needs titles. Fit the model with a --catalog that has them."
+            )
         return CompiledRules(
             size=size,
+            titles=self._titles if reads_titles else None,
+            diversity=rules.diversity,
+            look_alikes=rules.look_alikes,
+            non_products=rules.non_products,
             excluded=frozenset(numbers(rules.exclude)),
             pins=numbers(rules.pin),
             bought_again=rules.bought_again,
@@ -172,6 +196,13 @@ class RuleCompiler:
             caps=(*caps, *((facet, 1) for facet in variants)),
             unknown=tuple(unknown),
         )
+
+    def _limit_look_alikes(self, most: int) -> CompiledRules:
+        return CompiledRules(size=self._inventory.size, titles=self._titles, look_alikes=most)
+
+    @cached_property
+    def _titles(self) -> Titles | None:
+        return None if self._inventory.titles is None else Titles(self._inventory.titles)
 
     def _find_unless_new(self, id: str) -> int | None:
         items = self._inventory.items

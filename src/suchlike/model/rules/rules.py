@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Annotated, Any, Self, TypeAlias, TypedDict
 
 from suchlike.core.errors import InputError, finite, suggestion, whole_number
-from suchlike.core.options import Option, Parser, declared, invalid, switch
+from suchlike.core.options import Option, Parser, declared, integer, invalid, switch
 from suchlike.core.storage.ids import SomeIds, as_text, as_texts
 from suchlike.model.rules.schedule import Period
 
@@ -68,6 +68,12 @@ def _pairs(expected: str, read: Callable[[Any], Any]) -> Parser:
 def _days(name: str, value: Any) -> float:
     if not finite(value) > 0:
         raise invalid(name, "a number of days above 0", value)
+    return float(value)
+
+
+def _share(name: str, value: Any) -> float:
+    if not 0 <= finite(value) <= 1:
+        raise invalid(name, "a number from 0 to 1", value)
     return float(value)
 
 
@@ -129,6 +135,15 @@ class StoredRuleKeywords(TypedDict, total=False):
     collapse: Annotated[
         Texts | None, Option("COL", "One variant of each product that this column names.", _texts)
     ]
+    diversity: Annotated[
+        float | None, Option("X", "From 0 to 1: how far to avoid results with like titles.", _share)
+    ]
+    look_alikes: Annotated[
+        int | None, Option("N", "At most N results with a title like the query's.", integer(0))
+    ]
+    non_products: Annotated[
+        bool | None, Option("", "Also list postage, fees and the like.", switch)
+    ]
     bought_again: Annotated[bool | None, Option("", "Also recommend what the user has.", switch)]
     scheduled: Annotated[
         Iterable[Mapping[str, Any]] | None,
@@ -166,6 +181,9 @@ class Rules:
     pins: tuple[tuple[str, tuple[str, ...]], ...] = ()
     at_most: tuple[tuple[str, int], ...] = ()
     collapse: tuple[str, ...] = ()
+    diversity: float | None = None
+    look_alikes: int | None = None
+    non_products: bool = False
     bought_again: bool = False
     scheduled: tuple[tuple[Period, "Rules"], ...] = ()
 

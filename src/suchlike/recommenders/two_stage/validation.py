@@ -15,15 +15,17 @@ from suchlike.recommenders.two_stage.scorer import Scorer
 _QUERIES_FOR_SHARES = 600
 
 
-def compare(ranker: PerQuery, baselines: Mapping[str, PerQuery], k: int, noun: str) -> Comparison:
-    best = max(baselines, key=lambda name: baselines[name]["ndcg"].mean())
-    gain = paired(ranker["ndcg"], baselines[best]["ndcg"])
+def compare(
+    ranker: PerQuery, baselines: Mapping[str, PerQuery], k: int, noun: str, by: str = "ndcg"
+) -> Comparison:
+    best = max(baselines, key=lambda name: baselines[name][by].mean())
+    gain = paired(ranker[by], baselines[best][by])
     return Comparison(
         k=k,
-        queries=len(ranker["ndcg"]),
+        queries=len(ranker[by]),
         noun=noun,
-        ranker=_means(ranker),
-        baselines={name: _means(results) for name, results in baselines.items()},
+        ranker=_means(ranker, by),
+        baselines={name: _means(results, by) for name, results in baselines.items()},
         best_baseline=best,
         gain=(gain.mean, gain.low, gain.high),
     )
@@ -38,5 +40,5 @@ def signal_shares(scorer: Scorer, pairs: CSR, features: Features) -> dict[str, f
     return {name: spreads[name] / total for name in sorted(spreads, key=lambda n: -spreads[n])}
 
 
-def _means(results: PerQuery) -> dict[str, float]:
-    return {name: float(results[name].mean()) for name in METRICS}
+def _means(results: PerQuery, by: str) -> dict[str, float]:
+    return {name: float(results[name].mean()) for name in (*METRICS, by) if name in results}

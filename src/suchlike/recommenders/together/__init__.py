@@ -1,0 +1,1 @@
+"""Bought together: the items that complete an order."""
