@@ -8,7 +8,7 @@ import suchlike
 def test_people_are_counted_only_from_two_up(model):
     reasons = {match.id: match.reason for match in model.similar("A", explain=True)}
     assert (reasons["D"].text, reasons["D"].people, reasons["D"].source) == (
-        "3 people rated both",
+        "3 people liked both",
         3,
         "events",
     )
@@ -18,7 +18,7 @@ def test_people_are_counted_only_from_two_up(model):
 def test_a_recommendation_names_the_users_own_items_and_no_other_user(model):
     best, _, last = model.recommend("u5", explain=True)
     assert (best.id, best.reason.because) == ("C", ("A",))  # only one person took C and D
-    assert best.reason.text == "goes with A (2 people took both)"
+    assert best.reason.text == "goes with A (2 people liked both)"
     assert (last.id, last.reason.because) == ("E", ())
 
 
@@ -26,7 +26,7 @@ def test_rules_and_fallbacks_say_so(model):
     pinned, boosted = model.similar("A", 2, pin="F", boost={"D": 2}, explain=True)
     assert (pinned.reason.source, boosted.reason.text) == (
         "rule",
-        "3 people rated both; boosted ×2",
+        "3 people liked both; boosted ×2",
     )
     (popular,) = model.recommend("stranger", 1, explain=True)
     assert (popular.fallback, popular.reason.source, popular.reason.people) == (
@@ -65,7 +65,7 @@ def test_a_reason_in_csv_stays_text(model, command):
     model.save("m")
     lines = command("similar", "m", "A", "-n", 1, "--explain", "--format", "csv").out.splitlines()
     assert lines[0] == "item,rank,similar_item,score,source,reason"
-    assert lines[1].endswith(",events,2 people rated both")
+    assert lines[1].endswith(",events,2 people liked both")
 
 
 def test_lin_on_a_column_of_the_catalogue(scores):
