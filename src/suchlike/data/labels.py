@@ -3,10 +3,12 @@
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from suchlike.core.errors import InputError
-from suchlike.data.cells import read_ids, read_numbers
+from suchlike.data.cells import read_ids, read_numbers, read_text
 from suchlike.data.columns import label_roles
 from suchlike.data.layout import LabelsLayout, Source
 from suchlike.data.sources import open_tables, own_names
@@ -22,12 +24,21 @@ class Labels:
     item: pl.Series
     similar_item: pl.Series
     rank: pl.Series | None = None  # Float32; lower is more alike
-    label: pl.Series | None = None  # Float32; higher is more alike
+    label: pl.Series | None = None  # Float32; higher is more alike, and NaN withdraws
     less_similar_item: pl.Series | None = None  # null in a row that is only a pair
     notes: tuple[str, ...] = ()
 
     def __len__(self) -> int:
         return len(self.item)
+
+    def in_force(self) -> "Labels | None":
+        """Without each withdrawal and the labels of its pair that came before it."""
+        if self.label is None or not self.label.is_nan().any():
+            return self
+        columns = {name: each for name, each in vars(self).items() if isinstance(each, pl.Series)}
+        withdrawals = pl.col("label").is_nan().fill_null(False).cum_sum(reverse=True)
+        kept = pl.DataFrame(columns).filter(withdrawals.over("item", "similar_item") == 0)
+        return Labels(**kept.to_dict(), notes=self.notes) if len(kept) else None
 
 
 def read_labels(source: Source, **overrides: Any) -> Labels:
@@ -44,7 +55,7 @@ def read_labels(source: Source, **overrides: Any) -> Labels:
             skipped += int((has_item ^ has_similar).sum())
             pairs = Batch(table, batch.frame.filter(has_item & has_similar))
             grades = [
-                pl.Series(role, read_numbers(pairs, column, None, "Correct it or remove the row."))
+                pl.Series(role, _grades(pairs, column, may_be_empty=role == "label"))
                 for role, column in columns.items()
                 if role not in _IDS
             ]
@@ -56,6 +67,21 @@ def read_labels(source: Source, **overrides: Any) -> Labels:
     notes = [f"Read {counted(len(labels), 'label')}."]
     notes += dict.fromkeys(note for table in tables for note in table.notes)
     notes += [roles.note(), *roles.unused_note()]
+    if "label" in labels and (empty := int(labels["label"].is_nan().sum())):
+        notes.append(
+            f"An empty label withdraws any earlier one of its pair: {counted(empty, 'row')}."
+        )
     if skipped:
         notes.append(f"Skipped {counted(skipped, 'row')} with an empty id.")
     return Labels(**labels.to_dict(), notes=tuple(notes))
+
+
+def _grades(batch: Batch, column: str, *, may_be_empty: bool) -> NDArray[np.float32]:
+    is_read = read_text(batch, column).is_not_null() | (not may_be_empty)
+    grades = np.full(len(is_read), np.nan, np.float32)
+    if is_read.any():
+        filled = Batch(batch.table, batch.frame.filter(is_read))
+        grades[is_read.to_numpy()] = read_numbers(
+            filled, column, None, "Correct it or remove the row."
+        )
+    return grades

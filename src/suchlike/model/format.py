@@ -37,6 +37,7 @@ _COUNTS = (
     *("events", "users", "items", "items_with_events", "items_with_shelves"),
     *("items_in_catalog", "labels"),
 )
+OWN_LABELS = "own_labels"  # the section that holds what they bar from shelves
 _MEASURE = "measure", "params", "binary", "normalize", "shrink", "min_overlap", "mutual"
 
 
@@ -222,7 +223,8 @@ class ModelFile:
             arrays.lazy_texts("titles", size)
         if "last_sold" in arrays:
             arrays.lazy("last_sold", "i8", size)
-        shelved = size if self.has_blend or self.column is not None else with_events
+        is_for_all = self.has_blend or self.column is not None or self.has_section(OWN_LABELS)
+        shelved = size if is_for_all else with_events
         self.baskets = self.shelves = arrays.lazy_csr("shelves", shelved, shelved, size)
         if "baskets.indptr" in arrays:
             self.baskets = arrays.lazy_csr("baskets", with_events, with_events, size)

@@ -22,6 +22,7 @@ from suchlike.model.format import (
 )
 from suchlike.model.options import FitOptions
 from suchlike.recommenders.uses import Use
+from suchlike.training.own_labels import bind_shelves
 from suchlike.training.tuning.choice import TuningResult
 
 _SIGNALS_NAMED = 4
@@ -43,6 +44,7 @@ def assemble(
     tables: Tables,
     validation: Mapping[str, ValidationResult],
 ) -> Model:
+    bind_shelves(dataset, tables)
     measures = {
         "shelves": StoredMeasure.of(KNNConfig(tuning.shelves), by_basket=log.has_baskets),
         "recommendations": StoredMeasure.of(tuning.recommendations, by_basket=not log.users),

@@ -36,7 +36,7 @@ def read_dataset(
     listing = None if catalog is None else read_catalog(catalog, **of_catalog)
     judged = None if labels is None else read_labels(labels, **of_labels)
     log = no_events() if events is None else read_events(events, **of_events)
-    inputs = Dataset(with_catalog_ids(log, listing), listing, judged)
+    inputs = Dataset(with_catalog_ids(log, listing), listing, judged and judged.in_force())
 
     lines = [*inputs.events.notes]
     if listing is not None:

@@ -58,11 +58,13 @@ def against_events(model: Model, test: Events, k: int, threads: int, *, given: b
 
 
 def against_labels(model: Model, test: Labels, k: int, threads: int) -> Scored:
-    file = model.file
+    if (in_force := test.in_force()) is None:
+        raise InputError("Every one of these labels is empty, so they cannot test the model.")
+    file, test = model.file, in_force
     items = file.items.texts.to_series()
     labels_join(test.item, test.similar_item, items)  # refuses ids that do not join at all
     ids = pl.concat([items, test.item, test.similar_item]).unique(maintain_order=True)
-    wanted = alike(grades_of(test, ids))
+    wanted, seen = alike(grades_of(test, ids)), CSR.blank(len(ids), len(ids))
     if (trained_on := file.labels) is not None:
         seen = alike(grades_of(trained_on, ids))
         if np.count_nonzero(metrics.grades_of(wanted, seen)) > len(wanted.indices) / 2:
@@ -71,9 +73,11 @@ def against_labels(model: Model, test: Labels, k: int, threads: int) -> Scored:
                 "other labels, or use --split labels to hold some out and fit again."
             )
         wanted = _without(wanted, seen, "label", "that the model was fitted on")
-    found = model.all_lists(SHELVES["similar"], k, {}, threads)[1]
+    # Those labels lead their shelves, where they would take the places of predictions.
+    longer = k + int(seen.sizes()[wanted.sizes() > 0].max(initial=0))
+    found = model.all_lists(SHELVES["similar"], longer, {}, threads)[1]
     item = np.arange(len(ids))
-    lists = found.padded(len(ids)).with_width(len(ids))
+    lists = found.padded(len(ids)).with_width(len(ids)).without(seen).head(k)
     known = _scored(model, ids, lists, wanted, item < len(items), k, history=True)
     new = _scored(model, ids, lists, wanted, item >= len(items), k, history=False)
     return Scored(pl.concat([known.queries, new.queries]), known.coverage)

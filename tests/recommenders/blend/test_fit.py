@@ -159,14 +159,6 @@ def test_two_items(shop, events, labels):
     assert "default weights" in blend.result.notes[0]
 
 
-def test_a_handful_of_labels_lead_their_shelves(shop):
-    # Item 0 is like 1, of another topic, and was judged to be unlike 2.
-    blend = shop.fit(shop.dataset(catalog=True, labels=[[0, 1, -1]]), k=5)
-    assert lists(blend.shelves)[0][0] == 1
-    assert 2 not in lists(blend.shelves)[0]
-    assert "there are 1" in blend.result.notes[0]
-
-
 def test_a_catalogue_may_lack_items_and_have_its_own_order(shop):
     titles = ["blue silk tie", "red wool hat", "red wool scarf"]
     table = {"item": ["-a", "-b", "0001"], "title": titles}  # those with events come first

@@ -1,5 +1,6 @@
 """What two rows of the catalogue have in common, read from their own cells."""
 
+import html
 from collections import Counter
 from collections.abc import Collection, Container, Mapping
 from functools import cached_property
@@ -67,13 +68,16 @@ class CatalogComparer:
         if name not in self._comparers:
             kind, facets, catalog = self._kinds[name], self._file.facets, self._file.catalog
             assert catalog is not None
-            cells, comparer = facets.table[name], None
+            cells = facets.table[name]
+            comparer: Comparer
             if kind in (Kind.NUMBER, Kind.DATE):
                 comparer = CloseNumbers(cells, is_date=kind == Kind.DATE)
             elif kind in (Kind.SHORT_TEXT, Kind.LONG_TEXT):
                 is_title = name in columns_holding(catalog, catalog.titles)
                 comparer = SharedWords(cells, is_title=is_title)
-            self._comparers[name] = comparer or SharedValues(facets.read_as(name, kind), kind)
+            else:
+                comparer = SharedValues(facets.read_as(name, kind), kind)
+            self._comparers[name] = comparer
         return self._comparers[name]
 
 
@@ -106,13 +110,9 @@ class SharedValues:
         weight = rarity[best[0]] + sum(rarity[key] for key in best[1:]) / 4
         named = ", ".join(self._spellings[key] for key in shared if key in best)
         if self._kind != Kind.TAGS and ours.keys() == theirs.keys() and len(codes) == 1:
-            return Statement(
-                weight * (0.5 if self._kind == Kind.ORDINAL else 1.25), self._same(named)
-            )
+            factor = 0.5 if self._kind == Kind.ORDINAL else 1.25
+            return Statement(weight * factor, f"same {facet.name}: {named}")
         return Statement(weight * 0.8, f"shared {facet.name}: {named}")
-
-    def _same(self, value: str) -> str:
-        return f"same {self._facet.name}: {value}"
 
     def _of(self, codes: Collection[int]) -> dict[str, None]:
         return {key: None for code in codes for key in self._keys[code]}
@@ -122,7 +122,7 @@ class SharedValues:
         levels = value.split(mark) if mark else [value]
         paths = [mark.join(levels[:depth]) for depth in range(1, len(levels) + 1)]
         for path in paths:
-            self._spellings.setdefault(path.casefold(), path)
+            self._spellings.setdefault(path.casefold(), html.unescape(path))
         return [path.casefold() for path in paths]
 
 
@@ -139,7 +139,7 @@ class CloseNumbers:
         known = known.clip(*np.quantile(known, [0.1, 0.9])) if len(known) else np.zeros(1)
         self._close = _CLOSE * 2 * float(np.mean(known * np.linspace(-1, 1, len(known))))
         is_for_shoppers = is_date or any(word in plain(cells.name) for word in _SHOPPERS_NUMBERS)
-        self._weight = 1.5 if is_for_shoppers else 0.1
+        self._weight = 0.7 if is_for_shoppers else 0.1
 
     def compare(self, row: Row, other: int) -> Statement | None:
         texts, numbers = self._texts, self._numbers

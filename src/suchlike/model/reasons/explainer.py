@@ -35,6 +35,7 @@ Shares = dict[str, float]
 _NOTABLE = 0.05  # share of a score
 _AT_ONCE = 1000  # queries
 _SOURCES = {name: name for name in (EVENTS, POPULARITY, LABELS, BLEND)} | {FACTORS: EVENTS}
+_READY = Cost.STORED, Cost.RANKED  # a later search may be slow to build, and need not have run
 _PINNED = Reason("pinned by a rule", "rule")
 
 
@@ -112,7 +113,7 @@ class Explainer:
     ) -> list[Explanation | None]:
         found: list[Explanation | None] = [None] * len(pairs.indices)
         for step in steps:
-            is_ready = step.cost in (Cost.STORED, Cost.RANKED) and not all(found)
+            is_ready = step is steps[0] or (step.cost in _READY and not all(found))
             if is_ready and isinstance(recommender := step.recommender(), SelfExplaining):
                 for place, each in enumerate(recommender.describe(query, pairs)):
                     if each and not found[place] and self.hidden.isdisjoint(each.columns):

@@ -45,7 +45,7 @@ def causes(
         count(may_cite & unexplained)
         cosines = counts / np.sqrt(np.maximum(file.popularity[own], 1))
         pulls = np.where(unexplained, cosines, pulls * (counts > 0))
-    by_events = (pulls > 0).any(axis=1)
+    by_events = pulls.max(axis=1) > 0
     if not by_events.all() and (file.has_blend or not file.counts.items_with_events):
         alike = _table_scores(file.shelves.take(own), items) * may_cite
         pulls = np.where(by_events[:, np.newaxis], pulls, alike)

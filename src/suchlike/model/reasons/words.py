@@ -27,7 +27,7 @@ _STOP_WORD = re.compile(
     "had|has|have|her|here|him|his|how|into|its|it's|just|les|may|more|most|much|not|now|off|once|"
     "only|other|our|out|over|own|she|should|some|such|than|that|the|their|them|then|there|these|"
     "they|this|those|through|too|under|until|very|was|were|what|when|where|which|while|who|why|"
-    r"will|with|would|you|your|\d+|\D\D?|.",
+    r"will|with|would|you|your|[\d.]+|\D\D?",
 )
 
 Spans = dict[str, tuple[int, int]]  # of each word's first use, in the order of the text
@@ -67,8 +67,8 @@ class SharedWords:
         weight = best[0][0] + sum(each[0] for each in best[1:]) / 4
         if self._is_title:
             return Statement(0.7 * min(weight, 14), f"both titles have {quoted}")
-        # Any two paragraphs share a few words by chance.
-        return Statement(0.25 * min(weight, 14), f"{quoted} in the {self._name} of both")
+        # Any two paragraphs share a few words by chance, so this is a last resort.
+        return Statement(0.04 * min(weight, 14), f"{quoted} in the {self._name} of both")
 
 
 def _words(cell: str | None) -> tuple[str, Spans]:

@@ -37,8 +37,9 @@ class EventFeatures:
     def learn_vectors(self, seed: int) -> None:
         from suchlike.factorization.vectors import embed  # here, since queries never need it
 
-        _, vectors = embed(self.items.rows.transposed(), seed=seed, threads=self._threads)
-        self.vectors = vectors.astype(np.float16)
+        if self.vectors is None:
+            _, vectors = embed(self.items.rows.transposed(), seed=seed, threads=self._threads)
+            self.vectors = vectors.astype(np.float16)
 
     def without(self, new: Mask) -> "EventFeatures":
         """As if these items had no events yet."""

@@ -1,10 +1,12 @@
 """Picks the way to learn a blend that the data allows."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from suchlike.core.csr import CSR, Integers
+from suchlike.data.dataset import alike
 from suchlike.data.interactions import Interactions
 from suchlike.evaluation.validation import ValidationResult
 from suchlike.recommenders.blend import Blend
@@ -12,8 +14,14 @@ from suchlike.recommenders.features.combined import NEAREST
 from suchlike.recommenders.features.names import FACTORS
 from suchlike.recommenders.query import Query
 from suchlike.recommenders.two_stage.recommender import MIN_DEPTH
-from suchlike.training.blend.default_weights import default_weights, sample_of
-from suchlike.training.blend.validation import Validated, untested
+from suchlike.training.blend.default_weights import EVENTS_ALONE, default_weights, sample_of
+from suchlike.training.blend.validation import MIN_QUERIES, Validated, untested
+
+_FEW_LABELS = 1000  # pairs, which must beat the blend that is learned without them
+# Marks are under three for an item, and nearly all among the first twelve of its shelf.
+_MARKS_PER_ITEM, _SHOWN, _CONFIRMED = 3, 12, 0.95
+_UNTAUGHT = "The labels bind their own items' shelves. They are too few to improve the others."
+_RELEARN = 0.2  # an update learns anew once this share of the labelled items have new labels
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,17 +32,15 @@ class WarmStart:
     result: ValidationResult
     relabelled: Integers
 
-    def suits(self, new: Blend, has_labels: bool) -> bool:
-        """Whether it has the same signals, and can take in the new labels if there are any."""
+    def suits(self, new: Blend) -> bool:
+        """Whether it has the same columns and events."""
         old = self.blend
         names = [[*blend.columns.signals] if blend.columns else [] for blend in (old, new)]
-        is_online = any(learner.is_online for learner in old.scorer.learners)
-        return (
-            not old.is_outdated
-            and (is_online or not len(self.relabelled))
-            and names[0] == names[1]
-            and (bool(old.events), bool(old.labels)) == (bool(new.events), has_labels)
-        )
+        return not old.is_outdated and names[0] == names[1] and bool(old.events) == bool(new.events)
+
+    @property
+    def outcome(self) -> Validated:
+        return Validated(self.blend.scorer, self.result)
 
 
 def fit_blend(
@@ -46,47 +52,108 @@ def fit_blend(
     learner: str | None = None,
     threads: int = 1,
     earlier: WarmStart | None = None,
+    needs_labels: bool = False,
 ) -> tuple[Blend, CSR, ValidationResult] | None:
     """Trains an untrained blend; gives it with every item's shelf and how it did on validation.
 
-    None if there are only events, and their own measure is best. Any other blend that loses to one
-    signal is still returned: that signal then ranks, and the blend fills what it leaves short.
+    None if there are only events, and their own measure is best; or if it `needs_labels`, and they
+    teach nothing. Any other blend that loses to one signal is still returned: that signal then
+    ranks, and the blend fills what it leaves short.
     """
-    size, outcome = len(blend.popularity), None
-    everyone = Query.of_items(np.arange(size), size)
-    labels = labels if labels is not None and (labels.values_or_ones() > 0).any() else None
     if blend.columns:
         blend.columns.precompute(max(k, MIN_DEPTH), threads)
-    if earlier is not None and earlier.suits(blend, labels is not None):
-        outcome = Validated(earlier.blend.scorer, earlier.result)
-    elif blend.events and labels is None:
-        from suchlike.training.blend.from_events import from_events  # loads scikit-learn
-
-        outcome = from_events(blend, interactions, k, learner, threads)
-    if labels is None and not (blend.columns or (outcome and not outcome.scorer.lead)):
+    earlier = earlier if earlier and earlier.suits(blend) else None
+    training = _Training(blend, interactions, k, learner, threads, earlier, needs_labels)
+    if taught := labels is not None and training.with_labels(labels):
+        blend, outcome = taught
+    elif plain := training.without_labels:
+        notes = [note for note in plain.result.notes if note != _UNTAUGHT]
+        notes += [_UNTAUGHT] * (labels is not None)
+        outcome = plain._replace(result=replace(plain.result, notes=notes))
+    else:
         return None
+    blend = replace(blend, scorer=outcome.scorer)
+    return blend, blend.recommender().top_k(training.everyone, k, None, threads), outcome.result
 
-    if blend.events and (labels is not None or (outcome and outcome.scorer.uses(FACTORS))):
-        blend.events.learn_vectors(blend.seed)
-    if labels is not None:
-        from suchlike.training.blend.from_labels import LabelTrainer
 
-        default = default_weights(blend, k, threads)
-        nearest = CSR.blank(size, size)
+@dataclass(frozen=True, eq=False)
+class _Training:
+    blend: Blend
+    interactions: Interactions
+    k: int
+    learner: str | None
+    threads: int
+    earlier: WarmStart | None
+    needs_labels: bool
+
+    @property
+    def everyone(self) -> Query:
+        size = len(self.blend.popularity)
+        return Query.of_items(np.arange(size), size)
+
+    @cached_property
+    def without_labels(self) -> Validated | None:
+        blend, k, threads, outcome = self.blend, self.k, self.threads, None
+        if self.earlier and not self.earlier.blend.labels:
+            outcome = self.earlier.outcome
+        elif blend.events and not self.needs_labels:
+            from suchlike.training.blend.from_events import from_events  # loads scikit-learn
+
+            outcome = from_events(blend, self.interactions, k, self.learner, threads)
+        if not blend.columns and (outcome is None or outcome.scorer.lead):
+            return None
+        if outcome is None:
+            why = f"there are too few {'events' if blend.events else 'labels'} to learn from"
+            return untested(default_weights(blend, k, threads), sample_of(blend, k, threads), why)
+        if blend.events and outcome.scorer.uses(FACTORS):
+            blend.events.learn_vectors(blend.seed)
+        return outcome
+
+    def with_labels(self, labels: CSR) -> tuple[Blend, Validated] | None:
+        """None if the labels are too few to learn from, or teach nothing new."""
+        blend, k, threads, earlier = self.blend, self.k, self.threads, self.earlier
+        sizes = alike(labels).sizes()
+        listers, was_plain = np.count_nonzero(sizes), earlier and not earlier.blend.labels
+        if listers < (MIN_QUERIES if blend.columns or blend.events else 1):
+            return None
+        if earlier and was_plain and not len(earlier.relabelled):
+            return None
+        are_few = bool(blend.columns or blend.events) and sizes.sum() < _FEW_LABELS
+        if are_few and (was_plain or not earlier) and self._only_confirm(alike(labels)):
+            return None
+        from suchlike.training.blend.from_labels import LabelTrainer  # loads scikit-learn
+
+        if blend.events:
+            blend.events.learn_vectors(blend.seed)
+        default, nearest = default_weights(blend, k, threads), CSR.blank(len(labels), len(labels))
         if default.weights:
-            nearest = blend.recommender(default).top_k(everyone, max(k, NEAREST), None, threads)
-            nearest = nearest.head(NEAREST)
-        blend = blend.with_labels(labels, default, nearest)
+            nearest = blend.recommender(default).top_k(
+                self.everyone, max(k, NEAREST), None, threads
+            )
+        blend = blend.with_labels(labels, default, nearest.head(NEAREST))
         assert blend.labels is not None
         trainer = LabelTrainer(blend, blend.labels, labels, k, threads)
-        if outcome is None:
-            outcome = trainer.fit(learner)
-        elif earlier is not None and len(earlier.relabelled):
-            outcome = outcome._replace(scorer=trainer.continued(outcome.scorer, earlier.relabelled))
-    if outcome is None:
-        why = (
-            f"there are {'too few events' if blend.events else 'no labels or events'} to learn from"
-        )
-        outcome = untested(default_weights(blend, k, threads), sample_of(blend, k, threads), why)
-    blend = replace(blend, scorer=outcome.scorer)
-    return blend, blend.recommender().top_k(everyone, k, None, threads), outcome.result
+        if earlier and not was_plain:
+            scorer, relabelled = earlier.blend.scorer, earlier.relabelled
+            if len(relabelled) and any(learner.is_online for learner in scorer.learners):
+                return blend, Validated(trainer.continued(scorer, relabelled), earlier.result)
+            if len(relabelled) < _RELEARN * listers:
+                return blend, earlier.outcome
+        rival = None
+        if default.weights and (was_plain or are_few):
+            rival = self.without_labels.scorer if self.without_labels else default
+        outcome = trainer.fit(self.learner, rival)
+        return outcome and (blend, outcome)
+
+    def _only_confirm(self, links: CSR) -> bool:
+        """Whether the labels pick among what shelves already show, as marks do.
+
+        A learner would find out which places on a shelf were marked, and its test would agree.
+        """
+        listers = np.flatnonzero(links.sizes())
+        if len(links.indices) >= _MARKS_PER_ITEM * len(listers):
+            return False
+        plain = self.without_labels
+        recommender = self.blend.recommender(plain.scorer if plain else EVENTS_ALONE)
+        shown = recommender.top_k(Query.of_items(listers, len(links)), _SHOWN, None, self.threads)
+        return bool(links.take(listers).also_in(shown).mean() >= _CONFIRMED)

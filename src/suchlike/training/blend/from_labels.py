@@ -13,6 +13,7 @@ import numpy as np
 
 from suchlike.core.csr import CSR, Integers
 from suchlike.core.storage.estimators import pack_estimator, unpack_estimator
+from suchlike.evaluation.significance import paired
 from suchlike.ranking import LEARNERS, default_learner, learner_named
 from suchlike.recommenders.blend import Blend
 from suchlike.recommenders.features.labels import LabelFeatures
@@ -47,7 +48,8 @@ class LabelTrainer:
     k: int
     threads: int
 
-    def fit(self, learner: str | None) -> Validated:
+    def fit(self, learner: str | None, rival: Scorer | None) -> Validated | None:
+        """None unless it surely beats the `rival`, a scorer that needs no labels."""
         links, random = self.graph.links, np.random.default_rng(self.blend.seed)
         listers = random.permutation(self.graph.items_with_lists())[:_MAX_QUERIES]
         default = self.graph.combined.recommender.scorer
@@ -55,9 +57,7 @@ class LabelTrainer:
         if len(listers) < MIN_QUERIES:
             sample = self._examples(links, random.permutation(len(links))[:200])
             why = f"learning needs the lists of {MIN_QUERIES} items, and there are {len(listers)}"
-            return untested(
-                replace(default, weights={**default.weights, OWN_LIST: 2.0}), sample, why
-            )
+            return untested(default, sample, why)
 
         folds = random.integers(_WARM_FOLDS * _COLD_FOLDS, size=len(links))
         kind = learner_named(learner) if learner else default_learner()
@@ -77,7 +77,10 @@ class LabelTrainer:
             scores.append(learned(tests[-1].features, self.threads))
         test = RankingExamples.stacked(tests)
         by_learning, by_default = test.judge(np.concatenate(scores), K), test.judge(default, K)
-        if by_default["ndcg"].mean() >= by_learning["ndcg"].mean():
+        best = max(by_default, by_learning, key=lambda results: results["ndcg"].mean())
+        if rival and paired(best["ndcg"], test.judge(rival, K)["ndcg"]).low <= 0:
+            return None
+        if best is by_default:
             return validated(default, test, by_default, FROM_LABELS)
         final = trained(listers, links) if len(tests) > 1 else learned
         return validated(final, test, by_learning, FROM_LABELS)

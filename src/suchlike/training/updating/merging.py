@@ -68,14 +68,14 @@ def _respelt(names: list[str], known: list[str]) -> dict[str, str]:
     return {theirs[key]: ours[key] for key in theirs.keys() & ours}
 
 
-def merge_labels(old: Labels | None, new: Labels) -> Labels:
-    """A new judgement of a pair replaces the old one."""
+def merge_labels(old: Labels | None, new: Labels) -> Labels | None:
+    """A new judgement of a pair replaces the old one, and an empty one withdraws it."""
     frame = pl.concat(
         [labels_frame(each) for each in (old, new) if each is not None], how="diagonal"
     )
     pair = [name for name in frame.columns if name.endswith("item")]
     columns: dict[str, Any] = frame.unique(pair, keep="last", maintain_order=True).to_dict()
-    return Labels(**columns)
+    return Labels(**columns).in_force()
 
 
 def some_of_catalog(catalog: Catalog, keep: pl.Series) -> Catalog:
