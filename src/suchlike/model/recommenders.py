@@ -19,6 +19,7 @@ from suchlike.model.format import (
     COLUMNS,
     DEAD_STOCK,
     NEXT_ITEMS,
+    OWN_LABELS,
     TRENDS,
     USER_RANKER,
     ModelFile,
@@ -30,6 +31,7 @@ from suchlike.recommenders.dead_stock import LiveFirst
 from suchlike.recommenders.features.names import EVENTS, LABELS, OWN_LIST, VALUE
 from suchlike.recommenders.knn import KNN, SummedLists, WithNewItems
 from suchlike.recommenders.lookup import MostPopular, StoredNeighbors
+from suchlike.recommenders.own_labels import WithoutWrongItems, WrongItems
 from suchlike.recommenders.protocols import Mask, Recommender
 from suchlike.recommenders.query import ANONYMOUS, Query
 from suchlike.recommenders.trending import Trends
@@ -103,15 +105,19 @@ class Recommenders:
 
     @cached_property
     def _shelf_steps(self) -> tuple[Step, Step]:
-        file = self.file
+        file, wrong = self.file, None
+        if file.has_section(OWN_LABELS):
+            wrong = file.section(OWN_LABELS, WrongItems.unpack, file.size)
 
         def is_cut(query: Query) -> Mask:
-            return file.shelves.sizes(query.items) >= (
-                file.k if file.k < file.size - 1 else file.size
-            )
+            sizes = file.shelves.sizes(query.items) + (wrong.of(query).sizes() if wrong else 0)
+            return sizes >= (file.k if file.k < file.size - 1 else file.size)
+
+        def search() -> Recommender:
+            return WithoutWrongItems(self.shelf_search, wrong) if wrong else self.shelf_search
 
         stored = Step(lambda: self.stored_shelves, depth=file.k + 1)
-        return stored, Step(lambda: self.shelf_search, Cost.SEARCH, 2 * file.k, is_cut)
+        return stored, Step(search, Cost.SEARCH, 2 * file.k, is_cut)
 
     def _similar_users(self, query: Query, n: int) -> Sequence[Step]:
         return [Step(lambda: self._nearest_users, Cost.SEARCH)]

@@ -109,6 +109,7 @@ class Learning:
             learner=options.learner,
             threads=threads,
             earlier=self._warm_start(),
+            needs_labels=dataset.catalog is None and not options.thorough,
         )
         if fitted is not None:
             blend, self.tables.shelves, self.validation[BLEND] = fitted
