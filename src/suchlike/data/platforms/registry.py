@@ -41,6 +41,20 @@ def _has_only_ratings(table: Table, _: FileLayout) -> bool:
     return types.str.contains(r"(?i)^(rate|rated|ratings?|review)$").all()
 
 
+_WOOCOMMERCE_LINES = Platform(
+    name="WooCommerce orders",
+    signature=["order_id", "billing_email", "item_sku", "item_name"],
+    fallbacks={"item_sku": "item_name"},
+    roles={
+        "user": ["billing_email", "customer_email", "customer_id", "customer_user"],
+        "item": ["item_sku", "item_name"],
+        "title": ["item_name"],
+        "value": ["item_quantity"],
+        "time": ["order_date|date"],
+        "order": ["order_id"],
+    },
+)
+
 LOGS = (
     Platform(
         name="Shopify orders",
@@ -70,33 +84,12 @@ LOGS = (
             "order": ["Order Number|Order ID"],
         },
     ),
-    Platform(
-        name="WooCommerce orders",  # from Import Export Suite, with a row for each order
+    replace(
+        _WOOCOMMERCE_LINES,  # from Import Export Suite, with a row for each order
         signature=["order_id", "Product Item 1 Name|Product Item 1 SKU|line_item_1"],
         reshape=reshaping.unpivot_line_items,
-        fallbacks={"item_sku": "item_name"},
-        roles={
-            "user": ["billing_email", "customer_email", "customer_id", "customer_user"],
-            "item": ["item_sku", "item_name"],
-            "title": ["item_name"],
-            "value": ["item_quantity"],
-            "time": ["order_date|date"],
-            "order": ["order_id"],
-        },
     ),
-    Platform(
-        name="WooCommerce orders",  # from Customer / Order / Coupon Export, a row for each item
-        signature=["order_id", "billing_email", "item_sku", "item_name"],
-        fallbacks={"item_sku": "item_name"},
-        roles={
-            "user": ["billing_email"],
-            "item": ["item_sku", "item_name"],
-            "title": ["item_name"],
-            "value": ["item_quantity"],
-            "time": ["order_date|date"],
-            "order": ["order_id"],
-        },
-    ),
+    _WOOCOMMERCE_LINES,
     Platform(
         name="Google Analytics 4 events that name an item, without list impressions",
         signature=["event_name", "user_pseudo_id"],
