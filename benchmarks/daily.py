@@ -15,7 +15,7 @@ from scipy import sparse
 import suchlike
 from suchlike.data import read_events
 from suchlike.data.dataset import events_frame
-from suchlike.model import recommendations
+from suchlike.model.shelves import SHELVES
 
 
 def one_user(model):
@@ -46,7 +46,7 @@ def every_user(model):
     }
     return {
         "suchlike": best_time(
-            lambda: recommendations.for_everyone(file, 20, model.compile_rules({}), 2)
+            lambda: model.all_lists(SHELVES["recommend"], 20, {}, 2)[1]
         ),
         "similaripy": best_time(lambda: similaripy.dot_product(own, table, **options)),
         "implicit": best_time(lambda: peer.recommend(np.arange(own.shape[0]), doubles, N=20)),

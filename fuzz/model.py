@@ -9,6 +9,7 @@ import tempfile
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -18,8 +19,8 @@ import polars as pl
 from running import fuzz
 
 import suchlike
-from suchlike.core.storage import Archive, checked, estimators, validation
-from suchlike.model import soundness
+from suchlike.core.storage import Archive, checked, estimators, sections, validation
+from suchlike.model import format, migrations
 
 ODD_FACTS = [None, 0, -1, 1, 7, 2**31, 2**70, 0.5, True, "", "users", "items", [], [1], {}]
 RANDOM = np.random.default_rng(0)
@@ -50,7 +51,7 @@ MODEL_USES: Uses = [
 
 
 def samples(folder: Path) -> Iterator[tuple[Path, Uses]]:
-    for path in sorted((Path(__file__).parents[1] / "tests/model").glob("*.model")):
+    for path in sorted((Path(__file__).parents[1] / "tests").glob("**/*.model")):
         yield path, MODEL_USES
     user, item = RANDOM.integers(40, size=(2, 400))
     events = pl.DataFrame({"user": user, "item": item, "rating": (user + item) % 5 + 1})
@@ -95,7 +96,7 @@ def with_odd_fact(fact: Any, source: atheris.FuzzedDataProvider) -> Any:
 def forged(archive: Archive, source: atheris.FuzzedDataProvider) -> Archive:
     arrays = archive.verified()
     if not source.ConsumeIntInRange(0, 3):
-        return Archive(with_odd_fact(archive.facts, source) or {}, arrays)
+        return replace(archive, facts=with_odd_fact(archive.facts, source) or {}, arrays=arrays)
     name = source.PickValueInList([*arrays])
     array, way = arrays.pop(name).copy(), source.ConsumeIntInRange(0, 7)
     at = source.ConsumeIntInRange(0, max(len(array) - 1, 0))
@@ -108,7 +109,7 @@ def forged(archive: Archive, source: atheris.FuzzedDataProvider) -> Archive:
         arrays[name] = array
     elif way:
         arrays[name] = [array[:at], array[::-1], array.astype(np.int16)][way - 1]
-    return Archive(archive.facts, arrays)
+    return replace(archive, arrays=arrays)
 
 
 def attempt(data: bytes) -> None:
@@ -138,4 +139,4 @@ if __name__ == "__main__":
         SAMPLES = [
             (p, uses, [outcome(use, p) for use in uses]) for p, uses in samples(Path(folder))
         ]
-        fuzz(attempt, checked, estimators, validation, soundness)
+        fuzz(attempt, checked, estimators, sections, validation, format, migrations)

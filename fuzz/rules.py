@@ -14,16 +14,18 @@ import atheris
 from running import fuzz
 
 import suchlike
+from suchlike.core.options import declared
+from suchlike.data import facets
 from suchlike.model import config, options
-from suchlike.model.rules import Rules, compiler, facets, rules
+from suchlike.model.rules import compiler, rules
 from suchlike.server import parsing
 from suchlike.server.handlers import RefusedError
-from suchlike.server.schemas import Shelf
+from suchlike.server.schemas import IN_BODIES, IN_URLS
 from suchlike.training.keywords import read_options
 
 MODEL = suchlike.load(Path(__file__).parents[1] / "tests/model/format-1-learned.model")
-RULES = [*vars(Rules())]
-SETTINGS = [*options.Request.names(), "shelves_only", "catalog", "rules"]
+RULES = [*declared(rules.RuleKeywords)]
+SETTINGS = [*declared(options.FitKeywords), "catalog"]
 WORDS = [*"=<>|-.017 \0²", "!=", ">=", "..", "price", "tags", "title", "theme1", "2026-02-30"]
 WORDS += ["nan", "inf", "1e999", "9" * 400, "9" * 5000, "[", "]", "{", "}", "'", "\ud800"]
 NUMBERS = [0, 1, 2, -1, 0.5, 1e-320, 1e308, 2**63, 10**400, math.inf, math.nan, True, False]
@@ -53,10 +55,12 @@ def toml(given: Any) -> str:
 def rules_by(way: str, given: dict[str, Any], source: atheris.FuzzedDataProvider) -> dict[str, Any]:
     if way == "query":
         line = urlencode({"item": 0, **given}, doseq=True, errors="surrogatepass").encode()
-        return parsing.from_query_string(line + source.ConsumeBytes(9), Shelf).rules()
+        return parsing.from_query_string(line + source.ConsumeBytes(9), IN_URLS["similar"]).rules()
     if way == "body":
         body = json.dumps({"item": 0, **given}).encode()
-        read = parsing.from_body(lambda: asyncio.sleep(0, {"body": body}), b"0", Shelf)
+        read = parsing.from_body(
+            lambda: asyncio.sleep(0, {"body": body}), b"0", IN_BODIES["similar"]
+        )
         return asyncio.run(read).rules()
     if way == "file":
         setting = f"{source.PickValueInList(SETTINGS)} = {toml(value(source))}\n"

@@ -1,5 +1,6 @@
 """Reads a TOML file of settings for `fit`, with rules in its `[rules]` table."""
 
+import os
 import re
 from pathlib import Path
 from typing import Any
@@ -35,7 +36,7 @@ def read_config(path: Path) -> tuple[dict[str, Any], Rules]:
 def _read_toml(path: Path) -> dict[str, Any]:
     import tomllib
 
-    if not path.is_file():
+    if not os.path.isfile(path):  # noqa: PTH113, which raises for a name that is too long
         raise InputError(f"There is no settings file {path}.")
     if path.stat().st_size > _LARGEST:
         raise InputError(
