@@ -9,8 +9,8 @@ import pytest
 from tests.examples import ROOT, examples, run_examples
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
-# Spark's page runs with its other tests, which have a cluster.
-WITH_EXAMPLES = [page for page in PAGES if any(examples(page)) and page.name != "spark.md"]
+ELSEWHERE = "spark.md", "live.md"  # these run with the tests that have a cluster or a server
+WITH_EXAMPLES = [page for page in PAGES if any(examples(page)) and page.name not in ELSEWHERE]
 
 
 @pytest.mark.parametrize("page", WITH_EXAMPLES, ids=lambda page: page.name)

@@ -13,6 +13,7 @@ from suchlike.cli.evaluate import compare, evaluate
 from suchlike.cli.export import export
 from suchlike.cli.fit import fit
 from suchlike.cli.info import info
+from suchlike.cli.live import results
 from suchlike.cli.measures import measures
 from suchlike.cli.queries import TakesNegativeIds, commands
 from suchlike.cli.serve import serve
@@ -49,6 +50,7 @@ for _name, _command in commands().items():
 app.command()(export)
 app.command()(update)
 app.command()(serve)
+app.command()(results)
 app.command()(info)
 app.command()(evaluate)
 app.command()(compare)

@@ -30,6 +30,17 @@ def serve(
         list[str] | None, takes("COL", "Also show this column without the token. Repeatable.")
     ] = None,
     config: Annotated[Path | None, takes("FILE", "TOML with rules for every query.")] = None,
+    journal: Annotated[
+        str | None, takes("FILE_OR_URL", "Take events, and record answers: SQLite or PostgreSQL.")
+    ] = None,
+    versus: Annotated[
+        str | None,
+        takes("OTHER", "Show half of the visitors this model, file of shelves or `bestsellers`."),
+    ] = None,
+    explore: Annotated[
+        float | None,
+        takes("SHARE", "With a journal, shuffle this share of answers; by default 0.05."),
+    ] = None,
 ) -> None:
     """Answer over HTTP, with a page to see the shelves on."""
     server()(
@@ -41,6 +52,9 @@ def serve(
         allowed_hosts=allow_host or (),
         config=config,
         public=public or (),
+        journal=journal,
+        versus=versus,
+        explore=explore,
     )
 
 

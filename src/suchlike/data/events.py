@@ -1,6 +1,7 @@
 """An event log as arrays, and the matrices that it gives."""
 
 from dataclasses import dataclass, field, replace
+from enum import IntEnum
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
@@ -18,8 +19,16 @@ if TYPE_CHECKING:
 Kind = Literal["presence", "rating", "quantity"]
 GUEST = -1
 NUMBERED = ("user", "item", "basket", "order", "type")  # each has its ids under the plural
-COLUMNS = (*NUMBERED, "value", "time", "cancelled")
+COLUMNS = (*NUMBERED, "value", "time", "cancelled", "origin")
 Strength = NDArray[np.float32] | None
+
+
+class Origin(IntEnum):
+    """Where an event was read."""
+
+    EXPORT = 0
+    JOURNAL = 1
+    BOTH = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +50,7 @@ class Events:
     order: NDArray[np.int32] | None = None  # of a log without baskets; -1 where a row has none
     orders: "pl.Series | None" = None
     cancelled: NDArray[np.bool_] | None = None  # by the line's status; None if no line is
+    origin: NDArray[np.int8] | None = None  # each an `Origin`; None if all are from exports
     reading: dict[str, Any] = field(default_factory=dict)  # the guesses that later exports inherit
     notes: tuple[str, ...] = ()
 

@@ -3,6 +3,7 @@
 What was learned lies in sections, each of which packs and checks itself.
 """
 
+import json
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 COLUMNS, BLEND, USER_RANKER = "columns", "blend", "user_ranker"  # sections
 NEXT_ITEMS, TRENDS, DEAD_STOCK = "next_items", "trends", "dead_stock"
+CLICKS = "clicks_"  # and a shelf's name
 PURPOSES = "shelves", "recommendations", "baskets", "similar_users"  # each has a measure
 _COUNTS = (
     *("events", "users", "items", "items_with_events", "items_with_shelves"),
@@ -185,10 +187,16 @@ def pack_model(metadata: Metadata, dataset: "Dataset", tables: Tables) -> Archiv
             arrays["weights"] = tables.weights
         if tables.disliked is not None and len(tables.disliked.indices):
             arrays |= pack_csr("disliked", tables.disliked.with_values(None))
-    for name, (_, own) in tables.sections.items():
+    bare = Archive(metadata.pack() | {"sections": {}}, {**arrays}, version=FORMAT)
+    return with_sections(bare, tables.sections)
+
+
+def with_sections(archive: Archive, sections: Mapping[str, Packed]) -> Archive:
+    metas, arrays = dict(archive.facts["sections"]), dict(archive.arrays)
+    for name, (meta, own) in sections.items():
+        metas[name] = meta
         arrays |= {f"{name}.{part}": array for part, array in own.items()}
-    sections = {name: meta for name, (meta, _) in tables.sections.items()}
-    return Archive(metadata.pack() | {"sections": sections}, {**arrays}, version=FORMAT)
+    return Archive({**archive.facts, "sections": metas}, arrays, version=FORMAT)
 
 
 class ModelFile:
@@ -296,6 +304,14 @@ class ModelFile:
     @property
     def has_event_types(self) -> bool:
         return "events.type" in self._arrays
+
+    @cached_property
+    def journal_serials(self) -> Mapping[str, int]:
+        """For each journal's id, the serial of the last event that the model holds."""
+        if "events.reading" not in self._arrays:
+            return {}
+        with self.archive.reading("its journals"):
+            return dict(json.loads(self._arrays["events.reading"][:].tobytes()).get("journals", {}))
 
     @cached_property
     def users(self) -> Ids:

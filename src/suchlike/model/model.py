@@ -16,7 +16,8 @@ from suchlike.core.errors import InputError, whole_number
 from suchlike.core.storage import Archive, check_writable, is_archive
 from suchlike.core.storage.estimators import refuse_estimator
 from suchlike.core.storage.ids import Id, Ids, SomeIds, as_text, as_texts
-from suchlike.model.apply_rules import rank, rank_all
+from suchlike.model.apply_rules import Step, rank, rank_all
+from suchlike.model.click_order import ClickOrder
 from suchlike.model.format import ModelFile
 from suchlike.model.match import Match, Matches
 from suchlike.model.reasons import Explainer
@@ -26,6 +27,7 @@ from suchlike.model.rules.compiler import RuleCompiler
 from suchlike.model.rules.products import PRODUCTS, Products
 from suchlike.model.rules.rules import RuleKeywords
 from suchlike.model.shelves import SHELVES, Noun, Record, Shelf, Shelves, exported_as
+from suchlike.recommenders.protocols import Recommender
 from suchlike.recommenders.query import ANONYMOUS, Query
 
 if TYPE_CHECKING:
@@ -42,6 +44,9 @@ class Model(Shelves):
         self.refit_without: Callable[[Model, Mapping[str, Sequence[str]]], Model] | None = None
         self.file = ModelFile(archive)
         self.recommenders = Recommenders(self.file)
+        self.clicks = ClickOrder(self.file)
+        self._instead: Mapping[str, Recommender] = {}
+        self._is_stored = "similar" not in self.clicks.shelves  # whether shelves are as in the file
         self.products: Products | None = None
         if self.file.has_section(PRODUCTS):
             self.products = self.file.section(PRODUCTS, Products.unpack, self.file.size)
@@ -63,6 +68,12 @@ class Model(Shelves):
         view._explainer = Explainer(self.recommenders, columns)
         return view
 
+    def with_recommenders(self, by_shelf: Mapping[str, Recommender]) -> Self:
+        """For the server: a view in which these answer single queries, under the same rules."""
+        view = object.__new__(type(self))
+        vars(view).update(vars(self), _instead=by_shelf, _is_stored=False)
+        return view
+
     def _answer(
         self,
         shelf: str,
@@ -76,13 +87,13 @@ class Model(Shelves):
         rising: bool = False,
     ) -> Matches:
         file, n = self.file, whole_number(n, name="n")
-        is_plain = not (rules or explain or self._compiler.has_rules)
+        is_plain = self._is_stored and not (rules or explain or self._compiler.has_rules)
         if shelf == "similar" and is_plain and n <= file.k and isinstance(about, (str, int)):
             listed, scores = file.shelves.row(item := file.items.number(about))  # in microseconds
             if self.products is None or not self.products.may_drop(listed[:n].tolist()):
                 return _matches(file.items, listed[:n], scores[:n])
-            ranked = zip(listed[: 2 * n].tolist(), scores[: 2 * n].tolist(), strict=True)
-            if len(kept := dict(islice(self.products.once(ranked, (item,)), n))) == n:
+            pairs = zip(listed[: 2 * n].tolist(), scores[: 2 * n].tolist(), strict=True)
+            if len(kept := dict(islice(self.products.once(pairs, (item,)), n))) == n:
                 return _as_matches(file.items, kept, kept.values())
 
         kind = SHELVES[shelf]
@@ -95,9 +106,15 @@ class Model(Shelves):
         else:
             query, unknown = self._personal_query(kind, user, items, compiled.bought_again)
             query = replace(query, rising=True) if rising else query
-        steps = self.recommenders.steps(shelf, query, n)
-        ranked = rank(steps, query, n, compiled)
+        instead = self._instead.get(shelf) if query.records is None else None
+        by_clicks = shelf in self.clicks.shelves and instead is None
+        depth, ranks = self.clicks.depth(n) if by_clicks else n, None
+        steps = [Step(lambda: instead)] if instead else self.recommenders.steps(shelf, query, depth)
+        ranked = rank(steps, query, depth, compiled)
+        if by_clicks:
+            ranked, ranks = self.clicks.of_one(shelf, query, ranked, n)
         matches = _matches(ids, ranked.items, ranked.scores)
+        matches.pinned, matches.ranks = ranked.pinned, ranks
         if unknown or compiled.unknown:
             matches.unknown = tuple(dict.fromkeys([*unknown, *compiled.unknown]))
         if kind.per == "user" and query.is_cold_start:
@@ -164,8 +181,12 @@ class Model(Shelves):
         else:
             nothing = CSR.blank(len(numbers), self.file.size)
             query = self.recommenders.query(numbers, nothing, repeats=compiled.bought_again)
-        steps = self.recommenders.steps(shelf.name, query, n)
-        return query, rank_all(steps, query, n, compiled, thread_count(threads))
+        depth = self.clicks.depth(n) if (by_clicks := shelf.name in self.clicks.shelves) else n
+        steps = self.recommenders.steps(shelf.name, query, depth)
+        lists = rank_all(steps, query, depth, compiled, thread_count(threads))
+        if by_clicks:
+            lists = self.clicks.of_all(shelf.name, query, lists, n, compiled)
+        return query, lists
 
     def title(self, item: Id) -> str | None:
         """The item's title, from the catalogue or else from the events. An unknown id raises."""

@@ -25,6 +25,7 @@ _EVENT_COLUMNS = {
     "value": np.float32,
     "time": np.int64,
     "cancelled": np.bool_,
+    "origin": np.int8,
 }
 _STEPS = {"value": 0.5, "time": 1_000_000}  # half stars and whole seconds
 _RUN = 1 << 17

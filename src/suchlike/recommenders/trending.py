@@ -1,7 +1,8 @@
 """What is popular now and what is rising: each item's people, with older ones counting less."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any, Self
 
@@ -19,6 +20,7 @@ _HALF_LIVES = 1 / 16, 1 / 8, 1 / 4, 1 / 2, 1, 2, 4, 8, np.inf  # in the log's un
 _PERIODS = 0, 0.1, 0.2, 0.3  # the shares of the latest events at which test periods begin
 _MIN_TESTED = 100  # events in them
 _JUDGED = 20  # places of a list
+_SUMS = "popular", "recent", "longer"
 _RISE = 8  # times the short half-life, for the rate that an item must rise above
 
 
@@ -26,7 +28,19 @@ _RISE = 8  # times the short half-life, for the rate that an item must rise abov
 class Trends:
     half_life: float | None  # in microseconds; None if old events count like new ones
     popular: Scores  # 0 for an item that only one person took, since it would give them away
-    rising: Scores  # in standard deviations above the item's longer-run rate; or 0
+    recent: Scores  # likewise, with a short half-life
+    longer: Scores  # and with a longer one
+
+    @cached_property
+    def rising(self) -> Scores:
+        """In standard deviations above each item's longer-run rate; or 0."""
+        recent, longer = self.recent.astype(float), self.longer.astype(float)
+        expected = longer * recent.sum() / max(longer.sum(), 1e-30)
+        return np.asarray(((recent - expected) / np.sqrt(expected + 1)).clip(min=0), np.float32)
+
+    def with_people(self, people: Floats) -> Self:
+        """As if each item had had this many more, just as the log ended."""
+        return replace(self, **{n: getattr(self, n) + people.astype(np.float32) for n in _SUMS})
 
     @classmethod
     def fit(cls, sequences: "Sequences") -> Self:
@@ -41,19 +55,17 @@ class Trends:
 
         half_life = unit * _best_half_life(usual, unit)
         short = min(half_life, unit / 2)
-        recent, longer = people(short), people(_RISE * short)
-        expected = longer * recent.sum() / max(longer.sum(), 1e-30)
-        rising = ((recent - expected) / np.sqrt(expected + 1)).clip(min=0)
         popular = np.maximum(people(half_life), 1e-30 * is_shared)
         stated = half_life * sequences.tick if np.isfinite(half_life) else None
-        return cls(stated, popular.astype(np.float32), rising.astype(np.float32))
+        sums = popular, people(short), people(_RISE * short)
+        return cls(stated, *(each.astype(np.float32) for each in sums))
 
     def pack(self) -> Packed:
-        return {"half_life": self.half_life}, {"popular": self.popular, "rising": self.rising}
+        return {"half_life": self.half_life}, {name: getattr(self, name) for name in _SUMS}
 
     @classmethod
     def unpack(cls, meta: Mapping[str, Any], arrays: Arrays, size: int) -> Self:
-        scores = (arrays.read(name, "f4", size) for name in ("popular", "rising"))
+        scores = (arrays.read(name, "f4", size) for name in _SUMS)
         return cls(meta["half_life"], *scores)
 
 

@@ -9,6 +9,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import lru_cache
 from hmac import compare_digest
+from inspect import iscoroutinefunction
 from time import perf_counter
 from typing import Any
 
@@ -96,7 +97,8 @@ class App:
         sees_all_columns = sees_users or compare_digest(token, self._page_token)
         if sees_all_columns and not route.max_age:
             reply.append((b"cache-control", b"no-store"))  # or a proxy might show it to others
-        if settings.is_exposed and not (sees_all_columns or route.is_open):
+        needs_a_token = route.needs_a_token or (settings.is_exposed and not route.is_open)
+        if (needs_a_token and not sees_all_columns) or (route.is_private and not sees_users):
             raise RefusedError(401, _NEEDS_TOKEN)
 
         if scope["method"] == "POST":
@@ -110,17 +112,20 @@ class App:
             raise RefusedError(401, _NEEDS_TOKEN)
 
         served = self._reloader.served
-        call = call_handler, route.answer, served.full if sees_all_columns else served.public, query
+        view = served.full if sees_all_columns else served.public
+        call = call_handler, route.answer, view, query
         if may_be_stored(query) or path in _HEALTH_CHECKS:
             with suppress(WouldBlock):
                 return route, try_nonblocking(*call)
+        elif iscoroutinefunction(route.answer):
+            return route, await route.answer(view, query)
         return route, await self._queue_for(path, query).run(receive, *call)
 
     def _queue_for(self, path: str, query: Query) -> WorkQueue:
         if not path.startswith("/v1/"):
             return self._monitoring
         is_large = isinstance(query, Batch) and len(query.queries) > _MAX_SMALL_BATCH
-        return self._large_batches if is_large else self._queries
+        return self._large_batches if is_large or path == "/v1/results" else self._queries
 
 
 def _bearer_token(authorization: bytes) -> bytes:

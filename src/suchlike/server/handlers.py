@@ -7,6 +7,7 @@ from suchlike.core.errors import InputError, UnknownId
 from suchlike.core.nonblocking import may_block
 from suchlike.model import Match, Matches
 from suchlike.model.shelves import Shelf
+from suchlike.server.live.answers import answer_live
 from suchlike.server.schemas import MAX_BATCH_RESULTS, Batch, Query
 from suchlike.server.served import View
 
@@ -25,7 +26,7 @@ def shelf(view: View, query: Any) -> Json:
     """Any declared shelf."""
     kind: Shelf = query.shelf
     given = {name: getattr(query, name) for name in kind.inputs}
-    asked = {kind.per: _text(given[kind.per])} if kind.per and kind.per in given else {}
+    asked: Json = {kind.per: _text(given[kind.per])} if kind.per and kind.per in given else {}
     if hasattr(query, "record"):
         if (query.item is None) == (query.record is None):
             raise InputError("Give either an item or a record.")
@@ -34,7 +35,12 @@ def shelf(view: View, query: Any) -> Json:
         given["explain"] = query.explain
     if kind.lists == "item":
         given |= query.rules() | view.rules
-    matches: Matches = getattr(view.model, kind.name)(n=query.n, **given)
+    matches: Matches
+    if (site := view.served.live) is None or kind.lists != "item":
+        matches = getattr(view.model, kind.name)(n=query.n, **given)
+    else:
+        matches, labels = answer_live(site, view, query, given)
+        asked |= labels
     answer = asked | {"results": as_results(matches)}
     return answer | {"unknown": matches.unknown} if matches.unknown else answer
 

@@ -20,8 +20,12 @@ from granian.log import LogLevels
 
 from suchlike import progress
 from suchlike.core.errors import InputError, whole_number
+from suchlike.data.journal import open_journal
+from suchlike.server.live.versus import read_versus
 from suchlike.server.settings import Settings
 from suchlike.server.watcher import Watcher
+
+EXPLORE = 0.05
 
 _LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
 _TO_STDERR = {"class": "logging.StreamHandler", "formatter": "generic"}
@@ -37,10 +41,17 @@ def serve(
     allowed_hosts: Sequence[str] = (),
     config: Path | None = None,
     public: Sequence[str] = (),
+    journal: str | None = None,
+    versus: str | None = None,
+    explore: float | None = None,
     on_ready: Callable[[str], object] = lambda page: None,
 ) -> None:
     if token is not None and not re.fullmatch(r"[\w.~+/=-]+", token, re.ASCII):
         raise InputError("A token is made of letters, digits and the marks . _ ~ + / = -")
+    if journal is None and (versus is not None or explore is not None):
+        raise InputError("--versus and --explore need a record of clicks. Add --journal FILE.")
+    if not 0 <= (explore := EXPLORE if explore is None else explore) <= 1:
+        raise InputError(f"--explore is a share from 0 to 1, not {explore}.")
     address, port = _free_address(host, port)
     is_exposed = not ip_address(address).is_loopback
     names = [*allowed_hosts, *_LOOPBACK_NAMES, address] if allowed_hosts or not is_exposed else []
@@ -50,7 +61,7 @@ def serve(
 
     page_token = secrets.token_urlsafe(24)
 
-    with TemporaryDirectory(prefix="suchlike-") as folder, ThreadPoolExecutor(2) as threads:
+    with TemporaryDirectory(prefix="suchlike-") as folder, ThreadPoolExecutor(3) as threads:
         os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder  # where workers pool their counts
         settings = Settings(
             folder=Path(folder),
@@ -60,8 +71,17 @@ def serve(
             is_exposed=is_exposed,
             hosts=frozenset(name.lower() for name in names),
             rules={} if config is None else {"config": config.absolute()},
+            journal=journal,
+            explore=explore,
+            versus=None if versus is None else read_versus(versus, path, Path(folder)),
         )
-        watcher, stop = Watcher(path, settings), Event()
+        watchers, stop = [Watcher(path, settings)], Event()
+        if other := settings.of_other_model:
+            other.folder.mkdir()
+            watchers.append(Watcher(Path(str(versus)), other))
+        if journal is not None:
+            with open_journal(journal, create=True):
+                pass
         server = Granian(
             "suchlike",
             address=address,
@@ -83,14 +103,15 @@ def serve(
                 progress.note(_greeting(path, page, link, settings))
                 on_ready(link)
 
-        def watch() -> None:
+        def watch(watcher: Watcher) -> None:
             try:
                 watcher.publish()
                 watcher.watch(stop)
             finally:  # a first file that is damaged leaves nothing to serve
                 server.signal_handler_interrupt()  # type: ignore[no-untyped-call]
 
-        jobs = [threads.submit(copy_context().run, job) for job in (announce, watch)]
+        work: list[Callable[[], None]] = [announce, *(partial(watch, w) for w in watchers)]
+        jobs = [threads.submit(copy_context().run, job) for job in work]
         try:
             server.serve(target_loader=partial(_worker_app, settings), wrap_loader=False)
         finally:

@@ -32,9 +32,13 @@ class _ModelCollector:
         gauges = {
             "items": ("Items in the model.", served.model.file.size),
             "loaded_timestamp_seconds": ("When the model was taken into use.", served.since),
-            "refused": ("1 while a newer file cannot be served.", served.settings.refusal.exists()),
+            "refused": ("1 while a newer file cannot be served.", served.settings.refuses_a_file),
         }
-        return [GaugeMetricFamily(f"suchlike_model_{name}", *gauges[name]) for name in gauges]
+        found = [GaugeMetricFamily(f"suchlike_model_{name}", *gauges[name]) for name in gauges]
+        if served.live is not None:
+            working = "0 while the journal cannot be written.", served.live.writer.is_working
+            found.append(GaugeMetricFamily("suchlike_journal_working", *working))
+        return found
 
 
 def exposition(served: Served) -> bytes:

@@ -4,6 +4,7 @@ from typing import Any
 
 from suchlike.model.shelves import SHELVES, Shelf
 from suchlike.server import handlers, metrics, schemas
+from suchlike.server.live import routes as live
 from suchlike.server.route import Route
 from suchlike.server.schemas import Query
 from suchlike.server.served import View
@@ -17,7 +18,7 @@ def _readiness(view: View, _: Query) -> schemas.Readiness:
         "status": "ready",
         "since": served.since,
         "warm": served.is_warm,
-        "refused_newer_file": served.settings.refusal.exists(),
+        "refused_newer_file": served.settings.refuses_a_file,
     }
 
 
@@ -50,6 +51,7 @@ ROUTES: dict[str, dict[str, Route]] = {
             schemas.Answers,
         )
     },
+    **live.ROUTES,
     **workbench.ROUTES,
     "/metrics": {
         "GET": Route(

@@ -85,6 +85,8 @@ def _request(shelf: Shelf, *, takes_records: bool) -> type[Query]:
             default = [shelf.defaults[name]] if name in shelf.defaults else []
             fields.append((name, Annotated[kind, about], *([[]] if default == [()] else default)))
     fields += [("n", Count, 10), *[("explain", Explain, False)] * shelf.explains]
+    if shelf.lists == "item":
+        fields += [("visitor", _Visitor, None), ("preview", _Preview, False)]
     base = RuleParams if shelf.lists == "item" else Query
     name = shelf.name.title().replace("_", "") + "Query" * (not takes_records)
     tagged = {"tag_field": "route", "tag": shelf.command} if takes_records else {}
@@ -93,6 +95,8 @@ def _request(shelf: Shelf, *, takes_records: bool) -> type[Query]:
 
 
 _Record = Annotated[dict[str, Cell] | None, _about("A new item, by catalogue column.")]
+_Visitor = Annotated[Id | None, _about("With a journal: who will see it. By default, the user.")]
+_Preview = Annotated[bool, _about("With a journal: give the model's own list, and record nothing.")]
 _INPUTS: dict[object, Any] = {
     ids.Id: Id,
     ids.Id | None: Id | None,
@@ -125,6 +129,8 @@ class Answer(TypedDict):
     user: NotRequired[str | None]
     results: list[Result]
     unknown: NotRequired[list[str]]  # ids that the model lacks, and so passed over
+    request: NotRequired[str]  # with a journal, for the events that this answer leads to
+    arm: NotRequired[Literal["A", "B"]]  # in an experiment
 
 
 class Fault(TypedDict):

@@ -10,6 +10,9 @@ from typing import TYPE_CHECKING
 
 from suchlike.core.storage.versions import version
 from suchlike.model import Model, load
+from suchlike.server.live.site import Site
+from suchlike.server.live.trends import LiveTrends
+from suchlike.server.live.versus import baseline
 from suchlike.server.public import PublicColumns
 from suchlike.server.settings import POLL_SECONDS, Settings
 
@@ -22,10 +25,14 @@ _log = logging.getLogger("suchlike")
 class Served:
     """One version of the model. A request holds on to one, so a switch cannot disturb it."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, live: Site | None, other: "Reloader | None") -> None:
         self.version = version(settings.model)
         self.model = load(settings.model, mapped=not settings.model.is_symlink())
-        self.settings = settings
+        self.settings, self.other = settings, other
+        if live is None and settings.journal is not None:
+            live = Site(settings.journal, self.model)
+        self.live, self.trends = live, LiveTrends(self.model)
+        self.baseline = baseline(settings.versus, self.model)
         self.full = View(self, None)
         self.public = View(self, PublicColumns(self.model, settings.public_columns))
         self.since = time.time()
@@ -63,6 +70,18 @@ class View:
         self.served, self.rules, self._columns = served, served.settings.rules, columns
         self.model: Model = served.model if columns is None else served.model.restricted_to(columns)
 
+    def versus(self, shelf: str) -> "View | None":
+        """The same caller's view of arm B, if this shelf takes part in an experiment."""
+        if (other := self.served.other) is not None:
+            return other.served.full if self._columns is None else other.served.public
+        return self._baseline if shelf in self.served.baseline else None
+
+    @cached_property
+    def _baseline(self) -> "View":
+        view = View(self.served, self._columns)
+        view.model = view.model.with_recommenders(self.served.baseline)
+        return view
+
     @cached_property
     def browsing(self) -> "Browsing":
         from suchlike.server.workbench.browsing import Browsing
@@ -75,7 +94,8 @@ class Reloader:
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self.served = Served(settings)
+        other = settings.of_other_model
+        self.served = Served(settings, None, Reloader(other) if other else None)
         Thread(target=self._poll, daemon=True).start()
 
     def _poll(self) -> None:
@@ -92,7 +112,9 @@ class Reloader:
                 self.served.warm()
 
     def _switch(self) -> None:
-        fresh = Served(self._settings)
+        fresh = Served(self._settings, self.served.live, self.served.other)
+        if fresh.live:
+            fresh.live.follow(fresh.model)
         if self.served.is_warm:
             fresh.warm()
         self.served = fresh

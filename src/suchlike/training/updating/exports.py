@@ -11,14 +11,15 @@ from suchlike.core.errors import InputError
 from suchlike.data import DAY, Events, Layout, Source
 from suchlike.data.dataset import positions, some_events, titled
 from suchlike.data.event_log import read_tables
-from suchlike.data.events import COLUMNS, GUEST, NUMBERED
+from suchlike.data.events import COLUMNS, GUEST, NUMBERED, Origin
 from suchlike.data.formats.baskets import BY_LINE
 from suchlike.data.names import SESSION, plain
 from suchlike.data.sources import open_tables
 from suchlike.data.table import counted
 from suchlike.training.updating.spelling import spelt_like
 
-_OPTIONAL = {"order": np.int32(GUEST), "cancelled": np.False_}  # and the value where one is absent
+# The columns that a log may lack, and their values where it does.
+_OPTIONAL = {"order": np.int32(GUEST), "cancelled": np.False_, "origin": np.int8(Origin.EXPORT)}
 _QUARTER_HOUR, _WIDEST_OFFSET = DAY // 96, DAY * 14 // 24  # of time zones
 _START_OVER = "Export them as before, or run `suchlike fit` on the whole log."
 
@@ -41,8 +42,8 @@ def merge_events(old: Events, new: Events) -> Events:
         return new
     _check_alike(old, new)
     new = spelt_like(old, new)
-    both = _stacked(old, new).with_owners()
-    names = [name for name in COLUMNS if getattr(both, name) is not None]
+    both = stacked(old, new).with_owners()
+    names = [name for name in COLUMNS if getattr(both, name) is not None and name != "origin"]
     columns = new.reading.get("columns", {})
     if "status" not in columns:  # then it says nothing of what is cancelled
         names = [name for name in names if name != "cancelled"]
@@ -88,7 +89,7 @@ def _check_alike(old: Events, new: Events) -> None:
         )
 
 
-def _stacked(old: Events, new: Events) -> Events:
+def stacked(old: Events, new: Events) -> Events:
     """All the rows of both, with common tables of ids. The export's titles win."""
     changed: dict[str, Any] = {}
     for name in COLUMNS:

@@ -1,6 +1,7 @@
 """Merges new data into a model's own, and fits again with the choices that it records."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import nullcontext
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -17,13 +18,16 @@ from suchlike.data import Source, read_catalog, read_labels
 from suchlike.data.dataset import Dataset
 from suchlike.data.event_log import with_settled_users
 from suchlike.data.joining import with_catalog_ids
+from suchlike.data.journal import open_journal
 from suchlike.model import Model, load
 from suchlike.model.format import ModelFile
 from suchlike.model.options import FitKeywords, FitOptions, UpdateKeywords, check_names
 from suchlike.training.fit import fit_dataset
 from suchlike.training.keywords import queried, read_options
+from suchlike.training.live.events import from_exports, with_journal
 from suchlike.training.reading import labels_join, split_layout
 from suchlike.training.updating import merging
+from suchlike.training.updating.digests import matching
 from suchlike.training.updating.exports import merge_events, read_export
 from suchlike.training.updating.removal import remove
 
@@ -33,6 +37,7 @@ def update(
     *events: Source,
     catalog: Source | None = None,
     labels: Source | None = None,
+    journal: str | PathLike[str] | None = None,
     remove_users: SomeIds | None = None,
     remove_items: SomeIds | None = None,
     threads: int | None = None,
@@ -44,7 +49,8 @@ def update(
         *events: Exports. A row that an earlier export had counts once.
         catalog: Its rows replace those with the same id.
         labels: They add to the rest.
-        remove_users: These stay out even if their rows come again.
+        journal: The path or URL of a server's. Its new events count once, and its clicks teach.
+        remove_users: These stay out even if their rows come again. The journal forgets them too.
         remove_items: Likewise.
         threads: By default, all cores.
         **options: `weights` add types of event. The rules of `config` replace the recorded ones.
@@ -56,17 +62,24 @@ def update(
     given |= {"remove_users": remove_users, "remove_items": remove_items}
     given = {name: value for name, value in given.items() if value is not None}
     if isinstance(model, Model):
-        return _updated(model, events, **given)
-    load(model)  # says so if it is no model
-    with exclusively(Path(model)):
-        updated = _updated(load(model), events, **given)
-        updated.save(model)
+        updated = _updated(model, events, journal, **given)
+    else:
+        load(model)  # says so if it is no model
+        with exclusively(Path(model)):
+            updated = _updated(load(model), events, journal, **given)
+            updated.save(model)
+    if journal is not None:
+        with open_journal(journal) as opened:
+            opened.expire()
+            if (removed := updated.file.metadata.removed).get("users"):
+                opened.forget(lambda users: matching(users, "user", removed).removed)
     return updated
 
 
 def _updated(
     model: Model,
     events: Iterable[Source],
+    journal: str | PathLike[str] | None,
     catalog: Source | None = None,
     labels: Source | None = None,
     remove_users: SomeIds = (),
@@ -87,7 +100,10 @@ def _updated(
         settings = replace(settings, weights=all_weights)
     if not len(inputs.events):  # the first log sets the layout, and gives something to choose from
         settings = replace(settings, layout=settings.layout | layout)
-    merged = _with_new(inputs, events, catalog, labels, settings.layout | layout)
+    merged = replace(inputs, events=from_exports(inputs.events))
+    merged = _with_new(merged, events, catalog, labels, settings.layout | layout)
+    with nullcontext() if journal is None else open_journal(journal) as opened:
+        merged = with_journal(merged, inputs.events, opened, remove_users)
     merged, settings = remove(merged, settings, remove_users, remove_items)
     if not len(merged.events) and (len(inputs.events) or merged.catalog is None):
         raise InputError("That would remove every event, so the model stays as it is.")
@@ -96,7 +112,11 @@ def _updated(
     updated = fit_dataset(merged, settings, thread_count(threads), earlier)
     if config is not None:
         updated.check_rules()
-    return updated
+    if journal is None and not model.clicks.shelves:
+        return updated
+    from suchlike.training.live.clicks import with_clicks  # which loads scikit-learn
+
+    return with_clicks(updated, model, journal)
 
 
 def _reconfigured(settings: FitOptions, config: str | PathLike[str]) -> FitOptions:

@@ -1,0 +1,1 @@
+"""What a server with a journal adds: events, the record of its answers, and experiments."""
