@@ -77,3 +77,16 @@ def test_where_in_the_command_and_in_later_exports(write_log, command):
     assert suchlike.load("m").info()["items"] == 1
     assert "Did you mean 'shop'" in command("fit", log, "--where", "shp=web", "-o", "m").err
     assert "is no condition" in command("fit", log, "--where", "shop", "-o", "m").err
+
+
+def test_guests_orders_count_for_bought_together_alone(write_log, tmp_path):
+    named = ["1,ann,A", "1,ann,B", "2,bob,A", "2,bob,B"]
+    guests = ["3,,A", "3,,C", "4,,A", "4,,C"]
+    model = suchlike.fit(write_log(named + guests, "order_id,email,sku"))
+    assert {match.id for match in model.together("A")} == {"B", "C"}
+    assert [match.id for match in model.similar("A")] == ["B"]
+
+    model = suchlike.fit(write_log(named, "order_id,email,sku"))
+    model = suchlike.update(model, write_log(guests, "order_id,email,sku"))
+    assert {match.id for match in model.together("A")} == {"B", "C"}
+    assert [match.id for match in model.similar("A")] == ["B"]

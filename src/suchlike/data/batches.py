@@ -231,7 +231,8 @@ def notes_on_reading(
         )
     notes += _skips(counts)
     if counts["guests"] and "user" in roles.chosen:
-        groups = "baskets" if "basket" in roles.chosen else "sessions"
+        groups = "sessions" if keeps_guests(roles.chosen) else "orders, for bought together"
+        groups = "baskets" if "basket" in roles.chosen else groups
         notes.append(f"Kept {counted(counts['guests'], 'row')} with no user, as guests' {groups}.")
     if counts["untimed"]:
         notes.append(f"Took {counted(counts['untimed'], 'row')} with no time as the oldest.")

@@ -41,14 +41,21 @@ _REMEMBERED = "user", "item", "value", "time", "order", "event_type"
 
 def read_events(source: Source, **overrides: Any) -> Events:
     """Reads files, a folder, "-", a frame or a SciPy matrix. `overrides` are Layout's fields."""
-    layout = Layout.of(**overrides)
-    tables = open_tables(source, layout)
-    # A matrix's users are its rows, and row 0 is as good as any.
-    return read_tables(tables, layout, guesses_zeros=not hasattr(source, "tocoo"))
+    return read_log(source, Layout.of(**overrides), guest_orders=False)
+
+
+def read_log(source: Source, layout: Layout, *, guest_orders: bool) -> Events:
+    """`guest_orders` keeps the orders that name no user, for "bought together" alone."""
+    guesses_zeros = not hasattr(source, "tocoo")  # a matrix's row 0 is as good a user as any
+    return read_tables(open_tables(source, layout), layout, None, guesses_zeros, guest_orders)
 
 
 def read_tables(
-    tables: list[Table], layout: Layout, earlier: Events | None = None, guesses_zeros: bool = True
+    tables: list[Table],
+    layout: Layout,
+    earlier: Events | None = None,
+    guesses_zeros: bool = True,
+    guest_orders: bool = False,
 ) -> Events:
     """Where the tables leave a doubt, they are read as the `earlier` events were."""
     known = {} if earlier is None else earlier.reading
@@ -65,7 +72,12 @@ def read_tables(
     if guesses_zeros:
         zeros += [id for id in guess_zeros(events) if earlier is None or id not in earlier.users]
     events, placeholders = without_placeholders(events, zeros)
-    events = _with_people(events, keeps_guests(roles.chosen), reader.counts)
+    if earlier is not None:
+        guest_orders = known.get("guest_orders", False)
+    elif keeps_guests(roles.chosen) or events.users.is_empty():
+        guest_orders = False
+    guest_orders &= events.order is not None
+    events = _with_people(events, guest_orders or keeps_guests(roles.chosen), reader.counts)
     check_not_empty(tables[0].name, reader.counts)
 
     kind = kind_of_values(roles, layout)
@@ -78,6 +90,7 @@ def read_tables(
         "zeros": sorted(set(zeros)),
         "dates": shown[0] if len(shown) == 1 else None,
         "decimal": reader.decimal,
+        "guest_orders": guest_orders,
     }
     reading = known | {name: guess for name, guess in reading.items() if guess}
     return replace(

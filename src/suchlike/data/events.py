@@ -60,6 +60,10 @@ class Events:
     def has_guests(self) -> bool:
         return bool(self.user.min(initial=0) == GUEST)
 
+    def has_guest_orders(self) -> bool:
+        """Whether its guests' rows are orders that only "bought together" reads."""
+        return "guest_orders" in self.reading and self.has_guests()
+
     def order_of_events(self) -> NDArray[np.int32] | None:
         """Each event's order, whether or not orders are the baskets that shelves come from."""
         return self.order if self.basket is None else self.basket

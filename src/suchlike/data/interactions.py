@@ -144,6 +144,10 @@ class Interactions(Matrices):
         strength = weighting.strengths(events, options, whole.last_time)
         if strength is not None and not (counts := weighting.counts(events, strength)).all():
             self._keep = counts if self._keep is None else self._keep & counts
+        self._counted = self._keep
+        if events.has_guest_orders():
+            named = events.user != GUEST
+            self._keep = named if self._keep is None else self._keep & named
         if strength is not None and self._keep is not None:
             strength = strength[self._keep]
         self._events = events
@@ -172,6 +176,11 @@ class Interactions(Matrices):
     def events(self) -> Events:
         """The events that count, with stray dates as the oldest. It may be a new copy each time."""
         return self._events if self._keep is None else self._events.take(self._keep)
+
+    @property
+    def with_guest_orders(self) -> Events:
+        """Likewise, with the orders that name no user."""
+        return self._events if self._counted is None else self._events.take(self._counted)
 
     @property
     def notes(self) -> list[str]:
@@ -217,7 +226,7 @@ class Interactions(Matrices):
 
     def sales(self) -> tuple[Integers, NDArray[np.int64] | None]:
         """The item and time of each event of the heaviest type that was no return."""
-        events, tests = self._events, [] if self._keep is None else [self._keep]
+        events, tests = self._events, [] if self._counted is None else [self._counted]
         if events.kind == "quantity" and events.value is not None:
             tests.append(events.value > 0)
         if weights := self._options.weights:

@@ -85,7 +85,7 @@ class TogetherSteps:
         file, orders = self._file, None
         if file.has_histories:
             orders = Orders.of(
-                self._recommenders.interactions.events,
+                self._recommenders.interactions.with_guest_orders,
                 file.options.events,
                 file.size,
                 thread_count(None),

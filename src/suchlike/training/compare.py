@@ -46,7 +46,7 @@ def compare(
     named = _similarities(measures, params, checked)
     if report is not None:
         check_report_destination(Path(report))
-    inputs = read_dataset(events, catalog, labels, checked.layout)
+    inputs = read_dataset(events, catalog, labels, checked)
     request = replace(checked, measure=None, params=None)
     trials = TuningTasks.of(
         inputs, Interactions(inputs.events, request.events, threads), request, threads

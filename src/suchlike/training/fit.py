@@ -57,7 +57,7 @@ def fit(
         check_report_destination(Path(report))
     events, catalog, labels = queried(options, events, catalog=catalog, labels=labels)
     checked, catalog, labels = read_options(options, catalog, labels)
-    dataset = read_dataset(events, catalog, labels, checked.layout)
+    dataset = read_dataset(events, catalog, labels, checked)
     check_pairs(dataset, checked.names_measure)
     dataset, rules = without_removed(
         dataset, removed_from(replaces) if replaces else {}, checked.rules

@@ -10,20 +10,22 @@ from numpy.typing import NDArray
 from suchlike import progress
 from suchlike.core.errors import InputError
 from suchlike.core.storage.ids import twins_among
-from suchlike.data import Source, read_catalog, read_events, read_labels
+from suchlike.data import Source, read_catalog, read_labels
 from suchlike.data.dataset import Dataset, no_events
+from suchlike.data.event_log import read_log
 from suchlike.data.joining import with_catalog_ids
+from suchlike.data.layout import Layout
 from suchlike.data.table import counted, listed
+from suchlike.model.options import FitOptions
 
 _FIRST_ROWS = 100_000
 _WORKED_EXAMPLE = 20  # a log of fewer events may be meant to give empty lists
 
 
 def read_dataset(
-    events: Source | None, catalog: Source | None, labels: Source | None, layout: Mapping[str, Any]
+    events: Source | None, catalog: Source | None, labels: Source | None, options: FitOptions
 ) -> Dataset:
-    """`layout` overrides guesses: about the events or, by its prefix, about another file."""
-    of_events, of_catalog, of_labels = split_layout(layout)
+    of_events, of_catalog, of_labels = split_layout(options.layout)
     for name, source, overrides in ("catalog", catalog, of_catalog), ("labels", labels, of_labels):
         if source is None and overrides:
             flag = f"--{name}-{next(iter(overrides))}"
@@ -35,7 +37,10 @@ def read_dataset(
     # The events are the largest, so a fault in another file shows before the long read.
     listing = None if catalog is None else read_catalog(catalog, **of_catalog)
     judged = None if labels is None else read_labels(labels, **of_labels)
-    log = no_events() if events is None else read_events(events, **of_events)
+    log = no_events()
+    if events is not None:
+        is_default = options.measure is None and options.visit_gap is None
+        log = read_log(events, Layout.of(**of_events), guest_orders=is_default)
     inputs = Dataset(with_catalog_ids(log, listing), listing, judged and judged.in_force())
 
     lines = [*inputs.events.notes]

@@ -60,7 +60,7 @@ def _non_products(model: Model) -> Iterator[str]:
 
 
 def _leaders(model: Model, counts: Integers) -> str:
-    best = np.argsort(-counts, kind="stable")[:3].tolist()
+    best = np.argsort(-counts, kind="stable")[: min(3, np.count_nonzero(counts))].tolist()
     ids = model.file.items.texts.take(best)
     return "; ".join(
         f"{model.title(id) or id} ({counts[at]:,})" for id, at in zip(ids, best, strict=True)

@@ -43,7 +43,10 @@ def learn(learning: "Learning") -> None:
     if not len(dataset.events) or options.measure is not None:
         return
     orders = Orders.of(
-        learning.interactions.events, options.events, len(dataset.items), learning.threads
+        learning.interactions.with_guest_orders,
+        options.events,
+        len(dataset.items),
+        learning.threads,
     )
     if orders is None:
         return
