@@ -45,9 +45,7 @@ def every_user(model):
         "num_threads": 2,
     }
     return {
-        "suchlike": best_time(
-            lambda: model.all_lists(SHELVES["recommend"], 20, {}, 2)[1]
-        ),
+        "suchlike": best_time(lambda: model.all_lists(SHELVES["recommend"], 20, {}, 2)[1]),
         "similaripy": best_time(lambda: similaripy.dot_product(own, table, **options)),
         "implicit": best_time(lambda: peer.recommend(np.arange(own.shape[0]), doubles, N=20)),
     }

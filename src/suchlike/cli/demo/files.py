@@ -14,7 +14,7 @@ SHOWCASE = ("0001", "0042", "0250")  # Apps of three different kinds.
 _NOTICE = """\
 This app store is synthetic: `suchlike demo` made up every app, developer, user and list in it.
 
-events.csv   who installed which app, when, and the stars that they gave it
+events.csv   who bought or renewed which app, the stars that they gave it, when, and in which order
 catalog.csv  one row for each app
 labels.csv   editors' lists of similar apps, best first
 """

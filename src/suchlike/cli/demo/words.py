@@ -48,6 +48,11 @@ NICHES = [
     )
 ]
 
+# The day of the year around which each category sells best.
+SEASONS = {"Fitness": 20, "Finance": 90, "Photo": 150, "Travel": 195, "Productivity": 250}
+SEASONS |= {"Puzzles": 300, "Food": 330, "Games": 355}
+WITH_ADD_ONS = "Food", "Games", "Photo", "Productivity", "Travel"
+
 BRANDS = (
     *("Acorn", "Amber", "Bolt", "Bright", "Cedar", "Clever", "Comet", "Daily", "Ember", "Fable"),
     *("Happy", "Indigo", "Juniper", "Kite", "Lumen", "Maple", "Mighty", "Nimbus", "Nova", "Otter"),

@@ -138,4 +138,4 @@ class Together(SingleSignal):
         if source == CATALOG:
             text = f"its kind of product often shares {self.noun}s with the kind of {{because}}"
             return Explanation(text, "catalogue", (own,))
-        return (source and Explanation(f"popular in {self.noun}s of all kinds", source)) or None
+        return Explanation(f"popular in {self.noun}s generally", source) if source else None
