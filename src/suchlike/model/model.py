@@ -90,11 +90,12 @@ class Model(Shelves):
         is_plain = self._is_stored and not (rules or explain or self._compiler.has_rules)
         if shelf == "similar" and is_plain and n <= file.k and isinstance(about, (str, int)):
             listed, scores = file.shelves.row(item := file.items.number(about))  # in microseconds
-            if self.products is None or not self.products.may_drop(listed[:n].tolist()):
+            if self.products is not None and self.products.may_drop(listed[:n].tolist()):
+                pairs = zip(listed[: 2 * n].tolist(), scores[: 2 * n].tolist(), strict=True)
+                if len(kept := dict(islice(self.products.once(pairs, (item,)), n))) == n:
+                    return _as_matches(file.items, kept, kept.values())
+            elif len(listed) >= n or not file.counts.labels:  # which may have shortened it
                 return _matches(file.items, listed[:n], scores[:n])
-            pairs = zip(listed[: 2 * n].tolist(), scores[: 2 * n].tolist(), strict=True)
-            if len(kept := dict(islice(self.products.once(pairs, (item,)), n))) == n:
-                return _as_matches(file.items, kept, kept.values())
 
         kind = SHELVES[shelf]
         compiled, ids, unknown = self._rules_for(kind, rules), self.ids_of(kind.lists), list[str]()
