@@ -11,6 +11,7 @@ from suchlike.core.csr import CSR, Integers, rows_of
 from suchlike.core.storage.archive import Array
 
 _SMALL = 1 << 23  # entries: verifying this many at once takes a few hundredths of a second
+_FEW_ROWS = 6  # that are quicker to take one by one
 _MANY_ROWS = 2000  # beyond which reading them one by one takes longer than reading all
 
 
@@ -50,7 +51,7 @@ class StoredCSR:
             entries = self._entries(numbers.item(), first)
             values = None if self.values is None else self.values[entries]
             return CSR.of_row(self.indices[entries], values, self.width)
-        if len(self.indices) > _SMALL and 0 < len(numbers) < _MANY_ROWS:
+        if 0 < len(numbers) < (_MANY_ROWS if len(self.indices) > _SMALL else _FEW_ROWS):
             rows = [self.row(number) for number in numbers.tolist()]
             taken = CSR.of_rows(rows, self.width)
         elif first is not None and len(numbers) >= _MANY_ROWS:
