@@ -12,14 +12,14 @@ from sklearn.base import clone
 from suchlike import InputError
 from suchlike.core.storage.estimators import pack_estimator
 from suchlike.evaluation.metrics import of_groups
-from suchlike.ranking import LEARNERS, SimTripletSVM
+from suchlike.ranking import LEARNERS, ListNet, SimTripletSVM
 from suchlike.ranking.inference import unpack_predictor
 from tests.ranking.support import planted
 
 
-@pytest.fixture(params=LEARNERS)
+@pytest.fixture(params=[*LEARNERS.values(), ListNet])
 def learner(request):
-    return LEARNERS[request.param](threads=1)
+    return request.param(threads=1)
 
 
 def shortened(learner, rounds):
@@ -86,7 +86,9 @@ def test_threads_change_nothing(learner):
     assert_array_equal(one.predict(X), two.predict(X))
 
 
-def test_validation_keeps_the_best_round(learner):
+@pytest.mark.parametrize("name", LEARNERS)  # ListNet's steps depend on the number of rounds
+def test_validation_keeps_the_best_round(name):
+    learner = LEARNERS[name](threads=1)
     X, y, sizes = planted(30)
     held = planted(30, seed=1)
     shortened(learner, 12).set_params(patience=12).fit(X, y, sizes, validation=held)

@@ -23,6 +23,7 @@ from suchlike.cli.terminal import columns, say, show
 from suchlike.model.options import CompareKeywords, FitKeywords
 
 if TYPE_CHECKING:
+    from suchlike.evaluation.significance import Estimate
     from suchlike.training.evaluate import Evaluation
     from suchlike.training.tuning.leaderboard import Leaderboard
 
@@ -38,11 +39,14 @@ def evaluate(
         str | None, takes("FILE", "Pairs known to be alike, to score shelves.")
     ] = None,
     split: Annotated[
-        Literal["time", "last", "user", "folds", "labels"] | None,
-        Option(help="What to hold out. By default time, or user if there are no times."),
+        Literal["time", "months", "visits", "last", "user", "folds", "labels"] | None,
+        Option(help="What to hold out. By default, what matches how the log is used."),
     ] = None,
     share: Annotated[float, takes("X", "The share to hold out.")] = 0.2,
-    folds: Annotated[int, takes("N", "The folds of --split folds.")] = 5,
+    folds: Annotated[int, takes("N", "How many folds, or months, to test in turn.")] = 5,
+    current: Annotated[
+        str | None, takes("FILE", "Your site's lists today, to score beside the model's.")
+    ] = None,
     write_split: Annotated[Path | None, takes("FOLDER", "Write the parts there, as CSV.")] = None,
     n: ListLength = 10,
     format: TableOrJson = "table",
@@ -56,6 +60,7 @@ def evaluate(
     the rest.
     """
     given = {"test": test, "labels": labels, "catalog": catalog, "write_to": write_split}
+    given["current"] = current
     found = suchlike.evaluate(
         source,
         test_query=test_query,
@@ -70,31 +75,45 @@ def evaluate(
 
 
 def _record(found: "Evaluation") -> dict[str, Any]:
+    record = {name: value for name, value in vars(found).items() if name != "per_query"}
+    return record | {
+        "metrics": _plain(found.metrics),
+        "new_metrics": _plain(found.new_metrics),
+        "rivals": {
+            name: {"metrics": _plain(rival.metrics), "lead": _plain(rival.lead)}
+            for name, rival in found.rivals.items()
+        },
+        "months": [*map(_record, found.months)],
+    }
+
+
+def _plain(metrics: Mapping[str, "Estimate"]) -> dict[str, Any]:
     from suchlike.training.tuning.leaderboard import plain
 
-    record = {name: value for name, value in vars(found).items() if name != "per_query"}
-    for group in "metrics", "new_metrics":
-        record[group] = {
-            metric: {part: value for part, value in plain(estimate).items() if part != "p"}
-            for metric, estimate in record[group].items()
-        }
-    return record
+    return {
+        metric: {part: value for part, value in plain(estimate).items() if part != "p"}
+        for metric, estimate in metrics.items()
+    }
 
 
 def _table(found: "Evaluation") -> str:
     from suchlike.data.table import counted
 
     record = _record(found)
-    apart = "with no history" if found.noun == "user" else "unknown to the model"
-    groups = {counted(found.queries, found.noun): record["metrics"]}
+    groups = [(counted(found.queries, found.noun), record["metrics"])]
+    for name, rival in record["rivals"].items():
+        groups += [(name, rival["metrics"]), ("lead", rival["lead"])]
     if found.new_queries:
-        groups[f"{found.new_queries:,} {apart}"] = record["new_metrics"]
-    rows = [["", *groups]]
+        apart = "with no history" if found.noun == "user" else "unknown to the model"
+        groups.append((f"{found.new_queries:,} {apart}", record["new_metrics"]))
+    rows = [["", *(heading for heading, _ in groups)]]
     for metric in found.metrics:
         name = metric if metric == "popularity_bias" else f"{metric}@{found.n}"
-        rows.append([name, *(_with_interval(group[metric], 4) for group in groups.values())])
+        cells = (_with_interval(group[metric], 4) if metric in group else "" for _, group in groups)
+        rows.append([name, *cells])
     rows.append(["coverage", f"{found.coverage:.4f}"])
-    return f"Against {found.against}, with 95% intervals:\n{columns(rows)}"
+    table = f"Against {found.against}, with 95% intervals:\n{columns(rows)}"
+    return "\n\n".join([*map(_table, found.months), table])
 
 
 @with_options(CompareKeywords)

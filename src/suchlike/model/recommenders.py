@@ -29,7 +29,7 @@ from suchlike.model.shelves import SHELVES
 from suchlike.recommenders import trending
 from suchlike.recommenders.dead_stock import LiveFirst
 from suchlike.recommenders.features.names import EVENTS, LABELS, OWN_LIST, VALUE
-from suchlike.recommenders.knn import KNN, SummedLists, WithNewItems
+from suchlike.recommenders.knn import KNN, SummedLists, WithFallback, WithNewItems
 from suchlike.recommenders.lookup import MostPopular, StoredNeighbors
 from suchlike.recommenders.own_labels import WithoutWrongItems, WrongItems
 from suchlike.recommenders.protocols import Mask, Recommender
@@ -46,6 +46,7 @@ if TYPE_CHECKING:
     from suchlike.recommenders.signal_adapter import SignalAdapter
     from suchlike.recommenders.user_ranker import UserRanker
 
+_MIXED = 100  # of a ranker's best items, to which new items' shelves are added
 _MAX_SHELVES = 5  # of a user's items, whose shelves refill a list
 
 
@@ -192,11 +193,13 @@ class Recommenders:
         return self.file.section(NEXT_ITEMS, lambda meta, _: {*meta["winners"]})
 
     def _serving(self, use: Use) -> Recommender:
-        recommender = self.next_items.recommenders[use]
-        knows_catalog = self.next_items.tables.catalog is not None
-        return (
-            recommender if knows_catalog or use is Use.AGAIN else self._with_new_items(recommender)
-        )
+        file, recommender = self.file, self.next_items.recommenders[use]
+        if use is Use.VISIT and file.has_blend:
+            is_new = partial(np.less_equal, file.counts.items_with_events)
+            return WithNewItems(recommender, file.shelves, is_new, file.popularity, _MIXED)
+        if use in (Use.NEW, Use.ALL):  # Of a long log, it has only the latest events.
+            return WithFallback(recommender, self.next_items.knows, self.knn)
+        return recommender
 
     @cached_property
     def next_items(self) -> "NextItems":
@@ -267,7 +270,11 @@ class Recommenders:
         file = self.file
         if not file.has_blend:
             return recommender
-        return WithNewItems(recommender, file.shelves, file.baskets, file.popularity)
+
+        def is_new(items: Integers) -> Mask:
+            return np.asarray(file.baskets.sizes(items) == 0)
+
+        return WithNewItems(recommender, file.shelves, is_new, file.popularity, file.size)
 
     @cached_property
     def _refills(self) -> list[Step]:

@@ -35,12 +35,13 @@ class ListNet(Ranker, NetworkPredictor):
         scaling, random = LogScaling.of(X, lists.rows), np.random.default_rng(self.seed)
         self.log_scaling_, sizes = tuple(scaling), lists.sizes()
         entries = CSR.from_sizes(sizes, lists.rows, _targets(lists), len(X))
-        steps = min(max(len(lists.rows) // _ROWS_PER_STEP, _MIN_STEPS_PER_PASS), len(sizes))
+        steps = max(min(len(lists.rows) // _ROWS_PER_STEP, len(sizes)), _MIN_STEPS_PER_PASS)
         weights, network = _initial(X.shape[1], random)
         optimizer, history = _AdamW(weights, self.l2), []
         with serial_blas(), progress.task("Training the ranker", self.iterations) as advance:
             for _ in range(self.iterations):
-                for some in np.array_split(random.permutation(len(sizes)), steps):
+                order = np.resize(random.permutation(len(sizes)), max(len(sizes), steps))
+                for some in np.array_split(order, steps):
                     batch, done = entries.take(some), optimizer.steps
                     inputs = scaling.inputs(X, batch.indices.astype(np.int64))
                     left = 1 - done / (steps * self.iterations)

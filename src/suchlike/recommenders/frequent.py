@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from suchlike.core.csr import CSR
+from suchlike.core.csr import CSR, rows_of
 from suchlike.data.sequences import Sequences
 from suchlike.recommenders.features.names import REPEATS
 from suchlike.recommenders.lookup import SingleSignal
@@ -29,4 +29,4 @@ class MostFrequent(SingleSignal):
         return cls(CSR(own.indptr, own.indices[order], times[order], own.width))
 
     def top_k(self, query: Query, k: int, allowed: Mask | None = None, threads: int = 1) -> CSR:
-        return self.lists.take(query.users).without(query.exclude).head(k)
+        return rows_of(self.lists, query.users).without(query.exclude).head(k)

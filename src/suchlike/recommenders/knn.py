@@ -90,14 +90,15 @@ class WithNewItems:
 
     inner: Recommender
     shelves: StoredCSR
-    neighbors: StoredCSR  # by events: a new item has none
+    is_new: Callable[[Integers], Mask]
     popularity: Integers
+    depth: int  # of the inner list that the shelves are added to
 
     def top_k(self, query: Query, k: int, allowed: Mask | None = None, threads: int = 1) -> CSR:
         lists, context = self.inner.top_k(query, k, allowed, threads), query.context
         changes = lists.sizes() == 0
-        if len(context.indices) and not (sizes := self.neighbors.sizes(context.indices)).all():
-            changes[context.row_of_entries()[sizes == 0]] = True
+        if len(context.indices) and (is_new := self.is_new(context.indices)).any():
+            changes[context.row_of_entries()[is_new]] = True
         if not changes.any():
             return lists
         rows = np.flatnonzero(changes)
@@ -112,9 +113,9 @@ class WithNewItems:
 
     def _mixed(self, query: Query, k: int, allowed: Mask | None) -> tuple[Integers, Floats]:
         """Each new item has as much say as each of the others."""
-        items, scores = self.inner.top_k(query, len(self.popularity), allowed).row(0)
+        items, scores = self.inner.top_k(query, max(k, self.depth), allowed).row(0)
         context, seen = query.context.indices, query.seen.indices
-        new = context[self.neighbors.sizes(context) == 0] if len(items) else seen
+        new = context[self.is_new(context)] if len(items) else seen
         shelves = self.shelves.take(new)
         amounts = shelves.values_or_ones().astype(np.float64)
         if len(scores) and len(amounts):
@@ -122,6 +123,33 @@ class WithNewItems:
         items, amounts = np.append(items, shelves.indices), np.append(scores, amounts)
         barred = np.append(seen, query.exclude.indices)
         return largest_totals(items, amounts, barred, self.popularity, k)
+
+
+@dataclass(frozen=True, eq=False)
+class WithFallback:
+    """A recommender that leaves the users whom it does not know to another."""
+
+    inner: Recommender
+    knows: Mask  # each user
+    other: Recommender
+
+    def top_k(self, query: Query, k: int, allowed: Mask | None = None, threads: int = 1) -> CSR:
+        rows = np.flatnonzero(~self.knows[query.users])
+        if len(rows) == len(query):
+            return self.other.top_k(query, k, allowed, threads)
+        lists = self.inner.top_k(query, k, allowed, threads)
+        return (
+            lists.with_rows(rows, self.other.top_k(query.take(rows), k, allowed, threads))
+            if len(rows)
+            else lists
+        )
+
+    def score(self, query: Query, pairs: CSR, threads: int = 1) -> Scores:
+        return self.inner.score(query, pairs, threads)
+
+    def explain(self, query: Query, pairs: CSR, allowed: Mask | None = None) -> dict[str, Scores]:
+        serving = self.inner if self.knows[query.users].any() else self.other
+        return serving.explain(query, pairs, allowed)
 
 
 @dataclass(frozen=True, eq=False)

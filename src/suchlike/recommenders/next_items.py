@@ -12,6 +12,7 @@ from suchlike.core.storage.sections import Arrays, Packed
 from suchlike.recommenders.features.names import REPEATS, SIMILAR_ITEMS
 from suchlike.recommenders.features.sequence.item_stats import KEYS, PEOPLE, RECENT_SALES
 from suchlike.recommenders.features.sequence.tables import SequenceTables
+from suchlike.recommenders.protocols import Mask
 from suchlike.recommenders.query import Query
 from suchlike.recommenders.two_stage.recommender import TwoStage, all_proposed
 from suchlike.recommenders.two_stage.scorer import Scorer
@@ -30,7 +31,6 @@ RULES = {
         weights={
             (SIMILAR_ITEMS, "overall, last few steps"): 1,
             (SIMILAR_ITEMS, "overall, all steps"): 0.3,
-            (SIMILAR_ITEMS, "overall, second step"): 0.1,
             (REPEATS, "last few steps"): 1,
         }
     ),
@@ -57,6 +57,11 @@ class NextItems:
     def recommenders(self) -> dict[Use, TwoStage]:
         scorers = RULES | {RANKER: self.scorer}
         return {use: self.two_stage(scorers[name], use) for use, name in self.winners.items()}
+
+    @cached_property
+    def knows(self) -> Mask:
+        """Whether it has any event of each user."""
+        return self.tables.sequences.events.sizes() > 0
 
     def pack(self) -> Packed:
         (meta, arrays), (scorer, learned) = self.tables.pack(), self.scorer.pack()

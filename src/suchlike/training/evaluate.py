@@ -1,11 +1,13 @@
 """How good a model is on events or labels that it has not seen."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any, Unpack, cast
 
+import numpy as np
 import polars as pl
 
 from suchlike import progress
@@ -17,14 +19,24 @@ from suchlike.core.storage import is_archive
 from suchlike.data import Events, Source, read_events, read_labels
 from suchlike.data.dataset import Dataset
 from suchlike.data.joining import with_catalog_ids
-from suchlike.evaluation.significance import Estimate, estimate
+from suchlike.evaluation.significance import Estimate, estimate, paired
 from suchlike.model import Model, load
-from suchlike.model.options import FitKeywords, FitOptions, MeasureKeywords, SignalKeywords
+from suchlike.model.format import NEXT_ITEMS
+from suchlike.model.options import FitKeywords, MeasureKeywords, SignalKeywords
 from suchlike.training.fit import fit_dataset
-from suchlike.training.holdout import Kind, Split, check_empty, write_split
+from suchlike.training.holdout import Kind, Split, check_empty, usual_split, write_split
 from suchlike.training.keywords import LAYOUT, queried, read_options
 from suchlike.training.reading import read_dataset, split_layout
-from suchlike.training.scoring import Scored, against_events, against_labels
+from suchlike.training.scoring import CURRENT, Scored, Scoring
+from suchlike.training.simple_rules import CurrentLists
+
+
+@dataclass(frozen=True, eq=False)
+class Rival:
+    """Other lists for the same queries."""
+
+    metrics: dict[str, Estimate]
+    lead: dict[str, Estimate]  # of the model over them, paired by query
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +44,7 @@ class Evaluation:
     """Means over queries, each with its 95 % confidence interval."""
 
     against: str
-    noun: str  # what a query is: "user" or "item"
+    noun: str  # what a query is: "user", "visit" or "item"
     n: int
     queries: int
     metrics: dict[str, Estimate]
@@ -41,6 +53,8 @@ class Evaluation:
     new_queries: int
     new_metrics: dict[str, Estimate]
     per_query: pl.DataFrame  # `id`, `history` and each metric, for paired tests
+    rivals: dict[str, Rival]  # by name: the best simple rule, and the current lists if given
+    months: tuple["Evaluation", ...] = ()  # each by itself, oldest first
 
 
 def evaluate(
@@ -53,6 +67,7 @@ def evaluate(
     split: Kind | None = None,
     share: float = 0.2,
     folds: int = 5,
+    current: Source | None = None,
     n: int = 10,
     write_to: str | PathLike[str] | None = None,
     threads: int | None = None,
@@ -63,7 +78,8 @@ def evaluate(
     `source` is a model, a model's file, or events to fit first with the options of `fit`. With
     neither `test` nor `labels`, or with a `split`, part of the source is held out and the whole
     fit, its choices too, is repeated on the rest. `write_to` is a folder for those parts.
-    `test_query` reads the test events from a database.
+    `test_query` reads the test events from a database. `current` holds the lists that a site
+    shows today, in the columns of an export, to be scored beside the model's.
     """
     forks.require_polars()
     n, threads = whole_number(n, name="n"), thread_count(threads)
@@ -91,25 +107,33 @@ def evaluate(
         options = {name: options[name] for name in options if not name.startswith("labels_")}
     settings, catalog, own_labels = read_options(options, catalog, labels if splitting else None)
     settings = replace(settings, shelves_only=False)
-    read = partial(read_dataset, cast(Source, source), catalog, own_labels, settings.layout)
+    read = partial(read_dataset, cast(Source, source), catalog, own_labels, settings)
 
+    scoring = partial(
+        Scoring,
+        k=n,
+        threads=threads,
+        current=None if current is None else CurrentLists.read(current),
+    )
     if splitting:
-        inputs = model.file.dataset if model else read()
-        how = Split(split or _usual_split(inputs), share, folds, settings.seed)
-        parts = _on_splits(
-            inputs, settings, how, n, None if write_to is None else Path(write_to), threads
+        dataset = model.file.dataset if model else read()
+        how = Split(split or usual_split(dataset, settings, threads), share, folds, settings.seed)
+        folder = None if write_to is None else Path(write_to)
+        return _on_splits(
+            dataset, how, folder, lambda part: scoring(fit_dataset(part, settings, threads)), n
         )
-        return _summed(parts, str(how), "item" if how.kind == "labels" else "user", n)
 
     model = model or fit_dataset(read(), settings, threads)
     if test is None:
         assert labels is not None
-        scored = against_labels(model, read_labels(labels, **of_labels), n, threads)
+        scored = scoring(model).against_labels(read_labels(labels, **of_labels))
         return _summed([scored], "the labels", "item", n)
     events = with_catalog_ids(read_events(test, **of_events), model.catalog())
     progress.note("\n".join(events.notes))
+    if events.time is not None and _is_of_visits(model):
+        return _summed([scoring(model).against_visits(events)], "the test visits", "visit", n)
     return _summed(
-        [against_events(model, events, n, threads, given=True)], "the test events", "user", n
+        [scoring(model).against_events(events, given=True)], "the test events", "user", n
     )
 
 
@@ -134,42 +158,59 @@ def _model(source: Model | Source) -> Model | None:
     return source if isinstance(source, Model) else None
 
 
-def _usual_split(inputs: Dataset) -> Kind:
-    if not len(inputs.events):
-        return "labels"
-    return "user" if inputs.events.time is None else "time"
+def _is_of_visits(model: Model) -> bool:
+    """Whether nobody comes back, so that only a visit's own items can be asked with."""
+    return (
+        model.file.has_section(NEXT_ITEMS)
+        and model.recommenders.next_items.tables.settings.of_visits
+    )
 
 
 def _on_splits(
-    inputs: Dataset, settings: FitOptions, how: Split, n: int, folder: Path | None, threads: int
-) -> list[Scored]:
+    dataset: Dataset, how: Split, folder: Path | None, fit: Callable[[Dataset], Scoring], n: int
+) -> Evaluation:
     if folder is not None:
         check_empty(folder)
-    parts = []
-    for number, (train, test) in enumerate(how.of(inputs), 1):
+    parts, months = [], []
+    for number, (train, test) in enumerate(how.of(dataset), 1):
         if folder is not None:
-            write_split(folder, f"-{number}" * (how.kind == "folds"), train, test)
-        model = fit_dataset(train, settings, threads)
-        if isinstance(test, Events):
-            parts.append(against_events(model, test, n, threads, given=False))
+            write_split(folder, f"-{number}" * (how.kind in ("folds", "months")), train, test)
+        if not isinstance(test, Events):
+            parts.append(fit(train).against_labels(test))
+        elif how.kind == "visits":
+            parts.append(fit(train).against_visits(test))
         else:
-            parts.append(against_labels(model, test, n, threads))
-    return parts
+            parts.append(fit(train).against_events(test, given=False))
+            if how.kind == "months" and test.time is not None:
+                end = np.datetime64(int(test.time.max()), "us").astype("datetime64[D]")
+                months.append(_summed(parts[-1:], f"the month to {end}", "user", n))
+    noun = {"labels": "item", "visits": "visit"}.get(how.kind, "user")
+    return replace(_summed(parts, str(how), noun, n), months=tuple(months))
 
 
 def _summed(parts: list[Scored], against: str, noun: str, n: int) -> Evaluation:
-    # One user's folds are not independent samples, so they are averaged first.
-    frame = pl.concat([part.queries for part in parts])
-    frame = frame.group_by("id", "history", maintain_order=True).mean()
-    if frame.is_empty():
-        raise InputError(f"There is nothing new to find in {against}. Hold out more.")
-    known, new = frame.filter("history"), frame.filter(~pl.col("history"))
+    def by_query(frames: Iterable[pl.DataFrame]) -> pl.DataFrame:
+        """One user's folds, or one visit's steps, are no independent samples."""
+        return pl.concat(frames).group_by("id", "history", maintain_order=True).mean()
 
     def estimates(queries: pl.DataFrame) -> dict[str, Estimate]:
         columns = queries.drop("id", "history")
         return {column.name: estimate(column.drop_nulls().to_numpy()) for column in columns}
 
-    coverage = sum(part.coverage for part in parts) / len(parts)
-    return Evaluation(
-        against, noun, n, len(known), estimates(known), coverage, len(new), estimates(new), frame
+    frame = by_query(part.queries for part in parts)
+    if frame.is_empty():
+        raise InputError(f"There is nothing new to find in {against}. Hold out more.")
+    known, new = frame.filter("history"), frame.filter(~pl.col("history"))
+    names = [name for name in parts[0].rivals if all(name in part.rivals for part in parts)]
+    others = {name: by_query(p.rivals[name] for p in parts).filter("history") for name in names}
+    rules = sorted(
+        (name for name in names if name != CURRENT), key=lambda r: -others[r]["ndcg"].sum()
     )
+    rivals = {}
+    for name in [*rules[:1], *[CURRENT] * (CURRENT in names)] if len(known) else ():
+        metrics = [each for each in estimates(known) if each != "popularity_bias"]
+        lead = {m: paired(known[m].to_numpy(), others[name][m].to_numpy()) for m in metrics}
+        rivals[name] = Rival(estimates(others[name]), lead)
+    coverage = sum(part.coverage for part in parts) / len(parts)
+    groups = len(known), estimates(known), coverage, len(new), estimates(new)
+    return Evaluation(against, noun, n, *groups, frame, rivals)

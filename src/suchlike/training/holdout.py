@@ -1,4 +1,4 @@
-"""Splits a fit's inputs into a part to fit on and a part to test on."""
+"""Splits a fit's dataset into a part to fit on and a part to test on."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -10,12 +10,17 @@ import polars as pl
 from numpy.typing import NDArray
 
 from suchlike.core.errors import InputError, suggestion, whole_number
-from suchlike.data import Events, Labels
+from suchlike.data import DAY, Events, Labels
 from suchlike.data.dataset import Dataset, events_frame, labels_frame, some_events
+from suchlike.data.interactions import Interactions
+from suchlike.data.sequences import Clock, Sequences
 from suchlike.data.sinks.files import write_file
 from suchlike.evaluation import splits
+from suchlike.model.options import FitOptions
+from suchlike.training.next_items.holdouts import MAX_EVENTS, Scheme, scheme_for
 
-Kind = Literal["time", "last", "user", "folds", "labels"]
+Kind = Literal["time", "months", "visits", "last", "user", "folds", "labels"]
+_MONTH = 30 * DAY
 
 
 @dataclass(frozen=True)
@@ -39,25 +44,35 @@ class Split:
     def __str__(self) -> str:
         return {
             "time": f"the latest {self.share:.0%} of the events",
+            "months": f"each of the last {self.folds} months in turn",
+            "visits": f"the next item of each visit in the latest {self.share:.0%} of the events",
             "last": "each user's last event",
             "user": f"a random {self.share:.0%} of each user's items",
             "folds": f"{self.folds} folds of each user's items",
             "labels": f"the labels of a random {self.share:.0%} of the labelled items",
         }[self.kind]
 
-    def of(self, inputs: Dataset) -> Iterator[tuple[Dataset, Events | Labels]]:
+    def of(self, dataset: Dataset) -> Iterator[tuple[Dataset, Events | Labels]]:
         if self.kind == "labels":
-            yield self._of_labels(inputs)
+            yield self._of_labels(dataset)
             return
-        events = inputs.events
-        if events.users.is_empty():
+        events = dataset.events
+        if events.users.is_empty() and self.kind != "visits":
             raise InputError(
                 "Recommendations are tested on users, and there are none. Give --labels."
             )
-        for held in self._held_out(events):
-            if held.all() or not held.any():
+        for known, held in self._masks(events):
+            if not known.any() or not held.any():
                 raise InputError(f"Holding out {self} leaves one side empty. Try another --split.")
-            yield replace(inputs, events=some_events(events, ~held)), some_events(events, held)
+            yield replace(dataset, events=some_events(events, known)), some_events(events, held)
+
+    def _masks(self, events: Events) -> Iterator[tuple[NDArray[np.bool_], NDArray[np.bool_]]]:
+        """Of the events to fit on, and those to test on."""
+        if self.kind == "months" and events.time is not None:
+            months = (events.time.max() - events.time) // _MONTH
+            yield from ((months > back, months == back) for back in reversed(range(self.folds)))
+        else:
+            yield from ((~held, held) for held in self._held_out(events))
 
     def _held_out(self, events: Events) -> list[NDArray[np.bool_]]:
         if self.kind == "user":
@@ -70,14 +85,14 @@ class Split:
                 f"--split {self.kind} needs times, and these events have none. "
                 "Name the column with --time, or use --split user."
             )
-        if self.kind == "time":
+        if self.kind in ("time", "visits"):
             return [splits.by_time(events.time, self.share)]
         return [splits.last_event(events.user, events.time)]
 
-    def _of_labels(self, inputs: Dataset) -> tuple[Dataset, Labels]:
-        if inputs.labels is None:
+    def _of_labels(self, dataset: Dataset) -> tuple[Dataset, Labels]:
+        if dataset.labels is None:
             raise InputError("--split labels needs labels. Name them with --labels.")
-        frame = labels_frame(inputs.labels)
+        frame = labels_frame(dataset.labels)
         queries = frame["item"].unique().sort()
         chosen = np.random.default_rng(self.seed).permutation(len(queries))
         held = frame["item"].is_in(
@@ -86,7 +101,22 @@ class Split:
         if held.all() or not held.any():
             raise InputError(f"Holding out {self} leaves one side empty. Give more labels.")
         parts: list[dict[str, Any]] = [frame.filter(part).to_dict() for part in (~held, held)]
-        return replace(inputs, labels=Labels(**parts[0])), Labels(**parts[1])
+        return replace(dataset, labels=Labels(**parts[0])), Labels(**parts[1])
+
+
+def usual_split(dataset: Dataset, options: FitOptions, threads: int) -> Kind:
+    """The one that matches how a model of these events will be used."""
+    if not len(dataset.events):
+        return "labels"
+    if dataset.events.time is None:
+        return "user"
+    interactions = Interactions(dataset.events, options.events, threads)
+    sequences = Sequences.of(interactions, len(dataset.events.items), MAX_EVENTS)
+    if sequences.clock is Clock.NONE:
+        return "user"
+    if scheme_for(sequences) is Scheme.VISITS:
+        return "visits"
+    return "last" if sequences.clock is Clock.POSITION else "time"
 
 
 def check_empty(folder: Path) -> None:

@@ -67,9 +67,9 @@ class Learning:
             sections[COLUMNS] = self.signals.pack()
         if options.shelves_only:  # they read the events, which such a model lacks
             sections.clear()
-        if options.thorough:
+        if len(dataset.events) and (options.thorough or not options.names_measure):
             self._recommendations()
-        if options.thorough and options.measure is None:
+        if len(dataset.events) and options.measure is None:
             self._dead_stock()
         if options.measure is None and (products := find_products(dataset)).product_of:
             sections[PRODUCTS] = products.pack()

@@ -12,6 +12,7 @@ from suchlike.ranking.inference.predictor import Matrix, Positions, Predictor, V
 
 FIRST, SECOND = 64, 32  # units in each hidden layer
 _ROWS_FOR_SCALES = 20_000
+_REACH = 4  # times the distance from the median to nearly the farthest value
 
 
 class LogScaling(NamedTuple):
@@ -34,7 +35,9 @@ class LogScaling(NamedTuple):
         plain = cls(lows, highs, rates, zeros, zeros, ones)
         plain = plain._replace(blanks=plain.inputs(lows[np.newaxis], np.zeros(1, np.int64))[0] - 2)
         logs = plain.inputs(X, rows)
-        factors = (np.ptp(logs, axis=0) > 0) / logs.std(axis=0).clip(min=0.4)
+        spans = np.ptp(logs, axis=0)
+        # A signal that is nearly always 0 has little spread, and would become huge.
+        factors = (spans > 0) / np.maximum(logs.std(axis=0), (spans / 12).clip(1e-6, 0.4))
         return plain._replace(centres=logs.mean(axis=0), factors=factors)
 
     def inputs(self, X: Matrix, rows: Positions) -> Matrix:
@@ -47,9 +50,13 @@ def _range_of(column: Vector) -> tuple[float, float, float]:
     values = column[np.isfinite(column)].astype(float)
     if not values.any():
         return 0, 0, 1
-    typical = np.median(np.abs(values[values != 0]))
-    widest = 1e6 * typical
-    return max(values.min(), -widest), min(values.max(), widest), min(3 / typical, 1e30)
+    values, has_zero = values[values != 0], not values.all()
+    low, middle, high = np.quantile(values, [0.002, 0.5, 0.998])
+    # A few wild values must not decide the scale.
+    low = max(values.min(), middle - _REACH * (middle - low))
+    high = min(values.max(), middle + _REACH * (high - middle))
+    low, high = (min(low, 0), max(high, 0)) if has_zero else (low, high)
+    return low, high, min(3 / np.median(np.abs(values)), 1e30)
 
 
 class Network(NamedTuple):

@@ -8,7 +8,7 @@ from suchlike.recommenders.two_stage.examples import RankingExamples
 from suchlike.recommenders.two_stage.recommender import TwoStage
 from suchlike.training.next_items.holdouts import Queries
 
-_MISSES, _MISSES_PER_HIT = 24, 6  # of a list, on average
+_MISSES, _MISSES_PER_HIT = 26, 4  # of a list, on average
 _BATCH = 256
 
 

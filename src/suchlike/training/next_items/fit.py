@@ -6,13 +6,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from suchlike.core.csr import CSR, Integers, union
+from suchlike.core.csr import CSR, Integers
 from suchlike.core.storage.sections import Packed
 from suchlike.data import DAY
 from suchlike.data.dataset import Dataset
 from suchlike.data.interactions import Interactions
 from suchlike.data.sequences import Clock, Sequences
-from suchlike.engine.lists import look_up
 from suchlike.evaluation.validation import ValidationResult
 from suchlike.measures import KNNConfig
 from suchlike.model import Model
@@ -22,7 +21,7 @@ from suchlike.recommenders.features.columns import ColumnFeatures
 from suchlike.recommenders.features.history.tables import Histories, catalog_neighbors
 from suchlike.recommenders.features.sequence.tables import SequenceTables
 from suchlike.recommenders.trending import Trends
-from suchlike.training.next_items.holdouts import Fold
+from suchlike.training.next_items.holdouts import MAX_EVENTS, Fold, known_rows
 from suchlike.training.next_items.training import Training
 from suchlike.training.tuning.tasks import Recommendations
 from suchlike.training.user_ranker import refit_user_ranker
@@ -30,7 +29,6 @@ from suchlike.training.user_ranker import refit_user_ranker
 if TYPE_CHECKING:
     from suchlike.content import CatalogSignals
 
-MAX_EVENTS = 5_000_000  # of a longer log, the ranker reads the latest
 _CATALOG_DEPTH = 100
 _OF_CLOCKS = {
     Clock.COUNTER: "Times are a counter, so they give the order of events but no dates.",
@@ -69,7 +67,9 @@ def fit_recommendations(
 
     if earlier is None:
         baseline = partial(_by_neighbors, knn, interactions.histories, threads)
-        fitted, result = Training(sequences, catalog, baseline, options, threads).run()
+        has_times = dataset.events.time is not None
+        training = Training(sequences, has_times, catalog, baseline, options, threads)
+        fitted, result = training.run()
         sections |= {NEXT_ITEMS: fitted.pack()} if fitted else {}
         return sections, {NEXT_ITEMS: replace(result, notes=[*result.notes, *notes])}
     if earlier.file.has_section(NEXT_ITEMS):
@@ -85,14 +85,7 @@ def fit_recommendations(
 
 
 def _by_neighbors(knn: KNNConfig, histories: CSR, threads: int, fold: Fold, users: Integers) -> CSR:
-    known = union([fold.known.without_outsized().events])
-    known = known.with_rows(users, union([fold.known.events.take(users)]))
-    values = (
-        None
-        if histories.values is None
-        else look_up(histories.padded(len(known)).with_width(known.width), known, 1)
-    )
-    return Recommendations.lists_for(known.with_values(values), users, knn, threads)
+    return Recommendations.lists_for(known_rows(fold, histories), users, knn, threads)
 
 
 def _for_new_visitors(trends: Trends, sequences: Sequences) -> str:

@@ -9,11 +9,14 @@ from typing import NamedTuple
 import numpy as np
 
 from suchlike.core.csr import CSR, Integers, rows_of, union
+from suchlike.data import weighting
 from suchlike.data.sequences import Clock, Sequences
+from suchlike.engine.lists import look_up
 from suchlike.evaluation import splits
 from suchlike.recommenders.protocols import Mask
 from suchlike.recommenders.query import ANONYMOUS, Query
 
+MAX_EVENTS = 5_000_000  # of a longer log, the latest are read
 _SHARE = 0.1  # of the events, that one fold hides
 _MIN_PEOPLE = 200
 _FEW = 0.02  # of the events, or of the people
@@ -141,3 +144,12 @@ def folds(sequences: Sequences, scheme: Scheme, seed: int) -> Iterator[Fold]:
             return
         yield (fold := Fold(rest, is_hidden))
         rest = fold.known
+
+
+def known_rows(fold: Fold, histories: CSR) -> CSR:
+    """The fold's known events as a matrix, with the values of the whole log's `histories`."""
+    rows = union([fold.known.events])
+    rows = weighting.thinned(rows, fold.known.longest)
+    if histories.values is None:
+        return rows
+    return rows.with_values(look_up(histories.padded(len(rows)).with_width(rows.width), rows, 1))

@@ -45,16 +45,18 @@ _MAX_RARITY = 10
 @dataclass(frozen=True)
 class Effort:
     pairs: int  # to learn from
+    per_event: int  # pairs at most, so that a small log takes little time
     queries: int  # that are tried for them
     passes: int
 
 
-USUAL, THOROUGH = Effort(1_200_000, 80_000, 5), Effort(2_400_000, 240_000, 10)
+USUAL, THOROUGH = Effort(1_200_000, 5, 80_000, 4), Effort(2_400_000, 15, 240_000, 8)
 
 
 @dataclass(frozen=True, eq=False)
 class Training:
     sequences: Sequences
+    has_times: bool  # or else any order is only that of baskets' ids
     catalog: Callable[[], CSR | None]  # each item's neighbours
     baseline: Baseline
     options: FitOptions
@@ -65,21 +67,23 @@ class Training:
         testable = np.empty(0, int) if latest is None else self._testable(latest)
         if latest is None or len(testable) < MIN_PEOPLE:
             need = f"{MIN_PEOPLE} users or visits to test on, and there are {len(testable)}"
-            return self._untrained(f"it takes {need}")
+            return self._untrained(f"the log is too small, since it takes {need}")
         count = min(int(len(testable) * _HELD_OUT), _MAX_HELD_OUT)
         # A ranker could learn what sold in a period from some people, and tell it to the others.
         by_time = self._scheme is Scheme.PERIODS
         held_out = splits.some_of(testable, _MAX_HELD_OUT if by_time else count, self.options.seed)
         tested = self._recommender(latest)
         newest, older = self._examples(latest, tested, held_out[: 0 if by_time else None])
-        if (scorer := self._train(older if by_time else newest + older)) is None:
+        passes = self._effort.passes
+        scorer = self._train(older, passes // 2) if by_time else self._train(newest + older, passes)
+        if scorer is None:
             return self._untrained("too few hidden items were among the candidates to learn from")
         winners, result = self._validate(replace(tested, scorer=scorer), latest, held_out)
         del tested
         if RANKER not in winners.values():
             scorer = Scorer()
         elif by_time:
-            scorer = self._train(newest + older) or scorer
+            scorer = self._train(newest + older, passes) or scorer
         del newest, older
         if not winners:
             return None, result
@@ -95,7 +99,8 @@ class Training:
 
     @cached_property
     def _effort(self) -> Effort:
-        return THOROUGH if self.options.thorough else USUAL
+        effort = THOROUGH if self.options.thorough else USUAL
+        return replace(effort, pairs=min(effort.pairs, effort.per_event * len(self.sequences.ages)))
 
     @cached_property
     def _settings(self) -> TableSettings:
@@ -116,7 +121,7 @@ class Training:
 
     def _untrained(self, reason: str) -> tuple[NextItems | None, ValidationResult]:
         note = f"No learned ranker: {reason}."
-        if self._scheme is Scheme.RANDOM:
+        if self._scheme is Scheme.RANDOM or not self.has_times:
             return None, ValidationResult(notes=[note])
         tables = SequenceTables.fit(self.sequences, replace(self._settings, rank=0), None, 1)
         result = ValidationResult(notes=[f"{note} Visits get {IN_ORDER}."])
@@ -169,13 +174,13 @@ class Training:
                     break
         return found[0], [each for part in found[1:] for each in part]
 
-    def _train(self, examples: list[RankingExamples]) -> Scorer | None:
+    def _train(self, examples: list[RankingExamples], passes: int) -> Scorer | None:
         from suchlike.ranking import ListNet, learner_named
         from suchlike.recommenders.two_stage.trainer import train
 
         if not examples:
             return None
-        name, passes = self.options.learner, self._effort.passes
+        name = self.options.learner
         kind = learner_named(name) if name and self.options.thorough else ListNet
         parameters: dict[str, Any] = {"iterations": passes} if kind is ListNet else {}
         blank = Scorer(inputs=[*examples[0].features], link="arctan")

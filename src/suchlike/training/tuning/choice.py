@@ -75,8 +75,10 @@ class TuningTasks:
     @property
     def recommendations(self) -> HyperparameterSearch:
         given = self.matrices
-        rows, owners = (given.users.rows, None) if given.has_users else given.groups
-        task = Recommendations.at_random(rows, owners, self.request.seed, self.threads)
+        task = Recommendations.of_the_future(given, self.request.seed, self.threads)
+        if task is None or len(task) < MIN_QUERIES:
+            rows, owners = (given.users.rows, None) if given.has_users else given.groups
+            task = Recommendations.at_random(rows, owners, self.request.seed, self.threads)
         users = given.users if given.has_users and not self.on_spark else None
         return self._contest(task, given.personalized, users)
 

@@ -8,12 +8,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from suchlike.core.csr import CSR, Integers, running_total
+from suchlike.data.interactions import Interactions
+from suchlike.data.sequences import Clock, Sequences
 from suchlike.engine import Signal, top_products
 from suchlike.engine.search import tie_order
 from suchlike.evaluation import metrics, splits
 from suchlike.evaluation.metrics import PerQuery
 from suchlike.measures import InteractionMatrix, KNNConfig, MeasureConfig
 from suchlike.measures.summed import top_k_of_each
+from suchlike.recommenders.trending import Trends
+from suchlike.training.next_items.holdouts import Scheme, folds, known_rows, scheme_for
 
 MAX_ENTRIES = 3_000_000  # a larger log is tried on a sample of its people
 _MANY_USERS = 12_000
@@ -30,6 +34,7 @@ class Task(ABC):
         self, items: InteractionMatrix, relevant: CSR, method: str, seed: int, threads: int
     ) -> None:
         self.items, self.method, self.threads = items, method, threads
+        self.sales: Integers = items.rows.sizes()  # by which bestsellers rank
         answerable = np.flatnonzero(relevant.sizes())
         self.queries = np.random.default_rng(seed).permutation(answerable)[: self.most]
         self.relevant = relevant.take(self.queries)
@@ -50,7 +55,7 @@ class Task(ABC):
         return metrics.of_lists(lists, self.relevant.take(np.arange(len(lists))), self.cut)
 
     def bestsellers(self) -> CSR:
-        return most_popular(self.items.rows.sizes(), self._excluded(), self.cut, self.threads)
+        return most_popular(self.sales, self._excluded(), self.cut, self.threads)
 
     def _signal(self, similarity: MeasureConfig, objects: InteractionMatrix) -> Signal:
         """One that works on all objects is kept, since a heat is often followed by a full trial."""
@@ -137,6 +142,27 @@ class Recommendations(Task):
         held = splits.per_user(rows.row_of_entries(), rows.indices, share, seed)
         method = f"a held-out {share:.0%} of each history"
         return cls(rows.where(~held), rows.where(held).with_values(None), method, seed, threads)
+
+    @classmethod
+    def of_the_future(
+        cls, interactions: Interactions, seed: int, threads: int
+    ) -> "Recommendations | None":
+        """Holds out the latest period, or each user's last events. None without an order."""
+        if interactions.whole.last_time is None:
+            return None
+        histories = interactions.histories
+        sequences = Sequences.of(interactions, histories.width, MAX_ENTRIES)
+        scheme = scheme_for(sequences)
+        scheme = Scheme.LAST if scheme is Scheme.VISITS else scheme
+        if scheme is Scheme.RANDOM or not (fold := next(folds(sequences, scheme, seed), None)):
+            return None
+        relevant = fold.users(np.arange(len(sequences)), repeats=False).relevant
+        known = known_rows(fold, histories)
+        relevant = relevant.where((known.sizes() > 0).repeat(relevant.sizes()))
+        task = cls(known, relevant, str(scheme), seed, threads)
+        if sequences.clock is not Clock.POSITION:
+            task.sales = np.ceil(Trends.fit(fold.known).popular * 1000).astype(np.int64)
+        return task
 
     @classmethod
     def lists_for(cls, known: CSR, users: Integers, recipe: KNNConfig, threads: int) -> CSR:
