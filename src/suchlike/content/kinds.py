@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from suchlike.content.registry import Kind as Kind
+from suchlike.content.registry import Kind
 from suchlike.content.tokens import without_markup
 from suchlike.core.errors import InputError, suggestion
 from suchlike.data import values

@@ -9,7 +9,7 @@ from zlib import crc32
 import polars as pl
 
 from suchlike.content.fit import kinds_of
-from suchlike.content.kinds import Kind
+from suchlike.content.registry import Kind
 from suchlike.core.errors import InputError, UnknownId, suggestion
 from suchlike.core.storage.ids import Id
 from suchlike.data import values
