@@ -1,27 +1,34 @@
 """The list of subcommands, and the one place where a fault becomes an exit status."""
 
 import sys
+from pkgutil import resolve_name
 from typing import Annotated, Any, NoReturn
 
 import typer
 from typer.core import TyperGroup
 
 from suchlike import progress
-from suchlike.cli import fm, rank
-from suchlike.cli.demo.command import demo
-from suchlike.cli.evaluate import compare, evaluate
-from suchlike.cli.export import export
-from suchlike.cli.fit import fit
-from suchlike.cli.info import info
-from suchlike.cli.live import results
-from suchlike.cli.measures import measures
 from suchlike.cli.queries import TakesNegativeIds, commands
-from suchlike.cli.serve import serve
 from suchlike.cli.terminal import TerminalReporter, say, show
-from suchlike.cli.update import update
 from suchlike.core import resources
 from suchlike.core.errors import InputError
 from suchlike.core.urls import hide_passwords
+
+_COMMANDS: dict[str, Any] = {  # in the order of the help; all but the shelves' load on need
+    "demo": "demo.command:demo",
+    "fit": "fit:fit",
+    **commands(),
+    "export": "export:export",
+    "update": "update:update",
+    "serve": "serve:serve",
+    "results": "live:results",
+    "info": "info:info",
+    "evaluate": "evaluate:evaluate",
+    "compare": "evaluate:compare",
+    "measures": "measures:measures",
+    "rank": "rank:app",
+    "fm": "fm:app",
+}
 
 
 class _HidesPasswords(TyperGroup):
@@ -35,28 +42,25 @@ class _HidesPasswords(TyperGroup):
             raise
 
 
-app = typer.Typer(
-    cls=_HidesPasswords,
-    add_completion=False,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-)
-app.command()(demo)
-app.command()(fit)
-for _name, _command in commands().items():
-    app.command(_name, cls=TakesNegativeIds)(_command)
-app.command()(export)
-app.command()(update)
-app.command()(serve)
-app.command()(results)
-app.command()(info)
-app.command()(evaluate)
-app.command()(compare)
-app.command()(measures)
-app.add_typer(rank.app, name="rank")
-app.add_typer(fm.app, name="fm")
+def _app(arguments: list[str]) -> typer.Typer:
+    """With only the subcommand that is named, since building them all takes 30 ms."""
+    app = typer.Typer(
+        callback=_options,
+        cls=_HidesPasswords,
+        add_completion=False,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+    )
+    for name in _COMMANDS.keys() & arguments[:1] or _COMMANDS:
+        if callable(command := _COMMANDS[name]):
+            app.command(name, cls=TakesNegativeIds)(command)
+        elif isinstance(command := resolve_name(f"suchlike.cli.{command}"), typer.Typer):
+            app.add_typer(command, name=name)
+        else:
+            app.command(name)(command)
+    return app
 
 
 def _show_version(wanted: bool) -> None:
@@ -67,7 +71,6 @@ def _show_version(wanted: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _options(
     version: Annotated[
         bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
@@ -80,7 +83,7 @@ def run(arguments: list[str]) -> None:
     resources.limit_libraries(None)
     try:
         with progress.reporting_to(TerminalReporter()):
-            app(arguments, prog_name="suchlike")
+            _app(arguments)(arguments, prog_name="suchlike")
     except InputError as error:
         _fail(str(error))
     except OSError as error:
