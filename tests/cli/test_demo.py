@@ -4,6 +4,7 @@ import polars as pl
 
 import suchlike
 from suchlike.cli.demo.files import write_store
+from suchlike.model.shelves import SHELVES
 
 
 def test_shelves_find_what_the_editors_listed(store):
@@ -26,6 +27,8 @@ def test_the_demo_shows_shelves_and_its_next_steps_work(command):
     assert status == 0
     assert "synthetic" in err
     assert out.count("Similar to") == 3
+    shown = {line.split()[0]: line.count("; ") for line in out.splitlines()}
+    assert shown == dict.fromkeys(SHELVES.keys() - {"similar_users"}, 2)
     steps = [shlex.split(line)[1:] for line in err.splitlines() if line.startswith("  suchlike ")]
     steps.remove(["serve", "my store/store.model"])  # it would never return
     assert [command(*step).status for step in steps] == [0] * 4

@@ -97,23 +97,7 @@ def _plain(metrics: Mapping[str, "Estimate"]) -> dict[str, Any]:
 
 
 def _table(found: "Evaluation") -> str:
-    from suchlike.data.table import counted
-
-    record = _record(found)
-    groups = [(counted(found.queries, found.noun), record["metrics"])]
-    for name, rival in record["rivals"].items():
-        groups += [(name, rival["metrics"]), ("lead", rival["lead"])]
-    if found.new_queries:
-        apart = "with no history" if found.noun == "user" else "unknown to the model"
-        groups.append((f"{found.new_queries:,} {apart}", record["new_metrics"]))
-    rows = [["", *(heading for heading, _ in groups)]]
-    for metric in found.metrics:
-        name = metric if metric == "popularity_bias" else f"{metric}@{found.n}"
-        cells = (_with_interval(group[metric], 4) if metric in group else "" for _, group in groups)
-        rows.append([name, *cells])
-    rows.append(["coverage", f"{found.coverage:.4f}"])
-    table = f"Against {found.against}, with 95% intervals:\n{columns(rows)}"
-    return "\n\n".join([*map(_table, found.months), table])
+    return "\n\n".join(f"{caption}:\n{columns(rows)}" for caption, rows in found.tables())
 
 
 @with_options(CompareKeywords)
@@ -144,6 +128,8 @@ def compare(
 
 
 def _standings(purpose: str, board: "Leaderboard") -> str:
+    from suchlike.training.tuning.leaderboard import with_interval
+
     rows = [
         ["", f"NDCG@{board['cut']}", "over cosine", "over the best", "precision", "coverage", ""]
     ]
@@ -151,20 +137,11 @@ def _standings(purpose: str, board: "Leaderboard") -> str:
         leads = _lead(standing["over_cosine"]), _lead(standing["over_best"])
         shares = f"{standing['precision']:.3f}", f"{standing['coverage']:.3f}"
         mark = "*" * (standing["role"] == "chosen")
-        rows.append([mark, _with_interval(standing["ndcg"], 3), *leads, *shares, standing["name"]])
+        rows.append([mark, with_interval(standing["ndcg"], 3), *leads, *shares, standing["name"]])
     heading = (
         f"{purpose.capitalize()}: {board['queries']:,} {board['noun']}, against {board['method']}"
     )
     return f"{heading}\n{columns(rows)}"
-
-
-def _with_interval(estimate: Mapping[str, Any], digits: int) -> str:
-    if estimate["mean"] is None:
-        return "-"
-    margin = (
-        "" if estimate["high"] is None else f" ±{estimate['high'] - estimate['mean']:.{digits}f}"
-    )
-    return f"{estimate['mean']:.{digits}f}{margin}"
 
 
 def _lead(difference: Mapping[str, Any]) -> str:

@@ -83,7 +83,8 @@ def _show(
 ) -> None:
     hints.note_unknown_values(model, rules)
     if unknown := dict.fromkeys(id for matches in answers.values() for id in matches.unknown):
-        say(f"Passed over what the model does not know: {', '.join(map(repr, unknown))}.")
+        fate = "Passed over" if shelf.n else "Put last, or passed over,"
+        say(f"{fate} what the model does not know: {', '.join(map(repr, unknown))}.")
     hints.note_empty_lists(model, shelf, answers, rules)
     show_answers(model, shelf, answers, format, explain=explain)
 
@@ -104,7 +105,7 @@ def _command(shelf: Shelf) -> Callable[..., None]:
     """The shelf's first input is the command's argument, and the others are its flags."""
 
     if_user, if_many = "leave out --items", "repeat --items"
-    if next(iter(shelf.inputs), None) == "items":
+    if shelf.per == "item":
         if_user, if_many = "give items", "put spaces between the ids"
 
     def command(path: ModelFile, **options: Any) -> None:
@@ -112,7 +113,11 @@ def _command(shelf: Shelf) -> Callable[..., None]:
         names = *shelf.inputs, "n", "explain"
         given = {name: value for name in names if (value := options.pop(name, None)) is not None}
         rules, user, items = as_keywords(options), given.get("user"), given.get("items") or ()
-        hints.check_items(model.file, items, if_user=if_user, if_many=if_many)
+        missing = [name for name in shelf.inputs if name not in {*given, *shelf.defaults}]
+        if missing:
+            raise InputError(f"Missing argument {shelf.inputs[missing[0]].metavar!r}.")
+        asked = [given["item"]] if "item" in given else items if shelf.per else ()
+        hints.check_items(model.file, asked, if_user=if_user, if_many=if_many)
         matches = getattr(model, shelf.name)(**given, **rules)
         hints.note_new_user(model.file, user, matches)
         key = given.get(shelf.per) if shelf.per else None
@@ -130,7 +135,9 @@ def _command(shelf: Shelf) -> Callable[..., None]:
         else:
             typed = Argument(metavar=option.metavar, help=option.help)
         inputs[name] = Annotated[kind | None, typed]
-    inputs["n"] = Annotated[int | None, takes("N", "The most results in the list: 10.", "-n")]
+    inputs["n"] = Annotated[
+        int | None, takes("N", f"The most results in the list: {shelf.n or 'all'}.", "-n")
+    ]
     inputs |= {"explain": _Explain} if shelf.explains else {}
     command.__doc__ = shelf.help
     rules = RULES if shelf.lists == "item" else {}

@@ -29,7 +29,7 @@ def show_answers(
         show(_csv(shelf, answers, explain))
 
 
-def _table(model: "Model", shelf: Shelf, query: str | None, matches: list["Match"]) -> str:
+def _table(model: "Model", shelf: Shelf, query: str | None, matches: "Matches") -> str:
     heading = shelf.heading
     if shelf.per and query is None:
         heading += " these items" if "items" in shelf.inputs else " this record"
@@ -38,9 +38,12 @@ def _table(model: "Model", shelf: Shelf, query: str | None, matches: list["Match
         heading += f" {query}: {title}" if title else f" {query}"
     if not matches:
         return f"{printable(heading)}\n(none)"
-    ids = [shelf.columns[-2], *(printable(match.id) for match in matches)]
+    ids = [
+        shelf.columns[-2] if shelf.compares else shelf.lists,
+        *(printable(match.id) for match in matches),
+    ]
     scores = ["score", *(_rounded(match) for match in matches)]
-    titles = ["" if shelf.lists == "user" else model.title(match.id) or "" for match in matches]
+    titles = [title or "" for title in matches.titles()]
     titles.insert(0, "title" if any(titles) else "")
     id_width, score_width = max(map(len, ids)), max(map(len, scores))
     lines = [
@@ -55,7 +58,7 @@ def _table(model: "Model", shelf: Shelf, query: str | None, matches: list["Match
 
 
 def _rounded(match: "Match") -> str:
-    if match.fallback:
+    if match.fallback or not match.score:
         return f"{match.score:,.0f}"
     return format(match.score, ".4f" if 0.001 <= abs(match.score) < 1e6 else ".3e")
 

@@ -11,11 +11,12 @@ import numpy as np
 
 from suchlike import progress
 from suchlike.core.compiled.pool import thread_count
-from suchlike.core.csr import CSR, Floats, Integers
+from suchlike.core.csr import CSR, Integers
 from suchlike.core.errors import InputError, whole_number
 from suchlike.core.storage import Archive, check_writable, is_archive
 from suchlike.core.storage.estimators import refuse_estimator
 from suchlike.core.storage.ids import Id, Ids, SomeIds, as_text, as_texts
+from suchlike.model import rerank
 from suchlike.model.apply_rules import Step, rank, rank_all
 from suchlike.model.click_order import ClickOrder
 from suchlike.model.format import ModelFile
@@ -61,6 +62,15 @@ class Model(Shelves):
     def __repr__(self) -> str:
         return "<suchlike.Model: {items:,} items; {shelves}>".format_map(self.info())
 
+    def _repr_html_(self) -> str:
+        from suchlike.model.notebook import table
+
+        facts = [
+            (name.replace("_", " "), fact or "none" if name == "rules" else fact)
+            for name, fact in self.info().items()
+        ]
+        return table("suchlike.Model", (), facts)
+
     def restricted_to(self, columns: Container[str]) -> Self:
         """A view whose queries may read, and whose reasons may name, only these columns."""
         view = object.__new__(type(self))
@@ -93,17 +103,18 @@ class Model(Shelves):
             if self.products is not None and self.products.may_drop(listed[:n].tolist()):
                 pairs = zip(listed[: 2 * n].tolist(), scores[: 2 * n].tolist(), strict=True)
                 if len(kept := dict(islice(self.products.once(pairs, (item,)), n))) == n:
-                    return _as_matches(file.items, kept, kept.values())
+                    return self._matches(kept, kept.values())
             elif len(listed) >= n or not file.counts.labels:  # which may have shortened it
-                return _matches(file.items, listed[:n], scores[:n])
+                return self._matches(listed[:n].tolist(), scores[:n].tolist())
 
         kind = SHELVES[shelf]
-        compiled, ids, unknown = self._rules_for(kind, rules), self.ids_of(kind.lists), list[str]()
+        compiled, unknown = self._rules_for(kind, rules), list[str]()
         if not isinstance(about, str) and isinstance(about, Mapping):
             query = self.recommenders.record_query(about, self._visible)
             compiled = compiled.for_record(about)
-        elif kind.compares:
-            query = Query.of_item(ids.number(as_text(about)), compiled.size)
+        elif kind.compares or kind.lists == "user":
+            ids = self.ids_of(kind.per or kind.lists)
+            query = Query.of_item(ids.number(as_text(about)), len(ids.texts))
         else:
             query, unknown = self._personal_query(kind, user, items, compiled.bought_again)
             query = replace(query, rising=True) if rising else query
@@ -114,7 +125,7 @@ class Model(Shelves):
         ranked = rank(steps, query, depth, compiled)
         if by_clicks:
             ranked, ranks = self.clicks.of_one(shelf, query, ranked, n)
-        matches = _matches(ids, ranked.items, ranked.scores)
+        matches = self._matches(ranked.items.tolist(), ranked.scores.tolist(), kind.lists)
         matches.pinned, matches.ranks = ranked.pinned, ranks
         if unknown or compiled.unknown:
             matches.unknown = tuple(dict.fromkeys([*unknown, *compiled.unknown]))
@@ -126,6 +137,52 @@ class Model(Shelves):
             for match, reason in zip(matches, reasons, strict=True):
                 match.reason = reason
         return matches
+
+    def _rerank(
+        self,
+        items: SomeIds,
+        user: Id | None,
+        after: SomeIds,
+        n: int | None,
+        explain: bool,
+        rules: Mapping[str, Any],
+    ) -> Matches:
+        shelf, ids = SHELVES["rerank"], dict.fromkeys(as_texts(items))
+        n = len(ids) if n is None else whole_number(n, name="n")
+        numbers = self.file.items.find_all(ids)
+        known = {number: id for id, number in zip(ids, numbers, strict=True) if number is not None}
+        compiled = rerank.on_page(self._rules_for(shelf, rules), known)
+        query, unknown = self._personal_query(shelf, user, after, True)
+        steps = rerank.steps_for(self.recommenders, query, np.fromiter(known, np.int32))
+        ranked = rank(steps, query, min(n, len(known)), compiled) if known else rerank.NOTHING
+        matches = self._matches(placed := ranked.items.tolist(), ranked.scores.tolist())
+        if explain:
+            reasons = self._explainer.reasons(steps, query, ranked, compiled)
+            for match, reason in zip(matches, reasons, strict=True):
+                match.reason = reason
+        new = [id for id, number in zip(ids, numbers, strict=True) if number is None]
+        for number in placed:
+            del known[number]
+        for rest, why in (new, rerank.UNKNOWN), (known.values(), rerank.RULED_OUT):
+            matches += (Match(id, 0.0, reason=why if explain else None) for id in rest)
+        del matches[n:]
+        matches.pinned = ranked.pinned
+        matches.unknown = tuple(dict.fromkeys([*new, *unknown, *compiled.unknown]))
+        return matches
+
+    def _matches(
+        self, numbers: Iterable[int], scores: Iterable[float], noun: Noun = "item"
+    ) -> Matches:
+        pairs = zip(self.ids_of(noun).texts.take(numbers), scores, strict=True)
+        matches = Matches(map(tuple.__new__, repeat(Match), pairs))  # `Match(*pair)`, but all in C
+        if noun == "item":
+            matches.title_of = self._title_if_known
+        else:
+            matches.noun = noun
+        return matches
+
+    def _title_if_known(self, item: str) -> str | None:
+        return None if self.file.items.find(item) is None else self.title(item)
 
     def _personal_query(
         self, shelf: Shelf, user: Id | None, items: SomeIds, repeats: bool
@@ -177,8 +234,9 @@ class Model(Shelves):
     ) -> tuple[Query, CSR]:
         """Likewise, of only these items or users."""
         compiled, n = self._rules_for(shelf, rules), whole_number(n, name="n")
-        if shelf.per == shelf.lists:
-            query = replace(Query.of_items(numbers, compiled.size), is_about_items=shelf.compares)
+        if shelf.per and (shelf.compares or shelf.per == "item"):
+            query = Query.of_items(numbers, len(self.ids_of(shelf.per).texts))
+            query = replace(query, is_about_items=shelf.compares)
         else:
             nothing = CSR.blank(len(numbers), self.file.size)
             query = self.recommenders.query(numbers, nothing, repeats=compiled.bought_again)
@@ -327,12 +385,3 @@ def check_destination(path: Path) -> None:
     refuse_estimator(path)
     if path.exists() and path.stat().st_size and not is_archive(path):
         raise InputError(f"{path} exists and is not a model, so it stays. Choose another name.")
-
-
-def _matches(ids: Ids, numbers: Integers, scores: Floats) -> Matches:
-    return _as_matches(ids, numbers.tolist(), scores.tolist())
-
-
-def _as_matches(ids: Ids, numbers: Iterable[int], scores: Iterable[float]) -> Matches:
-    pairs = zip(ids.texts.take(numbers), scores, strict=True)
-    return Matches(map(tuple.__new__, repeat(Match), pairs))  # `Match(*pair)`, but all in C

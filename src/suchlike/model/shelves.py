@@ -27,6 +27,7 @@ class Shelf:
     inputs: Mapping[str, Option]  # the method's annotated parameters
     defaults: Mapping[str, Any]  # of those that have one
     explains: bool
+    n: int | None  # by default; None is all of the query's items
     per: Noun | None  # whose lists an export holds; None if there is one list for everyone
     lists: Noun  # rules are for lists of items
     heading: str  # above a list, before the query's id
@@ -35,8 +36,8 @@ class Shelf:
     what: str | None = None  # for `export --what`
     table: str | None = None  # in a database; by default, `what`
     look_alikes: int | None = None  # that rule's default
-    # Each is "module:name". `learn(learning)` stores a section under the shelf's name in a fit,
-    # and `section(recommenders)(query, n)` gives the steps that serve the shelf.
+    # Each is "module:name". In a fit, `learn(learning)` adds a section or a validation under the
+    # shelf's name. `section(recommenders)(query, n)` gives the steps that serve the shelf.
     learn: str | None = None
     section: str | None = None
 
@@ -79,6 +80,7 @@ def shelf(**declaration: Any) -> Callable[[Method], Method]:
             inputs=inputs,
             defaults={n: p.default for n in inputs if (p := parameters[n]).default is not p.empty},
             explains="explain" in parameters,
+            n=parameters["n"].default,
             **declaration,
         )
         return method
@@ -116,6 +118,17 @@ class Shelves(ABC):
         rising: bool = False,
     ) -> Matches:
         """A list `about` one item, record or user, or else for a `user` with some `items`."""
+
+    @abstractmethod
+    def _rerank(
+        self,
+        items: SomeIds,
+        user: Id | None,
+        after: SomeIds,
+        n: int | None,
+        explain: bool,
+        rules: Mapping[str, Any],
+    ) -> Matches: ...
 
     @shelf(
         per="item",
@@ -235,3 +248,45 @@ class Shelves(ABC):
     ) -> Matches:
         """The items that are popular now, or rising."""
         return self._answer("trending", n, explain, rules, rising=rising)
+
+    @shelf(
+        per="item",
+        lists="user",
+        what="audience",
+        heading="Audience for",
+        why_empty="every user has it already",
+        learn="suchlike.training.audience:learn",
+        section="suchlike.model.audience:AudienceSteps",
+    )
+    def audience(
+        self,
+        item: Annotated[Id | Record, Option("ID", "The item to find customers for.")],
+        n: int = 10,
+        *,
+        exclude: Annotated[SomeIds, Option("ID", "Leave these users out.")] = (),
+        explain: bool = False,
+    ) -> Matches:
+        """The users who are most likely to take an item next."""
+        return self._answer("audience", n, explain, {"exclude": exclude}, about=item)
+
+    @shelf(
+        per=None,
+        lists="item",
+        repeats=True,
+        heading="In the best order",
+        why_empty="no items were given",
+    )
+    def rerank(
+        self,
+        items: Annotated[SomeIds, Option("ID", "The items of a page.")],
+        user: Annotated[Id | None, Option("USER", "Who will see the page.")] = None,
+        after: Annotated[
+            SomeIds, Option("ID", "The items of the visit so far, oldest first.")
+        ] = (),
+        n: int | None = None,
+        *,
+        explain: bool = False,
+        **rules: Unpack[RuleKeywords],
+    ) -> Matches:
+        """A page of items in the best order for a user or a visit. Every id comes back once."""
+        return self._rerank(items, user, after, n, explain, rules)

@@ -53,7 +53,8 @@ def _without_images(view: View, record: Json) -> Json:
 
 
 def batch(view: View, given: Batch) -> Json:
-    if (total := sum(cast(Any, query).n for query in given.queries)) > MAX_BATCH_RESULTS:
+    queries = cast(list[Any], given.queries)
+    if (total := sum(query.n or len(query.items) for query in queries)) > MAX_BATCH_RESULTS:
         raise InputError(
             f"The queries ask for {total:,} results, and a batch gives {MAX_BATCH_RESULTS:,} "
             "at most. Lower n, or send several batches."

@@ -84,7 +84,8 @@ def _request(shelf: Shelf, *, takes_records: bool) -> type[Query]:
         else:
             default = [shelf.defaults[name]] if name in shelf.defaults else []
             fields.append((name, Annotated[kind, about], *([[]] if default == [()] else default)))
-    fields += [("n", Count, 10), *[("explain", Explain, False)] * shelf.explains]
+    fields += [("n", Count if shelf.n else Count | None, shelf.n)]
+    fields += [("explain", Explain, False)] * shelf.explains
     if shelf.lists == "item":
         fields += [("visitor", _Visitor, None), ("preview", _Preview, False)]
     base = RuleParams if shelf.lists == "item" else Query

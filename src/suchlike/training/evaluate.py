@@ -19,8 +19,9 @@ from suchlike.core.storage import is_archive
 from suchlike.data import Events, Source, read_events, read_labels
 from suchlike.data.dataset import Dataset
 from suchlike.data.joining import with_catalog_ids
+from suchlike.data.table import counted
 from suchlike.evaluation.significance import Estimate, estimate, paired
-from suchlike.model import Model, load
+from suchlike.model import Model, load, notebook
 from suchlike.model.format import NEXT_ITEMS
 from suchlike.model.options import FitKeywords, MeasureKeywords, SignalKeywords
 from suchlike.training.fit import fit_dataset
@@ -29,6 +30,7 @@ from suchlike.training.keywords import LAYOUT, queried, read_options
 from suchlike.training.reading import read_dataset, split_layout
 from suchlike.training.scoring import CURRENT, Scored, Scoring
 from suchlike.training.simple_rules import CurrentLists
+from suchlike.training.tuning.leaderboard import plain, with_interval
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +57,27 @@ class Evaluation:
     per_query: pl.DataFrame  # `id`, `history` and each metric, for paired tests
     rivals: dict[str, Rival]  # by name: the best simple rule, and the current lists if given
     months: tuple["Evaluation", ...] = ()  # each by itself, oldest first
+
+    def tables(self) -> list[tuple[str, list[list[str]]]]:
+        """A caption and rows of text, header first, for each month and then for the whole."""
+        groups = [(counted(self.queries, self.noun), self.metrics)]
+        for name, rival in self.rivals.items():
+            groups += [(name, rival.metrics), ("lead", rival.lead)]
+        if self.new_queries:
+            apart = "with no history" if self.noun == "user" else "unknown to the model"
+            groups.append((f"{self.new_queries:,} {apart}", self.new_metrics))
+        rows = [["", *(heading for heading, _ in groups)]]
+        for metric in self.metrics:
+            cells = (with_interval(plain(g[metric]), 4) if metric in g else "" for _, g in groups)
+            rows.append([metric if metric == "popularity_bias" else f"{metric}@{self.n}", *cells])
+        rows.append(["coverage", f"{self.coverage:.4f}"])
+        months = [table for month in self.months for table in month.tables()]
+        return [*months, (f"Against {self.against}, with 95% intervals", rows)]
+
+    def _repr_html_(self) -> str:
+        return "".join(
+            notebook.table(caption, rows[0], rows[1:]) for caption, rows in self.tables()
+        )
 
 
 def evaluate(

@@ -9,8 +9,6 @@ from suchlike import progress
 from suchlike.cli.demo.store import generate
 from suchlike.core.storage import replacing
 
-SHOWCASE = ("0001", "0042", "0250")  # Apps of three different kinds.
-
 _NOTICE = """\
 This app store is synthetic: `suchlike demo` made up every app, developer, user and list in it.
 

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from itertools import pairwise
 from numbers import Real
 from typing import TYPE_CHECKING
@@ -23,6 +23,7 @@ class Ids:
         self._noun = noun
         self.texts = texts
         self._runs = list(pairwise(run_bounds))
+        self._found: dict[str, int] = {}
 
     def find(self, id: Id) -> int | None:
         text = as_text(id)
@@ -31,6 +32,12 @@ class Ids:
             if at < high and self.texts[at] == text:
                 return at
         return None
+
+    def find_all(self, ids: Collection[str]) -> list[int | None]:
+        """For the many ids of a page. It remembers those that it finds, as pages recur."""
+        found = self._found
+        found |= {id: at for id in ids if id not in found and (at := self.find(id)) is not None}
+        return list(map(found.get, ids))
 
     def number(self, id: Id) -> int:
         number = self.find(id)

@@ -1,7 +1,7 @@
 """A contest's result as plain values, for the summary, the model file and the report."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from typing import Any, TypedDict
 
@@ -77,3 +77,12 @@ def leaderboard(
 def plain(found: Estimate) -> dict[str, float | None]:
     """For JSON, which has no NaN."""
     return {name: None if math.isnan(value) else value for name, value in found._asdict().items()}
+
+
+def with_interval(estimate: Mapping[str, Any], digits: int) -> str:
+    if estimate["mean"] is None:
+        return "-"
+    margin = (
+        "" if estimate["high"] is None else f" ±{estimate['high'] - estimate['mean']:.{digits}f}"
+    )
+    return f"{estimate['mean']:.{digits}f}{margin}"
