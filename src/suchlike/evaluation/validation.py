@@ -63,15 +63,19 @@ class ValidationResult:
     notes: Sequence[str]  # for the summary and the report
     comparison: Comparison | None = None  # None if there was too little to test on
     shares: Mapping[str, float] = field(default_factory=dict)  # of the ranking, by signal
+    by_use: Mapping[str, Comparison] = field(default_factory=dict)  # if it has several uses
 
     def pack(self) -> dict[str, Any]:
         comparison = self.comparison and self.comparison.pack()
-        return {"notes": [*self.notes], "comparison": comparison, "shares": self.shares}
+        by_use = {use: each.pack() for use, each in self.by_use.items()}
+        packed = {"notes": [*self.notes], "comparison": comparison, "shares": self.shares}
+        return packed | ({"by_use": by_use} if by_use else {})
 
     @classmethod
     def unpack(cls, meta: Mapping[str, Any]) -> Self:
         comparison = meta["comparison"] and Comparison.unpack(meta["comparison"])
-        return cls(notes=meta["notes"], comparison=comparison, shares=meta["shares"])
+        by_use = {use: Comparison.unpack(each) for use, each in meta.get("by_use", {}).items()}
+        return cls(notes=meta["notes"], comparison=comparison, shares=meta["shares"], by_use=by_use)
 
 
 def share_notes(shares: Mapping[str, float]) -> list[str]:

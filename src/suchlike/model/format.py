@@ -108,6 +108,7 @@ class Metadata:
     measures: Mapping[str, StoredMeasure]  # by purpose
     leaderboards: Mapping[str, Any]  # by purpose, where tuning decided
     validation: Mapping[str, ValidationResult]  # by section, also for one that was not kept
+    is_update: bool = False  # if so, those two are from an earlier fit
 
     def pack(self) -> dict[str, Any]:
         return {
@@ -118,6 +119,7 @@ class Metadata:
             "cleans_events": self.cleans_events,
             "removed": self.removed,
             **{purpose: self.measures[purpose].pack() for purpose in PURPOSES},
+            "is_update": self.is_update,
             "leaderboards": self.leaderboards,
             "validation": {name: result.pack() for name, result in self.validation.items()},
         }
@@ -134,6 +136,7 @@ class Metadata:
             cleans_events=meta["cleans_events"],
             removed=_typed(meta["removed"], dict),
             measures={purpose: StoredMeasure.unpack(meta[purpose]) for purpose in PURPOSES},
+            is_update=bool(meta.get("is_update")),
             leaderboards=_typed(meta["leaderboards"], dict),
             validation={n: ValidationResult.unpack(v) for n, v in meta["validation"].items()},
         )

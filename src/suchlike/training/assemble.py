@@ -43,6 +43,8 @@ def assemble(
     tuning: TuningResult,
     tables: Tables,
     validation: Mapping[str, ValidationResult],
+    *,
+    is_update: bool = False,
 ) -> Model:
     bind_shelves(dataset, tables)
     measures = {
@@ -76,6 +78,7 @@ def assemble(
         measures=measures,
         leaderboards=tuning.leaderboards,
         validation=validation,
+        is_update=is_update,
     )
     model = Model(pack_model(metadata, dataset, tables))
     model.compile_rules({})  # a rule that names no column fails now, not at the first query

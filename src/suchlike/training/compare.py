@@ -14,7 +14,7 @@ from suchlike.measures import KNNConfig, MeasureConfig
 from suchlike.model.options import CompareKeywords, FitOptions
 from suchlike.training.keywords import queried, read_options
 from suchlike.training.reading import read_dataset
-from suchlike.training.report import check_report_destination, write_report
+from suchlike.training.report import check_report_destination, of_comparison, write_report
 from suchlike.training.tuning.choice import PURPOSES, TuningTasks
 from suchlike.training.tuning.leaderboard import Leaderboard, leaderboard
 from suchlike.training.tuning.search import HyperparameterSearch
@@ -48,9 +48,8 @@ def compare(
         check_report_destination(Path(report))
     inputs = read_dataset(events, catalog, labels, checked)
     request = replace(checked, measure=None, params=None)
-    trials = TuningTasks.of(
-        inputs, Interactions(inputs.events, request.events, threads), request, threads
-    )
+    interactions = Interactions(inputs.events, request.events, threads)
+    trials = TuningTasks.of(inputs, interactions, request, threads)
 
     boards = {}
     for purpose in PURPOSES:
@@ -65,7 +64,7 @@ def compare(
     if not boards:
         raise InputError("These events are too few to hold any out. Compare on a larger log.")
     if report is not None:
-        write_report(Path(report), inputs, request, boards, example=example, threads=threads)
+        write_report(Path(report), of_comparison(inputs, interactions, boards, example, threads))
     return boards
 
 

@@ -24,7 +24,7 @@ from suchlike.training import learning, summary
 from suchlike.training.assemble import LogSize, assemble
 from suchlike.training.keywords import queried, read_options
 from suchlike.training.reading import check_pairs, read_dataset
-from suchlike.training.report import check_report_destination, write_report
+from suchlike.training.report import check_report_destination, of_model, write_report
 from suchlike.training.tuning.choice import TuningResult, TuningTasks, tune
 from suchlike.training.updating.digests import Removed, union
 from suchlike.training.updating.removal import without_removed
@@ -65,15 +65,7 @@ def fit(
     model = fit_dataset(dataset, replace(checked, rules=rules), threads)
     model.check_rules()
     if report is not None:
-        metadata = model.file.metadata
-        write_report(
-            Path(report),
-            dataset,
-            checked,
-            metadata.leaderboards,
-            validation=metadata.validation,
-            threads=threads,
-        )
+        write_report(Path(report), of_model(model, threads=threads))
     return model
 
 
@@ -103,7 +95,7 @@ def fit_dataset(
     elif not options.shelves_only:
         _add_histories(tables, interactions, tuning)
     log = LogSize(len(events), len(events.users), interactions.has_baskets)
-    model = assemble(dataset, log, options, tuning, tables, validation)
+    model = assemble(dataset, log, options, tuning, tables, validation, is_update=bool(earlier))
     progress.note(summary.of_fit(model, dataset, interactions.outsized, is_update=bool(earlier)))
     model.refit_without = _refit_without
     return model

@@ -19,6 +19,7 @@ from suchlike.model.format import BLEND
 from suchlike.model.rules.compiled import CompiledRules
 from suchlike.model.shelves import SHELVES, Shelf
 from suchlike.recommenders.features.names import EVENTS, FACTORS, LABELS
+from suchlike.recommenders.features.plain_names import PLAIN_NAMES
 from suchlike.recommenders.query import Query
 from suchlike.server.workbench import pictures
 from suchlike.server.workbench.filters import Filters
@@ -75,6 +76,7 @@ class Browsing:
         return info | {
             "available": [_described(shelf) for shelf in SHELVES.values() if self._has(shelf)],
             "signals": self._signals,
+            "plain_names": PLAIN_NAMES,
             "columns": self._kinds,
             "has_images": bool(self._folder) and Kind.IMAGE in self._kinds.values(),
             "has_token": self._columns is None,
@@ -118,21 +120,9 @@ class Browsing:
 
     @cached_property
     def report(self) -> str:
-        from suchlike.training.report.page import render
+        from suchlike.training.report import of_model
 
-        file = self._file
-        if file.shelves_only:
-            raise InputError(
-                "A model fitted with --shelves-only cannot draw its report. Use fit --report."
-            )
-        return render(
-            file.dataset,
-            file.options,
-            file.metadata.leaderboards,
-            # The sections on learned rankers name every column.
-            validation=file.metadata.validation if self._may_show(*self._table.columns) else None,
-            threads=1,
-        )
+        return of_model(self._model, names_columns=self._may_show(*self._table.columns), threads=1)
 
     @cached_property
     def _signals(self) -> list[str]:
@@ -146,8 +136,10 @@ class Browsing:
 
     def _has(self, shelf: Shelf) -> bool:
         file = self._file
-        if shelf.section:
+        if shelf.section and shelf.lists == "item":
             return file.has_section(shelf.name)
+        if not shelf.per:
+            return file.counts.events > 0
         # Without users, a shelf that also takes items still serves a visit.
         needs_users = shelf.is_private and "items" not in shelf.inputs
         return not needs_users or (file.has_histories and file.counts.users > 0)

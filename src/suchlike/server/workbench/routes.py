@@ -30,6 +30,12 @@ def _by_signal(view: View, query: schemas.BySignal) -> dict[str, Any]:
     return {"item": str(query.item), "results": handlers.as_results(matches)}
 
 
+def _history(view: View, query: schemas.OneUser) -> schemas.History:
+    live, user = view.served.live, str(query.user)
+    recent = [event.item for event in live.events_of(view.model, user)] if live else []
+    return users.history(view.model.file, user, recent, query.n)
+
+
 def _either_way(route: Route) -> dict[str, Route]:
     """A long list of ids does not fit in a URL."""
     return {"GET": route, "POST": route}
@@ -107,9 +113,9 @@ ROUTES: dict[str, dict[str, Route]] = {
     },
     "/v1/history": {
         "GET": Route(
-            "The items of a user's events in the model. It needs the token.",
+            "The items of a user's events, the latest first. It needs the token.",
             schemas.OneUser,
-            lambda view, query: users.history(view.model.file, query.user, query.n),
+            _history,
             schemas.History,
         )
     },
@@ -117,7 +123,7 @@ ROUTES: dict[str, dict[str, Route]] = {
         "GET": Route(
             "The model's counts, settings, shelves, signals and columns.",
             Query,
-            lambda view, _: view.browsing.info(),
+            lambda view, _: view.browsing.info() | {"has_journal": view.served.live is not None},
         )
     },
     "/v1/report": {

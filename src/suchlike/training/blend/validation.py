@@ -5,12 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from suchlike.core.csr import CSR
+from suchlike.evaluation import metrics
 from suchlike.evaluation.metrics import PerQuery
 from suchlike.evaluation.validation import ValidationResult, share_notes
 from suchlike.recommenders.features.names import COMBINED, LABELS, NOT_COLUMNS, VALUE
 from suchlike.recommenders.two_stage.examples import RankingExamples
 from suchlike.recommenders.two_stage.scorer import Scorer
 from suchlike.recommenders.two_stage.validation import compare, signal_shares
+from suchlike.training.tuning.leaderboard import BESTSELLERS
 
 K = 10
 MIN_QUERIES = 40  # with fewer, a learner learns noise and its test is luck
@@ -47,7 +50,15 @@ def validated(blend: Scorer, test: RankingExamples, results: PerQuery, source: s
         if source == FROM_LABELS and keys[name][0] not in NOT_COLUMNS
         if means["ndcg"] >= _COPIES_LABELS
     ]
+    if test.popularity.any():  # for the report. They are no signal, and so never lead the blend.
+        popular = compare(results, {BESTSELLERS: _bestsellers(test)}, K, "items").baselines
+        comparison = replace(comparison, baselines={**comparison.baselines, **popular})
     return Validated(scorer, ValidationResult(notes=notes, comparison=comparison, shares=shares))
+
+
+def _bestsellers(test: RankingExamples) -> PerQuery:
+    best = CSR.of_row(np.argsort(-test.popularity, kind="stable")[:K], None, test.relevant.width)
+    return metrics.of_lists(best.take(np.zeros(len(test.relevant), np.intp)), test.relevant, K)
 
 
 def untested(scorer: Scorer, sample: RankingExamples, why: str) -> Validated:

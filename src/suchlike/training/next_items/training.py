@@ -223,7 +223,9 @@ class Training:
             notes.append(f"For {use}: {best[use]}. {comparison.sentence('recall')}")
         notes += share_notes(shares) * (RANKER in best.values())
         first = next(iter(comparisons.values()), None)
-        return _for_all_uses(best), ValidationResult(notes=notes, comparison=first, shares=shares)
+        by_use = {use.value: comparison for use, comparison in comparisons.items()}
+        result = ValidationResult(notes=notes, comparison=first, shares=shares, by_use=by_use)
+        return _for_all_uses(best), result
 
 
 def _for_all_uses(best: dict[Use, str]) -> dict[Use, str]:
