@@ -153,7 +153,8 @@ def test_evaluate_asks_for_the_next_item_of_each_visit():
 
 
 def test_evaluate_tests_months_in_turn_beside_the_current_lists():
-    current = pl.DataFrame({"user": range(400), "rank": 1, "item": 1})
+    current = pl.DataFrame({"user": [*range(400), 0], "rank": [*[1] * 400, 2]})
+    current = current.with_columns(item=pl.col("rank"))
     found = suchlike.evaluate(
         shop(), measure="cosine", split="months", folds=2, current=current, n=1
     )

@@ -58,7 +58,7 @@ def kernel(function: Function) -> Function:
 
     @functools.wraps(function)
     def call(*arguments: Any) -> Any:
-        arguments = tuple(map(_read_only, arguments))
+        arguments = tuple(map(read_only, arguments))
         if compiled.overloads:
             return compiled(*arguments)
         with event.install_listener("numba:compile", _CompileNotice(message)):
@@ -74,7 +74,7 @@ def bound(function: Callable[..., Result], *arguments: Any) -> Callable[[], Resu
     The kernel is called once here, so that it is compiled.
     """
     function(*arguments)
-    compiled, arguments = vars(function)["compiled"], _read_only(arguments)
+    compiled, arguments = vars(function)["compiled"], read_only(arguments)
     return functools.partial(compiled, *arguments)
 
 
@@ -85,16 +85,17 @@ def aligned_zeros(size: int, dtype: DTypeLike) -> NDArray[Any]:
     return memory[-memory.ctypes.data % 64 :][:length].view(dtype)
 
 
-def _read_only(argument: Any) -> Any:
+def read_only(argument: Result) -> Result:
     """Make every array read-only, as a model's are, or Numba would compile each kernel twice.
 
-    Kernels write through `simd.at`.
+    Kernels write through `simd.at`. A call is quicker with arguments that are read-only already.
     """
     if isinstance(argument, np.ndarray):
         if argument.flags.writeable:
-            (argument := argument.view()).setflags(write=False)
+            (view := argument.view()).setflags(write=False)
+            return view
     elif isinstance(argument, tuple):
-        return tuple.__new__(type(argument), map(_read_only, argument))
+        return tuple.__new__(type(argument), map(read_only, argument))
     return argument
 
 

@@ -16,9 +16,16 @@ from suchlike.recommenders.two_stage.scorer import Scorer
 
 MIN_DEPTH = 100  # of the lists that sources propose
 _FEW_PAIRS = 4000
+_END = np.array([np.iinfo(np.int32).max], np.int32)
 
 
 def all_proposed(query: Query, lists: list[CSR]) -> CSR:
+    if len(query) == 1 and lists:  # in a fifth of the time
+        items = np.sort(np.concatenate([*(each.indices for each in lists), _END]))
+        is_kept, barred = items[:-1] != items[1:], query.exclude.indices
+        places = items.searchsorted(barred, "right") - 1
+        is_kept[places[items[places] == barred]] = False
+        return CSR.of_row(items[:-1][is_kept], None, query.context.width)
     return union([CSR.blank(len(query), query.context.width), *lists]).without(query.exclude)
 
 
@@ -89,7 +96,9 @@ def best_of(pairs: CSR, k: int, popularity: Integers) -> CSR:
     """The k best of each row by value, with ties to the more popular. NaN is dropped."""
     if len(pairs.indices) > _FEW_PAIRS:  # `rerank` sorts all items by popularity first
         return rerank(pairs, k, popularity, 1)
-    pairs = pairs.where(~np.isnan(pairs.values_or_ones()))
+    scores = pairs.values_or_ones()
+    lowest = -np.partition(-scores, k)[k] if len(pairs) == 1 and k < len(scores) else np.nan
+    pairs = pairs.where(~np.isnan(scores) if np.isnan(lowest) else scores >= lowest)
     items, scores = pairs.indices, pairs.values_or_ones()
     order = np.lexsort((items, -popularity[items], -scores, pairs.row_of_entries()))
     return CSR(pairs.indptr, items[order], scores[order], pairs.width).head(k)

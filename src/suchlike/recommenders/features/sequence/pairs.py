@@ -9,26 +9,24 @@ import numpy as np
 from numpy.typing import NDArray
 
 from suchlike.core.compiled import simd
-from suchlike.core.compiled.kernel import inner, kernel
+from suchlike.core.compiled.kernel import inner, kernel, read_only
 from suchlike.core.compiled.pool import Spares
 from suchlike.core.compiled.simd import Lanes, Pointer, at, load, store
 from suchlike.core.csr import CSR
-from suchlike.engine.select import LANES, Scratch, select
 from suchlike.recommenders.features.names import SIMILAR_ITEMS
 from suchlike.recommenders.features.sequence.pair_table import KINDS, OVERALL, PairTable, Vector
-from suchlike.recommenders.features.sequence.profiles import FAST, OF_ITEMS, SLOW, WIDTH, Profiler
+from suchlike.recommenders.features.sequence.profiles import OF_ITEMS, WIDTH, Profiler, say
+from suchlike.recommenders.features.sequence.totals import EVERYTHING, Totals, add, best, clear
 from suchlike.recommenders.protocols import Features, Mask
 from suchlike.recommenders.query import Query
 
-MAX_ITEMS = 200  # of a query, the newest
+MAX_ITEMS = 150  # of a query, the newest
 _FIRST, _SECOND = 40, 200  # the best items after each step, from which the next step starts
 _BACK = 24  # of a candidate's own neighbours, which the third step comes through
 _WAYS = 5  # of weighing a query's items
 _STEPS = *OF_ITEMS[:_WAYS], "second step", "third step"
 _KEYS = [(SIMILAR_ITEMS, f"{kind}, {step}") for step in _STEPS for kind in KINDS]
 _SUMS = len(_KEYS)
-_LEAST = 1e-30
-_EVERYTHING = np.empty(0, np.bool_)
 
 
 class _Asked(NamedTuple):
@@ -44,15 +42,6 @@ class _Reached(NamedTuple):
     sizes: NDArray[np.int64]
     items: NDArray[np.int32]
     scores: Vector
-
-
-class _Work(NamedTuple):
-    totals: Vector  # a zero for each item
-    slots: NDArray[np.int32]  # likewise
-    touched: NDArray[np.int32]
-    scores: Vector
-    numbers: NDArray[np.int32]
-    scratch: Scratch
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,9 +60,9 @@ class PairSource:
 
     def features(self, query: Query, pairs: CSR, earlier: Features, threads: int) -> Features:
         sums = np.zeros((len(pairs.indices), _SUMS), np.float32)
-        given = self.table, self._asked(query), self._reached(query, None)
-        with self._work.borrow() as work:
-            _sums(*given, pairs.indptr, pairs.indices, work, sums)
+        given = self._table, self._asked(query), self._reached(query, None)
+        with self._work.borrow() as work, self.profiler.slots.borrow() as slots:
+            _sums(*given, pairs.indptr, pairs.indices, slots, work.totals, sums)
         return dict(zip(_KEYS, sums.T, strict=True))
 
     def _asked(self, query: Query) -> _Asked:
@@ -86,75 +75,53 @@ class PairSource:
             sizes = np.zeros((len(query), 2), np.int64)
             reached = _Reached(sizes, np.empty(shape, np.int32), np.empty(shape, np.float32))
             with self._work.borrow() as work:
-                _search(self.table, self._asked(query), mask, work, reached)
+                _search(self._table, self._asked(query), mask, work, reached)
             return reached
 
         if allowed is not None:
             return search(allowed)
-        return query.cached(self, lambda: search(_EVERYTHING))
+        return query.cached(self, lambda: search(EVERYTHING))
 
     @cached_property
-    def _work(self) -> Spares[_Work]:
-        def make() -> _Work:
-            room = len(self.table.scales) // 8 + LANES
-            totals, scores = np.zeros((2, room), np.float32)
-            slots, touched = np.zeros((2, room), np.int32)
-            numbers = np.arange(room, dtype=np.int32)
-            return _Work(totals, slots, touched, scores, numbers, Scratch.for_lists_of(_SECOND))
+    def _table(self) -> PairTable:
+        return read_only(self.table)
 
-        return Spares(make)
+    @cached_property
+    def _work(self) -> Spares[Totals]:
+        return Spares(lambda: read_only(Totals.of(len(self.table.scales) // 8)))
 
 
 @kernel
-def _search(table: PairTable, asked: _Asked, allowed: Mask, work: _Work, reached: _Reached) -> None:
+def _search(
+    table: PairTable, asked: _Asked, allowed: Mask, work: Totals, reached: _Reached
+) -> None:
     for query in range(len(asked.indptr) - 1):
         own = asked.items[asked.indptr[query] : asked.indptr[query + 1]]
         is_private, count = asked.is_private[query], 0
         for place in range(min(len(own), MAX_ITEMS)):
-            weights = at(asked.weights, (asked.indptr[query] + place) * WIDTH)
-            weight = weights[FAST] + np.float32(0.3) * weights[SLOW]
+            weight = say(at(asked.weights, (asked.indptr[query] + place) * WIDTH))
             count = _spread(table, own[place], is_private, weight, work, count)
         start, sizes = query * (_FIRST + _SECOND), at(reached.sizes, 2 * query)
         items, scores = at(reached.items, start), at(reached.scores, start)
-        sizes[0] = _best(work, count, own, allowed[:0], _FIRST, items, scores)
+        sizes[0] = best(work, count, own, allowed[:0], _FIRST, items, scores)
         for place in range(sizes[0]):
             weight = np.float32(0.5) * scores[place]
             count = _spread(table, items[place], is_private, weight, work, count)
-        sizes[1] = _best(work, count, own, allowed, _SECOND, at(items, _FIRST), at(scores, _FIRST))
-        for i in range(count):
-            at(work.totals, 0)[work.touched[i]] = 0
+        sizes[1] = best(work, count, own, allowed, _SECOND, at(items, _FIRST), at(scores, _FIRST))
+        clear(work, count)
 
 
 @inner
 def _spread(
-    table: PairTable, item: int, is_private: bool, weight: float, work: _Work, count: int
+    table: PairTable, item: int, is_private: bool, weight: float, work: Totals, count: int
 ) -> int:
     """Adds an item's row to the totals, and returns how many are touched."""
-    totals, touched = at(work.totals, 0), at(work.touched, 0)
     partners, codes = at(table.items, 0), at(table.codes, OVERALL)
     scale = np.float32(weight * table.scales[8 * item + OVERALL])
     for entry in range(table.indptr[2 * item], table.indptr[2 * item + 1 + is_private]):
-        partner, code = partners[entry], np.float32(codes[8 * entry])
-        touched[count] = partner
-        count += totals[partner] == 0
-        totals[partner] += code * code * scale + np.float32(_LEAST)
+        code = np.float32(codes[8 * entry])
+        count = add(work, count, partners[entry], float(code * code * scale))
     return count
-
-
-@inner
-def _best(
-    work: _Work, count: int, own: NDArray[Any], allowed: Mask, k: int, items: Any, scores: Any
-) -> int:
-    totals, touched, found = at(work.totals, 0), at(work.touched, 0), at(work.scores, 0)
-    for item in own:
-        totals[item] = -abs(totals[item])
-    for i in range(count):
-        found[i] = totals[touched[i]] if not len(allowed) or allowed[touched[i]] else 0
-    for i in range(count, count + LANES):
-        found[i] = np.nan
-    return select(
-        found, at(work.numbers, 0), count, _LEAST, k, work.scratch, touched, items, scores
-    )
 
 
 @kernel
@@ -164,10 +131,11 @@ def _sums(
     reached: _Reached,
     pairs_indptr: NDArray[Any],
     pairs: NDArray[Any],
-    work: _Work,
+    dense_slots: NDArray[Any],
+    dense_totals: Vector,
     sums: Vector,
 ) -> None:
-    slots, totals = at(work.slots, 0), at(work.totals, 0)
+    slots, totals = at(dense_slots, 0), at(dense_totals, 0)
     for query in range(len(asked.indptr) - 1):
         for pair in range(pairs_indptr[query], pairs_indptr[query + 1]):
             slots[pairs[pair]] = pair + 1

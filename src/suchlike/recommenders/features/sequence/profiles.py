@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from suchlike.core.compiled.kernel import inner, kernel
+from suchlike.core.compiled.kernel import inner, kernel, read_only
 from suchlike.core.compiled.pool import Spares
 from suchlike.core.compiled.simd import Pointer, at
 from suchlike.core.csr import CSR
@@ -16,6 +16,7 @@ from suchlike.recommenders.query import Query
 
 Matrix = NDArray[np.float32]
 
+_SLOW_SHARE = 0.3
 MAX_EVENTS = 2000  # of a longer history, only the newest count
 
 # The columns of `Profiles.of_items`. The first five weigh an item's say in what comes next.
@@ -40,7 +41,9 @@ class Profiles(NamedTuple):
 
     def weighted(self) -> CSR:
         """The items, with their say in finding candidates."""
-        return self.items.with_values(self.of_items[:-1, FAST] + 0.3 * self.of_items[:-1, SLOW])
+        return self.items.with_values(
+            self.of_items[:-1, FAST] + _SLOW_SHARE * self.of_items[:-1, SLOW]
+        )
 
 
 class _Log(NamedTuple):
@@ -78,7 +81,7 @@ class Profiler:
     @cached_property
     def _log(self) -> _Log:
         events, types = self.sequences.events, self.sequences.types
-        return _Log(
+        log = _Log(
             events.indptr,
             events.indices,
             self.sequences.ages,
@@ -87,6 +90,7 @@ class Profiler:
             self.type_rarity,
             self.unit,
         )
+        return read_only(log)
 
     def _profiles(self, query: Query) -> Profiles:
         log, context, users = self._log, query.context, query.users.astype(np.int64, copy=False)
@@ -158,6 +162,12 @@ def _profile(
         at(indptr, 0)[query + 1] = count
         facts[_STEPS], facts[_ITEMS], facts[_IDLE] = step + 1, count - first, idle
         facts[_REPEATS] = 1 - (count - first) / max(brought + stored, 1)
+
+
+@inner
+def say(own: Pointer) -> float:
+    """An item's weight in finding candidates, from its row of `of_items`."""
+    return own[FAST] + np.float32(_SLOW_SHARE) * own[SLOW]  # type: ignore[no-any-return]
 
 
 @inner

@@ -3,17 +3,25 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from suchlike.core.compiled import simd
+from suchlike.core.compiled.kernel import kernel
+from suchlike.core.compiled.simd import at, load, store
 from suchlike.core.csr import CSR
-from suchlike.recommenders.features.history.kernels.products import band_products
 from suchlike.recommenders.features.names import LOW_RANK
-from suchlike.recommenders.features.sequence.profiles import FAST, LAST, SLOW, Matrix, Profiler
+from suchlike.recommenders.features.sequence.profiles import OF_ITEMS, SLOW, WIDTH, Matrix, Profiler
 from suchlike.recommenders.protocols import Features, Mask
 from suchlike.recommenders.query import Query
 
-_WAYS = {"last step": LAST, "last few steps": FAST, "all steps": SLOW}
+# Summed cosines under the first three weightings of a query's items; then its history after a
+# low-pass filter, at half the rank and at all of it.
+_NAMES = *(f"cosine, {way}" for way in OF_ITEMS[:3]), "coarse", "fine"
+_KEYS = [(LOW_RANK, name) for name in _NAMES]
+_LANES = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,20 +38,65 @@ class VectorSource:
 
     def features(self, query: Query, pairs: CSR, earlier: Features, threads: int) -> Features:
         own, weights, _, is_private, _ = self.profiler(query)
-        weights = weights[:-1] * (is_private | self.is_public).repeat(own.sizes())[:, np.newaxis]
-        found, norms, roots = Features(), self._inverse_norms, self._roots
-        own_norms, their_norms = norms[own.indices], norms[pairs.indices]
-        for name, way in _WAYS.items():
-            bands = band_products(own.with_values(weights[:, way] * own_norms), self.vectors, pairs)
-            found[LOW_RANK, f"cosine, {name}"] = (bands[0] + bands[1]) * their_norms
-        filtered = own.with_values(weights[:, SLOW] / roots[own.indices])
-        coarse, fine = band_products(filtered, self.vectors, pairs) * roots[pairs.indices]
-        return found | {(LOW_RANK, "coarse"): coarse, (LOW_RANK, "fine"): coarse + fine}
+        found = np.zeros((len(pairs.indices), len(_KEYS)), np.float32)
+        asked = own.indptr, own.indices, weights, is_private | self.is_public
+        scratch = np.empty(4 * self.vectors.shape[1], np.float32)
+        _products(self.vectors, self._scales, *asked, pairs.indptr, pairs.indices, scratch, found)
+        return dict(zip(_KEYS, found.T, strict=True))
 
     @cached_property
-    def _inverse_norms(self) -> Matrix:
-        return np.asarray((np.einsum("ij,ij->i", self.vectors, self.vectors) + 1e-8) ** -0.5)
+    def _scales(self) -> Matrix:
+        """For each item, 1 over its vector's length, and the root of its degree."""
+        squares = np.einsum("ij,ij->i", self.vectors, self.vectors) + 1e-8
+        return np.stack([squares**-0.5, np.sqrt(self.degrees.clip(min=1))], axis=1)
 
-    @cached_property
-    def _roots(self) -> Matrix:
-        return np.asarray(np.sqrt(self.degrees.clip(min=1)))
+
+@kernel
+def _products(
+    vectors: Matrix,
+    scales: Matrix,
+    indptr: NDArray[Any],
+    items: NDArray[Any],
+    weights: Matrix,
+    may_ask: Mask,
+    pairs_indptr: NDArray[Any],
+    pairs: NDArray[Any],
+    scratch: Matrix,
+    found: Matrix,
+) -> None:
+    rank, sums = vectors.shape[1], at(scratch, 0)
+    zeros = simd.filled(0, np.float32, _LANES)
+    for query in range(len(may_ask)):
+        if not may_ask[query]:
+            continue
+        for i in range(0, 4 * rank, _LANES):
+            store(sums, i, zeros)
+        for entry in range(indptr[query], indptr[query + 1]):
+            item, ways = items[entry], at(weights, entry * WIDTH)
+            vector = at(vectors, item * rank)
+            for way in range(4):
+                weight = ways[way] * scales[item, 0] if way < 3 else ways[SLOW] / scales[item, 1]
+                own = at(sums, way * rank)
+                for i in range(0, rank, _LANES):
+                    store(own, i, load(own, i, _LANES) + load(vector, i, _LANES) * weight)
+        for pair in range(pairs_indptr[query], pairs_indptr[query + 1]):
+            item, result = pairs[pair], at(found, 5 * pair)
+            vector, last, fast, slow, filtered = (
+                at(vectors, item * rank),
+                zeros,
+                zeros,
+                zeros,
+                zeros,
+            )
+            for i in range(0, rank, _LANES):
+                if 2 * i == rank:
+                    result[3] = simd.total(filtered) * scales[item, 1]
+                part = load(vector, i, _LANES)
+                last = last + part * load(sums, i, _LANES)
+                fast = fast + part * load(sums, rank + i, _LANES)
+                slow = slow + part * load(sums, 2 * rank + i, _LANES)
+                filtered = filtered + part * load(sums, 3 * rank + i, _LANES)
+            result[0] = simd.total(last) * scales[item, 0]
+            result[1] = simd.total(fast) * scales[item, 0]
+            result[2] = simd.total(slow) * scales[item, 0]
+            result[4] = simd.total(filtered) * scales[item, 1]
