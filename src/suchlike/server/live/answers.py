@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import cache
 from hashlib import blake2b
+from operator import itemgetter
 from random import Random
 from time import time_ns
 from typing import Any
@@ -16,6 +17,8 @@ from suchlike.server.live.writer import Shown
 from suchlike.server.served import View
 
 _HISTORY = {"recommend": "items", "rerank": "after"}  # the parameters that take a user's events
+_DRAWS = 3
+_id = itemgetter(0)
 
 
 def answer_live(
@@ -55,7 +58,7 @@ def answer_live(
         matches = ask(n=query.n, **given)
     if query.preview:
         return matches, {}
-    shown.items = [id for id, _ in matches]
+    shown.items = list(map(_id, matches))
     shown.ranks, shown.pinned = matches.ranks, matches.pinned
     site.writer.answers.append(shown)
     return matches, labels
@@ -81,9 +84,9 @@ def _after_events(
     site: Site, model: Model, user: str, given: dict[str, Any], name: str
 ) -> dict[str, Any]:
     """With the user's events before the query's own items. Unknown items await an update."""
-    known = [
-        e.item for e in site.events_of(model, user) if model.file.items.find(e.item) is not None
-    ]
+    if not (events := site.events_of(model, user)):
+        return given
+    known = [event.item for event in events if model.file.items.find(event.item) is not None]
     own = list(map(str, given[name]))
     if known and own[:1] == known[-1:]:  # the page's item, which has been sent as a view too
         known.pop()
@@ -98,13 +101,13 @@ def _about(given: dict[str, Any]) -> str | None:
 
 
 def explored(model: Model, ask: Callable[[int], Matches], n: int, random: Random) -> Matches:
-    """The list in a random order, and with one item from below it, most likely a new one."""
+    """The list in a random order, and with one item from below it, the least taken of a few."""
     file, deep = model.file, ask(model.clicks.depth(n))
     places, below = list(range(min(n, len(deep)))), range(n, len(deep))
     pinned = min(deep.pinned, n)
     if below and pinned < n:
-        people = file.popularity[file.items.numbers([deep[at].id for at in below])]
-        (places[-1],) = random.choices(below, (1 / (1 + people)).tolist())
+        drawn = random.choices(below, k=_DRAWS)
+        places[-1] = min(drawn, key=lambda at: file.popularity[file.items.number(deep[at].id)])
     places[pinned:] = random.sample(places[pinned:], len(places) - pinned)
     matches = Matches(
         Match(deep[at].id, score, deep[at].fallback, deep[at].reason)
