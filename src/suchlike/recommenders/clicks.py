@@ -3,9 +3,9 @@
 Its four fields are the listed item, the query's newest item, the user and the item's rank.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import combinations
+from itertools import combinations, pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -22,6 +22,7 @@ DEPTH = 30  # of a list, within which items may move
 ABSENT = -1
 
 _FIELDS = 4
+_FIRST, _SECOND = np.array([*combinations(range(_FIELDS), 2)]).T
 _PAIRS_AT_ONCE = 50_000
 
 
@@ -46,6 +47,7 @@ class ClickModel:
     columns: NDArray[np.int64]  # that have weights, ascending
     linear: Scores
     vectors: Scores  # columns × 1 × factors, or with a vector for each field
+    layers: Sequence[tuple[Scores, Scores]] = ()  # of a DeepFM: each one's matrix and bias
     fixed: NDArray[np.int64]  # the items whose shelves editors have had a say in
 
     def scores(self, columns: NDArray[np.int64], values: Scores) -> Scores:
@@ -53,9 +55,14 @@ class ClickModel:
         rows = self.columns.searchsorted(columns).clip(max=len(self.columns) - 1)
         values = values * (self.columns[rows] == columns)
         vectors, facets = self.vectors[rows] * values[..., None, None], self.vectors.shape[1]
-        first, second = np.array([*combinations(range(_FIELDS), 2)]).T
-        pairs = vectors[:, first, second % facets] * vectors[:, second, first % facets]
-        return np.asarray((self.linear[rows] * values).sum(axis=1) + pairs.sum(axis=(1, 2)))
+        pairs = vectors[:, _FIRST, _SECOND % facets] * vectors[:, _SECOND, _FIRST % facets]
+        scores = (self.linear[rows] * values).sum(axis=1) + pairs.sum(axis=(1, 2))
+        if not self.layers:
+            return np.asarray(scores)
+        signal = vectors.reshape(len(rows), _FIELDS * vectors.shape[-1])
+        for matrix, bias in self.layers[:-1]:
+            signal = np.maximum(signal @ matrix + bias, 0)
+        return np.asarray(scores + signal @ self.layers[-1][0][:, 0])
 
     def order(self, query: Query, lists: CSR, pinned: Integers) -> Integers:
         """The lists' entries in their new order. Each row's `pinned` first ones stay in place."""
@@ -95,8 +102,11 @@ class ClickModel:
             "name": self.name,
             "facets": self.vectors.shape[1],
             "factors": self.vectors.shape[2],
+            "widths": [len(bias) for _, bias in self.layers],
         }
         arrays: dict[str, Any] = {"columns": self.columns, "linear": self.linear}
+        for at, (matrix, bias) in enumerate(self.layers):
+            arrays |= {f"matrix{at}": matrix.ravel(), f"bias{at}": bias}
         return meta, arrays | {"vectors": self.vectors.ravel(), "fixed": self.fixed}
 
     @classmethod
@@ -104,10 +114,18 @@ class ClickModel:
         columns = arrays.read("columns", "i8")
         require(len(columns) and meta["facets"] in (1, _FIELDS))
         shape = len(columns), meta["facets"], meta["factors"]
+        layers = [
+            (
+                arrays.read(f"matrix{at}", "f4").reshape(sides),
+                arrays.read(f"bias{at}", "f4", sides[1]),
+            )
+            for at, sides in enumerate(pairwise([_FIELDS * meta["factors"], *meta["widths"]]))
+        ]
         return cls(
             name=meta["name"],
             columns=columns,
             linear=arrays.read("linear", "f4", len(columns)),
             vectors=arrays.read("vectors", "f4").reshape(shape),
+            layers=layers,
             fixed=arrays.read("fixed", "i8"),
         )

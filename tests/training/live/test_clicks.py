@@ -8,8 +8,9 @@ import pytest
 from scipy.sparse import csr_array
 
 import suchlike
+from suchlike.core.storage.sections import Arrays
 from suchlike.data.journal import Entry, open_journal
-from suchlike.recommenders.clicks import ABSENT, features
+from suchlike.recommenders.clicks import ABSENT, ClickModel, features
 from suchlike.training.live import clicks
 from suchlike.training.live.impressions import position_bias, read_impressions
 
@@ -88,16 +89,21 @@ def test_nothing_is_kept_where_the_order_is_right_or_one_visitor_clicks(plain, t
     assert clicks.with_clicks(plain, plain, journal) is plain
 
 
-@pytest.mark.parametrize("name", clicks.MACHINES)
-def test_scores_are_those_of_the_machine(name, monkeypatch):
+@pytest.mark.parametrize(
+    ("name", "users"), [*zip(clicks.MACHINES, [9, 9, 0, 0], strict=True), ("FFM", 9)]
+)
+def test_scores_are_those_of_the_machine(name, users, monkeypatch):
+    if name == "DeepFM":
+        pytest.importorskip("optax")
     rng, machine = np.random.default_rng(0), clicks.MACHINES[name](epochs=3, l2=0)
     monkeypatch.setattr(clicks, "MACHINES", {name: lambda **_: machine})
     item, about, user, rank = rng.integers(0, 9, (4, 400)) + np.array(
         [[0], [ABSENT], [ABSENT], [0]]
     )
-    columns, values = features(9, item, about, user, rank)
+    columns, values = features(9, item, about, user.clip(max=users - 1), rank)
     examples = clicks._Examples(columns, values, (item + about) % 2 == 0, np.ones(400))
-    scores = clicks._train(np.empty(0, int), 0, name, examples).scores(columns, values)
+    meta, arrays = clicks._train(np.empty(0, int), 0, name, examples).pack()
+    scores = ClickModel.unpack(meta, Arrays(arrays)).scores(columns, values)
     dense = np.zeros((400, columns.max() + 1), np.float32)
     np.put_along_axis(dense, columns, values, axis=1)
     expected = machine.decision_function(csr_array(dense[:, np.unique(columns)]))

@@ -65,6 +65,14 @@ def test_a_purchase_on_another_day_is_another(write_log, journal, post):
     assert model.events().type is None
 
 
+@pytest.mark.parametrize(("time", "count"), [("03-10 04:00:07", 1), ("03-09 12:00:07", 2)])
+def test_an_export_with_hours_may_differ_only_by_a_time_zone(write_log, journal, post, time, count):
+    log = [f"u{u},{item},1,2026-03-01 0{u}:00:00,o{u}" for u in (1, 2, 3) for item in "AB"]
+    model = suchlike.fit(write_log([*log, f"new,A,1,2026-{time},o9"], ORDERS), measure="cosine")
+    post(("new", "A", "purchase"))
+    assert len(rows(suchlike.update(model, journal=journal), "new")) == count
+
+
 def test_types_take_the_words_of_the_log(write_log, journal, post):
     log = [
         f"u{u},{i},{t}" for u in (1, 2) for i, t in (("A", "pv"), ("B", "buy"), ("C", "addtocart"))
@@ -96,6 +104,11 @@ def test_a_log_of_baskets_gains_baskets_and_no_users(write_log, journal, post):
         model = suchlike.update(model, journal=journal)
     assert (model.info()["users"], len(model.events())) == (0, 10)
     assert [match.id for match in model.similar("C")] == ["D"]
+    for _ in range(2):  # one visitor stays one person
+        post(("keen", "A", "purchase"), ("keen", "E", "purchase"))
+        model = suchlike.update(model, journal=journal)
+    assert len(model.events().baskets) == 6
+    assert "E" not in suchlike.update(model, journal=journal, remove_users="keen").events().items
 
 
 def test_a_catalogue_gets_its_first_events_from_a_journal(write_log, journal, post):

@@ -72,9 +72,10 @@ class Writer:
                 if self.is_working:
                     _log.warning("Refusing events, and recording no answers. %s", error)
                 self.is_working = False
-                self._take_batches(wait=not self._taken)
+                self._take_batches(wait=False)
                 while self._taken:
                     self._taken.pop()[1].set_exception(InputError(str(error)))
+                self._take_batches(wait=True)
 
     def _work(self, journal: Journal) -> None:
         if (id := journal.id()) != self.journal_id:
@@ -84,7 +85,7 @@ class Writer:
         is_last, removed = False, self.removed
         while not is_last:
             is_last = not main_thread().is_alive()
-            self._take_batches(wait=not is_last)
+            self._take_batches(wait=not (is_last or self._taken))
             answers = ""
             if (moment := time.monotonic()) > next_answers or is_last:
                 answers, next_answers = self._take_answers(), moment + _POLL_SECONDS

@@ -15,7 +15,9 @@ from suchlike.core.csr import Floats
 from suchlike.data.dataset import positions
 from suchlike.data.journal import open_journal
 from suchlike.evaluation.significance import Estimate, estimate
-from suchlike.factorization import FFM, FM
+from suchlike.factorization import FFM, FM, DeepFM
+from suchlike.factorization.deep import can_train
+from suchlike.factorization.estimator import Machine
 from suchlike.factorization.vocabulary import Vocabulary
 from suchlike.factorization.weights import Weights
 from suchlike.model import Model
@@ -24,11 +26,13 @@ from suchlike.recommenders.clicks import ABSENT, ClickModel, features
 from suchlike.recommenders.protocols import Scores
 from suchlike.training.live.impressions import LEAST_CLICKERS, position_bias, read_impressions
 
-MACHINES: Mapping[str, Callable[..., FM]] = {
+MACHINES: Mapping[str, Callable[..., Machine]] = {
     "FM": FM,
     "FM+": partial(FM, plus={"weight": 1e-2, "fields": [0]}),
     "FFM": FFM,
+    "DeepFM": DeepFM,
 }
+_LEAST_FOR_DEEP = 50_000  # clicks: with fewer, JAX takes longer to start than the rest to train
 _LEAST_CLICKS = 200
 _LATER = 0.2  # of the clicks, which are held out
 
@@ -101,6 +105,7 @@ def _learn(
     gains = {
         name: _gain(rows[cut:], later, train(name, earlier).scores(later.columns, later.values))
         for name in MACHINES
+        if name != "DeepFM" or (len(times) >= _LEAST_FOR_DEEP and can_train())
     }
     name = max(gains, key=lambda name: gains[name].mean)
     mean, low, high, _ = gains[name]
@@ -123,17 +128,17 @@ def _train(fixed: NDArray[np.int64], seed: int, name: str, examples: _Examples) 
     matrix.eliminate_zeros()
     fields = np.zeros(len(used), int)
     fields[compact] = np.arange(width)
-    machine = MACHINES[name](seed=seed, threads=1)
+    machine = MACHINES[name](seed=seed)
     machine.fit(matrix, clicked, np.where(clicked, 1, looks), fields=fields)
-    known, rows = np.array(
-        sorted(Vocabulary.from_stored(machine.vocabulary_).features[0].items())
-    ).T
+    (numbers,) = Vocabulary.from_stored(machine.vocabulary_).features
+    known, rows = np.array(sorted(numbers.items())).T
     weights = Weights(*machine.weights_)
     return ClickModel(
         name=name,
         columns=used[known],
         linear=weights.linear[rows, 0],
         vectors=weights.vectors[rows, :, : machine.factors_],
+        layers=[(matrix, bias) for matrix, bias in getattr(machine, "layers_", ())],
         fixed=fixed,
     )
 

@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from suchlike import progress
 from suchlike.core.storage.ids import SomeIds, as_texts
@@ -22,13 +21,11 @@ from suchlike.data.journal import Journal
 from suchlike.data.journal.frames import EVENTS, events_frame
 from suchlike.data.names import SESSION, plain
 from suchlike.data.table import counted
-from suchlike.training.updating.digests import matching, with_ids
+from suchlike.training.live.repeats import find_repeats, is_dated
+from suchlike.training.updating.digests import digest, matching, with_ids
 from suchlike.training.updating.exports import stacked
 
-# An export may give only the date, and in any time zone.
-_EXPORT_EARLIER, _EXPORT_LATER = DAY * 36 // 24, DAY * 14 // 24
 _VISIT_GAP = DAY // 48
-_YEAR_1980 = 3652 * DAY  # smaller times are counters
 _SAME_WORDS = {
     "purchase": (Effect.LIKE, "purchase|buy|bought|order|transaction|sale"),
     "cart": (Effect.BROWSE, "cart|basket|bag"),
@@ -53,7 +50,11 @@ def with_journal(
         dataset = replace(dataset, removed=with_ids(dataset.removed, "user", asked))
     gone = matching(new["user"].unique(), "user", dataset.removed).removed
     new = new.filter(~pl.col("user").is_in(gone))
-    events, repeats = _combined(dataset.events, _journaled(earlier), new)
+    is_anonymous = len(dataset.events) > 0 and dataset.events.users.is_empty()
+    visits = _by_person(_in_visits(new)) if is_anonymous else _in_visits(new)
+    rows = pl.concat([_journaled(earlier), visits], how="diagonal_relaxed")
+    rows = rows.filter(~pl.col("basket").is_in(dataset.removed.get("users", [])).fill_null(False))
+    events, repeats = _combined(dataset.events, rows)
     notes = [f"The journal has {counted(len(new), 'new event')}."] * (journal is not None)
     notes += [f"Counted once {counted(repeats, 'event')} that an export has too."] * (repeats > 0)
     if notes:
@@ -72,32 +73,33 @@ def from_exports(events: Events) -> Events:
     return some_events(events, is_exported)
 
 
-def _journaled(events: Events) -> Events:
-    return no_events() if events.origin is None else events.take(events.origin == Origin.JOURNAL)
-
-
-def _combined(exported: Events, journaled: Events, new: pl.DataFrame) -> tuple[Events, int]:
+def _combined(exported: Events, rows: pl.DataFrame) -> tuple[Events, int]:
     """All these rows, and how many were dropped as repeats of exported ones."""
-    rows = pl.concat([_rows(journaled), _in_visits(new)], how="diagonal_relaxed")
+    needs_types = _are_sales(exported) and rows["type"].is_in(["view", "click", "cart"]).any()
+    if exported.type is None and (needs_types or exported.reading.get("typed_by_journal")):
+        exported = replace(
+            exported,
+            type=np.zeros(len(exported), np.int32),
+            types=pl.Series(["purchase"]),
+            reading=exported.reading | {"typed_by_journal": True},
+        )
     if rows.is_empty():
         return exported, 0
-    reading = exported.reading | {"typed_by_journal": False}
-    if exported.type is None and _are_sales(exported) and _browses(rows["type"]).any():
-        types = {"type": np.zeros(len(exported), np.int32), "types": pl.Series(["purchase"])}
-        exported, reading["typed_by_journal"] = replace(exported, **types), True  # type: ignore[arg-type]
     live = _like(exported, rows)
     if not len(exported):
         return live, 0
-    both = replace(stacked(exported, live), reading=reading)
+    both = stacked(exported, live)
     assert both.origin is not None
-    repeats, originals = _repeats(both, len(exported))
+    repeats, originals = find_repeats(both, len(exported))
     both.origin[originals] = Origin.BOTH
     keep = np.ones(len(both), np.bool_)
     keep[repeats] = False
     return some_events(both, keep), len(repeats)
 
 
-def _rows(events: Events) -> pl.DataFrame:
+def _journaled(events: Events) -> pl.DataFrame:
+    """The rows that only a journal has given, with their ids."""
+    events = no_events() if events.origin is None else events.take(events.origin == Origin.JOURNAL)
     columns = {
         name: getattr(events, f"{name}s").gather(pl.Series(numbers).replace(GUEST, None))
         for name in ("user", "item", "type", "basket", "order")
@@ -118,14 +120,15 @@ def _in_visits(events: pl.DataFrame) -> pl.DataFrame:
     return rows.select("user", "item", type, "time", basket=basket)
 
 
+def _by_person(rows: pl.DataFrame) -> pl.DataFrame:
+    """With one basket for each user, as a log without users takes each basket for a person."""
+    return rows.with_columns(basket=pl.Series(list(map(digest, rows["user"])), dtype=pl.String))
+
+
 def _are_sales(events: Events) -> bool:
     columns = events.reading.get("columns", {})
     are_visits = plain(columns.get("basket") or columns.get("order", "")) in SESSION
     return events.kind == "quantity" or (events.order_of_events() is not None and not are_visits)
-
-
-def _browses(types: pl.Series) -> pl.Series:
-    return types.is_in(["view", "click", "cart"]).fill_null(False)
 
 
 def _like(log: Events, rows: pl.DataFrame) -> Events:
@@ -148,7 +151,7 @@ def _like(log: Events, rows: pl.DataFrame) -> Events:
     if log.value is not None:
         usual = np.median(log.value) if log.kind == "rating" else 1
         columns["value"] = np.full(len(rows), usual, np.float32)
-    if _is_dated(log) or is_first:
+    if is_dated(log) or is_first:
         columns["time"] = rows["time"].to_numpy()
     elif log.time is not None:
         columns["time"] = log.time.max() + 10**6 * np.arange(1, len(rows) + 1)
@@ -169,53 +172,3 @@ def _type_names(log: Events) -> dict[str, str]:
             names[type] = names[other]
     has_views = names["view"] in known or not known
     return names | {"": names["view"] if has_views else known[0]}
-
-
-def _is_dated(log: Events) -> bool:
-    return log.time is not None and len(log.time) > 0 and int(log.time.max()) > _YEAR_1980
-
-
-def _repeats(both: Events, start: int) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-    """The rows from `start` on that repeat one before it, and those earlier rows, one to one."""
-    assert both.origin is not None
-    is_rating, time = both.kind == "rating", both.time
-    if is_rating or time is None or not _is_dated(both):
-        time = np.zeros(len(both), np.int64)
-    near = np.isin(both.item[:start], both.item[start:], kind="table")
-    near &= time[:start] >= time[start:].min() - _EXPORT_EARLIER
-    if not is_rating:
-        near &= both.origin[:start] == Origin.EXPORT
-    if both.kind == "quantity" and both.value is not None:
-        near &= both.value[:start] > 0
-    keys = [name for name in ("user", "item", "type") if getattr(both, name) is not None]
-
-    def frame(rows: NDArray[np.int64]) -> pl.DataFrame:
-        columns = {name: getattr(both, name)[rows] for name in keys}
-        return pl.DataFrame(columns | {"row": rows, "time": time[rows]}).sort("time", "row")
-
-    exported, journaled = frame(np.flatnonzero(near)), frame(np.arange(start, len(both)))
-    if is_rating:  # which says more than any number of visits
-        return journaled.join(exported, on=keys, how="semi")["row"].to_numpy(), np.empty(0, int)
-    exported = exported.join(journaled, on=keys, how="semi", maintain_order="left")
-    first, second = (each.group_by(keys).agg("time", "row") for each in (journaled, exported))
-    pairs = [
-        pair
-        for lists in first.join(second, on=keys).drop(keys).iter_rows()
-        for pair in _paired(*lists)
-    ]
-    repeats, originals = np.array(pairs, np.int64).reshape(-1, 2).T
-    return repeats, originals
-
-
-def _paired(
-    times: list[int], rows: list[int], other_times: list[int], other_rows: list[int]
-) -> list[tuple[int, int]]:
-    """As many pairs as can be made. Each takes the earliest free row that is near enough."""
-    pairs, at = [], 0
-    for time, row in zip(times, rows, strict=True):
-        while at < len(other_times) and other_times[at] < time - _EXPORT_EARLIER:
-            at += 1
-        if at < len(other_times) and other_times[at] <= time + _EXPORT_LATER:
-            pairs.append((row, other_rows[at]))
-            at += 1
-    return pairs

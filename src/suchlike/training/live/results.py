@@ -59,7 +59,12 @@ class Results:
 
 def read_results(place: str | PathLike[str]) -> Results:
     with open_journal(place) as journal:
-        events = frames.events_frame(journal.events())
+        count, parts = 0, [frames.EVENTS.to_frame()]
+        for page in journal.events():
+            count += len(page)
+            telling = [each for each in page if each.request or each.type == "purchase"]
+            parts.append(frames.events_frame([telling]))
+        events = pl.concat(parts)
         visits = _by_visitor(journal, frames.responses(events))
     shelves = visits.group_by("shelf").agg(
         pl.col("answers").sum(),
@@ -70,7 +75,7 @@ def read_results(place: str | PathLike[str]) -> Results:
     tested = visits.drop_nulls("experiment").partition_by("experiment")
     experiments = [_experiment(each, purchases) for each in tested]
     return Results(
-        len(events),
+        count,
         int(visits["answers"].sum()),
         [ShelfTotals(*row) for row in shelves.sort("shelf").rows()],
         sorted(experiments, key=lambda experiment: -experiment.until),

@@ -36,8 +36,8 @@ class Matches(NamedTuple):
 def with_ids(removed: Removed, noun: str, ids: Iterable[str]) -> dict[str, list[str]]:
     own, twins = set(removed.get(f"{noun}s", ())), set(removed.get("twins", ()))
     for id in ids:
-        own |= {_digest(id), _digest(_as_integer(id))}
-        twins.add(_digest(f"{noun} {_folded(id)}"))
+        own |= {digest(id), digest(_as_integer(id))}
+        twins.add(digest(f"{noun} {_folded(id)}"))
     return union(removed, {f"{noun}s": [*own], "twins": [*twins]})
 
 
@@ -50,10 +50,10 @@ def matching(ids: Iterable[str], noun: str, removed: Removed) -> Matches:
     found = Matches([], [])
     digests, twins = set(removed.get(f"{noun}s", ())), set(removed.get("twins", ()))
     for id in ids if digests else ():
-        if _digest(id) in digests or ("." in id and _digest(_as_integer(id)) in digests):
+        if digest(id) in digests or ("." in id and digest(_as_integer(id)) in digests):
             found.removed.append(id)
-        elif _digest(f"{noun} {(folded := _folded(id))}") in twins or (
-            folded != id and _digest(folded) in digests
+        elif digest(f"{noun} {(folded := _folded(id))}") in twins or (
+            folded != id and digest(folded) in digests
         ):
             found.twins.append(id)
     return found
@@ -67,5 +67,5 @@ def _folded(id: str) -> str:
     return id.strip().casefold()
 
 
-def _digest(id: str) -> str:
+def digest(id: str) -> str:
     return hashlib.sha256(id.encode()).hexdigest()[:32]
