@@ -5,7 +5,8 @@
 Half of the file's users give the model its events. The other half are the audience, and like what
 they rated 4 or more. A visit, under a new id, lands on an item that its person likes and is shown
 ten similar ones. It looks at position p with chance 1/p, and clicks what it looks at and likes.
-Each night a learner runs the real `update --journal`. All see the same visits and the same luck.
+The site reports that view and those clicks. Each night a learner runs the real `update --journal`.
+All see the same visits and the same luck.
 """
 
 import argparse
@@ -63,6 +64,7 @@ def visit_all(model, journal, tastes, visits, explore, seed):
         )
         answers[-1].shuffled = shuffled
         clicked = [i for i, seen in zip(items, looks, strict=False) if seen and i in tastes[person]]
+        events.append(Entry(None, visitor, about, "view", time, None))
         events += [Entry(None, visitor, item, "click", time, visitor) for item in clicked]
         outcomes.append((person, len(clicked)))
     with open_journal(journal, create=True) as opened:

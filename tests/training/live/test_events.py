@@ -73,6 +73,13 @@ def test_an_export_with_hours_may_differ_only_by_a_time_zone(write_log, journal,
     assert len(rows(suchlike.update(model, journal=journal), "new")) == count
 
 
+def test_of_what_a_shelf_led_to_only_carts_and_purchases_become_events(model, journal):
+    types = {"A": None, "B": "view", "C": "click", "D": "cart", "E": "purchase"}
+    with open_journal(journal) as opened:
+        opened.append([[Entry(None, "new", *each, NOON, "request") for each in types.items()]])
+    assert rows(suchlike.update(model, journal=journal), "new") == [("D",), ("E",)]
+
+
 def test_types_take_the_words_of_the_log(write_log, journal, post):
     log = [
         f"u{u},{i},{t}" for u in (1, 2) for i, t in (("A", "pv"), ("B", "buy"), ("C", "addtocart"))

@@ -49,13 +49,17 @@ def with_journal(
         asked = {user for user in asked & journal.users() if user not in earlier.users}
         dataset = replace(dataset, removed=with_ids(dataset.removed, "user", asked))
     gone = matching(new["user"].unique(), "user", dataset.removed).removed
-    new = new.filter(~pl.col("user").is_in(gone))
+    # A click shows where the model put an item. As an event, it would confirm that choice.
+    is_taken = pl.col("type").is_in(["cart", "purchase"]).fill_null(False)
+    new = new.filter(~pl.col("user").is_in(gone), is_taken | pl.col("request").is_null())
     is_anonymous = len(dataset.events) > 0 and dataset.events.users.is_empty()
     visits = _by_person(_in_visits(new)) if is_anonymous else _in_visits(new)
     rows = pl.concat([_journaled(earlier), visits], how="diagonal_relaxed")
     rows = rows.filter(~pl.col("basket").is_in(dataset.removed.get("users", [])).fill_null(False))
     events, repeats = _combined(dataset.events, rows)
-    notes = [f"The journal has {counted(len(new), 'new event')}."] * (journal is not None)
+    notes = [f"The journal has {counted(len(new), 'new event')}, beside clicks."] * (
+        journal is not None
+    )
     notes += [f"Counted once {counted(repeats, 'event')} that an export has too."] * (repeats > 0)
     if notes:
         progress.note(" ".join(notes))
@@ -114,10 +118,9 @@ def _in_visits(events: pl.DataFrame) -> pl.DataFrame:
     """With a basket for the purchases of each visit, and another for the rest of it."""
     whose = pl.col("user"), pl.col("type").eq_missing("purchase")
     visit = (pl.col("time").diff().fill_null(0) > _VISIT_GAP).cum_sum().over(whose)
-    type = pl.coalesce("type", pl.when(pl.col("request").is_not_null()).then(pl.lit("click")))
     rows = events.sort("time", "serial").with_columns(visit=visit)
     basket = pl.format("journal {}", pl.col("serial").min().over(*whose, "visit"))
-    return rows.select("user", "item", type, "time", basket=basket)
+    return rows.select("user", "item", "type", "time", basket=basket)
 
 
 def _by_person(rows: pl.DataFrame) -> pl.DataFrame:
