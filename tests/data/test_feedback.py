@@ -42,6 +42,9 @@ def counted(write_log):
         (Effect.LIKE, "purchase like order_completed thumbs_up 4 review kauf"),
         (Effect.BROWSE, "view view_item addtocart add_to_cart begin_checkout return_visit pv"),
         (Effect.IGNORED, "remove_from_cart removefromcart skip payment_failed"),
+        (Effect.IGNORED, "paymentfailed wishlistremove"),
+        (Effect.REFUND, "productreturned purchaserefunded refundrequested creditmemo retoure"),
+        (Effect.DISLIKE, "productdisliked not_liked don't_like"),
         (Effect.DISLIKE, "dislike thumbs-down ThumbsDown downvote not_interested unlike"),
         (Effect.REFUND, "refund Returned order_cancelled OrderRefunded cancel chargeback"),
     ],
@@ -55,6 +58,13 @@ def test_the_usual_types(effect, names):
 def test_the_usual_statuses():
     lost = ["Cancelled", "canceled", "wc-refunded", "PAYMENT_FAILED", "voided", "checkout-draft"]
     sold = ["paid", "pending", "partially_refunded", "on-hold", "Not Returned", "unfulfilled"]
+    lost += [
+        "CANCELLED_NO_STOCK",
+        "cancelled, not refunded",
+        "CancelledByCustomer",
+        "fullyrefunded",
+    ]
+    sold += ["PartiallyRefunded", "Refund (partial)", "return rejected", "no_refund"]
     assert [*filter(is_no_sale, lost + sold)] == lost
 
 
@@ -117,9 +127,27 @@ def test_a_column_named_type_is_judged_by_its_cells(counted):
     assert counted("user,item,type", "u,A,single u,B,return") == ({"uA", "uB"}, set())
 
 
+@pytest.mark.parametrize(
+    ("column", "yes", "no"),
+    [
+        ("liked", "true", "false"),
+        ("vote", "1", "-1"),
+        ("rating", "like", "dislike"),
+        ("Returned", "No", "Yes"),
+        ("return_status", "rejected", "Returned"),
+        ("returned_at", "", "2024-01-02"),
+    ],
+)
+def test_a_column_of_verdicts_or_returns(counted, column, yes, no):
+    rows = f"u,A,{yes} u,B,{no} u,C,{yes}"
+    assert counted(f"user,item,{column}", rows) == ({"uA", "uC"}, {"uB"})
+
+
 def test_a_library_gets_its_books_back(counted):
     assert counted("user,item,event", "u,A,borrow u,A,return") == ({"uA"}, set())
     assert counted("user,item,status", "u,A,returned u,B,overdue") == ({"uA", "uB"}, set())
+    assert not counted("user,item,returned", "u,A,yes u,B,yes u,C,no")[1]
+    assert not counted("user,item,loan_id,returned", "u,A,1,yes u,B,2,no u,C,3,no")[1]
 
 
 @pytest.mark.parametrize(
@@ -128,6 +156,8 @@ def test_a_library_gets_its_books_back(counted):
         ("status", "paid", "Cancelled"),
         ("order_status,Financial Status", "open,paid", "open,refunded"),
         ("is_refunded", "false", "TRUE"),
+        ("state", "complete", "canceled"),
+        ("Delivery Status", "Delivered", "Cancelled"),
         ("Cancelled at", "", "2024-01-02"),
     ],
 )

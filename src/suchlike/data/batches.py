@@ -17,7 +17,7 @@ from suchlike.data.cells import read_ids, read_numbers, read_text, read_titles
 from suchlike.data.conditions import Condition, meeting
 from suchlike.data.events import Kind
 from suchlike.data.facets import Facet
-from suchlike.data.feedback import is_no_sale
+from suchlike.data.feedback import no_sales
 from suchlike.data.formats.fast_csv import PlainRows, numbers_or_text
 from suchlike.data.layout import Layout
 from suchlike.data.roles import Roles
@@ -138,7 +138,8 @@ class EventReader:
         if "event_type" in words:
             words["event_type"] = words["event_type"].str.to_lowercase().fill_null("none")
         texts = ids | {role: Spans.of(cells) for role, cells in words.items()}
-        marks = [_cancelled(batch, columns[role]) for role in self._statuses]
+        statuses = (columns[role] for role in self._statuses)
+        marks = [no_sales(name, read_text(batch, name)).to_numpy() for name in statuses]
         cancelled = np.logical_or.reduce(marks) if marks else None
         return EventBatch(len(batch.frame), texts, values, times, cancelled)
 
@@ -176,18 +177,6 @@ def _keeping(batch: Batch, keep: pl.Series, columns: dict[str, str]) -> Batch:
 def _facet(frame: pl.DataFrame, column: str) -> Facet:
     # A batch alone cannot show whether its cells are lists, so each is one value.
     return Facet(frame[column], "category")
-
-
-def _cancelled(batch: Batch, column: str) -> NDArray[np.bool_]:
-    """Whether each row is no sale, by a column of statuses, of flags or of dates."""
-    cells, name = read_text(batch, column), names.plain(column)
-    if name in names.CANCELLED_AT:
-        marked = cells.str.contains("[1-9]")
-    elif name in names.CANCELLED:
-        marked = cells.str.contains(r"(?i)^\s*(1(\.0)?|t|true|y|yes|x)\s*$")
-    else:
-        marked = cells.is_in([*filter(is_no_sale, cells.unique().drop_nulls())])
-    return marked.fill_null(False).to_numpy()
 
 
 def keeps_guests(columns: Mapping[str, str]) -> bool:

@@ -16,7 +16,7 @@ from suchlike.core.errors import InputError
 from suchlike.data import names
 from suchlike.data.cells import looks_like_number
 from suchlike.data.conditions import Condition
-from suchlike.data.feedback import are_loans, are_types_of_event
+from suchlike.data.feedback import are_loans, are_statuses, are_types_of_event, no_sales
 from suchlike.data.layout import CatalogLayout, LabelsLayout, Layout
 from suchlike.data.roles import Roles
 from suchlike.data.table import Table
@@ -35,6 +35,7 @@ def event_roles(table: Table, layout: Layout) -> Roles:
         roles.guess("title", names.TITLE, ask=False)
         _guess_statuses(roles)
         _guess_type_by_cells(roles)
+        _guess_verdicts(roles)
     else:
         _guess_by_position(roles)
     if "basket" not in roles.chosen:
@@ -106,24 +107,40 @@ def _without_users(roles: Roles) -> str:
 
 
 def _guess_type_by_cells(roles: Roles) -> None:
+    columns = [column for column in roles.free() if names.plain(column) in names.MAYBE_EVENT_TYPE]
+    if roles.layout.columns()["value"] is None and "value" in roles.chosen:
+        columns.append(roles.chosen["value"])  # a rating may be "like" or "dislike"
+    for column in columns:
+        if roles.is_open("event_type") and are_types_of_event(roles.cells(column).to_list()):
+            roles.chosen["event_type"] = column
+            if roles.chosen.get("value") == column:
+                del roles.chosen["value"]
+
+
+def _guess_verdicts(roles: Roles) -> None:
+    """A yes or a no on every row is a rating, in a log that tells nothing else of its events."""
     for column in roles.free():
-        if roles.is_open("event_type") and names.plain(column) in names.MAYBE_EVENT_TYPE:
-            cells = roles.cells(column).to_list()
-            if are_types_of_event(cells):
-                roles.chosen["event_type"] = column
+        if names.plain(column) in names.VERDICT and "event_type" not in roles.chosen:
+            answers = roles.cells(column).str.count_matches(r"(?i)^(-?1|0|true|false|yes|no)$")
+            if roles.is_open("value") and answers.sum() == len(roles.table.sample):
+                roles.chosen["value"] = column
 
 
 def _guess_statuses(roles: Roles) -> None:
     """Takes every column that may mark a line as cancelled: as "status", "status 2" and so on."""
-    usual = names.STATUS | names.CANCELLED | names.CANCELLED_AT
-    found = [
-        column
-        for column in roles.free()
-        if roles.is_open("status")
-        and names.plain(column) in usual
-        and not are_loans(roles.cells(column).to_list())
-    ]
+    found = [c for c in roles.free() if roles.is_open("status") and _is_status(roles, c)]
     roles.chosen |= {f"status {n}".removesuffix(" 1"): c for n, c in enumerate(found, 1)}
+
+
+def _is_status(roles: Roles, column: str) -> bool:
+    name, table = names.plain(column), roles.table
+    if name not in names.STATUS | names.CANCELLED | names.CANCELLED_AT:
+        return False
+    cells = roles.cells(column)
+    if name.startswith("return"):  # A lender gets most things back, and a shop few.
+        is_usual = 2 * no_sales(column, cells).sum() > len(table.sample)
+        return not (is_usual or are_loans(table.columns))
+    return are_statuses(cells.to_list()) if name == "state" else not are_loans(cells.to_list())
 
 
 def _guess_by_position(roles: Roles) -> None:

@@ -7,9 +7,11 @@ from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from suchlike.core.csr import CSR, Integers
+from suchlike.data import names
 from suchlike.data.events import GUEST, Events
 from suchlike.data.merging import Pairs, cancel_returns
 
@@ -31,10 +33,11 @@ _EFFECTS = {
     Effect.IGNORED: r"(remove|delete)d?(from)?(cart|basket|bag|wish ?list)?|uncart|skip(ped)?"
     r"|(cart|basket)remove|fail(ed|ure)?|declined|(refund|return)s? (policy|rejected|denied)",
     Effect.DISLIKE: r"dislike[ds]?|thumbs? ?down|down ?voted?|vote down|not? ?interest(ed)?|hide"
-    r"|hidden|hated?|block(ed)?|dismiss(ed)?|un(like|favou?rite)d?|unfollow(ed)?|^down|^negative",
-    Effect.REFUND: r"(order|item)?(refund(ed|s)?|return(ed|s)?(?! visit)|cancel(l?ed|l?ation)?)"
-    r"(order|item)?|charge ?back|void(ed)?|reversal|credit (note|memo)",
-    Effect.BROWSE: r"(page|product|item|detail)?view(ed|s)?|pv|click(ed|s)?|impression|detail"
+    r"|hidden|hated?|block(ed)?|dismiss(ed)?|un(like|favou?rite)d?|unfollow(ed)?|^down|^negative"
+    r"|(not?|do ?n ?o?t|dis) ?liked?",
+    Effect.REFUND: r"refund(ed|s)?|return(ed|s)?(?! visit)|cancel(l?ed|l?ation)?|charge ?back"
+    r"|void(ed)?|reversal|credit ?(note|memo)|rma|retoure?|storno|devoluci[oó]n|remboursement",
+    Effect.BROWSE: r"(page|detail)?view(ed|s)?|pv|click(ed|s)?|impression|detail"
     r"|visit(ed)?|browse|search(ed)?|select(ed)?|(addto)?(cart|basket|bag|wish ?list)"
     r"|(begin|start|initiate)\w* checkout|checkout started|(shipping|payment) info",
 }
@@ -42,10 +45,19 @@ _NO_SALE = (
     r"cancel(l?ed|l?ation)?|refund(ed)?|return(ed)?|fail(ed|ure)?|void(ed)?|declined|denied"
     r"|rejected|expired|abandoned|charge ?back|charged back|reversed|fraud(ulent)?|trash(ed)?"
     r"|deleted|draft|unavailable|storniert|annul[ée]e?|cancelad[oa]|rembours[ée]e?|reembolsad[oa]"
+    r"|erstattet|retourniert|geannuleerd|annullat[oa]|rimborsat[oa]"
 )
-_LIKES = r"purchased?|buy|bought|sale|order(ed)?|invoice|liked?|love|(thumbs? ?)?up|upvote|positive"
-_LOANS = r"borrow(ed)?|loan(ed)?|lend|lent|rent(al|ed)?|overdue|renew|checked out|check ?in"
-_STILL_A_SALE = r"partial(ly)?|partly|not|no|non|(refund|return|cancel\w*) (denied|rejected|failed)"
+_LIKES = r"purchase|buy|bought|sale|order|invoice|liked?|love|(thumbs? ?)?up|upvote|positive"
+_LOANS = r"borrow(e[dr])?|loan(ed)?|lend|lent|rent(al|ed)?|overdue|renew|checked out|check ?in"
+# What takes such a word back. "Cancelled, not paid" is still no sale.
+_TAKEN_BACK = (
+    rf"(partial(ly)?|partly|not?|non|never)( yet| been| payment)? ?({_NO_SALE})"
+    rf"|({_NO_SALE}) (partial(ly)?|partly|in part)"
+    r"|(refund|return|cancel\w*) (denied|rejected|failed)"
+)
+# Words that are run together with those above. Types are stored without their capitals.
+_JOINED = "order|item|product|purchase|payment|wishlist|content|requested|issued|fully|partial(ly)?"
+_YES = r"(?i)^\s*(1(\.0)?|t|true|y|yes|x|returned|refunded)\s*$"
 
 
 def effect_of_type(name: str) -> Effect:
@@ -54,7 +66,24 @@ def effect_of_type(name: str) -> Effect:
 
 def is_no_sale(status: str) -> bool:
     """Whether a line with this status was cancelled, refunded or never paid for."""
-    return _has(status, _NO_SALE) and not _has(status, _STILL_A_SALE)
+    words = _words(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", status))
+    return _has(re.sub(rf"\b({_TAKEN_BACK})\b", "", words), _NO_SALE)
+
+
+def no_sales(column: str, cells: pl.Series) -> pl.Series:
+    """Whether each row is no sale, by the text of a column of statuses, of flags or of dates."""
+    if (name := names.plain(column)) in names.CANCELLED_AT:
+        marked = cells.str.contains("[1-9]")
+    elif name in names.CANCELLED:
+        marked = cells.str.contains(_YES)
+    else:
+        marked = cells.is_in([*filter(is_no_sale, cells.unique().drop_nulls())])
+    return marked.fill_null(False)
+
+
+def are_statuses(cells: list[str]) -> bool:
+    """Whether these are the states of orders, and not those of addresses."""
+    return any(is_no_sale(cell) or _has(cell, "paid|completed?|processing") for cell in set(cells))
 
 
 def are_types_of_event(cells: list[str]) -> bool:
@@ -63,22 +92,25 @@ def are_types_of_event(cells: list[str]) -> bool:
     return sum(cell in usual for cell in cells) > 0.8 * len(cells)
 
 
-def are_loans(names: Iterable[str]) -> bool:
-    """Whether these types or statuses are a lender's, to whom all that is liked comes back."""
-    return any(_has(name, _LOANS) for name in set(names))
+def are_loans(texts: Iterable[str]) -> bool:
+    """Whether these types, statuses or columns are a lender's, who gets back what is liked."""
+    return any(_has(text, _LOANS) for text in set(texts))
 
 
 def _has(name: str, pattern: str) -> bool:
-    words = " ".join(re.findall(r"[^\W_]+", name.casefold()))
-    return re.search(rf"\b({pattern})\b", words) is not None
+    return re.search(rf"\b({pattern})\b", _words(name)) is not None
+
+
+def _words(name: str) -> str:
+    return " ".join(re.findall(r"[^\W_]+", re.sub(_JOINED, r" \g<0> ", name.casefold())))
 
 
 def effects_of_types(events: Events, weights: Mapping[str, float] | None) -> dict[str, Effect]:
     """A weight above 0 is the user's word that a type counts, whatever its name."""
     given = {name.strip().casefold(): weight for name, weight in (weights or {}).items()}
-    names = [] if events.types is None else events.types.to_list()
-    effects, lends = {}, are_loans(names)
-    for name in names:
+    types = [] if events.types is None else events.types.to_list()
+    effects, lends = {}, are_loans(types)
+    for name in types:
         effect, weight = effect_of_type(name), given.get(name.casefold())
         if lends and _has(name, "return(ed)?"):
             effect = Effect.IGNORED

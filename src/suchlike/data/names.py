@@ -63,13 +63,18 @@ ORDER: Tiers = (
 # Each of these is read, since a paid order may be cancelled and a completed one refunded.
 STATUS = (
     _names("order payment financial transaction invoice line item orderitem", "status state")
-    | _names("fulfillment fulfilment lineitemfulfillment", "status")
-    | _names("status")
+    | _names("fulfillment fulfilment lineitemfulfillment displayfinancial", "status")
+    | _names("delivery shipping shipment purchase", "status")
+    | _names("status state")
 )
-CANCELLED = _names("cancelled canceled refunded voided") | _names(
-    "is was", "cancelled canceled refunded returned void voided"
+CANCELLED = (
+    _names("cancelled canceled refunded returned voided")
+    | _names("is was", "cancelled canceled refunded returned void voided")
+    | _names("return refund", "status flag")
 )
-CANCELLED_AT = _names("cancelled canceled refunded", "at on date")
+CANCELLED_AT = _names("cancelled canceled refunded returned", "at on date") | _names(
+    "cancel cancellation refund return", "date"
+)
 RATING = _names("rating ratings score stars overall starrating") | _names(
     "user book movie review", "rating score"
 )
@@ -94,6 +99,8 @@ EVENT_TYPE: Tiers = (
 MAYBE_EVENT_TYPE = _names(
     "type kind feedback reaction vote thumb thumbs sentiment activity"
 ) | _names("transaction order line document record feedback", "type")
+# Likewise, whether these hold a yes or a no.
+VERDICT = _names("like liked isliked vote votedup thumb thumbs thumbsup feedback isrecommended")
 _TITLES = _names("title") | _names(f"{_THINGS} lineitem", "title name")
 _DESCRIPTIONS = _names("description itemdescription productdescription")
 # In a log, a bare "name" is as likely to be the customer's.

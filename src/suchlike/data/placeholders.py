@@ -1,7 +1,9 @@
 """Finds the ids that stand for "no user" or "no order"."""
 
+import string
 from collections.abc import Collection
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import polars as pl
@@ -11,13 +13,21 @@ from suchlike.data.events import GUEST, Events
 
 _WORDS = (
     *("n/a", "#n/a", "<na>", "null", "<null>", "(null)", "none", "(none)", "undefined", "unknown"),
-    *("guest", "guest user", "guest_user", "anonymous", "anonymous user", "(not set)", "not set"),
-    *("no customer", "walk-in", "missing", "(blank)"),
+    *("guest", "anonymous", "(not set)", "not set", "no customer", "walk-in", "missing", "(blank)"),
+    *map(
+        "".join,
+        product(
+            ("guest", "anonymous", "unknown", "walk-in", "walk in", "deleted"),
+            " _-",
+            ("user", "customer", "checkout"),
+        ),
+    ),
 )
 # Nan, Na and Nil are people's names.
 PLACEHOLDERS = [
     *{spelling for word in _WORDS for spelling in (word, word.upper(), word.title())},
     *(word.capitalize() for word in _WORDS),
+    *map(string.capwords, _WORDS),
     *("NA", "na", "NaN", "nan", "NAN", "nil", "anon", "AnonymousUser", "\\N", "-", "--", "?", ""),
 ]
 _ZERO = r"^(0[0-]*|-1)(\.0+)?$"
