@@ -35,7 +35,7 @@ def test_a_line_of_an_order_with_two_users_is_neither_ones(write_log):
 @pytest.mark.parametrize("basket", [None, "session_id"])
 @pytest.mark.parametrize(
     "none",
-    ["", "NA", "NULL", "\\N", "guest", "Walk-in Customer", "GUEST_CHECKOUT", "0", "-1", "0.0"],
+    ["", "NA", "NULL", "\\N", "guest", "Guest-Customer", "GUEST_CHECKOUT", "0", "-1", "0.0"],
 )
 def test_a_placeholder_is_a_guest(write_log, none, basket):
     log = write_log(SESSIONS.replace("?", none).split(), "session_id,user_id,item_id")

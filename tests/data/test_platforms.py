@@ -6,6 +6,7 @@ from pathlib import Path
 import polars as pl
 import pytest
 
+import suchlike
 from suchlike.core.errors import InputError
 from suchlike.data import read_catalog, read_events
 from suchlike.data.formats import xml_feed
@@ -144,6 +145,27 @@ def test_woocommerce_orders(write, form):
     assert (orders_of(events), events.cancelled.tolist()) == (["5", "5", "6"], [False, False, True])
 
 
+def test_stock_and_recalls_may_name_a_products_variants(write):
+    model = suchlike.fit(catalog=PRODUCTS)
+
+    def shelf(**rules):
+        return {match.id for match in model.similar("tunnel-tent", **rules)}
+
+    assert "dome-tent" in shelf() and "dome-tent" not in shelf(exclude_file=write("DT-4\n"))
+    assert shelf(allow_file=write("SKU,Available\nDT-2,0\nDT-4,1\nTK,0\n")) == {"dome-tent"}
+    inventory = "Handle,Option1 Value,SKU,On hand\ndome-tent,Two,DT-2,0\ndome-tent,,,\n"
+    assert not shelf(allow_file=write(inventory + "tunnel-tent,Default Title,,4\n"))
+    assert shelf(allow_file=write(inventory + "dome-tent,Six,,4\n")) == {"dome-tent"}
+
+
+def test_a_removed_product_does_not_return_under_its_sku_or_title():
+    model = suchlike.fit(ORDERS, catalog=PRODUCTS)
+    gone = {"dome-tent", "gas-stove"}
+    left = set(model.events().items) - gone
+    model = suchlike.update(suchlike.update(model, remove_items=[*gone]), ORDERS)
+    assert set(model.events().items) == left
+
+
 def analytics_events():
     def event(name, items=(), **more):
         params = [{"key": "page", "value": {"string_value": 'the "sale"'}}]
@@ -163,6 +185,7 @@ def analytics_events():
         event("page_view"),
         event("view_item_list", ["A", "B", "C"]),
         event("view_item", ["007"], ecommerce={"transaction_id": "(not set)"}),
+        event("view_item", ["C"], user_pseudo_id="2.50"),
         event("purchase", ["007", "B"], user_id="ann", ecommerce={"transaction_id": "T1"}),
     ]
 
@@ -181,11 +204,11 @@ def test_google_analytics(write, tiny_blocks, monkeypatch, form):
         )
         source = write(flat.with_columns(ga_session_id=17, quantity=None).write_csv())
     events = read_events(source)
-    assert rows_of(events) == [("1.50", "007"), ("ann", "007"), ("ann", "B")]
-    assert events.types.gather(events.type).to_list() == ["view_item", "purchase", "purchase"]
-    assert (orders_of(events), events.titles[0]) == ([None, "T1", "T1"], 'A "007"')
-    assert events.time.tolist() == [1_740_823_200_000_000] * 3
-    assert read_events(source, basket="ga_session_id").baskets.to_list() == ["1.50.17"]
+    assert rows_of(events) == [("ann", "007"), ("2.50", "C"), ("ann", "007"), ("ann", "B")]
+    assert events.types.gather(events.type).to_list() == ["view_item"] * 2 + ["purchase"] * 2
+    assert (orders_of(events), events.titles[0]) == ([None, None, "T1", "T1"], 'A "007"')
+    assert events.time.tolist() == [1_740_823_200_000_000] * 4
+    assert read_events(source, basket="ga_session_id").baskets.to_list() == ["1.50.17", "2.50.17"]
 
 
 def test_a_refund_with_no_items_is_of_its_whole_transaction(write):

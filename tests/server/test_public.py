@@ -42,6 +42,7 @@ def every_way_in(client, rules):
     "name",
     [
         *["Title", "Body (HTML)", "Variant Price", "Compare At Price", "Option1 Value", "genres"],
+        *["user_rating", "avg_customer_rating"],
         *["image_url", "productName", "brand_name", "category_2", "size_mb", "price_usd", "Größe"],
     ],
 )
@@ -54,6 +55,7 @@ def test_names_that_shops_display_are_public(name):
     [
         *["cost_price", "Cost per item", "Price (wholesale)", "purchase_price", "price_paid"],
         *["manufacturer_price", "margin", "supplier_name", "vendor", "internal_tags", "stock"],
+        *["customer_name", "user_id"],
         *["description_internal", "author_email", "Einkaufspreis", "原価", "price原価", "7", ""],
     ],
 )

@@ -1,12 +1,16 @@
 """Gives a log the catalogue's ids, where it names items by a variant's SKU or only by title."""
 
+from collections.abc import Collection
 from dataclasses import replace
+from itertools import product
 
 import polars as pl
+import polars.selectors as cs
 
 from suchlike.data.catalog import Catalog
 from suchlike.data.events import Events
 from suchlike.data.names import find
+from suchlike.data.platforms.products import OPTION, SKU
 from suchlike.data.platforms.registry import catalog_platform
 from suchlike.data.table import counted
 
@@ -53,12 +57,39 @@ def catalog_ids(ids: pl.Series, titles: pl.Series | None, catalog: Catalog) -> p
     return None if found.equals(ids) else found
 
 
+def skus(catalog: Catalog | None) -> pl.DataFrame:
+    """Each `sku` that is no id in a platform's catalogue, with its `item`."""
+    found = pl.DataFrame(schema={"sku": pl.String, "item": pl.String})
+    if catalog is None or not catalog_platform(catalog.table.columns):
+        return found
+    if column := find(catalog.table.columns, SKU):
+        keys = catalog.table[column].cast(pl.String).str.split("|")
+        found = pl.DataFrame({"sku": keys, "item": catalog.items})
+        found = found.explode("sku", empty_as_null=True)
+    return found.filter(~pl.col("sku").is_in(catalog.items.implode()))
+
+
+def other_names(catalog: Catalog | None, items: Collection[str]) -> set[str]:
+    """The SKUs and titles by which a platform's orders may name these items."""
+    found = {*skus(catalog).filter(pl.col("item").is_in([*items]))["sku"]}
+    if (
+        catalog is not None
+        and catalog.titles is not None
+        and catalog_platform(catalog.table.columns)
+    ):
+        rows = catalog.table.select(cs.matches(f"^{OPTION}$"), catalog.titles).cast(pl.String)
+        for *cells, title in rows.filter(catalog.items.is_in([*items])).drop_nulls("title").rows():
+            options = product(*(cell.split("|") for cell in cells if cell))
+            found |= {title, *(f"{title} - {' / '.join(each)}" for each in options if each)}
+    return found
+
+
 def _look_up(wanted: pl.Series, keys: pl.Series, catalog: Catalog) -> pl.Series:
     """The item whose list of `keys` holds each wanted one; null unless one product has it."""
-    product = catalog.items
+    group = catalog.items
     if column := catalog.variant_of:
-        product = catalog.table[column].cast(pl.String).fill_null(catalog.items)
-    known = pl.DataFrame({"key": keys, "item": catalog.items, "product": product})
+        group = catalog.table[column].cast(pl.String).fill_null(catalog.items)
+    known = pl.DataFrame({"key": keys, "item": catalog.items, "product": group})
     known = known.explode("key", empty_as_null=True).sort(
         pl.col("item") != pl.col("product"), "item"
     )

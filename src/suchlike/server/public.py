@@ -14,7 +14,7 @@ from suchlike.model import Model
 _PREFIXES = """
     product item variant article app movie film book game track main primary secondary sub parent
     top short long full original display list retail sale regular current unit compareat average
-    avg star user customer content age release publication cover prime num numberof total
+    avg star content age release publication cover prime num numberof total
 """
 _DISPLAYED = """
     id sku asin isbn ean upc gtin handle slug parent url link
@@ -22,7 +22,7 @@ _DISPLAYED = """
     image img picture photo thumbnail poster cover icon screenshot
     category categories department collection genre type tag keyword topic subject
     brand manufacturer developer publisher author artist director cast album series studio
-    price currency availability instock rating star review vote
+    price currency availability instock (?:user|customer)?(?:rating|star|review|vote)
     color colour size material style pattern fit gender condition flavor flavour ingredient
     weight width height length option attribute format platform
     year released releasedate published publicationdate language runtime duration page

@@ -40,7 +40,14 @@ def flatten(table: Table) -> Table:
     def read(columns: Sequence[str], rest: bool) -> Iterator[pl.DataFrame]:
         has_item, type = pl.coalesce("item_id", "item_name").is_not_null(), pl.col("event_name")
         purchases, refunded = [], set()
+        signed_in = _signed_in(flat) if own["user_id"] else None
         for frame in flat.read(list(dict.fromkeys([*columns, *_FLAT])), rest):
+            if signed_in is not None:
+                sessions = frame.select("ga_session_id")
+                users = sessions.join(
+                    signed_in, on="ga_session_id", how="left", maintain_order="left"
+                )
+                frame = frame.with_columns(users["user_id"].fill_null(frame["user_id"]))
             purchases.append(frame.filter(has_item, type == "purchase"))
             refunded |= set(
                 frame.filter(~has_item, type == "refund")["transaction_id"].drop_nulls()
@@ -51,6 +58,16 @@ def flatten(table: Table) -> Table:
             yield lines.with_columns(event_name=pl.lit("refund"))
 
     return replace(flat, read=read)
+
+
+def _signed_in(flat: Table) -> pl.DataFrame | None:
+    """The sessions that name just one user, whose events before signing in are theirs too."""
+    columns, is_named = ["ga_session_id", "user_id"], pl.col("user_id") != pl.col("user_pseudo_id")
+    parts = [
+        frame.filter(is_named).select(columns).drop_nulls().unique()
+        for frame in flat.read([*columns, "user_pseudo_id"], False)
+    ]
+    return pl.concat(parts).unique().unique("ga_session_id", keep="none") if parts else None
 
 
 def _flattened(own: dict[str, str | None], batch: Batch) -> pl.DataFrame:

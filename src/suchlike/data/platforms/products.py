@@ -10,7 +10,7 @@ from suchlike.data.platforms.reshaping import derived
 from suchlike.data.table import Table, distinct_names
 
 HANDLE, SKU = "Handle|URL handle", "Variant SKU|SKU"
-_OPTION = r"(?i)option\d value"
+OPTION = r"(?i)option\d value"
 _STOCK = r"(?i)(variant )?inventory (qty|quantity)"
 # What a variant that leaves it empty does not take from its product.
 _OWN = r"(?i)variant|.*(sku|barcode|gtin|sale|compare|stock|inventory)|id$|option\d value"
@@ -33,7 +33,7 @@ def shopify_products(rows: pl.DataFrame, item: str) -> pl.DataFrame:
 
     def merged(name: str) -> pl.Expr:
         cells = pl.col(name).drop_nulls()
-        if name == sku or re.fullmatch(_OPTION, name):
+        if name == sku or re.fullmatch(OPTION, name):
             return cells.unique(maintain_order=True).str.join("|").replace("", None)
         if re.fullmatch(_STOCK, name):
             stock = cells.cast(pl.Int64, strict=False).clip(0)

@@ -23,6 +23,7 @@ from suchlike.model.rules.rules import Rules
 from suchlike.model.rules.schedule import Period
 
 if TYPE_CHECKING:
+    from suchlike.data import Catalog
     from suchlike.data.facets import Facets
 
 _Find = Callable[[str], int | None]  # an item's number, or None for an id to pass over
@@ -39,6 +40,9 @@ class Inventory(Protocol):
 
     @property
     def titles(self) -> Texts | None: ...
+
+    @property
+    def catalog(self) -> "Catalog | None": ...
 
     @property
     def facets(self) -> "Facets": ...
@@ -220,8 +224,9 @@ class RuleCompiler:
         from suchlike.model.rules.id_lists import listed_in
 
         may_block()
+        items, catalog = self._inventory.items.texts.to_series(), self._inventory.catalog
         try:
-            return listed_in(Path(file), self._inventory.items.texts.to_series(), allows=allows)
+            return listed_in(Path(file), items, allows=allows, catalog=catalog)
         except OSError as error:
             raise InputError(
                 f"The rules need {file}, which cannot be read: {error.strerror}."

@@ -13,9 +13,12 @@ from numpy.typing import NDArray
 from suchlike.core.errors import InputError
 from suchlike.core.storage.ids import twins_among
 from suchlike.data import names, values
+from suchlike.data.catalog import Catalog
 from suchlike.data.cells import read_text
 from suchlike.data.formats.files import find_files, text_blocks
+from suchlike.data.joining import skus
 from suchlike.data.layout import FileLayout
+from suchlike.data.platforms.products import HANDLE
 from suchlike.data.sources import open_tables
 from suchlike.data.table import Batch, Table, listed
 from suchlike.model.rules import stock
@@ -24,12 +27,21 @@ _COMMENT = r"(^|\s+)#(\s.*|$)"
 _MARKS = r'[,;|\t"]'
 
 
-def listed_in(path: Path, items: pl.Series, *, allows: bool) -> NDArray[np.bool_]:
+def listed_in(
+    path: Path, items: pl.Series, *, allows: bool, catalog: Catalog | None = None
+) -> NDArray[np.bool_]:
     """Which items a file allows or excludes: a list of ids, or any table that a catalogue can be.
 
     Ids that the model does not know are passed over, since stock is newer than a fit. Those that
-    it knows settle how the file is read.
+    it knows settle how the file is read. A variant's SKU in the `catalog` stands for its product.
     """
+    variants = skus(catalog).filter(~pl.col("sku").is_in(items.implode()))
+    counted = _counted(path, pl.concat([items, variants["sku"]]), allows).implode()
+    products = variants.filter(pl.col("sku").is_in(counted))["item"]
+    return (items.is_in(counted) | items.is_in(products.implode())).to_numpy()
+
+
+def _counted(path: Path, items: pl.Series, allows: bool) -> pl.Series:
     path.stat()  # the caller explains a missing file
     text = _text(path)
     if text is not None and (plain := _as_list(text, items)) is not None:
@@ -42,7 +54,7 @@ def listed_in(path: Path, items: pl.Series, *, allows: bool) -> NDArray[np.bool_
         theirs, ours = (listed(some.head(3).to_list()) for some in (ids, items))
         examples = f" It has {theirs}, and the model {ours}."
         raise InputError(f"{path} allows no item that the model knows.{examples * bool(len(ids))}")
-    return items.is_in(counted.implode()).to_numpy()
+    return counted
 
 
 def _refuse_misspelt(path: Path, ids: pl.Series, items: pl.Series) -> None:
@@ -131,7 +143,11 @@ def _rows(table: Table, items: pl.Series, allows: bool) -> tuple[pl.Series, pl.S
             f"{table.name} has ids in {table.describe(best)}, which is not the first. "
             "Give it a header in which their column is named 'item'."
         )
-    ids = counted = rows[best]
+    ids = rows[best]
+    if (handle := names.find(flat, HANDLE)) and (option := names.find(flat, "Option1 Value")):
+        # A variant may have no SKU. A row with no option either is only one more picture.
+        ids = ids.fill_null(rows[handle].set(rows[option].is_null(), None))
+    counted = ids
     if (others := rows.drop({best, *named})).width and len(ids):
         counted = ids.filter(
             stock.on_sale(others, table.name, has_header=table.has_header)

@@ -12,6 +12,7 @@ from suchlike.core.storage import Texts, pack_texts
 from suchlike.core.storage.ids import Ids, SomeIds, as_texts
 from suchlike.data import Labels
 from suchlike.data.dataset import Dataset, labels_frame, positions, some_events
+from suchlike.data.joining import other_names
 from suchlike.model.options import FitOptions
 from suchlike.model.rules import Rules
 from suchlike.training.updating.digests import Removed, matching, with_ids
@@ -27,7 +28,10 @@ def remove(
         if new := set(as_texts(asked)) - {*matching(as_texts(asked), noun, removed).removed}:
             ids = Ids(noun, Texts(pack_texts(noun, known[noun]), noun), [0, len(known[noun])])
             ids.numbers(new)  # a mistyped id must not pass for a removal
-            removed, newly[noun] = with_ids(removed, noun, new), len(new)
+            newly[noun] = len(new)
+            if noun == "item":  # With no row in the catalogue, it would return under these.
+                new |= other_names(inputs.catalog, new) - {*known[noun]}
+            removed = with_ids(removed, noun, new)
     inputs, rules = without_removed(inputs, removed, settings.rules, newly)
     return inputs, replace(settings, rules=rules)
 
