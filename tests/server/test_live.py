@@ -10,6 +10,8 @@ import pytest
 import suchlike
 from suchlike.data.journal import open_journal
 from suchlike.server.live.answers import arm_of
+from suchlike.server.live.versus import baseline
+from suchlike.server.settings import Versus
 from tests.examples import ROOT, run_examples
 from tests.server.conftest import TOKEN, running, until
 
@@ -145,6 +147,16 @@ def test_each_arm_gets_its_shelves_and_its_clicks(site, store_model, command):
     until(lambda: totals() == {"buyers": [0, 1], "clicks": [1, 2], "purchases": [0, 1]}, totals)
     status, out, _ = command("results", site.folder / "live.db", "--report", "results.html")
     assert status == 0 and "1 visitors saw A and 1 saw B" in out and "too few clicks" in out
+
+
+def test_the_bestsellers_stand_in_for_each_shelf_under_its_rules(model):
+    rule = model.with_recommenders(baseline(Versus("name"), model))
+    for shelf in (
+        rule.similar("A", exclude="B"),
+        rule.recommend(items="A", exclude="B", explain=True),
+    ):
+        assert {match.id for match in shelf} == {"C", "D", "E"}  # only one person took F
+    assert shelf[0].reason.text == "a bestseller"
 
 
 def test_the_guide_runs(site, store_model, command, monkeypatch, tmp_path):

@@ -82,7 +82,7 @@ class Writer:
             self.recent = RecentEvents(journal.serial_before_last(MAX_EVENTS))
             self.journal_id = id
         next_answers = next_expiry = 0.0
-        is_last, removed = False, self.removed
+        is_last, removed = False, None
         while not is_last:
             is_last = not main_thread().is_alive()
             self._take_batches(wait=not (is_last or self._taken))
