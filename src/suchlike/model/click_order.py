@@ -20,7 +20,10 @@ class ClickOrder:
 
     @cached_property
     def models(self) -> dict[str, ClickModel]:
-        return {name: self._file.section(CLICKS + name, ClickModel.unpack) for name in self.shelves}
+        return {
+            name: self._file.section(CLICKS + name, ClickModel.unpack)
+            for name in sorted(self.shelves)
+        }
 
     def depth(self, n: int) -> int:
         """How long a list must be, for its best n to be chosen from."""

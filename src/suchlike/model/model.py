@@ -265,6 +265,8 @@ class Model(Shelves):
         }
         if any(name in measures["shelves"].description for name in self._explainer.hidden):
             info["shelves"] = "a blend" if file.has_blend else "a measure on one column"
+        if self.clicks.shelves:
+            info["click_models"] = {shelf: each.name for shelf, each in self.clicks.models.items()}
         return info
 
     def verify(self) -> None:

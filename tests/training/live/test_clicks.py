@@ -63,6 +63,7 @@ def test_an_item_that_is_clicked_whenever_it_is_seen_moves_up(plain, taught):
     assert ids(plain.similar("i00")).index(LOVED) == 6
     (first,) = shelf = taught.similar("i00", 1, explain=True)
     assert (first.id, first.score, shelf.ranks) == (LOVED, plain.similar("i00")[0].score, [6])
+    assert [*taught.info()["click_models"]] == ["similar"]
     assert taught.recommend("u3") == plain.recommend("u3")
 
 
