@@ -129,7 +129,7 @@ class ModelKeywords(_General, total=False):
         str | None, Option("COL", "The catalogue column that a lin_ measure compares.", text)
     ]
     thorough: Annotated[
-        bool | None, Option("", "Also learn a second stage for recommendations. Slower.", switch)
+        bool | None, Option("", "Search wider for shelves and recommendations. Slower.", switch)
     ]
     learner: Annotated[
         str | None, Option("NAME", "Of the blend: SimListMKL, OnlineSimListMKL, OASIS, ...", text)

@@ -111,11 +111,14 @@ class Training:
             rarity = dict(zip(sequences.type_names, roots.tolist(), strict=True))
         of_visits = self._scheme is Scheme.VISITS
         rank = rank_for(len(sequences), sequences.events.width)
+        # Without an order, the low-rank model is the strongest source.
+        is_wide = self._scheme is Scheme.RANDOM or self.options.thorough
         return TableSettings(
             unit=sequences.time_unit() * sequences.tick,
             of_visits=of_visits,
             min_overlap=self.options.min_overlap,
-            rank=rank if self._scheme is Scheme.RANDOM or self.options.thorough else min(rank, 128),
+            rank=rank if is_wide else min(rank, 128),
+            densities=is_wide and not of_visits,
             type_rarity=rarity,
         )
 

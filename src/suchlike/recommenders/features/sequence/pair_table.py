@@ -9,7 +9,7 @@ from suchlike.core.compiled import pool, simd
 from suchlike.core.compiled.kernel import inner, kernel
 from suchlike.core.compiled.simd import Pointer, at, load, store
 from suchlike.core.csr import CSR, running_total
-from suchlike.data.sequences import Sequences
+from suchlike.data.sequences import Clock, Sequences
 from suchlike.engine.postings import transpose
 from suchlike.engine.select import LANES, Scratch, select
 
@@ -45,6 +45,7 @@ class _Log(NamedTuple):
     degrees: Vector
     unit: float
     least: tuple[int, int]
+    damping: float  # the power of a person's length that their pairs are divided by
 
 
 class _Work(NamedTuple):
@@ -82,7 +83,9 @@ def count_pairs(
     each_event = CSR(np.arange(len(events.indices) + 1), events.indices, None, width)
     by_item = transpose(each_event, threads)
     own = events.indptr, events.indices, sequences.ages, events.row_of_entries()
-    log = _Log(*own, by_item.indptr, by_item.indices, degrees, unit, least)
+    # With no order to single out near events, a long history says little of each pair.
+    damping = 0.7 if sequences.clock is Clock.NONE else 0.25
+    log = _Log(*own, by_item.indptr, by_item.indices, degrees, unit, least, damping)
     spares = pool.Spares(lambda: _Work.of(width, depth))
 
     def count(first: int) -> PairTable:
@@ -123,7 +126,8 @@ def _walk(log: _Log, event: int, direction: int, count: int, work: _Work) -> int
     """Adds the pairs of an event with those on one side of it, and returns how many there are."""
     item, person, age = log.items[event], log.people[event], np.float32(log.ages[event])
     start, stop = log.indptr[person], log.indptr[person + 1]
-    weight, unit = np.float32((stop - start) ** -0.25), np.float32(log.unit)
+    weight, unit = np.float32((stop - start) ** -log.damping), np.float32(log.unit)
+    light = np.float32((stop - start) ** -0.25)
     recency = weight / (1 + age / unit)
     reach = min(stop - 1 - event if direction > 0 else event - start, WINDOW)
     steps, decayed, slots = 0, weight, at(work.slots, 0)
@@ -154,7 +158,7 @@ def _walk(log: _Log, event: int, direction: int, count: int, work: _Work) -> int
         sums[OVERALL] += near
         sums[LATELY] += near * recency
         apart = abs(np.float32(log.ages[other]) - age)
-        sums[SAME_TIME] += weight / (1 + np.float32(50) * apart / unit)
+        sums[SAME_TIME] += light / (1 + np.float32(50) * apart / unit)
     return count
 
 

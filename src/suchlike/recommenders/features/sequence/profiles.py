@@ -11,7 +11,7 @@ from suchlike.core.compiled.kernel import inner, kernel, read_only
 from suchlike.core.compiled.pool import Spares
 from suchlike.core.compiled.simd import Pointer, at
 from suchlike.core.csr import CSR
-from suchlike.data.sequences import Sequences
+from suchlike.data.sequences import Clock, Sequences
 from suchlike.recommenders.query import Query
 
 Matrix = NDArray[np.float32]
@@ -61,6 +61,7 @@ class Profiler:
     sequences: Sequences
     unit: float  # of time, in ticks
     type_rarity: Matrix  # of each type of event
+    degrees: Matrix  # of the items
     has_private: bool  # whether a known user may be told of pairs that one person has
 
     def __call__(self, query: Query) -> Profiles:
@@ -104,6 +105,8 @@ class Profiler:
             _profile(log, users, *brought, slots, indptr, items, of_items, of_queries)
         count = indptr[-1]
         of_items[count, STEPS:LATELY] = np.nan
+        if self.sequences.clock is Clock.NONE:  # in place of the latest, rare items count more
+            of_items[:count, TIMED] = (self.degrees[items[:count]] + 1) ** -0.5
         own = CSR(indptr, items[:count], None, self.sequences.events.width)
         is_private = (users >= 0) & (context.indptr[1:] == context.indptr[:-1])
         of_queries[:, _PRIVATE] = is_private = is_private & self.has_private

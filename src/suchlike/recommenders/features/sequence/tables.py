@@ -21,7 +21,7 @@ from suchlike.recommenders.features.sequence.pairs import PairSource
 from suchlike.recommenders.features.sequence.people import SimilarPeopleSource
 from suchlike.recommenders.features.sequence.profiles import Matrix, Profiler
 from suchlike.recommenders.features.sequence.repeats import RepeatSource
-from suchlike.recommenders.features.sequence.vectors import VectorSource
+from suchlike.recommenders.features.sequence.vectors import DensitySource, VectorSource
 from suchlike.recommenders.protocols import FeatureSource
 
 _FOR_VECTORS = 20  # of an item's shared pairs
@@ -35,6 +35,7 @@ class TableSettings:
     of_visits: bool  # nobody returns, so there are only anonymous queries to learn from
     min_overlap: int | None  # the fewest people of any pair; by default, 2 for anonymous queries
     rank: int  # of the item vectors, which are left out if it is 0
+    densities: bool = False  # whether each of a user's items is compared with each candidate
     type_rarity: Mapping[str, float]  # by the names of the events' types
 
     def pack(self) -> dict[str, Any]:
@@ -43,6 +44,7 @@ class TableSettings:
             "of_visits": self.of_visits,
             "min_overlap": self.min_overlap,
             "rank": self.rank,
+            "densities": self.densities,
             "type_rarity": self.type_rarity,
         }
 
@@ -87,6 +89,7 @@ class SequenceTables:
             self.sequences,
             np.inf if settings.of_visits else unit,
             np.array(rarity, np.float32),
+            degrees,
             has_private=not settings.of_visits,
         )
         sources: list[FeatureSource] = [
@@ -96,6 +99,8 @@ class SequenceTables:
         ]
         if settings.rank:
             sources.append(VectorSource(profiler, self.vectors, degrees, settings.of_visits))
+        if settings.rank and settings.densities:
+            sources.append(DensitySource(profiler, self.vectors))
         if settings.rank and not settings.of_visits:
             sources.append(SimilarPeopleSource(profiler, taken, degrees))
         if self.catalog is not None:

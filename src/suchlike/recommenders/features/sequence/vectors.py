@@ -12,6 +12,7 @@ from suchlike.core.compiled import simd
 from suchlike.core.compiled.kernel import kernel
 from suchlike.core.compiled.simd import at, load, store
 from suchlike.core.csr import CSR
+from suchlike.recommenders.features.history.kernels.products import BANDS, closeness
 from suchlike.recommenders.features.names import LOW_RANK
 from suchlike.recommenders.features.sequence.profiles import OF_ITEMS, SLOW, WIDTH, Matrix, Profiler
 from suchlike.recommenders.protocols import Features, Mask
@@ -22,6 +23,7 @@ from suchlike.recommenders.query import Query
 _NAMES = *(f"cosine, {way}" for way in OF_ITEMS[:3]), "coarse", "fine"
 _KEYS = [(LOW_RANK, name) for name in _NAMES]
 _LANES = 16
+_MAX_COMPARED = 64  # of a user's items
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +51,31 @@ class VectorSource:
         """For each item, 1 over its vector's length, and the root of its degree."""
         squares = np.einsum("ij,ij->i", self.vectors, self.vectors) + 1e-8
         return np.stack([squares**-0.5, np.sqrt(self.degrees.clip(min=1))], axis=1)
+
+
+@dataclass(frozen=True, eq=False)
+class DensitySource:
+    """How thickly a known user's items lie around a candidate, which a sum of vectors blurs."""
+
+    profiler: Profiler
+    vectors: Matrix
+
+    def propose(
+        self, query: Query, depth: int, allowed: Mask | None, threads: int
+    ) -> Iterable[CSR]:
+        return ()
+
+    def features(self, query: Query, pairs: CSR, earlier: Features, threads: int) -> Features:
+        own, _, _, is_private, _ = self.profiler(query)
+        own = own if is_private.all() else own.where(is_private.repeat(own.sizes()))
+        found = closeness(own.head(_MAX_COMPARED), self.vectors, self._inverse_norms, pairs)
+        names = "nearest cosine", "wide density", "narrow density"
+        return {(LOW_RANK, name): values for name, values in zip(names, found, strict=True)}
+
+    @cached_property
+    def _inverse_norms(self) -> Matrix:
+        band = self.vectors[:, : self.vectors.shape[1] // BANDS]
+        return np.asarray((np.einsum("ij,ij->i", band, band) + 1e-8) ** -0.5)
 
 
 @kernel
