@@ -169,3 +169,12 @@ def test_evaluate_scores_the_current_shelves(model):
     current = pl.DataFrame({"item": ["A", "A"], "rank": [2, 1], "similar_item": ["E", "gone"]})
     found = suchlike.evaluate(model, labels=labels, current=current)
     assert found.rivals["the current lists"].metrics["mrr"].mean == 0.25
+
+
+@pytest.mark.parametrize("measure", [None, "cosine"])
+def test_again_leaves_out_what_was_only_viewed(measure):
+    events = shop().with_columns(event_type=pl.when(pl.col("item") < 52).then(pl.lit("purchase")))
+    events = events.with_columns(pl.col("event_type").fill_null("view"))
+    model = suchlike.fit(events, measure=measure, min_overlap=2)
+    bought = events.filter(user=7, event_type="purchase")["item"]
+    assert set(ids(model.again(7, 500))) == set(bought)

@@ -47,6 +47,7 @@ class Sequences:
     ages: Ages  # in ticks before the log's end; with only positions, before the row's end
     types: NDArray[np.uint8] | None
     type_names: tuple[str, ...]
+    browsing: tuple[int, ...]  # the types that are no purchase, if some others are
     clock: Clock
     tick: float  # in microseconds
     longest: int  # a row with more distinct items is outsized
@@ -57,6 +58,8 @@ class Sequences:
     @classmethod
     def of(cls, interactions: "Interactions", width: int, limit: int) -> Self:
         """The events that count, or the latest `limit` of them. The file's order plays no part."""
+        from suchlike.data.feedback import Effect, effect_of_type  # which loads Polars
+
         events, values = interactions.events, interactions.strength
         keep = _sales(events, interactions.histories)
         if events.time is not None and np.count_nonzero(keep) > limit:
@@ -78,13 +81,24 @@ class Sequences:
             None if values is None else values[order],
             width,
         )
-        types, names = None, ()
+        types, names, browsing = None, (), list[int]()
         if events.type is not None and events.types is not None and len(events.types) <= _MAX_TYPES:
             types, names = events.type[order].astype(np.uint8), tuple(events.types)
+            browsing = [n for n, name in enumerate(names) if effect_of_type(name) == Effect.BROWSE]
+            browsing *= not np.isin(types, browsing).all()
         noun = "user" if interactions.has_users else "basket"
         usual = interactions.histories if interactions.has_users else interactions.baskets()[0]
         clock = _clock(rows, ages[order], events.time)
-        found = cls(rows, ages[order], types, names, clock, tick, interactions.limit(usual, noun))
+        found = cls(
+            rows,
+            ages[order],
+            types,
+            names,
+            (*browsing,),
+            clock,
+            tick,
+            interactions.limit(usual, noun),
+        )
         if clock in (Clock.DATES, Clock.COUNTER):
             return found
         return replace(found, ages=found.steps_back(), tick=1)
@@ -97,6 +111,12 @@ class Sequences:
         if is_usual.all() or not self.events.sizes()[is_usual].any():
             return self
         return self._only(is_usual.repeat(self.events.sizes()))
+
+    def bought(self) -> Self:
+        """Without the events that are only browsing."""
+        if self.types is None or not self.browsing:
+            return self
+        return self._only(~np.isin(self.types, self.browsing))
 
     def where(self, keep: NDArray[np.bool_]) -> Self:
         """The log as it would be with only these events, and so ending with the last of them."""
@@ -148,6 +168,7 @@ class Sequences:
         return {
             "rows": len(self),
             "types": [*self.type_names],
+            "browsing": [*self.browsing],
             "clock": self.clock.value,
             "tick": self.tick,
             "longest": self.longest,
@@ -166,7 +187,9 @@ class Sequences:
         names, clock = tuple(meta["types"]), Clock(meta["clock"])
         require(types is None or types.max(initial=0) < len(names))
         events = CSR(indptr, items, values, width)
-        return cls(events, ages, types, names, clock, meta["tick"], meta["longest"])
+        return cls(
+            events, ages, types, names, (*meta["browsing"],), clock, meta["tick"], meta["longest"]
+        )
 
 
 @kernel

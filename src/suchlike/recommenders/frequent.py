@@ -20,6 +20,7 @@ class MostFrequent(SingleSignal):
 
     @classmethod
     def of(cls, sequences: Sequences) -> Self:
+        sequences = sequences.bought()
         events, is_latest = sequences.events, sequences.is_latest()
         keys = events.row_of_entries() * np.int64(events.width) + events.indices
         _, pair, counts = np.unique(keys, return_inverse=True, return_counts=True)

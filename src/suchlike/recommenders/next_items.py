@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from suchlike.core.csr import CSR
+from suchlike.core.csr import CSR, rows_of, union
 from suchlike.core.storage.sections import Arrays, Packed
 from suchlike.recommenders.features.names import REPEATS, SIMILAR_ITEMS
 from suchlike.recommenders.features.sequence.item_stats import KEYS, PEOPLE, RECENT_SALES
@@ -49,7 +49,7 @@ class NextItems:
             sources=self.tables.sources,
             scorer=scorer,
             popularity=np.ceil(self.tables.stats[:, KEYS.index(PEOPLE)] * 100).astype(np.int64),
-            merge=_seen if use is Use.AGAIN else all_proposed,
+            merge=self._bought if use is Use.AGAIN else all_proposed,
             batch_size=_BATCH,
         )
 
@@ -63,6 +63,19 @@ class NextItems:
         """Whether it has any event of each user."""
         return self.tables.sequences.events.sizes() > 0
 
+    def _bought(self, query: Query, lists: list[CSR]) -> CSR:
+        """The candidates for `again`."""
+        own = (
+            union([rows_of(self._purchases, query.users)])
+            if self.tables.sequences.browsing
+            else query.seen
+        )
+        return own.without(query.exclude)
+
+    @cached_property
+    def _purchases(self) -> CSR:
+        return self.tables.sequences.bought().events
+
     def pack(self) -> Packed:
         (meta, arrays), (scorer, learned) = self.tables.pack(), self.scorer.pack()
         winners = {use.value: name for use, name in self.winners.items()}
@@ -75,7 +88,3 @@ class NextItems:
             {Use(use): name for use, name in meta["winners"].items()},
             Scorer.unpack(meta["scorer"], arrays),
         )
-
-
-def _seen(query: Query, lists: list[CSR]) -> CSR:
-    return query.seen.without(query.exclude)

@@ -31,64 +31,64 @@ def compare(
     report: str | PathLike[str] | None = None,
     example: str | None = None,
     threads: int | None = None,
-    **options: Unpack[CompareKeywords],
+    **keywords: Unpack[CompareKeywords],
 ) -> dict[str, Leaderboard]:
     """A leaderboard for "shelves" and one for "recommendations", on the splits that `fit` uses.
 
     They show the best of what `fit` would try or, given `measures`, just those. `report` is an
     HTML page to write, and `example` the item whose shelves it shows. The rest is as for `fit`.
     """
-    params, threads = options.pop("params", None) or {}, thread_count(threads)
-    events, catalog, labels = queried(options, events, catalog=catalog, labels=labels)
-    checked, catalog, labels = read_options(options, catalog, labels)
+    params, threads = keywords.pop("params", None) or {}, thread_count(threads)
+    events, catalog, labels = queried(keywords, events, catalog=catalog, labels=labels)
+    checked, catalog, labels = read_options(keywords, catalog, labels)
     measures = [measures] if isinstance(measures, str) else [*measures]
     measures += [checked.measure] if checked.measure else []
     named = _similarities(measures, params, checked)
     if report is not None:
         check_report_destination(Path(report))
-    inputs = read_dataset(events, catalog, labels, checked)
-    request = replace(checked, measure=None, params=None)
-    interactions = Interactions(inputs.events, request.events, threads)
-    trials = TuningTasks.of(inputs, interactions, request, threads)
+    dataset = read_dataset(events, catalog, labels, checked)
+    options = replace(checked, measure=None, params=None)
+    interactions = Interactions(dataset.events, options.events, threads)
+    trials = TuningTasks.of(dataset, interactions, options, threads)
 
     boards = {}
     for purpose in PURPOSES:
-        contest: HyperparameterSearch = getattr(trials, purpose)
-        if len(contest.task) < 2:
+        search: HyperparameterSearch = getattr(trials, purpose)
+        if len(search.task) < 2:
             continue
         if named:
-            boards[purpose] = leaderboard(contest, _recipes(named, contest, request.k), None)
+            boards[purpose] = leaderboard(search, _configs(named, search, options.k), None)
         else:
-            winner = contest.winner()
-            boards[purpose] = leaderboard(contest, [winner, *contest.leaders(_SHOWN)], winner)
+            winner = search.winner()
+            boards[purpose] = leaderboard(search, [winner, *search.leaders(_SHOWN)], winner)
     if not boards:
         raise InputError("These events are too few to hold any out. Compare on a larger log.")
     if report is not None:
-        write_report(Path(report), of_comparison(inputs, interactions, boards, example, threads))
+        write_report(Path(report), of_comparison(dataset, interactions, boards, example, threads))
     return boards
 
 
 def _similarities(
-    measures: list[str], params: Mapping[str, float], request: FitOptions
+    measures: list[str], params: Mapping[str, float], options: FitOptions
 ) -> list[MeasureConfig]:
     """Each measure, with those of the parameters that it takes. One that none takes is an error."""
-    plain = [MeasureConfig(measure, **request.fixed) for measure in measures]
+    plain = [MeasureConfig(measure, **options.fixed) for measure in measures]
     if unused := {
         name: params[name] for name in params if all(name not in s.params for s in plain)
     }:
-        replace(request, measure=measures[0] if measures else None, params=unused)  # says which
+        replace(options, measure=measures[0] if measures else None, params=unused)  # says which
     return [
         replace(s, params={name: params.get(name, s.params[name]) for name in s.params})
         for s in plain
     ]
 
 
-def _recipes(
-    similarities: list[MeasureConfig], contest: HyperparameterSearch, k: int
+def _configs(
+    similarities: list[MeasureConfig], search: HyperparameterSearch, k: int
 ) -> list[KNNConfig]:
-    if not contest.space.recommends:
+    if not search.space.recommends:
         return [KNNConfig(similarity) for similarity in similarities]
     by_items = [KNNConfig(similarity, k) for similarity in similarities]
     # A costly measure that was asked for on items could take hours on users.
-    cheap = [recipe for recipe in by_items if recipe.similarity.declaration.build is None]
-    return by_items + [replace(recipe, by="users") for recipe in cheap if contest.space.users]
+    cheap = [config for config in by_items if config.similarity.declaration.build is None]
+    return by_items + [replace(config, by="users") for config in cheap if search.space.users]

@@ -11,6 +11,7 @@ from suchlike import progress
 from suchlike.core.errors import InputError
 from suchlike.data.dataset import UNKNOWN, Dataset, labels_frame, positions
 from suchlike.data.interactions import Interactions
+from suchlike.data.table import counted
 from suchlike.evaluation.validation import ValidationResult
 from suchlike.model import Model
 from suchlike.model.format import BLEND, COLUMNS, DEAD_STOCK, Tables
@@ -159,4 +160,6 @@ class Learning:
         ):
             return
         self.tables.sections[DEAD_STOCK] = {}, {"items": np.flatnonzero(is_dead)}
+        dead = counted(int(is_dead.sum()), "item")
+        progress.note(f"Stopped selling, and so ranked below the others on every shelf: {dead}.")
         self.tables.shelves = demoted(self.tables.shelves, is_dead)

@@ -223,7 +223,8 @@ class Training:
         shares = signal_shares(tested.scorer, pairs, tested.features(sample, pairs))
         notes = [f"Tested by hiding {self._scheme}."]
         for use, comparison in comparisons.items():
-            notes.append(f"For {use}: {best[use]}. {comparison.sentence('recall')}")
+            why = "" if comparison.wins else ", since the ranker did no better"
+            notes.append(f"For {use}: {best[use]}{why}. {comparison.sentence('recall')}")
         notes += share_notes(shares) * (RANKER in best.values())
         first = next(iter(comparisons.values()), None)
         by_use = {use.value: comparison for use, comparison in comparisons.items()}

@@ -41,11 +41,11 @@ class TuningResult:
 
 @dataclass(frozen=True)
 class TuningTasks:
-    """The contests that a log allows. Each use sets one up anew, so that none outlives its use."""
+    """The searches that a log allows. Each use sets one up anew, so that none outlives its use."""
 
     matrices: Interactions
     labels: CSR | None  # items × items: grades above 0
-    request: FitOptions
+    options: FitOptions
     threads: int
     on_spark: bool = False  # so only a formula on items may win
 
@@ -59,7 +59,7 @@ class TuningTasks:
 
     @property
     def shelves(self) -> HyperparameterSearch:
-        given, seed = self.matrices, self.request.seed
+        given, seed = self.matrices, self.options.seed
         task = None
         if self.labels is not None and len(given.by_basket):
             task = Shelves.from_labels(given.by_basket, self.labels, seed, self.threads)
@@ -70,69 +70,69 @@ class TuningTasks:
                 )
         if task is None or len(task) < MIN_QUERIES:
             task = Shelves.from_behaviour(*given.groups, given.are_ratings, seed, self.threads)
-        return self._contest(task, given.by_basket, None)
+        return self._search(task, given.by_basket, None)
 
     @property
     def recommendations(self) -> HyperparameterSearch:
         given = self.matrices
-        task = Recommendations.of_the_future(given, self.request.seed, self.threads)
+        task = Recommendations.of_the_future(given, self.options.seed, self.threads)
         if task is None or len(task) < MIN_QUERIES:
             rows, owners = (given.users.rows, None) if given.has_users else given.groups
-            task = Recommendations.at_random(rows, owners, self.request.seed, self.threads)
+            task = Recommendations.at_random(rows, owners, self.options.seed, self.threads)
         users = given.users if given.has_users and not self.on_spark else None
-        return self._contest(task, given.personalized, users)
+        return self._search(task, given.personalized, users)
 
-    def _contest(
+    def _search(
         self, task: Task, items: InteractionMatrix, users: InteractionMatrix | None
     ) -> HyperparameterSearch:
         given, recommends = self.matrices, isinstance(task, Recommendations)
         given.keep_only(items)
-        fixed = self.request.fixed
+        fixed = self.options.fixed
         space = SearchSpace(items, users, recommends, given.are_ratings, fixed, self.on_spark)
         return HyperparameterSearch(task, space)
 
 
 def tune(trials: TuningTasks) -> TuningResult:
     """A named measure serves every purpose, exactly as asked. Otherwise trials decide."""
-    request = trials.request
-    if request.names_measure:
-        return named_choice(request)
+    options = trials.options
+    if options.names_measure:
+        return named_choice(options)
 
     leaderboards = {}
 
     def ranking(purpose: str) -> list[KNNConfig]:
         """The winner, then the best of each family."""
-        contest: HyperparameterSearch = getattr(trials, purpose)
-        if len(contest.task) < MIN_QUERIES:
-            return [contest.space.default()]
-        winner = contest.winner()
-        leaderboards[purpose] = leaderboard(contest, [winner, *contest.leaders(3)], winner)
-        return [winner, *contest.leaders()]
+        search: HyperparameterSearch = getattr(trials, purpose)
+        if len(search.task) < MIN_QUERIES:
+            return [search.space.default()]
+        winner = search.winner()
+        leaderboards[purpose] = leaderboard(search, [winner, *search.leaders(3)], winner)
+        return [winner, *search.leaders()]
 
     shelves, recommendations = map(ranking, PURPOSES)
     return TuningResult(
         shelves=shelves[0].similarity,
         recommendations=recommendations[0],
-        baskets=_for_anyone(recommendations, request),
-        similar_users=MeasureConfig("cosine", binary=not request.weighs_events),
+        baskets=_for_anyone(recommendations, options),
+        similar_users=MeasureConfig("cosine", binary=not options.weighs_events),
         leaderboards=leaderboards,
     )
 
 
-def named_choice(request: FitOptions) -> TuningResult:
-    asked = request.similarity()
-    recipe = KNNConfig(asked, request.k)
-    return TuningResult(shelves=asked, recommendations=recipe, baskets=recipe, similar_users=asked)
+def named_choice(options: FitOptions) -> TuningResult:
+    asked = options.similarity()
+    config = KNNConfig(asked, options.k)
+    return TuningResult(shelves=asked, recommendations=config, baskets=config, similar_users=asked)
 
 
-def _for_anyone(ranking: list[KNNConfig], request: FitOptions) -> KNNConfig:
-    """The best recipe by items, with no pair that rests on one person's history."""
+def _for_anyone(ranking: list[KNNConfig], options: FitOptions) -> KNNConfig:
+    """The best config by items, with no pair that rests on one person's history."""
     winner = next(
-        recipe
-        for recipe in ranking
-        if recipe.by == "items" and not recipe.similarity.declaration.build
+        config
+        for config in ranking
+        if config.by == "items" and not config.similarity.declaration.build
     )
-    if request.min_overlap is not None or winner.similarity.min_overlap >= 2:
+    if options.min_overlap is not None or winner.similarity.min_overlap >= 2:
         return winner
     return KNNConfig(
         replace(winner.similarity, min_overlap=2), min(winner.k or DEFAULT_K, DEFAULT_K)

@@ -1,4 +1,4 @@
-"""A contest's result as plain values, for the summary, the model file and the report."""
+"""A search's result as plain values, for the summary, the model file and the report."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -36,28 +36,28 @@ class Leaderboard(TypedDict):
 
 
 def leaderboard(
-    contest: HyperparameterSearch, recipes: Sequence[KNNConfig], chosen: KNNConfig | None
+    search: HyperparameterSearch, configs: Sequence[KNNConfig], chosen: KNNConfig | None
 ) -> Leaderboard:
-    """The recipes beside plain cosine and bestsellers, all on every query."""
-    task, cosine = contest.task, contest.space.default()
-    recipes = contest.ranked([*recipes, cosine], len(task))
-    lists: dict[Any, Any] = dict(zip(recipes, task.lists(recipes, len(task)), strict=True))
+    """The configs beside plain cosine and bestsellers, all on every query."""
+    task, cosine = search.task, search.space.default()
+    configs = search.ranked([*configs, cosine], len(task))
+    lists: dict[Any, Any] = dict(zip(configs, task.lists(configs, len(task)), strict=True))
     lists[BESTSELLERS] = task.bestsellers()
-    judged = {entrant: task.judge(answers) for entrant, answers in lists.items()}
-    order = sorted(judged, key=lambda entrant: -judged[entrant]["ndcg"].mean())
+    judged = {candidate: task.judge(answers) for candidate, answers in lists.items()}
+    order = sorted(judged, key=lambda candidate: -judged[candidate]["ndcg"].mean())
     popularity = task.items.rows.sizes()
 
-    def standing(entrant: KNNConfig | str) -> TrialResult:
-        scores, is_baseline = judged[entrant], entrant in (cosine, BESTSELLERS)
+    def standing(candidate: KNNConfig | str) -> TrialResult:
+        scores, is_baseline = judged[candidate], candidate in (cosine, BESTSELLERS)
         return {
-            "name": str(entrant),
-            "similarity": asdict(entrant.similarity) if isinstance(entrant, KNNConfig) else {},
-            "role": "chosen" if entrant == chosen else "baseline" * is_baseline,
+            "name": str(candidate),
+            "similarity": asdict(candidate.similarity) if isinstance(candidate, KNNConfig) else {},
+            "role": "chosen" if candidate == chosen else "baseline" * is_baseline,
             "ndcg": plain(estimate(scores["ndcg"])),
             "precision": float(scores["precision"].mean()),
             "recall": float(scores["recall"].mean()),
-            "coverage": metrics.coverage(lists[entrant], len(popularity)),
-            "popularity": plain(estimate(metrics.popularity_bias(lists[entrant], popularity)))[
+            "coverage": metrics.coverage(lists[candidate], len(popularity)),
+            "popularity": plain(estimate(metrics.popularity_bias(lists[candidate], popularity)))[
                 "mean"
             ],
             "over_cosine": plain(paired(scores["ndcg"], judged[cosine]["ndcg"])),
@@ -69,7 +69,7 @@ def leaderboard(
         "queries": len(task),
         "noun": task.noun,
         "cut": task.cut,
-        "trials": len(contest.tried),
+        "trials": len(search.tried),
         "standings": list(map(standing, order)),
     }
 

@@ -1,8 +1,8 @@
-"""Finds the best recipe for a task in few trials.
+"""Finds the best configuration for a task in few trials.
 
-Every start runs a heat on a few queries. The best few run on all of them, and the leaders then
-change one setting at a time for as long as that helps. The number of trials is fixed, not
-their time, so the same data gives the same winner on any machine.
+Every starting configuration is screened on a few queries. The best few run on all of them, and
+coordinate ascent then changes one setting of the leaders at a time. The number of trials is fixed,
+not their time, so the same data gives the same winner on any machine.
 """
 
 from collections.abc import Sequence
@@ -16,11 +16,11 @@ from suchlike.training.tuning.space import SearchSpace
 from suchlike.training.tuning.tasks import Task
 
 MIN_QUERIES = 100  # with fewer, differences are mostly luck
-_HEAT = 800  # queries
+_SCREENING = 800  # queries
 _FINALISTS = 3
-_CLIMBERS = 3
-_HOPELESS = 0.07  # a start that is surely this far behind, relatively, does not climb
-_MAX_STEPS = 16  # of each climber
+_ASCENTS = 3
+_HOPELESS = 0.07  # a start that is surely this far behind, relatively, is not refined
+_MAX_STEPS = 16  # of each ascent
 
 
 @dataclass
@@ -30,37 +30,37 @@ class HyperparameterSearch:
     tried: dict[KNNConfig, Floats] = field(default_factory=dict)  # NDCG for each query so far
 
     def winner(self) -> KNNConfig:
-        with progress.task("Trying measures", 1 + _CLIMBERS) as advance:
-            heat = self.ranked(self.space.starts(), _HEAT)
+        with progress.task("Trying measures", 1 + _ASCENTS) as advance:
+            screened = self.ranked(self.space.starts(), _SCREENING)
             # Items and users respond to k so differently that each side keeps its best start.
-            sides = {recipe.by: recipe for recipe in reversed(heat)}
-            entrants = [*heat[:_FINALISTS], *sides.values(), self.space.default()]
-            finalists = self.ranked(entrants, len(self.task))
+            sides = {config.by: config for config in reversed(screened)}
+            candidates = [*screened[:_FINALISTS], *sides.values(), self.space.default()]
+            finalists = self.ranked(candidates, len(self.task))
             advance(1)
-            climbers = _best_of_families(finalists)
-            sides = {recipe.by: recipe for recipe in reversed(climbers)}
+            starts = _best_of_families(finalists)
+            sides = {config.by: config for config in reversed(starts)}
             best = finalists[0]
-            climbers.sort(key=lambda recipe: recipe not in sides.values())
-            for start in climbers[:_CLIMBERS]:
+            starts.sort(key=lambda config: config not in sides.values())
+            for start in starts[:_ASCENTS]:
                 if self._lead(best, start).low <= _HOPELESS * self.tried[start].mean():
-                    best = self.ranked([best, self._climb(start)], len(self.task))[0]
+                    best = self.ranked([best, self._ascend(start)], len(self.task))[0]
                 advance(1)
-            return self._climb(best)  # once more, since its settings bear on one another
+            return self._ascend(best)  # once more, since its settings bear on one another
 
-    def ranked(self, recipes: Sequence[KNNConfig], count: int) -> list[KNNConfig]:
-        """The recipes, best first, by the first `count` queries."""
-        recipes, count = list(dict.fromkeys(recipes)), min(count, len(self.task))
-        new = [recipe for recipe in recipes if len(self.tried.get(recipe, ())) < count]
-        for recipe, lists in zip(new, self.task.lists(new, count), strict=True):
-            self.tried[recipe] = self.task.judge(lists)["ndcg"]
-        return sorted(recipes, key=lambda recipe: -self.tried[recipe][:count].mean())
+    def ranked(self, configs: Sequence[KNNConfig], count: int) -> list[KNNConfig]:
+        """The configs, best first, by the first `count` queries."""
+        configs, count = list(dict.fromkeys(configs)), min(count, len(self.task))
+        new = [config for config in configs if len(self.tried.get(config, ())) < count]
+        for config, lists in zip(new, self.task.lists(new, count), strict=True):
+            self.tried[config] = self.task.judge(lists)["ndcg"]
+        return sorted(configs, key=lambda config: -self.tried[config][:count].mean())
 
     def leaders(self, most: int | None = None) -> list[KNNConfig]:
-        """The best recipe tried of each family; those that went the whole way come first."""
+        """The best config tried of each family; those that went the whole way come first."""
         order = sorted(self.tried, key=lambda r: (-len(self.tried[r]), -self.tried[r].mean()))
         return _best_of_families(order)[:most]
 
-    def _climb(self, best: KNNConfig) -> KNNConfig:
+    def _ascend(self, best: KNNConfig) -> KNNConfig:
         limit = len(self.tried) + _MAX_STEPS
         for axis in self.space.axes(best):
             start = best
@@ -74,7 +74,7 @@ class HyperparameterSearch:
         return best
 
     def _beats(self, challenger: KNNConfig, holder: KNNConfig) -> bool:
-        self.ranked([challenger], _HEAT)
+        self.ranked([challenger], _SCREENING)
         if self._lead(challenger, holder).high < 0:
             return False
         self.ranked([challenger], len(self.task))
@@ -90,6 +90,6 @@ class HyperparameterSearch:
 
 def _best_of_families(ranked: Sequence[KNNConfig]) -> list[KNNConfig]:
     best: dict[tuple[str, str], KNNConfig] = {}
-    for recipe in ranked:
-        best.setdefault((recipe.similarity.measure, recipe.by), recipe)
+    for config in ranked:
+        best.setdefault((config.similarity.measure, config.by), config)
     return list(best.values())

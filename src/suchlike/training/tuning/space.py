@@ -60,7 +60,7 @@ class SearchSpace:
     )
 
     def default(self) -> KNNConfig:
-        return self.recipe("cosine", {})
+        return self.config("cosine", {})
 
     def starts(self) -> list[KNNConfig]:
         cosine = self.default()
@@ -70,26 +70,26 @@ class SearchSpace:
             classes = (*FAMILIES["binary"], *FAMILIES["association"])
             named = [(m.name, {}) for m in classes if not m.ranks_like and m.name not in _UNSUITED]
             named += [("asymmetric_cosine", {"alpha": 0.4}), ("tversky", {"beta": 0.3}), *_WEIGHTED]
-        starts = [cosine, *(self.recipe(*each) for each in named)]
+        starts = [cosine, *(self.config(*each) for each in named)]
         if (
             self.recommends
             and not self.only_formulas
             and _is_cheap(MeasureConfig("ease"), self.items)
         ):
-            starts.append(self.recipe("ease", {}))
+            starts.append(self.config("ease", {}))
         plain = [cosine]
         if self.users is not None and _pairs_met(self.users) <= _MAX_PAIRS:
-            plain.append(self.recipe("cosine", {}, by="users"))
-            starts += [plain[-1], *(self.recipe(*each, by="users") for each in _WEIGHTED)]
-        starts += [mutual for recipe in plain for mutual in self._with(recipe, "mutual", [True])]
+            plain.append(self.config("cosine", {}, by="users"))
+            starts += [plain[-1], *(self.config(*each, by="users") for each in _WEIGHTED)]
+        starts += [mutual for config in plain for mutual in self._with(config, "mutual", [True])]
         if self.are_ratings and not self.recommends and self._values_are_free:
             starts += [
-                self._changed(self.recipe(name, {}), binary=False)
+                self._changed(self.config(name, {}), binary=False)
                 for name in ("cosine", "pearson", "adjusted_cosine")
             ]
         return list(dict.fromkeys(filter(self._fits, starts)))
 
-    def recipe(self, measure: str, params: Mapping[str, float], by: Any = "items") -> KNNConfig:
+    def config(self, measure: str, params: Mapping[str, float], by: Any = "items") -> KNNConfig:
         """The measure on presence. Items are paired, at first, only if two people share them."""
         settings = {"binary": "normalize" not in self.fixed, "min_overlap": 2, **self.fixed}
         if not MEASURES[measure].valued:
@@ -100,35 +100,35 @@ class SearchSpace:
             MeasureConfig(measure, params, **settings), DEFAULT_K if self.recommends else None, by
         )
 
-    def axes(self, recipe: KNNConfig) -> Iterator[str]:
+    def axes(self, config: KNNConfig) -> Iterator[str]:
         """The settings worth changing, the most promising first."""
         yield from ["k"] * self.recommends
-        if recipe.similarity.declaration.build:  # every step costs a whole fit
-            yield from _GRIDS[recipe.similarity.measure]
+        if config.similarity.declaration.build:  # every step costs a whole fit
+            yield from _GRIDS[config.similarity.measure]
             return
         yield "mutual"
-        yield from _GRIDS.get(recipe.similarity.measure, {})
+        yield from _GRIDS.get(config.similarity.measure, {})
         yield from ["values", "shrink"]
         yield from ["min_overlap", "k"] * self.recommends
 
-    def steps(self, recipe: KNNConfig, axis: str) -> list[list[KNNConfig]]:
-        """The ways to go along an axis from a recipe, each with its nearest step first."""
-        similarity = recipe.similarity
+    def steps(self, config: KNNConfig, axis: str) -> list[list[KNNConfig]]:
+        """The ways to go along an axis from a config, each with its nearest step first."""
+        similarity = config.similarity
         if axis == "k":
-            ways = [[replace(recipe, k=k) for k in way] for way in _outwards(_SIZES, recipe.k or 0)]
+            ways = [[replace(config, k=k) for k in way] for way in _outwards(_SIZES, config.k or 0)]
         elif axis == "mutual":
-            ways = [self._with(recipe, axis, [not similarity.mutual])]
+            ways = [self._with(config, axis, [not similarity.mutual])]
         elif axis == "min_overlap":
-            ways = [self._with(recipe, axis, [2 - similarity.min_overlap])]
+            ways = [self._with(config, axis, [2 - similarity.min_overlap])]
         elif axis == "shrink":
-            ways = [self._with(recipe, axis, way) for way in _outwards(_SHRINKS, similarity.shrink)]
+            ways = [self._with(config, axis, way) for way in _outwards(_SHRINKS, similarity.shrink)]
         elif axis == "values":
-            ways = [[other] for other in self._with_other_values(recipe)]
-        elif axis == "alpha" and similarity.measure == "walk" and not self._scale_matters(recipe):
+            ways = [[other] for other in self._with_other_values(config)]
+        elif axis == "alpha" and similarity.measure == "walk" and not self._scale_matters(config):
             ways = []
         else:
             ways = [
-                [self._changed(recipe, params={**similarity.params, axis: value}) for value in way]
+                [self._changed(config, params={**similarity.params, axis: value}) for value in way]
                 for way in _outwards(_GRIDS[similarity.measure][axis], similarity.params[axis])
             ]
         return [list(filter(self._fits, way)) for way in ways]
@@ -137,8 +137,8 @@ class SearchSpace:
     def _values_are_free(self) -> bool:
         return self.items.rows.values is not None and not {"binary", "normalize"} & {*self.fixed}
 
-    def _with_other_values(self, recipe: KNNConfig) -> list[KNNConfig]:
-        declared = recipe.similarity.declaration
+    def _with_other_values(self, config: KNNConfig) -> list[KNNConfig]:
+        declared = config.similarity.declaration
         if not (self._values_are_free and declared.valued):
             return []
         if declared.needs_nonnegative and self.items.rows.values_or_ones().min(initial=0) < 0:
@@ -146,29 +146,29 @@ class SearchSpace:
         scales = [None, "log"] + ["centered"] * (
             self.are_ratings and not declared.needs_nonnegative
         )
-        return [self._changed(recipe, binary=False, normalize=scale) for scale in scales]
+        return [self._changed(config, binary=False, normalize=scale) for scale in scales]
 
-    def _with(self, recipe: KNNConfig, setting: str, values: Sequence[Any]) -> list[KNNConfig]:
+    def _with(self, config: KNNConfig, setting: str, values: Sequence[Any]) -> list[KNNConfig]:
         return [
-            self._changed(recipe, **{setting: value})
+            self._changed(config, **{setting: value})
             for value in values
             if setting not in self.fixed
         ]
 
-    def _changed(self, recipe: KNNConfig, **settings: Any) -> KNNConfig:
-        return replace(recipe, similarity=replace(recipe.similarity, **settings))
+    def _changed(self, config: KNNConfig, **settings: Any) -> KNNConfig:
+        return replace(config, similarity=replace(config.similarity, **settings))
 
-    def _scale_matters(self, recipe: KNNConfig) -> bool:
+    def _scale_matters(self, config: KNNConfig) -> bool:
         """Whether multiplying one query's scores by a number can change any result."""
-        return self.recommends and recipe.by == "items" and not recipe.similarity.mutual
+        return self.recommends and config.by == "items" and not config.similarity.mutual
 
-    def _fits(self, recipe: KNNConfig) -> bool:
-        if recipe.similarity.counts_presence and self.fixed.get("binary") is False:
+    def _fits(self, config: KNNConfig) -> bool:
+        if config.similarity.counts_presence and self.fixed.get("binary") is False:
             return False  # events have weights, which it would ignore
-        objects = self.users if recipe.by == "users" else self.items
+        objects = self.users if config.by == "users" else self.items
         assert objects is not None
-        k, similarity = recipe.k or 0, recipe.similarity
-        if k * len(objects) > _MAX_NEIGHBOURS and (recipe.by == "users" or k > DEFAULT_K):
+        k, similarity = config.k or 0, config.similarity
+        if k * len(objects) > _MAX_NEIGHBOURS and (config.by == "users" or k > DEFAULT_K):
             return False
         if not similarity.mutual or "mutual" in self.fixed or DEPTH * len(objects) <= _MAX_MUTUAL:
             return True

@@ -44,12 +44,12 @@ class Task(ABC):
     def __len__(self) -> int:
         return len(self.queries)
 
-    def lists(self, recipes: Sequence[KNNConfig], count: int) -> list[CSR]:
-        """Each recipe's answers to the first `count` queries."""
+    def lists(self, configs: Sequence[KNNConfig], count: int) -> list[CSR]:
+        """Each config's answers to the first `count` queries."""
         count = min(count, len(self))
-        new = [r for r in recipes if r not in self._lists or len(self._lists[r]) < count]
+        new = [r for r in configs if r not in self._lists or len(self._lists[r]) < count]
         self._lists.update(self._answer(list(dict.fromkeys(new)), self.queries[:count]))
-        return [self._lists[recipe].take(np.arange(count)) for recipe in recipes]
+        return [self._lists[config].take(np.arange(count)) for config in configs]
 
     def judge(self, lists: CSR) -> PerQuery:
         return metrics.of_lists(lists, self.relevant.take(np.arange(len(lists))), self.cut)
@@ -58,13 +58,13 @@ class Task(ABC):
         return most_popular(self.sales, self._excluded(), self.cut, self.threads)
 
     def _signal(self, similarity: MeasureConfig, objects: InteractionMatrix) -> Signal:
-        """One that works on all objects is kept, since a heat is often followed by a full trial."""
+        """One that works on all objects is kept, since a full trial often follows screening."""
         is_costly = similarity.mutual or similarity.declaration.build
         return (self._kept_signal if is_costly else MeasureConfig.fit)(similarity, objects)
 
     @abstractmethod
     def _answer(
-        self, recipes: list[KNNConfig], queries: Integers
+        self, configs: list[KNNConfig], queries: Integers
     ) -> Iterator[tuple[KNNConfig, CSR]]: ...
 
     @abstractmethod
@@ -112,11 +112,11 @@ class Shelves(Task):
         )
 
     def _answer(
-        self, recipes: list[KNNConfig], queries: Integers
+        self, configs: list[KNNConfig], queries: Integers
     ) -> Iterator[tuple[KNNConfig, CSR]]:
-        signals = (self._signal(recipe.similarity, self.items) for recipe in recipes)
+        signals = (self._signal(config.similarity, self.items) for config in configs)
         for position, lists in top_k_of_each(signals, self.cut, queries, self.threads):
-            yield recipes[position], lists
+            yield configs[position], lists
 
     def _excluded(self) -> CSR:
         return CSR.from_sizes(np.ones_like(self.queries), self.queries, None, len(self.items))
@@ -165,26 +165,26 @@ class Recommendations(Task):
         return task
 
     @classmethod
-    def lists_for(cls, known: CSR, users: Integers, recipe: KNNConfig, threads: int) -> CSR:
+    def lists_for(cls, known: CSR, users: Integers, config: KNNConfig, threads: int) -> CSR:
         task = cls(known, CSR.blank(len(known), known.width), "", 0, threads)
-        return next(task._answer([recipe], users))[1]
+        return next(task._answer([config], users))[1]
 
     def _answer(
-        self, recipes: list[KNNConfig], queries: Integers
+        self, configs: list[KNNConfig], queries: Integers
     ) -> Iterator[tuple[KNNConfig, CSR]]:
         own = self.users.rows.take(queries)
         taken, columns = np.unique(own.indices, return_inverse=True)
         for by, objects, rows in ("items", self.items, taken), ("users", self.users, queries):
-            chosen = [recipe for recipe in recipes if recipe.by == by]
-            for recipe, nearest in self._nearest(chosen, objects, rows):
-                values = recipe.similarity.values_of(self.users)
-                nearest = nearest.head(recipe.k or 0)
+            chosen = [config for config in configs if config.by == by]
+            for config, nearest in self._nearest(chosen, objects, rows):
+                values = config.similarity.values_of(self.users)
+                nearest = nearest.head(config.k or 0)
                 factors = nearest, values
                 if by == "items":  # the table has a row only for the items that these users took
                     weights = values.take(queries).values
                     factors = CSR.from_sizes(own.sizes(), columns, weights, len(taken)), nearest
                 yield (
-                    recipe,
+                    config,
                     top_products(
                         *factors,
                         self.cut,
@@ -195,11 +195,11 @@ class Recommendations(Task):
                 )
 
     def _nearest(
-        self, recipes: list[KNNConfig], objects: InteractionMatrix, rows: Integers
+        self, configs: list[KNNConfig], objects: InteractionMatrix, rows: Integers
     ) -> Iterator[tuple[KNNConfig, CSR]]:
-        """Each recipe's neighbours. The last are kept, since the next trial may change only k."""
-        depth = max([recipe.k or 0 for recipe in recipes], default=0)
-        similarities = list(dict.fromkeys(recipe.similarity for recipe in recipes))
+        """Each config's neighbours. The last are kept, since the next trial may change only k."""
+        depth = max([config.k or 0 for config in configs], default=0)
+        similarities = list(dict.fromkeys(config.similarity for config in configs))
         keys = [(similarity, objects, len(rows)) for similarity in similarities]
         tables: Iterable[tuple[int, CSR]]
         if self._last_table and keys == [self._last_table[0]] and depth <= self._last_table[1]:
@@ -210,7 +210,7 @@ class Recommendations(Task):
             tables = top_k_of_each(signals, depth, rows, self.threads)
         for position, table in tables:
             self._last_table = keys[position], depth, table
-            yield from ((r, table) for r in recipes if r.similarity == similarities[position])
+            yield from ((r, table) for r in configs if r.similarity == similarities[position])
 
     @cached_property
     def _popularity(self) -> Integers:
