@@ -93,3 +93,27 @@ def test_guests_orders_count_for_bought_together_alone(write_log, tmp_path):
     model = suchlike.update(model, write_log(guests, "order_id,email,sku"))
     assert {match.id for match in model.together("A")} == {"B", "C"}
     assert [match.id for match in model.similar("A")] == ["B"]
+
+
+@pytest.mark.parametrize("basket", [None, "session_id"])
+def test_crawlers_with_many_small_visits_are_nobodys_second_person(basket):
+    rows = [(f"s{u}", f"u{u}", f"i{(u + step) % 150}") for u in range(150) for step in range(3)]
+    rows += [("sz", "z", "X"), ("sz", "z", "Y")]
+    everything = ["X", "Y", *(f"i{item}" for item in range(150))]
+    rows += [(f"{bot}{at // 3}", bot, item) for bot in "ab" for at, item in enumerate(everything)]
+    log = pl.DataFrame(rows, schema=["session_id", "user", "item"], orient="row")
+    model = suchlike.fit(log, basket=basket)
+    assert "Y" not in [match.id for match in [*model.similar("X"), *model.together(["X"])]]
+    assert model.similar("i5")
+
+
+def test_what_guests_sent_back_is_not_trending(write_log):
+    rows = [
+        f"{order},,{line},2024-01-01"
+        for order in range(2)
+        for line in ("A,1", "B,1", "R,1", "R,-1")
+    ]
+    model = suchlike.fit(
+        write_log([*rows, "9,u,A,1,2024-01-02"], "order,user,item,qty,date"), basket="order"
+    )
+    assert [match.id for match in model.trending()] == ["A", "B"]

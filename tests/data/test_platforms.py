@@ -158,6 +158,12 @@ def test_stock_and_recalls_may_name_a_products_variants(write):
     assert shelf(allow_file=write(inventory + "dome-tent,Six,,4\n")) == {"dome-tent"}
 
 
+def test_a_recalled_parent_takes_its_variations_with_it(write):
+    rows = "sku,title,parent_sku\ns,Wool sock,\ns1,Wool sock red,s\nh,Wool hat,\nc,Wool cap,\n"
+    shelf = suchlike.fit(catalog=write(rows)).similar("h", exclude_file=write("s\n"))
+    assert [match.id for match in shelf] == ["c"]
+
+
 def test_a_removed_product_does_not_return_under_its_sku_or_title():
     model = suchlike.fit(ORDERS, catalog=PRODUCTS)
     gone = {"dome-tent", "gas-stove"}

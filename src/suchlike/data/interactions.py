@@ -36,6 +36,7 @@ class Matrices(ABC):
     ) -> None:
         self._options, self._threads, self.whole = options, threads, whole
         self.has_users, self.has_baskets = whole.has_users, has_baskets
+        self._guards_users = options.clean and options.guards_sizes and whole.has_users
         self._histograms: SizeHistograms = {}
         self.outsized: dict[str, tuple[int, int]] = {}  # by noun: how many, and above what size
 
@@ -71,7 +72,12 @@ class Matrices(ABC):
                 rows = CSR.stacked([rows, weighting.emptied(self.guests(), limit)])
             return rows, None
         baskets, owners = self.baskets()
-        return weighting.emptied(baskets, self.limit(baskets, "basket")), owners
+        baskets = weighting.emptied(baskets, self.limit(baskets, "basket"))
+        if self._guards_users and may_have_crawlers(baskets, owners):
+            limit = self.limit(self.histories, "user")
+            crawled = weighting.are_crawlers(owners, self.histories, limit)
+            baskets = baskets.where(~crawled.repeat(baskets.sizes()))
+        return baskets, owners
 
     @cached_property
     def by_basket(self) -> InteractionMatrix:
@@ -275,6 +281,11 @@ def notes_on_counting(
         every = "Every" if len(alike) == len(effects) else "Every other"
         notes.append(f"{every} type of event counts alike: {listed(alike)} (--weight).")
     return notes
+
+
+def may_have_crawlers(baskets: CSR, owners: NDArray[np.int32]) -> bool:
+    """Whether someone has lines enough to be one. Most logs then need no matrix of users."""
+    return bool(np.bincount(owners, baskets.sizes()).max(initial=0) > baskets.width // 2)
 
 
 def outsized(histogram: Integers, noun: str, items: int, options: EventOptions) -> tuple[int, int]:

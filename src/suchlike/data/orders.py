@@ -12,7 +12,7 @@ from suchlike.data import Events, weighting
 from suchlike.data.event_options import EventOptions
 from suchlike.data.feedback import Effect, effect_of_type
 from suchlike.data.interaction_matrix import InteractionMatrix
-from suchlike.data.interactions import outsized
+from suchlike.data.interactions import may_have_crawlers, outsized
 
 MAX_LINES = 5_000_000  # the latest
 _MOMENTS = 100_000  # that are told apart in a log
@@ -45,7 +45,12 @@ class Orders:
         # A merge keeps the greatest strength, which so carries each line's time.
         lines, owners = events.by_basket(threads, _scaled(events.time))
         _, limit = outsized(np.bincount(lines.sizes()), "basket", lines.width, options)
-        kept = np.flatnonzero(lines.sizes() <= limit)
+        is_usual = lines.sizes() <= limit
+        if len(events.users) and may_have_crawlers(lines, owners):
+            histories = replace(events, value=None, time=None).by_user(threads)
+            _, limit = outsized(np.bincount(histories.sizes()), "user", lines.width, options)
+            is_usual &= ~weighting.are_crawlers(owners, histories, limit)
+        kept = np.flatnonzero(is_usual)
         if not len(kept):
             return None
         kept = kept[np.argsort(owners[kept], kind="stable")]

@@ -209,7 +209,11 @@ def _sales(events: "Events", histories: CSR) -> NDArray[np.bool_]:
     kept = np.append(histories.row_of_entries() * width + histories.indices, -1)
     pairs = events.user * width + events.item
     is_kept = kept[kept[:-1].searchsorted(pairs)] == pairs
-    return np.asarray((events.value > 0) & (is_kept | (events.user < 0)))
+    if len(guests := np.flatnonzero(events.user < 0)):  # whose returns count within their basket
+        own = events.people()[guests] * width + events.item[guests]
+        _, line = np.unique(own, return_inverse=True)
+        is_kept[guests] = np.bincount(line, events.value[guests])[line] > 0
+    return np.asarray((events.value > 0) & is_kept)
 
 
 def _ages(time: NDArray[np.int64]) -> tuple[Ages, float]:

@@ -114,6 +114,14 @@ def emptied(rows: CSR, limit: int) -> CSR:
     return rows if is_usual.all() else rows.where(is_usual.repeat(sizes), sizes * is_usual)
 
 
+def are_crawlers(owners: NDArray[np.int32], histories: CSR, limit: int) -> NDArray[np.bool_]:
+    """Whether each basket is an outsized user's who took most of the catalogue, in any baskets.
+
+    A wholesaler takes less than that, and their small orders are like anyone's.
+    """
+    return np.isin(owners, np.flatnonzero(histories.sizes() > max(limit, histories.width // 2)))
+
+
 def thinned(rows: CSR, limit: int) -> CSR:
     """Each row that is longer keeps that many entries, drawn by a fixed hash."""
     if not (outsized := np.flatnonzero(rows.sizes() > limit).tolist()):

@@ -33,11 +33,17 @@ def listed_in(
     """Which items a file allows or excludes: a list of ids, or any table that a catalogue can be.
 
     Ids that the model does not know are passed over, since stock is newer than a fit. Those that
-    it knows settle how the file is read. A variant's SKU in the `catalog` stands for its product.
+    it knows settle how the file is read. A variant's SKU in the `catalog` stands for its product,
+    and a parent that is excluded takes its variants with it.
     """
     variants = skus(catalog).filter(~pl.col("sku").is_in(items.implode()))
     counted = _counted(path, pl.concat([items, variants["sku"]]), allows).implode()
     products = variants.filter(pl.col("sku").is_in(counted))["item"]
+    if not allows and catalog is not None and (column := catalog.variant_of):
+        parents = catalog.table[column].cast(pl.String)
+        is_recalled = (parents == catalog.items) & parents.is_in(counted)
+        family = catalog.items.filter(parents.is_in(parents.filter(is_recalled).implode()))
+        products = pl.concat([products, family])
     return (items.is_in(counted) | items.is_in(products.implode())).to_numpy()
 
 
