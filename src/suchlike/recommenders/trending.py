@@ -49,9 +49,14 @@ class Trends:
         latest = usual.is_latest()
         items, ages, width = usual.events.indices[latest], usual.ages[latest], usual.events.width
         is_shared = np.bincount(items, minlength=width) >= 2
+        # A new visitor is more like those who took little than like the regulars.
+        sizes = usual.events.where(latest).sizes()
+        weights = sizes.repeat(sizes) ** -0.5
+        weights *= len(weights) / max(weights.sum(), 1e-30)
 
         def people(half_life: float) -> Floats:
-            return np.asarray(np.bincount(items, np.exp2(-(ages / half_life)), width) * is_shared)
+            decayed = weights * np.exp2(-(ages / half_life))
+            return np.asarray(np.bincount(items, decayed, width) * is_shared)
 
         half_life = unit * _best_half_life(usual, unit)
         short = min(half_life, unit / 2)

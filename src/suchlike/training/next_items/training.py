@@ -40,6 +40,7 @@ _HELD_OUT, _MAX_HELD_OUT = 0.25, 2000  # of the people
 _VISITS = 0.2  # of the queries, where there are also users to ask
 _MIN_VISITS = 50  # to validate on
 _MAX_RARITY = 10
+_SMALL = 20_000  # events; a smaller log gets no less effort
 
 
 @dataclass(frozen=True)
@@ -100,7 +101,10 @@ class Training:
     @cached_property
     def _effort(self) -> Effort:
         effort = THOROUGH if self.options.thorough else USUAL
-        return replace(effort, pairs=min(effort.pairs, effort.per_event * len(self.sequences.ages)))
+        return replace(
+            effort,
+            pairs=min(effort.pairs, effort.per_event * max(len(self.sequences.ages), _SMALL)),
+        )
 
     @cached_property
     def _settings(self) -> TableSettings:
@@ -161,19 +165,26 @@ class Training:
         self, latest: Fold, tested: TwoStage, held_out: Integers
     ) -> tuple[list[RankingExamples], list[RankingExamples]]:
         """Those of the latest fold, and those of as many before it as there is room for."""
-        seed, (pairs, queries) = self.options.seed, (self._effort.pairs, self._effort.queries)
+        seed, effort = self.options.seed, self._effort
         people, found = np.setdiff1d(np.arange(len(self.sequences)), held_out), []
+        pairs, queries = effort.pairs, effort.queries  # that are left
+        # Periods differ by season, so several must have their say.
+        share = 1 / 3 if self._scheme is Scheme.PERIODS else 1
         earlier = islice(folds(self.sequences, self._scheme, seed), 1, None)
         with progress.task("Hiding events to learn from"):
             for number, fold in enumerate(chain([latest], earlier)):
                 recommender = self._recommender(fold) if number else tested
-                found.append(list[RankingExamples]())
-                for some in self._queries(fold, people, queries, [seed, number])[::-1]:
-                    new = sampled_examples(recommender, some, pairs, [seed, number], self.threads)
-                    pairs -= sum(len(each.pairs.indices) for each in new)
+                room, most = min(pairs, effort.pairs * share), min(queries, effort.queries * share)
+                asked, examples = self._queries(fold, people, int(most), [seed, number]), []
+                for some, part in zip(asked, (1 - _VISITS, _VISITS), strict=False):
+                    fits = int(room * part if len(asked) > 1 else room)
+                    examples += sampled_examples(
+                        recommender, some, fits, [seed, number], self.threads
+                    )
                     queries -= len(some.query)
-                    found[-1] += new
-                if min(pairs / self._effort.pairs, queries / self._effort.queries) < 0.15:
+                found.append(examples)
+                pairs -= sum(len(each.pairs.indices) for each in examples)
+                if min(pairs / effort.pairs, queries / effort.queries) < 0.22:
                     break
         return found[0], [each for part in found[1:] for each in part]
 

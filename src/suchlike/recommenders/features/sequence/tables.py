@@ -65,7 +65,8 @@ class SequenceTables:
         usual, unit = sequences.without_outsized(), settings.unit / sequences.tick
         taken = usual.events.where(usual.is_latest()).with_values(None)
         degrees, width = taken.column_sizes().astype(np.float32), taken.width
-        least = settings.min_overlap or 2, settings.min_overlap or 1 + settings.of_visits
+        given = settings.min_overlap
+        least = (2, 1 + settings.of_visits) if given is None else (given, given)
         pairs = count_pairs(usual, degrees, unit, least, threads)
         vectors = np.zeros((width, 0), np.float32)
         if settings.rank:
