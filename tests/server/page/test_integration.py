@@ -16,6 +16,7 @@ import suchlike
 
 pytestmark = pytest.mark.servers
 
+ENTER = "\ue007"  # for WebDriver
 LONG, ARABIC = "Unbroken" * 38, "معطف صوف دافئ (2026)!"
 
 
@@ -57,7 +58,9 @@ def test_every_view_passes_axe_and_fits(page, start, clothes, tmp_path, width, s
         assert Axe().run(page, options={"iframes": False}).generate_snapshot() == ""
         assert page.evaluate("document.documentElement.scrollWidth") == width
 
-    server = start("serve", clothes)
+    server = start("serve", clothes, "--journal", tmp_path / "journal.db", "--versus", clothes)
+    for user in range(10):
+        server.trusted.get("/v1/recommend", params={"user": user})
     page.set_viewport_size({"width": width, "height": 800})
     page.emulate_media(color_scheme=scheme)
     page.goto(f"{server.url}#item=p1&token={server.trusted.headers['authorization'].split()[1]}")
@@ -67,6 +70,20 @@ def test_every_view_passes_axe_and_fits(page, start, clothes, tmp_path, width, s
     assert max(card.bounding_box()["height"] for card in page.locator(".card").all()) < 300
     expect(page.locator(".name", has_text=ARABIC).first).to_have_css("direction", "rtl")
     page.locator("button.why").first.click()
+    check()
+    page.keyboard.press("Escape")
+    page.get_by_text("Pin an item").click()
+    page.get_by_label("Item to pin").fill("hat 57")
+    expect(page.locator(".choices button")).to_have_count(1)
+    check()
+    page.locator(".choices button").click()
+    expect(page.locator(".card:has(.own)").last).to_contain_text("Wool hat 57")
+    page.get_by_role("searchbox").fill("unbroken")  # twenty items have this title
+    expect(
+        page.locator(".facts", has_text=re.compile(r"^category: Rack \d · id: p"))
+    ).to_have_count(20)
+    page.get_by_role("link", name="Results").click()  # which the page's own requests are not in
+    expect(page.locator(".heading")).to_contain_text("10 shelves shown")
     check()
 
     views = ["trending", "customer", "customer&user=7", "cart", "health", "corrections", "report"]
@@ -190,6 +207,7 @@ def webkit(stack):
     return webdriver.WebKitGTK(webdriver.WebKitGTKOptions(), service)
 
 
+@pytest.mark.filterwarnings("ignore:setting remote_server_addr")  # Selenium warns of its own code
 @pytest.mark.parametrize("launch", [firefox, webkit])
 def test_other_browsers(launch, server, loaded, titles, wait):
     def texts(selector):
@@ -208,9 +226,9 @@ def test_other_browsers(launch, server, loaded, titles, wait):
         driver.set_window_size(1280, 1000)
         driver.get(server.link)
         find(".card img")
-        find("#search input").send_keys("0042\n")
+        find("#search input").send_keys("0042", ENTER)
         shows(loaded.similar("0042", 6))
-        find("#value").send_keys("Travl\n")
+        find("#value").send_keys("Travl", ENTER)
         find(".refusals button").click()
         shows((travel := loaded.similar("0042", 7, only="category=Travel"))[:6])
         find(".card .wrong").click()

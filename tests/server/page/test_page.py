@@ -36,9 +36,8 @@ def test_a_visit_by_keyboard(page, loaded, titles, shelf):
     expect(page.locator(".hero img")).to_have_js_property("naturalWidth", 60)
 
     tab_to("#column")
-    page.keyboard.type("size\t")
-    page.keyboard.press("ArrowDown")
-    page.keyboard.type("\t30\n")
+    for key in *"size", "Tab", "ArrowDown", "Tab", *"30", "Enter":
+        page.keyboard.press(key)
     matches = loaded.similar("0042", 7, only="size_mb<=30", explain=True)
     expect(shelf()).to_have_text(titles(matches[:6]))
     tab_to(".why")

@@ -16,11 +16,11 @@ export const itemLink = (item) => el("a", { class: "text", href: link({ item: it
 
 /** For one of several items with one title: the short facts that best tell it from the others. */
 function difference(item, twins, info) {
-  const facts = ofKinds(item, info, ["number", "date", ...GROUPING_KINDS]);
+  const facts = ofKinds(item, info, ["number", "date", "category", "ordinal", "path"]);
   const spread = (name) => new Set(twins.map((twin) => `${twin.fields[name]}`)).size;
   const best = facts.filter(([name]) => spread(name) > 1).sort(([a], [b]) => spread(b) - spread(a)).slice(0, 2);
   const isEnough = twins.every((twin) => twin === item || best.some(([name, values]) => `${twin.fields[name]}` !== `${values}`));
-  return [...best.map(([name, [value]]) => `${columnName(name)} ${value}`), ...(isEnough ? [] : [`id ${item.id}`])];
+  return [...best.map(([name, [value]]) => `${columnName(name)}: ${value}`), ...(isEnough ? [] : [`id: ${item.id}`])];
 }
 
 /** A button that switches something on or off. Its id lets it keep the focus when it is redrawn. */

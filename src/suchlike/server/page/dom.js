@@ -52,6 +52,8 @@ export function showDialog(heading, ...parts) {
   return dialog;
 }
 
+addEventListener("hashchange", () => $("dialog[open]")?.close()); // as after Back
+
 export const heading = (title, ...note) => el("div", { class: "heading" }, el("h1", {}, title), el("p", { class: "soft" }, note));
 export const empty = (...text) => el("p", { class: "empty" }, text);
 

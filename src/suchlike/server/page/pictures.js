@@ -1,7 +1,7 @@
 // An item's picture is fetched when it comes into view, and once. An <img> could not send the token.
 
 import { el } from "./dom.js";
-import { Outage, getPicture } from "./server.js";
+import { Outage, getLasting } from "./server.js";
 import { nameOf } from "./words.js";
 
 const MAX_KEPT = 1000;
@@ -12,7 +12,7 @@ function show(tile, src) {
 }
 
 async function fetchOnce(id) {
-  loaded.set(id, URL.createObjectURL(await getPicture(id)));
+  loaded.set(id, URL.createObjectURL(await getLasting("image", { item: id }, (reply) => reply.blob())));
   if (loaded.size <= MAX_KEPT) return;
   const [[oldest, src]] = loaded;
   URL.revokeObjectURL(src);

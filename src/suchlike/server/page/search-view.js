@@ -3,7 +3,7 @@
 import { amend, link, refresh, state } from "./address.js";
 import { cards } from "./cards.js";
 import { $, debounced, el, empty, heading, isolated } from "./dom.js";
-import { get } from "./server.js";
+import { get, getLasting } from "./server.js";
 import { counted, number } from "./words.js";
 
 const STEP = 24, MAX = 1000;
@@ -33,8 +33,10 @@ form.addEventListener("input", () => {
 
 form.addEventListener("submit", async (event) => {
   event.preventDefault();
+  const from = location.hash;
+  const { results: [first] } = await getLasting("search", { q: form.q.value, n: 1 }).catch(() => ({ results: [] }));
+  if (location.hash !== from) return; // the person has moved on
   draw.cancel();
-  const { results: [first] } = await get("search", { q: form.q.value, n: 1 }).catch(() => ({ results: [] }));
   if (!first) return refresh(); // which says why
   $("main").focus();
   location.hash = link({ item: first.id });

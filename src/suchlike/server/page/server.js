@@ -52,8 +52,8 @@ const json = (reply) => reply.json();
 export const get = (route, values = {}, read = json) => request(`${route}?${queryString(values)}`, {}, read);
 export const post = (route, values) => request(route, { method: "POST", body: JSON.stringify(values) }, json);
 
-/** A picture is still wanted when its view is drawn again, so it is never abandoned. */
-export const getPicture = (item) => request(`image?${queryString({ item })}`, { signal: null }, (reply) => reply.blob());
+/** For an answer that is still wanted when the view is drawn again, and so is never abandoned. */
+export const getLasting = (route, values, read = json) => request(`${route}?${queryString(values)}`, { signal: null }, read);
 
 /** The cards of these ids, in a Map. Those that the model lacks are left out. */
 export async function cardsOf(ids) {

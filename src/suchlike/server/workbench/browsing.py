@@ -167,7 +167,7 @@ class Browsing:
         if signals := self._file.signals:
             kinds = {name: s.kind for name, s in signals.items() if s.columns == (name,)}
         elif (catalog := self._model.catalog()) is not None:
-            specs = kinds_of(catalog, self._file.metadata.options.get("kinds", {}))
+            specs = kinds_of(catalog, self._file.metadata.options.get("kinds") or {})
             kinds = {name: s.kind.value for name, s in specs.items() if s.kind != Kind.IGNORE}
         return {name: kind for name, kind in kinds.items() if self._may_show(name)}
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from suchlike.evaluation.validation import Comparison, ValidationResult
 from suchlike.model import Model
-from suchlike.model.format import BLEND, NEXT_ITEMS
+from suchlike.model.format import BLEND, NEXT_ITEMS, TRENDS, USER_RANKER
 from suchlike.model.shelves import SHELVES
 from suchlike.recommenders.features.names import COMBINED
 from suchlike.recommenders.features.plain_names import plain_name
@@ -46,6 +46,8 @@ def overviews(model: Model, *, names_columns: bool) -> Iterator[Overview]:
         yield _of_measure("Similar items", info["shelves"], boards.get("shelves"))
 
     by_use = validation[NEXT_ITEMS].by_use if NEXT_ITEMS in validation else {}
+    if model.file.has_section(USER_RANKER) and (test := validation[USER_RANKER].comparison):
+        by_use = {Use.NEW: test}
     if metadata.counts.users and not by_use:
         yield _of_measure("For you", info["recommendations"], boards.get("recommendations"))
     for use, comparison in by_use.items():
@@ -56,6 +58,9 @@ def overviews(model: Model, *, names_columns: bool) -> Iterator[Overview]:
             yield _of_ranker(*_WORDS[name], test, test.best_baseline)
         else:
             yield Overview(_WORDS.get(name, [name.capitalize()])[0], " ".join(notes))
+    if metadata.counts.events:
+        recent = ", with recent events counting more" * model.file.has_section(TRENDS)
+        yield Overview("Popular now", f"It is a simple rule: what most people took{recent}.")
 
 
 def _of_blend(result: ValidationResult, names_columns: bool) -> Overview:

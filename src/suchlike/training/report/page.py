@@ -14,7 +14,7 @@ from suchlike.data.dataset import UNKNOWN, Dataset, positions
 from suchlike.data.interactions import Interactions
 from suchlike.measures import MeasureConfig
 from suchlike.model import Model
-from suchlike.model.format import BLEND, NEXT_ITEMS
+from suchlike.model.format import BLEND, NEXT_ITEMS, USER_RANKER
 from suchlike.recommenders.features.plain_names import plain_name
 from suchlike.training.report.overview import overviews
 from suchlike.training.tuning.leaderboard import Leaderboard
@@ -22,7 +22,12 @@ from suchlike.training.tuning.leaderboard import Leaderboard
 _SIDE_BY_SIDE = 4
 # An item that people know, but not the very top, which is often postage or the like.
 _EXAMPLE_RANK = 9
-_HEADINGS = {BLEND: "The blend for shelves", NEXT_ITEMS: "The ranker for recommendations"}
+_HEADINGS = {
+    BLEND: "The blend for shelves",
+    NEXT_ITEMS: "The ranker for recommendations",
+    USER_RANKER: "The second stage for recommendations",
+    "together": "The blend for items bought together",
+}
 
 
 def check_report_destination(path: Path) -> None:
@@ -50,7 +55,7 @@ def of_model(model: Model, *, names_columns: bool = True, threads: int | None = 
         others = [each for each in others if file.has_blend or each["role"] != "chosen"]
         columns += [each | {"role": "baseline"} for each in others if each["role"]]
     learned = {
-        _HEADINGS.get(name, f"The shelf “{name}”"): result
+        _HEADINGS.get(name, name.capitalize()): result
         for name, result in metadata.validation.items()
     }
     serves = {
