@@ -133,6 +133,7 @@ def test_a_column_named_type_is_judged_by_its_cells(counted):
         ("liked", "true", "false"),
         ("vote", "1", "-1"),
         ("rating", "like", "dislike"),
+        ("status", "liked", "disliked"),
         ("Returned", "No", "Yes"),
         ("return_status", "rejected", "Returned"),
         ("returned_at", "", "2024-01-02"),
@@ -141,6 +142,11 @@ def test_a_column_named_type_is_judged_by_its_cells(counted):
 def test_a_column_of_verdicts_or_returns(counted, column, yes, no):
     rows = f"u,A,{yes} u,B,{no} u,C,{yes}"
     assert counted(f"user,item,{column}", rows) == ({"uA", "uC"}, {"uB"})
+
+
+def test_the_zero_time_of_dotnet_and_go_is_no_time(write_log):
+    rows = ["u,A,2024-01-02T00:00:00Z", "u,B,0001-01-01T00:00:00Z"]
+    assert len(set(read_events(write_log(rows, "user,item,date")).time)) == 1
 
 
 def test_a_library_gets_its_books_back(counted):

@@ -44,7 +44,7 @@ _EFFECTS = {
 _NO_SALE = (
     r"cancel(l?ed|l?ation)?|refund(ed)?|return(ed)?|fail(ed|ure)?|void(ed)?|declined|denied"
     r"|rejected|expired|abandoned|charge ?back|charged back|reversed|fraud(ulent)?|trash(ed)?"
-    r"|deleted|draft|unavailable|storniert|annul[ée]e?|cancelad[oa]|rembours[ée]e?|reembolsad[oa]"
+    r"|deleted|draft|disliked|unavailable|storniert|annul[ée]e?|cancelad[oa]|rembours[ée]e?|reembolsad[oa]"
     r"|erstattet|retourniert|geannuleerd|annullat[oa]|rimborsat[oa]"
 )
 _LIKES = r"purchase|buy|bought|sale|order|invoice|liked?|love|(thumbs? ?)?up|upvote|positive"

@@ -81,7 +81,7 @@ class Sequences:
             None if values is None else values[order],
             width,
         )
-        types, names, browsing = None, (), list[int]()
+        types, names, browsing = None, tuple[str, ...](), list[int]()
         if events.type is not None and events.types is not None and len(events.types) <= _MAX_TYPES:
             types, names = events.type[order].astype(np.uint8), tuple(events.types)
             browsing = [n for n, name in enumerate(names) if effect_of_type(name) == Effect.BROWSE]

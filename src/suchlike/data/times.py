@@ -33,6 +33,7 @@ _DAY_AND_MONTH = r"^\d\d?[-/]\d"
 _NO_TIME = (
     *("NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NaT", "NULL", "null", "None", "\\N", "-"),
     *("0000-00-00", "0000-00-00 00:00:00"),
+    *(f"0001-01-01{time}" for time in ("", " 00:00:00", "T00:00:00", "T00:00:00Z")),  # .NET, Go
 )
 _ZEROS = "0", "00000000"  # no time, among dates
 # Rewritings, in turn, of rarer spellings into those above.
