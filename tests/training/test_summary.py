@@ -1,6 +1,9 @@
+import re
+
 import pytest
 
 from suchlike.training import summary
+from suchlike.training.report.overview import Overview
 
 EVENTS = [f"{user},{item}" for user in ("u1", "u2") for item in ("007", "08", "x", "y")]
 
@@ -37,10 +40,25 @@ def test_a_catalogue_given_as_events_is_pointed_to_its_flag(command, write_log):
 
 @pytest.mark.parametrize(("bestsellers", "is_thin"), [(0.1, False), (0.2, True), (0.3, True)])
 def test_a_log_is_too_thin_where_bestsellers_do_as_well(bestsellers, is_thin):
-    standings = [
-        {"name": "bm25", "role": "chosen", "ndcg": {"mean": 0.2}, "over_cosine": {"mean": 0}},
-        {"name": "bestsellers", "role": "baseline", "ndcg": {"mean": bestsellers}},
+    shelf = Overview("For you", "bm25", "", {"this shelf": 0.2, "bestsellers": bestsellers}, "NDCG")
+    line = summary._line(shelf, is_update=False)
+    assert line.startswith(f"bm25; NDCG 0.200 (bestsellers {bestsellers:.3f})")
+    assert ("too thin for this shelf" in line) == is_thin
+
+
+def test_each_shelf_has_one_short_line_with_its_score(store_model):
+    lines = summary.of_fit(store_model, store_model.file.dataset, {}, is_update=False).splitlines()
+    shelves = dict(line.strip().split(": ", 1) for line in lines if line.startswith("  "))
+    assert len(lines) < 15
+    assert len(shelves) == 8
+    assert [title for title in shelves if not re.search(r"\d\.\d{3} \(", shelves[title])] == [
+        "Trending",
+        "Rerank",
     ]
-    board = {"standings": standings, "trials": 2, "queries": 99, "noun": "", "method": "", "cut": 9}
-    said = "".join(summary._why(board, "shelves", names_winner=False))
-    assert ("too thin for shelves" in said) == is_thin
+
+
+def test_a_shelf_says_what_it_lacks(command, write_log):
+    said = command("fit", write_log(EVENTS, "user,item"), "--shelves-only", "-o", "m").err
+    assert "Bought together: none. It needs orders (--basket)" in said
+    assert "Audience: none. It needs a fit without --shelves-only" in said
+    assert "Rising needs dates" in said

@@ -68,9 +68,7 @@ def _validated(sequences: Sequences, users: int, seed: int) -> ValidationResult 
         judged(audience.top_k(query, _SHOWN)), {_MOST_ACTIVE: baseline}, _SHOWN, "items"
     )
     ours, theirs = comparison.ranker["precision"], comparison.baselines[_MOST_ACTIVE]["precision"]
-    served = (
-        f"{ours:.1%} of the first {_SHOWN} went on to take the item ({_MOST_ACTIVE} {theirs:.1%})"
-    )
+    served = f"users' recent events; P@{_SHOWN} {ours:.3f} ({_MOST_ACTIVE} {theirs:.3f})"
     if comparison.gain[2] < 0:
-        served = f"{_MOST_ACTIVE}, with P@{_SHOWN} {theirs:.3f} (by their histories {ours:.3f})"
+        served = f"{_MOST_ACTIVE}; P@{_SHOWN} {theirs:.3f} (users' recent events {ours:.3f})"
     return ValidationResult(notes=[f"Audience: {served}."], comparison=comparison)

@@ -19,6 +19,7 @@ _WORDS = {  # a shelf's title, and what ranks it unless a simple rule is better
     Use.ALL: ("For you, with items bought before", _RANKER),
     Use.AGAIN: ("Buy again", _RANKER),
     Use.VISIT: ("Next in a visit", _RANKER),
+    "audience": ("Audience", "users' recent events on the item and on those like it"),
     "together": ("Bought together", "a learned blend of counts of shared orders"),
 }
 _UNTESTED = "It was not tested on held-out data, so there is no score."
@@ -27,6 +28,7 @@ _UNTESTED = "It was not tested on held-out data, so there is no score."
 @dataclass(frozen=True)
 class Overview:
     title: str
+    uses: str  # what serves the shelf
     text: str
     scores: Mapping[str, float] = field(default_factory=dict)  # that of what serves it comes first
     metric: str = ""
@@ -54,13 +56,16 @@ def overviews(model: Model, *, names_columns: bool) -> Iterator[Overview]:
         yield _of_ranker(*_WORDS[use], comparison, comparison.best_baseline)
     for name in filter(validation.__contains__, SHELVES):
         test, notes = validation[name].comparison, validation[name].notes
-        if test and name in _WORDS:
+        # An audience gives way to its simple rule only if that is significantly better.
+        if test and name in _WORDS and (name != "audience" or test.wins):
             yield _of_ranker(*_WORDS[name], test, test.best_baseline)
         else:
-            yield Overview(_WORDS.get(name, [name.capitalize()])[0], " ".join(notes))
+            title, text = _WORDS.get(name, [name.capitalize()])[0], " ".join(notes)
+            yield Overview(title, text.removeprefix(f"{title}: ").rstrip("."), text)
     if metadata.counts.events:
         recent = ", with recent events counting more" * model.file.has_section(TRENDS)
-        yield Overview("Popular now", f"It is a simple rule: what most people took{recent}.")
+        rule = f"what most people took{recent}"
+        yield Overview("Popular now", rule, f"It is a simple rule: {rule}.")
 
 
 def _of_blend(result: ValidationResult, names_columns: bool) -> Overview:
@@ -71,7 +76,7 @@ def _of_blend(result: ValidationResult, names_columns: bool) -> Overview:
     if names_columns and len(signals) > 1:
         blend += f", led by {_listed(signals[:_SIGNALS_NAMED])}"
     if (test := result.comparison) is None:
-        return Overview("Similar items", f"It uses {blend}. {_UNTESTED}")
+        return Overview("Similar items", blend, f"It uses {blend}. {_UNTESTED}")
     rule = f"{plain_name(test.best_baseline) if names_columns else 'one signal'} alone"
     return _of_ranker("Similar items", blend if test.wins else "a blend", test, rule)
 
@@ -83,18 +88,18 @@ def _of_ranker(title: str, ranker: str, test: Comparison, rule: str) -> Overview
     rules |= {name: means[metric] for name, means in test.baselines.items() if BESTSELLERS in name}
     cases = f"{test.queries:,} {'held-out ' * ('orders' not in test.noun)}{test.noun}"
     if test.wins:
-        scores = {"this shelf": own} | rules
+        uses, scores = ranker, {"this shelf": own} | rules
         text = f"It uses {ranker}. {_verdict(cases, own, rules, {rule: test.gain[1:]})}"
     else:
-        scores = rules | {ranker: own}
+        uses, scores = rule, rules | {ranker: own}
         text = f"It uses a simple rule, {rule}: on {cases}, {ranker} did no better."
-    return Overview(title, text, scores, f"NDCG@{test.k}" if metric == "ndcg" else metric)
+    return Overview(title, uses, text, scores, f"NDCG@{test.k}" if metric == "ndcg" else metric)
 
 
 def _of_measure(title: str, description: str, board: Leaderboard | None) -> Overview:
     uses = f"It uses this measure: {description}."
     if board is None:
-        return Overview(title, f"{uses} {_UNTESTED}")
+        return Overview(title, description, f"{uses} {_UNTESTED}")
     chosen = next(each for each in board["standings"] if each["role"] == "chosen")
     popular = next(each for each in board["standings"] if each["name"] == BESTSELLERS)
     score, lead = chosen["ndcg"]["mean"] or 0, chosen["over_cosine"]
@@ -104,7 +109,11 @@ def _of_measure(title: str, description: str, board: Leaderboard | None) -> Over
     intervals = {"plain cosine": (lead["low"] or 0, lead["high"] or 0)}
     verdict = _verdict(f"{board['queries']:,} held-out {board['noun']}", score, rules, intervals)
     return Overview(
-        title, f"{uses} {verdict}", {"this shelf": score} | rules, f"NDCG@{board['cut']}"
+        title,
+        description,
+        f"{uses} {verdict}",
+        {"this shelf": score} | rules,
+        f"NDCG@{board['cut']}",
     )
 
 
