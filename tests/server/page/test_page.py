@@ -1,4 +1,4 @@
-"""What a merchandiser does on the page. The slower tests are in test_integration.py."""
+"""What a merchandiser does on the page."""
 
 import re
 import tomllib
@@ -6,6 +6,8 @@ from urllib.parse import urlencode
 
 import pytest
 from playwright.sync_api import expect
+
+from suchlike.data import read_labels
 
 
 def press(page, label, place=0):
@@ -50,6 +52,7 @@ def test_a_visit_by_keyboard(page, loaded, titles, shelf):
     expect(page.locator(".wrong").first).to_be_focused()  # that of the card which moved up
 
 
+@pytest.mark.servers
 def test_a_refused_filter_is_not_applied_and_none_is_hidden(page, loaded, titles, shelf):
     page.goto("/#item=0042&only=categry%3DTravel&only=size_mb>1")
     expect(page.locator(".refusals")).to_contain_text("no column 'categry'")
@@ -70,6 +73,7 @@ def test_a_refused_filter_is_not_applied_and_none_is_hidden(page, loaded, titles
     expect(shelf()).to_have_text(titles(loaded.similar("0001", 6)))
 
 
+@pytest.mark.servers
 def test_back_returns_to_where_the_person_was(page):
     pictures = []
     page.on("request", lambda request: "v1/image" in request.url and pictures.append(request.url))
@@ -100,12 +104,13 @@ def test_catalogue_text_stays_text(page):
     assert page.locator("img[src=x]").count() == 0
 
 
-@pytest.mark.parametrize(("item", "name"), [('a "b", &c#', "marks.csv"), ("=1+1", "marks.jsonl")])
+@pytest.mark.parametrize(
+    ("item", "name"),
+    [('a "b", &c#', "marks.csv"), pytest.param("=1+1", "marks.jsonl", marks=pytest.mark.servers)],
+)
 def test_corrections_act_at_once_and_become_files(
     page, loaded, titles, shelf, tmp_path, item, name
 ):
-    from suchlike.data import read_labels
-
     a, b, c, d, e, *rest = loaded.similar(item, 8)
     page.goto(f"/#{urlencode({'item': item})}")
     for label, place in [("Good", 4), ("Wrong", 1), ("Pin", 3), ("Hide", 2), ("Good", 2)]:
@@ -124,6 +129,7 @@ def test_corrections_act_at_once_and_become_files(
     assert loaded.similar(item, 3, config=rules)[0].id == d.id
 
 
+@pytest.mark.servers
 def test_a_cart_a_customer_and_what_is_trending(page, server, loaded, titles, shelf):
     page.goto("/#item=0042")
     for place in 1, 0:
@@ -146,6 +152,7 @@ def test_a_cart_a_customer_and_what_is_trending(page, server, loaded, titles, sh
     expect(page.locator(".history .card")).to_have_count(len(history["results"]))
 
 
+@pytest.mark.servers
 def test_the_page_asks_for_a_token_when_refused(page):
     def guard(route):
         if route.request.headers.get("authorization") == "Bearer typed":

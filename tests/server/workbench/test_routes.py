@@ -79,3 +79,12 @@ def test_health_finds_planted_faults():
     assert found("empty")["lonely"] == 0
     assert found("short").items() <= {(id, len(shelf)) for id, shelf in shelves.items()}
     assert found("hubs", exclude="post") == {}
+
+    def mutual(id):
+        return sum(id in [match.id for match in model.similar(other, 50)] for other in shelves[id])
+
+    bestsellers = ids.gather(np.argsort(-model.file.popularity, kind="stable")[: len(ids) // 10])
+    assert found("weak") == {id: mutual(id) for id in bestsellers if mutual(id) < 3}
+    # Pinned items that share no customer with an item do not list it in turn.
+    pins = {bestsellers[1]: [id for id in ids if id not in shelves[bestsellers[1]]][-10:]}
+    assert bestsellers[1] in found("weak", pins=pins)
