@@ -54,11 +54,12 @@ def precision(model, answers):
 
 def quality(catalog, labels, events, modes, dev, threads):
     labels = pl.read_csv(labels, schema_overrides={"item": pl.String, "similar_item": pl.String})
-    print_header("Mode", "Queries", f"P@{CUT}", "Fit, s", "CPU, s")
+    print_header("Mode", "Queries", f"P@{CUT}", "Most shelves", "Fit, s", "CPU, s")
     for mode in modes:
         given, answers = split(labels, mode, dev)
         model, seconds = timed_fit(events, catalog=catalog, labels=given, threads=threads)
-        print_row(mode, len(answers), precision(model, answers), *seconds)
+        most = model.to_frame(n=CUT)["similar_item"].value_counts()["count"].max()
+        print_row(mode, len(answers), precision(model, answers), most, *seconds)
 
 
 def speed(items, threads):

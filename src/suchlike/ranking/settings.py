@@ -18,7 +18,7 @@ def check_settings(settings: Mapping[str, Any]) -> None:
     for name, value in settings.items():
         if name in _MINIMUMS:
             whole_number(value, name=name, least=_MINIMUMS[name])
-        elif name in {"rate", "C", "tolerance", "l2"}:
+        elif name in {"rate", "C", "tolerance", "l2", "signal_share"}:
             if not (finite(value) > 0 or (finite(value) == 0 and name == "l2")):
                 bound = "0 or more" if name == "l2" else "above 0"
                 raise InputError(f"{name} must be a number {bound}, not {value!r}.")

@@ -19,6 +19,7 @@ from suchlike.recommenders.features.events import DerivedEventFeatures, EventFea
 from suchlike.recommenders.features.labels import LabelFeatures
 from suchlike.recommenders.features.names import FACTORS, POPULARITY, VALUE
 from suchlike.recommenders.protocols import FeatureSource
+from suchlike.recommenders.shared_neighbors import SharedNeighbors, WithSharedNeighbors
 from suchlike.recommenders.two_stage.recommender import TwoStage
 from suchlike.recommenders.two_stage.scorer import Scorer
 
@@ -31,6 +32,7 @@ class Blend:
     events: EventFeatures | None
     labels: LabelFeatures | None = None
     scorer: Scorer = field(default_factory=Scorer)
+    shared: SharedNeighbors | None = None  # re-ranks what its own scorer finds
     popularity: Integers
     seed: int
     is_outdated: bool = False  # so an update learns it anew
@@ -60,7 +62,7 @@ class Blend:
 
     def recommender(self, scorer: Scorer | None = None, *, derived: bool = False) -> TwoStage:
         """With its own scorer or another. Derived features are left out unless they are needed."""
-        scorer = scorer or self.scorer
+        shared, scorer = None if scorer else self.shared, scorer or self.scorer
         derived |= any(key[1] != VALUE for key in scorer.inputs) or scorer.uses(POPULARITY)
         sources: list[FeatureSource] = [self.labels] if self.labels else []
         if self.columns:
@@ -69,7 +71,12 @@ class Blend:
             sources += [self.events, *[DerivedEventFeatures(self.events)] * derived]
         if self.labels and derived:
             sources.append(self.labels.combined)
-        return TwoStage(sources=sources, scorer=scorer, popularity=self.popularity)
+        stages: dict[str, Any] = {
+            "sources": sources,
+            "scorer": scorer,
+            "popularity": self.popularity,
+        }
+        return WithSharedNeighbors(**stages, shared=shared) if shared else TwoStage(**stages)
 
     def pack(self) -> Packed:
         scorer, arrays = self.scorer.pack()
@@ -80,6 +87,9 @@ class Blend:
         if self.labels:
             meta["default"], _ = self.labels.combined.recommender.scorer.pack()
             arrays |= pack_csr("near", self.labels.combined.table)
+        if self.shared:
+            meta["shared"] = self.shared.weight
+            arrays |= pack_csr("neighbors", self.shared.table.with_values(None))
         return meta, arrays
 
     @classmethod
@@ -93,5 +103,9 @@ class Blend:
         if meta["default"] and labels is not None:
             default = Scorer.unpack(meta["default"], arrays)
             blend = blend.with_labels(labels, default, arrays.csr("near", size, size))
+        if weight := meta.get("shared"):
+            blend = replace(
+                blend, shared=SharedNeighbors(arrays.csr("neighbors", size, size), weight)
+            )
         scorer = Scorer.unpack(meta["scorer"], arrays)
         return replace(blend, scorer=scorer, is_outdated=meta.get("outdated", False))

@@ -22,7 +22,7 @@ from suchlike.model.format import (
 )
 from suchlike.model.options import FitOptions
 from suchlike.recommenders.uses import Use
-from suchlike.training.own_labels import bind_shelves
+from suchlike.training.finish_shelves import finish_shelves
 from suchlike.training.tuning.choice import TuningResult
 
 _SIGNALS_NAMED = 4
@@ -46,7 +46,7 @@ def assemble(
     *,
     is_update: bool = False,
 ) -> Model:
-    bind_shelves(dataset, tables)
+    finish_shelves(dataset, tables, is_blend=BLEND in validation)
     measures = {
         "shelves": StoredMeasure.of(KNNConfig(tuning.shelves), by_basket=log.has_baskets),
         "recommendations": StoredMeasure.of(tuning.recommendations, by_basket=not log.users),

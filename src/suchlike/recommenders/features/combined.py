@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -11,7 +12,8 @@ from suchlike.recommenders.protocols import Features, Mask, Scores
 from suchlike.recommenders.query import Query
 from suchlike.recommenders.two_stage.recommender import TwoStage
 
-NEAREST = 20
+NEAREST = 50
+_USUAL = 20  # of the nearest, whose mean score is what is usual for an item
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,12 +21,16 @@ class CombinedFeatures:
     """A pair's combined similarity, alone and against what is usual for its two items."""
 
     recommender: TwoStage
-    table: CSR  # each item's NEAREST by that recommender
+    table: CSR  # each item's nearest by that recommender
 
     def nearest(self, query: Query) -> CSR:
         if query.records is None:
             return rows_of(self.table, query.items)
-        return query.cached(self, lambda: self.recommender.top_k(query, NEAREST))
+        return query.cached(self, lambda: self.recommender.top_k(query, self._depth))
+
+    @cached_property
+    def _depth(self) -> int:
+        return int(self.table.sizes().max(initial=_USUAL))
 
     def propose(
         self, query: Query, depth: int, allowed: Mask | None, threads: int
@@ -46,5 +52,6 @@ class CombinedFeatures:
 
 
 def _mean_scores(nearest: CSR) -> Scores:
+    nearest = nearest.head(_USUAL)
     totals = np.bincount(nearest.row_of_entries(), nearest.values_or_ones(), len(nearest))
-    return (totals / NEAREST).astype(np.float32)
+    return (totals / _USUAL).astype(np.float32)

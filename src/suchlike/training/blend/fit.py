@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy.special import logit
 
 from suchlike.core.csr import CSR, Integers
 from suchlike.data.dataset import alike
@@ -13,13 +14,17 @@ from suchlike.recommenders.blend import Blend
 from suchlike.recommenders.features.combined import NEAREST
 from suchlike.recommenders.features.names import FACTORS
 from suchlike.recommenders.query import Query
-from suchlike.recommenders.two_stage.recommender import MIN_DEPTH
+from suchlike.recommenders.shared_neighbors import NEIGHBORS, SharedNeighbors
+from suchlike.recommenders.two_stage.recommender import MIN_DEPTH, best_of, spread
 from suchlike.training.blend.default_weights import EVENTS_ALONE, default_weights, sample_of
 from suchlike.training.blend.validation import MIN_QUERIES, Validated, untested
 
 _FEW_LABELS = 1000  # pairs, which must beat the blend that is learned without them
 # Marks are under three for an item, and nearly all among the first twelve of its shelf.
 _MARKS_PER_ITEM, _SHOWN, _CONFIRMED = 3, 12, 0.95
+# The spread that shared neighbours cause in a shelf's scores, against that of the first ranking.
+_SHARED_WITH_LABELS, _SHARED_WITHOUT = 0.25, 0.6
+_MAX_SHARED = 5.0  # a greater weight would round the best scores to 1
 _UNTAUGHT = "The labels bind their own items' shelves. They are too few to improve the others."
 _RELEARN = 0.2  # an update learns anew once this share of the labelled items have new labels
 
@@ -73,7 +78,21 @@ def fit_blend(
     else:
         return None
     blend = replace(blend, scorer=outcome.scorer)
-    return blend, blend.recommender().top_k(training.everyone, k, None, threads), outcome.result
+    if outcome.scorer.lead or not outcome.scorer.learners:
+        return blend, blend.recommender().top_k(training.everyone, k, None, threads), outcome.result
+    return *_reranked(blend, training.everyone, k, threads), outcome.result
+
+
+def _reranked(blend: Blend, everyone: Query, k: int, threads: int) -> tuple[Blend, CSR]:
+    """The blend with shared neighbours, and its shelves."""
+    first = blend.recommender().top_k(everyone, max(k, MIN_DEPTH), None, threads)
+    shared = SharedNeighbors(first.head(NEIGHBORS), 0)
+    scores, cosines = first.values_or_ones(), shared.cosines(everyone, first, threads)
+    share = _SHARED_WITH_LABELS if blend.labels else _SHARED_WITHOUT
+    ours, theirs = spread(logit(scores.clip(1e-6, 1 - 1e-6)), first), spread(cosines, first)
+    shared = replace(shared, weight=min(share * ours / theirs, _MAX_SHARED) if theirs else 0)
+    lists = first.with_values(shared.mixed(scores, cosines))
+    return replace(blend, shared=shared), best_of(lists, k, blend.popularity)
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,7 +142,9 @@ class _Training:
             return None
         from suchlike.training.blend.from_labels import LabelTrainer  # loads scikit-learn
 
-        if blend.events:
+        # Vectors add too little to labels for their time, so only other scorers bring them.
+        plain = self.without_labels if was_plain or are_few else None
+        if blend.events and earlier and earlier.blend.scorer.uses(FACTORS):
             blend.events.learn_vectors(blend.seed)
         default, nearest = default_weights(blend, k, threads), CSR.blank(len(labels), len(labels))
         if default.weights:
@@ -141,7 +162,7 @@ class _Training:
                 return blend, earlier.outcome
         rival = None
         if default.weights and (was_plain or are_few):
-            rival = self.without_labels.scorer if self.without_labels else default
+            rival = plain.scorer if plain else default
         outcome = trainer.fit(self.learner, rival)
         return outcome and (blend, outcome)
 

@@ -29,7 +29,7 @@ _HELD_OUT = 0.35
 _SOURCE = "held-out people"
 _FACTOR_WEIGHTS = (0.2, 0.35, 0.5, 0.65)
 # The catalogue's share is its NDCG over the events', with an allowance for the test's bias.
-_ALLOWANCE, _MIN_SHARE, _MAX_SHARE = 1.25, 0.02, 0.65
+_ALLOWANCE, _MIN_SHARE, _MAX_SHARE = 1.25, 0.02, 0.8
 _NEW = 1 / 3  # of the items lose their events in the second test
 _MADE_NEW = (
     "In that test a third of the items had no events, like new ones. With all events, a test that "

@@ -36,7 +36,7 @@ from suchlike.training.blend.validation import (
 _MAX_QUERIES = 3000
 _WARM_FOLDS, _COLD_FOLDS = 6, 3
 _PARTS = 5  # of the queries, of which one at a time is held out
-_ENOUGH_HELD_OUT = 90
+_ENOUGH_HELD_OUT, _MAX_HELD_OUT = 90, 150
 _UNJUDGED_KEPT = 0.4
 
 
@@ -70,7 +70,8 @@ class LabelTrainer:
         # With few queries several parts are held out in turn, and the blend then learns from all.
         tests, scores = [], []
         rounds = -(-_ENOUGH_HELD_OUT * _PARTS // len(listers))
-        for held in np.array_split(listers, _PARTS)[:rounds]:
+        for part in np.array_split(listers, _PARTS)[:rounds]:
+            held = part[:_MAX_HELD_OUT]
             known = links.where(~np.isin(links.row_of_entries(), held))
             learned = trained(listers[~np.isin(listers, held)], known)
             tests.append(self._examples(known, held))

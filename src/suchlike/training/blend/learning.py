@@ -12,6 +12,8 @@ from suchlike.recommenders.two_stage.examples import RankingExamples
 from suchlike.recommenders.two_stage.scorer import Scorer
 from suchlike.recommenders.two_stage.trainer import train
 
+_MANY_LISTS = 1000
+
 
 def learn(
     blend: Blend,
@@ -31,5 +33,8 @@ def learn(
 
 def _trees(lists: int) -> dict[str, Any]:
     """As large as the number of lists can support."""
-    leaves = int(np.clip(np.sqrt(lists) / 2, 4, 24))
-    return {"trees": min(50 + lists // 10, 150), "leaves": leaves, "min_leaf": 50}
+    leaves = int(np.clip(np.sqrt(lists) / 2, 4, 31))
+    settings = {"trees": min(50 + lists // 10, 150), "leaves": leaves, "min_leaf": 50}
+    if lists < _MANY_LISTS:
+        return settings
+    return settings | {"trees": 250, "rate": 0.07, "signal_share": 0.4}

@@ -1,4 +1,4 @@
-"""Applies each item's own labels to its stored shelf."""
+"""The last changes to the stored shelves: items' own labels, and the limit on hubs."""
 
 import polars as pl
 
@@ -6,13 +6,23 @@ from suchlike.core.csr import CSR
 from suchlike.data.dataset import UNKNOWN, Dataset, labels_frame, positions
 from suchlike.model.format import OWN_LABELS, Tables
 from suchlike.recommenders.own_labels import WrongItems, bound
+from suchlike.training.blend.hubs import without_hubs
 
 
-def bind_shelves(dataset: Dataset, tables: Tables) -> None:
+def finish_shelves(dataset: Dataset, tables: Tables, *, is_blend: bool) -> None:
+    right = CSR.blank(len(dataset.items), len(dataset.items))
+    if dataset.labels is not None:
+        right, wrong = _right_and_wrong(labels_frame(dataset.labels), dataset.items["item"])
+        tables.shelves = bound(tables.shelves, right, wrong)
+        tables.sections[OWN_LABELS] = WrongItems(wrong).pack()
+    if is_blend:
+        tables.shelves = without_hubs(tables.shelves, right)
+    if (is_blend or dataset.labels) and not len(dataset.events):  # so carts are served from shelves
+        tables.baskets = tables.shelves
+
+
+def _right_and_wrong(labels: pl.DataFrame, items: pl.Series) -> tuple[CSR, CSR]:
     """Of a pair's labels the last counts. A triplet is only a comparison, so it binds nothing."""
-    if dataset.labels is None:
-        return
-    items, labels = dataset.items["item"], labels_frame(dataset.labels)
     absent = {"rank", "label", "less_similar_item"} - {*labels.columns}
     pairs = (
         labels.with_columns(
@@ -38,8 +48,4 @@ def bind_shelves(dataset: Dataset, tables: Tables) -> None:
         columns = rows["other"].to_numpy(), rows["priority"].to_numpy()
         return CSR.from_sizes(indptr[1:] - indptr[:-1], *columns, len(items))
 
-    right, wrong = table(pairs.filter("is_right")), table(pairs.filter(~pl.col("is_right")))
-    tables.shelves = bound(tables.shelves, right, wrong)
-    if not len(dataset.events):  # so recommendations come from the shelves
-        tables.baskets = tables.shelves
-    tables.sections[OWN_LABELS] = WrongItems(wrong).pack()
+    return table(pairs.filter("is_right")), table(pairs.filter(~pl.col("is_right")))

@@ -1,0 +1,71 @@
+"""The two steps after a blend's ranking: shared neighbours, and the limit on hubs."""
+
+import numpy as np
+import pytest
+
+from suchlike.core.csr import CSR
+from suchlike.recommenders.query import Query
+from suchlike.recommenders.shared_neighbors import SharedNeighbors
+from suchlike.training.blend.hubs import without_hubs
+
+SIZE = 300
+
+
+def ranked(scores, k):
+    np.fill_diagonal(scores, -1)
+    best = np.argsort(-scores, axis=1)[:, :k]
+    values = np.take_along_axis(scores, best, 1).ravel()
+    return CSR.from_sizes(np.full(len(scores), k), best.ravel(), values, len(scores))
+
+
+def test_shared_neighbours_are_the_cosine_of_weighted_lists():
+    table, weights = (
+        ranked(np.random.default_rng(0).random((SIZE, SIZE)), 8),
+        np.zeros((SIZE, SIZE)),
+    )
+    for item in range(SIZE):
+        weights[item, table.row(item)[0]] = 1 / np.arange(3, 11)
+    weights += weights.T
+    weights /= np.linalg.norm(weights, axis=1, keepdims=True)
+    pairs = CSR.of_row(np.arange(SIZE), None, SIZE).take(np.zeros(SIZE, int))
+    found = SharedNeighbors(table, 1).cosines(Query.of_items(np.arange(SIZE), SIZE), pairs, 1)
+    assert found == pytest.approx((weights @ weights.T).ravel(), abs=1e-6)
+
+
+def test_a_search_scores_as_the_reranked_shelves_do(shop):
+    fitted = shop.fit(shop.dataset(events=True, catalog=True), k=10)
+    query = Query.of_items(np.arange(shop.size), shop.size)
+    assert fitted.blend.shared.weight > 0
+    scores = fitted.blend.recommender().score(query, fitted.shelves.with_values(None))
+    assert scores == pytest.approx(fitted.shelves.values, abs=1e-6)
+
+
+@pytest.fixture
+def shelves():
+    scores = np.random.default_rng(0).random((SIZE, SIZE))
+    scores[:, :3] += 0.2
+    return ranked(scores, 25)
+
+
+def test_a_hub_keeps_its_best_places_and_no_shelf_loses_an_item(shelves):
+    limited = without_hubs(shelves, CSR.blank(SIZE, SIZE))
+    assert shelves.head(10).column_sizes().max() > 60
+    assert limited.head(10).column_sizes()[:3].tolist() == [30] * 3
+    assert limited.head(10).column_sizes().max() == 30
+    assert limited.also_in(shelves).all() and len(limited.indices) == len(shelves.indices)
+    assert (np.diff(limited.values.reshape(SIZE, -1)) <= 0).all()
+    kept = shelves.head(10).also_in(limited.head(10)).reshape(SIZE, 10)
+    assert kept[shelves.head(10).indices.reshape(SIZE, 10) >= 3].all()
+    places = [
+        np.nonzero((shelves.indices.reshape(SIZE, -1)[:, :10] == 0) & k)[1] for k in (kept, ~kept)
+    ]
+    assert places[0].max() <= places[1].min()
+
+
+def test_labelled_pairs_stay_and_a_favourite_of_the_labels_has_no_limit(shelves):
+    top = shelves.head(10)
+    last = np.flatnonzero(top.indices == 1)[np.argsort(top.values[top.indices == 1])[:2]]
+    links = top.where((top.indices == 0) | np.isin(np.arange(len(top.indices)), last))
+    limited = without_hubs(shelves, links).head(10)
+    assert links.also_in(limited).all()
+    assert limited.column_sizes()[0] >= top.column_sizes()[0] and limited.column_sizes()[1] == 30
