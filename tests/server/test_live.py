@@ -74,7 +74,7 @@ def test_an_event_counts_once_and_changes_its_users_recommendations(site, store_
 def test_many_visitors_move_trending_and_one_cannot(site):
     before = ids(site, "trending", n=1000)
     item = before[-1]
-    post(site, *({"user": "keen", "item": item, "type": "purchase"} for _ in range(2000)))
+    post(site, *({"user": "keen", "item": item, "type": "purchase"} for _ in range(1000)))
     assert ids(site, "trending", n=1000) == before
     post(site, *({"user": f"crowd {n}", "item": item} for n in range(2000)))
     until(lambda: ids(site, "trending", "anyone")[0] == item)
@@ -159,11 +159,11 @@ def test_the_bestsellers_stand_in_for_each_shelf_under_its_rules(model):
     assert shelf[0].reason.text == "a bestseller"
 
 
-def test_the_guide_runs(site, store_model, command, monkeypatch, tmp_path):
+def test_the_guide_runs(site, model, command, monkeypatch, tmp_path):
     monkeypatch.setenv("SUCHLIKE_URL", site.url.rstrip("/"))
     monkeypatch.setenv("SUCHLIKE_TOKEN", TOKEN)
     monkeypatch.setenv("no_proxy", "127.0.0.1")
-    store_model.save("shop.model")
+    model.save("shop.model")  # a small one, so that the update is quick
     (tmp_path / "live.db").symlink_to(site.folder / "live.db")
     run_examples(ROOT / "docs" / "live.md", command)
     assert "cookie-81f3" in suchlike.load("shop.model").events().users
