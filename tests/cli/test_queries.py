@@ -156,3 +156,10 @@ def test_a_value_that_no_item_has_is_named(command, ratings, write_log, question
     err = command(*question.split(), "--only", "author=Steven King|ann").err
     assert "No item has the author 'Steven King'. Did you mean 'Stephen King'?" in err
     assert err.count("No item has") == 1
+
+
+def test_an_export_names_the_ids_that_it_passed_over(command, model, tmp_path):
+    model.save(tmp_path / "m")
+    status, _, err = command("export", tmp_path / "m", "-o", tmp_path / "o.csv", "--exclude", "new")
+    assert status == 0
+    assert "does not know: 'new'" in err

@@ -234,6 +234,8 @@ class Model(Shelves):
     ) -> tuple[Query, CSR]:
         """Likewise, of only these items or users."""
         compiled, n = self._rules_for(shelf, rules), whole_number(n, name="n")
+        if unknown := ", ".join(map(repr, compiled.unknown)):
+            progress.note(f"Passed over what the model does not know: {unknown}.")
         if shelf.per and (shelf.compares or shelf.per == "item"):
             query = Query.of_items(numbers, len(self.ids_of(shelf.per).texts))
             query = replace(query, is_about_items=shelf.compares)
