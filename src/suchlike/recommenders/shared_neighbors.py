@@ -26,7 +26,7 @@ class SharedNeighbors:
 
     def mixed(self, scores: Scores, cosines: Scores) -> Scores:
         raised = scores * np.exp(self.weight * cosines, dtype=np.float64)
-        return (raised / (raised + (1 - scores))).astype(np.float32)
+        return np.asarray(raised / (raised + (1 - scores)), np.float32)
 
     def cosines(self, query: Query, pairs: CSR, threads: int) -> Scores:
         items, others = query.items.repeat(pairs.sizes()), pairs.indices

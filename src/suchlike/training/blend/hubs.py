@@ -41,6 +41,6 @@ def without_hubs(shelves: CSR, links: CSR) -> CSR:
 def _limits(links: CSR) -> Integers:
     """An item that is on many of the labels' lists is meant to be everywhere, and has no limit."""
     size, mentions = len(links), links.column_sizes()
-    share = mentions / max(np.count_nonzero(links.sizes()), 1)
+    share = mentions / max(int(np.count_nonzero(links.sizes())), 1)
     favoured = np.where((share > _FAVOURITE) & (mentions >= _SHOWN), size, mentions)
     return np.maximum(favoured, max(_MAX_SHARE * size, _MIN_LIMIT)).astype(np.int64)
