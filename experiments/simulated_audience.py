@@ -1,6 +1,6 @@
 """Does learning from clicks pay? A SIMULATED audience, with the tastes of real held-out people.
 
-    uv run python experiments/simulated_audience.py RATINGS.csv [--nights 20] [--visits 3000]
+    uv run python experiments/simulated_audience.py RATINGS.csv [--measure cosine] [--seed 1]
 
 Half of the file's users give the model its events. The other half are the audience, and like what
 they rated 4 or more. A visit, under a new id, lands on an item that its person likes and is shown
