@@ -39,7 +39,8 @@ def test_two_servers_share_events_and_outlast_a_lost_database(postgres, model, t
     with running(tmp_path, *line) as first, running(tmp_path, *line) as second:
 
         def send(user):
-            events = [{"user": user, "item": "A", "id": user, "request": answer["request"]}]
+            event = {"user": user, "item": "A", "id": user, "type": "purchase"}
+            events = [event | {"request": answer["request"]}]
             return first.trusted.post("/v1/events", json={"events": events}).status_code
 
         def is_known(user):
