@@ -1,5 +1,6 @@
 """What a merchandiser does on the page."""
 
+import json
 import re
 import tomllib
 from urllib.parse import urlencode
@@ -188,3 +189,14 @@ def test_the_printed_link_signs_in_and_leaves_no_trace_of_the_token(browser, gua
         page.get_by_label("server’s token").fill(token)
         page.keyboard.press("Enter")
         expect(page.locator(".hero")).to_contain_text("cost price")
+
+
+def test_marks_from_the_page_of_an_earlier_release_are_kept(page, loaded, tmp_path):
+    item, other = (loaded.file.items.texts[at] for at in range(2))
+    ours, foreign = [json.dumps([item, other]), 0], [json.dumps(["of", "another shop"]), 1]
+    page.goto("/health")
+    page.evaluate("text => localStorage['suchlike-marks'] = text", json.dumps([ours, foreign]))
+    page.goto("/#view=corrections")
+    labels = read_labels(downloaded(page, "Download labels", tmp_path))
+    assert (*labels.item, *labels.similar_item, *labels.label) == (item, other, 0)
+    assert json.loads(page.evaluate("localStorage['suchlike-marks']")) == [foreign]

@@ -1,8 +1,19 @@
 // A person's marks, pins and hidden items, and the cart that they try out.
 
+import { cardsOf } from "./server.js";
 import * as storage from "./storage.js";
 
 export const RIGHT = 1, WRONG = 0;
+
+/** Release 0.2 kept all shops' marks under one key. Each moves to the first shop that has its items. */
+export async function migrate() {
+  const key = "suchlike-marks", stored = JSON.parse(localStorage.getItem(key) ?? "[]");
+  if (!stored.length) return;
+  const cards = await cardsOf(stored.flatMap(([pair]) => JSON.parse(pair)));
+  const isOurs = ([pair]) => JSON.parse(pair).every((id) => cards.has(id));
+  storage.write(stored.filter(isOurs).map(([pair, label]) => [label, "mark", ...JSON.parse(pair)]));
+  localStorage.setItem(key, JSON.stringify(stored.filter((each) => !isOurs(each))));
+}
 
 /** All of them, oldest first. `about` is the item whose shelf a mark or a pin is on. */
 export function load() {

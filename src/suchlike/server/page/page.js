@@ -50,6 +50,7 @@ async function build(now) {
   try {
     const info = await get("info");
     await storage.open(info);
+    await corrections.migrate();
     const context = { info, now, own: corrections.load(), refusals: await dropRefused(now) };
     $("#to-sign-in").hidden = info.has_token;
     document.body.classList.toggle("with-images", info.has_images);
