@@ -82,7 +82,7 @@ class Writer:
             self.recent = RecentEvents(journal.serial_before_last(MAX_EVENTS))
             self.journal_id = id
         next_answers = next_expiry = 0.0
-        is_last, removed = False, None
+        is_last, forgotten = False, None
         while not is_last:
             is_last = not main_thread().is_alive()
             self._take_batches(wait=not (is_last or self._taken))
@@ -93,8 +93,8 @@ class Writer:
             if self._taken or answers:
                 counts = journal.append([self._kept(batch) for batch, _ in self._taken], answers)
                 self.is_working = True
-            if self.removed is not removed and (removed := self.removed):
-                self.recent.forget(removed)
+            if (removed := self.removed) is not None and removed is not forgotten:
+                self.recent.forget(forgotten := removed)
             for events in journal.events(self.recent.serial):
                 self.recent.add(self._kept(events), events[-1].serial)
             while self._taken:
