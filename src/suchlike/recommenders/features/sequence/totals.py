@@ -35,9 +35,9 @@ class Totals(NamedTuple):
 def add(work: Totals, count: int, column: int, amount: float) -> int:
     totals = at(work.totals, 0)
     at(work.touched, 0)[count] = column
-    count += totals[column] == 0
+    is_new: bool = totals[column] == 0
     totals[column] += np.float32(amount) + np.float32(_LEAST)
-    return count
+    return count + is_new
 
 
 @inner
