@@ -6,9 +6,9 @@ from email.utils import formatdate
 import numpy as np
 import pytest
 from PIL import Image
-from suchlike.server.pictures import thumbnail
 
 from suchlike.content import download, images
+from suchlike.server.workbench.pictures import thumbnail
 from tests.content.helpers import fit, matrix, serving
 
 SHADES = np.arange(0, 256, 8, np.uint8).reshape(4, 8).repeat(6, 0).repeat(6, 1)
