@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from suchlike.core.options import declared
-from suchlike.data import layout, queries
+from suchlike.data.reading import layout, queries
 from suchlike.model import options
 from suchlike.model.rules import rules
 

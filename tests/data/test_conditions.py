@@ -6,9 +6,9 @@ import pytest
 
 from suchlike.content.kinds import infer
 from suchlike.core.errors import InputError
-from suchlike.data import values
 from suchlike.data.conditions import Condition
 from suchlike.data.facets import Facet
+from suchlike.data.parsing import values
 
 
 def rows(cells, condition, kind=None):

@@ -8,7 +8,7 @@ import pytest
 from suchlike.core.errors import InputError
 from suchlike.data import read_catalog, read_events
 from suchlike.data.formats.files import File, utf8_blocks
-from suchlike.data.layout import FileLayout
+from suchlike.data.reading.layout import FileLayout
 from tests.data.support import rows_of
 
 CLEAN = "user,item,rating\nu1,Crème,5\nu1,007,3.5\nu2,Crème,4\n"

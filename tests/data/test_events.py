@@ -7,7 +7,8 @@ import polars as pl
 import pytest
 
 from suchlike.core.errors import InputError
-from suchlike.data import Events, read_events, sorting
+from suchlike.data import Events, read_events
+from suchlike.data.matrices import sorting
 from tests.data.support import entries_of, history_of
 
 

@@ -8,11 +8,11 @@ import pytest
 
 import suchlike
 from suchlike.data import DAY, read_events
-from suchlike.data.event_options import EventOptions
-from suchlike.data.feedback import Effect, effect_of_type, is_no_sale
-from suchlike.data.interactions import Interactions
-from suchlike.data.weighting import crawler_limit
-from suchlike.data.whole_log import first_stray_day, lowest_liked
+from suchlike.data.matrices.event_options import EventOptions
+from suchlike.data.matrices.feedback import Effect, effect_of_type, is_no_sale
+from suchlike.data.matrices.interactions import Interactions
+from suchlike.data.matrices.weighting import crawler_limit
+from suchlike.data.matrices.whole_log import first_stray_day, lowest_liked
 
 
 def pairs(events, rows):

@@ -4,8 +4,8 @@ import random
 import polars as pl
 import pytest
 
-from suchlike.data.id_encoder import IdEncoder
-from suchlike.data.spans import Spans
+from suchlike.data.parsing.spans import Spans
+from suchlike.data.reading.id_encoder import IdEncoder
 
 
 @pytest.mark.parametrize("prefix", ["", "a-long-shared-prefix-é"])

@@ -5,7 +5,8 @@ import pytest
 
 from suchlike.core import memory
 from suchlike.core.errors import InputError
-from suchlike.data import memory_check, read_events
+from suchlike.data import read_events
+from suchlike.data.reading import memory_check
 
 WRITERS = {"csv": "write_csv", "parquet": "write_parquet", "jsonl": "write_ndjson"}
 

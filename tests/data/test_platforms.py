@@ -10,7 +10,7 @@ import suchlike
 from suchlike.core.errors import InputError
 from suchlike.data import read_catalog, read_events
 from suchlike.data.formats import xml_feed
-from suchlike.data.joining import with_catalog_ids
+from suchlike.data.reading.joining import with_catalog_ids
 from tests.data.support import rows_of
 
 SAMPLES = Path(__file__).parent / "samples"

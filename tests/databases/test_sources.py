@@ -12,7 +12,7 @@ import suchlike
 from suchlike import InputError
 from suchlike.data import read_catalog, read_events
 from suchlike.data.formats import databases
-from suchlike.data.queries import DatabaseQuery
+from suchlike.data.reading.queries import DatabaseQuery
 from tests.databases.servers import PASSWORD, connect, sql, with_password
 
 servers = pytest.mark.servers

@@ -5,8 +5,8 @@ import pytest
 
 from suchlike.core.errors import InputError
 from suchlike.core.options import declared
-from suchlike.data.layout import CatalogLayout, LabelsLayout, Layout, LayoutKeywords
-from suchlike.data.queries import QueryKeywords
+from suchlike.data.reading.layout import CatalogLayout, LabelsLayout, Layout, LayoutKeywords
+from suchlike.data.reading.queries import QueryKeywords
 from suchlike.model.options import FitKeywords, FitOptions, SignalKeywords
 from suchlike.model.rules.rules import Rules, StoredRuleKeywords
 from suchlike.training.keywords import read_options

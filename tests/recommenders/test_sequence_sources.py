@@ -10,9 +10,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from suchlike.core.csr import CSR, union
 from suchlike.data import read_events
-from suchlike.data.event_options import EventOptions
-from suchlike.data.interactions import Interactions
-from suchlike.data.sequences import Clock, Sequences
+from suchlike.data.matrices.event_options import EventOptions
+from suchlike.data.matrices.interactions import Interactions
+from suchlike.data.matrices.sequences import Clock, Sequences
 from suchlike.recommenders.features.sequence.pair_table import KINDS
 from suchlike.recommenders.features.sequence.tables import SequenceTables, TableSettings
 from suchlike.recommenders.query import ANONYMOUS, Query

@@ -11,8 +11,8 @@ import pytest
 import suchlike
 from suchlike import InputError
 from suchlike.data import read_events
-from suchlike.data.event_options import EventOptions
-from suchlike.data.orders import Orders
+from suchlike.data.matrices.event_options import EventOptions
+from suchlike.data.matrices.orders import Orders
 from suchlike.recommenders.query import Query
 from suchlike.recommenders.together import names
 from suchlike.recommenders.together.sources import OrderSource, Sales

@@ -4,8 +4,8 @@ import polars as pl
 import pytest
 
 import suchlike
-from suchlike.data.event_options import EventOptions
-from suchlike.data.interactions import Interactions
+from suchlike.data.matrices.event_options import EventOptions
+from suchlike.data.matrices.interactions import Interactions
 from suchlike.measures import MEASURES
 from suchlike.measures.weights import NORMALIZATIONS
 from tests.spark.support import assert_same_lists, orders

@@ -17,7 +17,7 @@ from suchlike.cli.options import (
 )
 from suchlike.cli.terminal import say, show
 from suchlike.core.errors import InputError
-from suchlike.data.layout import LayoutKeywords
+from suchlike.data.reading.layout import LayoutKeywords
 
 if TYPE_CHECKING:
     from suchlike.factorization.estimator import Machine

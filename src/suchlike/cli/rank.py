@@ -41,7 +41,7 @@ def train(
 ) -> None:
     """Train a learner, by default SimListMKL, and save it."""
     from suchlike.core.storage.estimators import check_estimator_destination
-    from suchlike.data.table import counted
+    from suchlike.data.reading.table import counted
     from suchlike.ranking import default_learner, learner_named
     from suchlike.ranking.letor import Letor
 

@@ -14,7 +14,7 @@ from suchlike.content.kinds import ColumnSpec
 from suchlike.content.pretrained import ImageModel, TextModel
 from suchlike.content.vectors import VectorEncoder
 from suchlike.core.compiled import pool
-from suchlike.data import values
+from suchlike.data.parsing import values
 from suchlike.measures.vector_index import Matrix
 
 _DOWNLOAD_THREADS = 8  # at least, since downloads mostly wait

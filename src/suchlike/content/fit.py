@@ -17,9 +17,9 @@ from suchlike.content.registry import ENCODERS, TAG_OF_KIND, TEXT_MODEL_TAG, Kin
 from suchlike.content.signals import CatalogSignals, ColumnSignal, check_column, joined
 from suchlike.core.compiled import pool
 from suchlike.core.errors import InputError, whole_number
-from suchlike.data import values
 from suchlike.data.catalog import Catalog
-from suchlike.data.table import counted, listed
+from suchlike.data.parsing import values
+from suchlike.data.reading.table import counted, listed
 
 ALL_TEXT, TEXT_MODEL = "all text", "text model"
 MAX_COLUMNS = 500

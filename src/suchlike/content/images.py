@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
 from suchlike.core.errors import InputError
-from suchlike.data import values
-from suchlike.data.table import counted, listed
+from suchlike.data.parsing import values
+from suchlike.data.reading.table import counted, listed
 
 MAX_BYTES = 50_000_000
 MAX_PIXELS = 80_000_000

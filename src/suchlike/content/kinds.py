@@ -9,9 +9,9 @@ import polars as pl
 from suchlike.content.registry import Kind
 from suchlike.content.tokens import without_markup
 from suchlike.core.errors import InputError, suggestion
-from suchlike.data import values
-from suchlike.data.separators import path_separator, tag_separator
-from suchlike.data.values import share
+from suchlike.data.parsing import values
+from suchlike.data.parsing.separators import path_separator, tag_separator
+from suchlike.data.parsing.values import share
 
 
 @dataclass(frozen=True)

@@ -21,8 +21,8 @@ from suchlike.content.encoder import (
 from suchlike.content.kinds import ColumnSpec
 from suchlike.content.registry import Kind
 from suchlike.core.csr import CSR, Floats, Integers
-from suchlike.data import values
-from suchlike.data.separators import path_separator
+from suchlike.data.parsing import values
+from suchlike.data.parsing.separators import path_separator
 from suchlike.measures import lin
 
 

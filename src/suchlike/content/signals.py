@@ -16,9 +16,9 @@ from suchlike.core.compiled import pool
 from suchlike.core.csr import CSR, Integers
 from suchlike.core.errors import InputError, suggestion
 from suchlike.core.storage import Array
-from suchlike.data import values
 from suchlike.data.formats.frames import whole_frame
-from suchlike.data.table import listed
+from suchlike.data.parsing import values
+from suchlike.data.reading.table import listed
 
 _RECALL_QUERIES = 40
 

@@ -20,8 +20,8 @@ from suchlike.content.kinds import ColumnSpec
 from suchlike.content.registry import Kind
 from suchlike.content.tokens import Unit, count_terms
 from suchlike.core.csr import CSR, Integers, running_total
-from suchlike.data import values
-from suchlike.data.separators import tag_separator
+from suchlike.data.parsing import values
+from suchlike.data.parsing.separators import tag_separator
 from suchlike.engine import Score, Sum, top_products
 from suchlike.engine.pairs import score_pairs
 from suchlike.engine.postings import transpose

@@ -13,7 +13,7 @@ from suchlike.content.registry import LANES, Kind
 from suchlike.core.compiled.kernel import kernel
 from suchlike.core.compiled.simd import at, filled, load, store
 from suchlike.core.csr import CSR, Integers
-from suchlike.data import values
+from suchlike.data.parsing import values
 from suchlike.engine.dense import Dense
 from suchlike.measures.vector_index import Matrix, VectorIndex, are_too_many, is_small_job
 

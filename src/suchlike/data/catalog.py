@@ -7,14 +7,14 @@ import polars as pl
 
 from suchlike import progress
 from suchlike.core.errors import InputError
-from suchlike.data import names
-from suchlike.data.cells import mangled_id_notes, read_ids, read_titles
-from suchlike.data.columns import catalog_roles
-from suchlike.data.layout import CatalogLayout, Source
-from suchlike.data.names import find
+from suchlike.data.parsing.cells import mangled_id_notes, read_ids, read_titles
 from suchlike.data.platforms.registry import catalog_platform
-from suchlike.data.sources import open_tables, own_names
-from suchlike.data.table import Table, counted, listed, unreadable, without_blanks
+from suchlike.data.reading import names
+from suchlike.data.reading.columns import catalog_roles
+from suchlike.data.reading.layout import CatalogLayout, Source
+from suchlike.data.reading.names import find
+from suchlike.data.reading.sources import open_tables, own_names
+from suchlike.data.reading.table import Table, counted, listed, unreadable, without_blanks
 
 
 @dataclass(frozen=True, eq=False)

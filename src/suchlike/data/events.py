@@ -11,7 +11,7 @@ from suchlike.core.compiled.pool import thread_count
 from suchlike.core.csr import CSR, Integers
 from suchlike.core.errors import InputError
 from suchlike.data.buffer import gather
-from suchlike.data.merging import Pairs, cancel_returns
+from suchlike.data.matrices.merging import Pairs, cancel_returns
 
 if TYPE_CHECKING:
     import polars as pl

@@ -19,9 +19,10 @@ from numpy.typing import NDArray
 from suchlike.core import forks
 from suchlike.core.errors import InputError, suggestion
 from suchlike.core.nonblocking import may_block
-from suchlike.data import names, times, values
-from suchlike.data.numbers import Amounts
-from suchlike.data.separators import path_separator, tag_separator
+from suchlike.data.parsing import times, values
+from suchlike.data.parsing.numbers import Amounts
+from suchlike.data.parsing.separators import path_separator, tag_separator
+from suchlike.data.reading import names
 from suchlike.data.units import DAY
 
 Mask = NDArray[np.bool_]

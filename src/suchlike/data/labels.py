@@ -8,11 +8,11 @@ import polars as pl
 from numpy.typing import NDArray
 
 from suchlike.core.errors import InputError
-from suchlike.data.cells import read_ids, read_numbers, read_text
-from suchlike.data.columns import label_roles
-from suchlike.data.layout import LabelsLayout, Source
-from suchlike.data.sources import open_tables, own_names
-from suchlike.data.table import Batch, counted
+from suchlike.data.parsing.cells import read_ids, read_numbers, read_text
+from suchlike.data.reading.columns import label_roles
+from suchlike.data.reading.layout import LabelsLayout, Source
+from suchlike.data.reading.sources import open_tables, own_names
+from suchlike.data.reading.table import Batch, counted
 
 _IDS = ("item", "similar_item", "less_similar_item")
 

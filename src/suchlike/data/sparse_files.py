@@ -16,8 +16,8 @@ from suchlike.core import forks
 from suchlike.core.csr import CSR
 from suchlike.core.errors import InputError
 from suchlike.data.formats.files import File, count_lines, find_files, text_blocks
-from suchlike.data.layout import FileLayout
-from suchlike.data.table import shortened
+from suchlike.data.reading.layout import FileLayout
+from suchlike.data.reading.table import shortened
 
 MAX_FEATURE = 2**31 - 2
 MAX_FIELD = 9_999

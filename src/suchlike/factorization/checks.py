@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 from suchlike.core.errors import InputError, finite, suggestion
-from suchlike.data.table import listed
+from suchlike.data.reading.table import listed
 
 
 def number(value: object, *, name: str, positive: bool = False, below: float = math.inf) -> float:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from suchlike.core.csr import CSR, running_total
 from suchlike.core.errors import InputError
-from suchlike.data.table import listed, shortened
+from suchlike.data.reading.table import listed, shortened
 from suchlike.factorization.checks import one_of
 from suchlike.factorization.vocabulary import UNKNOWN, Distinct, Vocabulary
 from suchlike.factorization.weights import Singles

@@ -13,14 +13,14 @@ from numpy.typing import NDArray
 from suchlike import progress
 from suchlike.core.csr import CSR
 from suchlike.core.errors import InputError
-from suchlike.data import names
-from suchlike.data.cells import read_ids, read_numbers, read_text
 from suchlike.data.formats.files import find_files
-from suchlike.data.layout import FileLayout, Layout
-from suchlike.data.roles import Roles
-from suchlike.data.sources import open_tables, own_names
+from suchlike.data.parsing.cells import read_ids, read_numbers, read_text
+from suchlike.data.reading import names
+from suchlike.data.reading.layout import FileLayout, Layout
+from suchlike.data.reading.roles import Roles
+from suchlike.data.reading.sources import open_tables, own_names
+from suchlike.data.reading.table import Batch, Table, counted, listed
 from suchlike.data.sparse_files import SparseFile, read_sparse
-from suchlike.data.table import Batch, Table, counted, listed
 from suchlike.factorization.frames import kind_of
 
 _SPARSE_LINE = re.compile(rb"(?m)^(\xef\xbb\xbf)?\s*[-+.\d]+[ \t]+(qid|\d+)(:\d+)?:[-+.\deE]+\s")

@@ -9,7 +9,7 @@ import numpy as np
 
 from suchlike.core.csr import CSR, Floats, Integers
 from suchlike.core.errors import InputError, finite, suggestion, whole_number
-from suchlike.data.interaction_matrix import InteractionMatrix
+from suchlike.data.matrices.interaction_matrix import InteractionMatrix
 from suchlike.engine import PerCandidate, Score, Signal, Sum
 from suchlike.engine.terms import leaves
 from suchlike.measures.formula import Scope

@@ -9,7 +9,7 @@ from scipy import sparse
 
 from suchlike.core.csr import CSR, Integers
 from suchlike.core.errors import InputError, suggestion, whole_number
-from suchlike.data.interaction_matrix import InteractionMatrix
+from suchlike.data.matrices.interaction_matrix import InteractionMatrix
 from suchlike.engine import Signal
 from suchlike.measures import lin
 from suchlike.measures.config import MeasureConfig

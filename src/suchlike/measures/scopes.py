@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from suchlike.core.csr import CSR
-from suchlike.data.interaction_matrix import InteractionMatrix
+from suchlike.data.matrices.interaction_matrix import InteractionMatrix
 from suchlike.measures.formula import Scope
 from suchlike.measures.measure import Measure
 from suchlike.measures.vocabulary import scope_of, span_of

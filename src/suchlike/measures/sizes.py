@@ -6,7 +6,7 @@ import numpy as np
 
 from suchlike.core import memory
 from suchlike.core.csr import CSR
-from suchlike.data.interaction_matrix import InteractionMatrix
+from suchlike.data.matrices.interaction_matrix import InteractionMatrix
 from suchlike.engine import Signal
 from suchlike.evaluation.significance import estimate
 from suchlike.measures.config import MeasureConfig

@@ -26,7 +26,7 @@ class AudienceSteps:
 
     @cached_property
     def _audience(self) -> "Audience":
-        from suchlike.data.sequences import Sequences
+        from suchlike.data.matrices.sequences import Sequences
         from suchlike.recommenders.audience import NEIGHBORS, Audience
 
         file, recommenders = self._file, self._recommenders

@@ -164,7 +164,7 @@ class Tables:
 
 def pack_model(metadata: Metadata, dataset: "Dataset", tables: Tables) -> Archive:
     """Without histories, it holds nothing of the events but their items and titles."""
-    from suchlike.data.interactions import NEVER
+    from suchlike.data.matrices.interactions import NEVER
     from suchlike.model import serialize_dataset
 
     items, padding = dataset.items, (0, len(dataset.items) - len(tables.popularity))

@@ -20,9 +20,9 @@ from suchlike.core.options import (
     table,
     text,
 )
-from suchlike.data.event_options import EventOptions
-from suchlike.data.layout import LayoutKeywords
-from suchlike.data.queries import QueryKeywords
+from suchlike.data.matrices.event_options import EventOptions
+from suchlike.data.reading.layout import LayoutKeywords
+from suchlike.data.reading.queries import QueryKeywords
 from suchlike.model.rules.rules import RuleKeywords
 
 if TYPE_CHECKING:

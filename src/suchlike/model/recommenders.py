@@ -39,8 +39,8 @@ from suchlike.recommenders.uses import Use
 
 if TYPE_CHECKING:
     from suchlike.content import CatalogSignals
-    from suchlike.data.interaction_matrix import InteractionMatrix
-    from suchlike.data.interactions import Interactions
+    from suchlike.data.matrices.interaction_matrix import InteractionMatrix
+    from suchlike.data.matrices.interactions import Interactions
     from suchlike.recommenders.blend import Blend
     from suchlike.recommenders.next_items import NextItems
     from suchlike.recommenders.signal_adapter import SignalAdapter
@@ -209,7 +209,7 @@ class Recommenders:
 
     @cached_property
     def _most_frequent(self) -> Recommender:
-        from suchlike.data.sequences import Sequences
+        from suchlike.data.matrices.sequences import Sequences
         from suchlike.recommenders.frequent import MostFrequent
 
         file = self.file
@@ -223,7 +223,7 @@ class Recommenders:
             return file.section(TRENDS, Trends.unpack, file.size)
         if file.last_sold is None or file.shelves_only or not file.counts.events:
             return None
-        from suchlike.data.sequences import Clock, Sequences
+        from suchlike.data.matrices.sequences import Clock, Sequences
 
         sequences = Sequences.of(self.interactions, file.size, trending.MAX_EVENTS)
         return Trends.fit(sequences) if sequences.clock in (Clock.DATES, Clock.COUNTER) else None
@@ -313,7 +313,7 @@ class Recommenders:
 
     @cached_property
     def interactions(self) -> "Interactions":
-        from suchlike.data.interactions import Interactions
+        from suchlike.data.matrices.interactions import Interactions
 
         options = replace(self.file.options.events, clean=self.file.metadata.cleans_events)
         return Interactions(self.file.dataset.events, options, thread_count(None))

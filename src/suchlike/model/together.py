@@ -13,7 +13,7 @@ from suchlike.recommenders.query import Query
 from suchlike.recommenders.together.table import StoredComplements, Together
 
 if TYPE_CHECKING:
-    from suchlike.data.orders import Orders
+    from suchlike.data.matrices.orders import Orders
     from suchlike.model.recommenders import Recommenders
 
 TOGETHER = "together"  # the section
@@ -80,7 +80,7 @@ class TogetherSteps:
 
     @cached_property
     def _orders(self) -> "Orders":
-        from suchlike.data.orders import Orders
+        from suchlike.data.matrices.orders import Orders
 
         file, orders = self._file, None
         if file.has_histories:

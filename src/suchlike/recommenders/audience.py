@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from suchlike.core.csr import CSR, Floats, Integers
-from suchlike.data.sequences import Sequences
+from suchlike.data.matrices.sequences import Sequences
 from suchlike.evaluation.splits import share_later
 from suchlike.recommenders.explanation import Explanation
 from suchlike.recommenders.features.names import EVENTS, POPULARITY

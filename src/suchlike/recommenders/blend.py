@@ -11,7 +11,7 @@ from suchlike.core.csr import CSR, Integers
 from suchlike.core.storage.sections import Arrays, Packed
 from suchlike.core.storage.stored_csr import pack_csr
 from suchlike.data.dataset import Dataset
-from suchlike.data.interactions import Interactions
+from suchlike.data.matrices.interactions import Interactions
 from suchlike.measures import MeasureConfig
 from suchlike.recommenders.features.columns import ColumnFeatures, DerivedColumnFeatures
 from suchlike.recommenders.features.combined import CombinedFeatures

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from suchlike.core.csr import CSR, rows_of
-from suchlike.data.sequences import Sequences
+from suchlike.data.matrices.sequences import Sequences
 from suchlike.recommenders.features.names import REPEATS
 from suchlike.recommenders.lookup import SingleSignal
 from suchlike.recommenders.protocols import Mask

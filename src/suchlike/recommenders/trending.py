@@ -13,7 +13,7 @@ from suchlike.core.storage.sections import Arrays, Packed
 from suchlike.recommenders.protocols import Scores
 
 if TYPE_CHECKING:
-    from suchlike.data.sequences import Sequences
+    from suchlike.data.matrices.sequences import Sequences
 
 MAX_EVENTS = 2_000_000  # the latest, which are all that it needs
 _HALF_LIVES = 1 / 16, 1 / 8, 1 / 4, 1 / 2, 1, 2, 4, 8, np.inf  # in the log's unit of time

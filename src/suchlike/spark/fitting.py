@@ -15,8 +15,8 @@ from suchlike.core.errors import InputError, suggestion, whole_number
 from suchlike.core.options import declared
 from suchlike.data import Source, read_catalog
 from suchlike.data.dataset import Dataset
-from suchlike.data.interactions import Interactions
-from suchlike.data.layout import Layout
+from suchlike.data.matrices.interactions import Interactions
+from suchlike.data.reading.layout import Layout
 from suchlike.measures import MeasureConfig
 from suchlike.model import Model
 from suchlike.model.format import Tables

@@ -14,16 +14,16 @@ from pyspark import RDD, Broadcast
 
 from suchlike.core.errors import InputError
 from suchlike.data import Catalog, Events, read_events
-from suchlike.data.batches import check_not_empty, kind_of_values, notes_on_reading
-from suchlike.data.cells import mangled_id_notes
 from suchlike.data.dataset import events_frame, no_events, positions, titled
 from suchlike.data.events import GUEST
-from suchlike.data.interactions import SizeHistograms, notes_on_counting, outsized
-from suchlike.data.joining import with_catalog_ids
-from suchlike.data.layout import Layout
-from suchlike.data.placeholders import placeholder_zeros, telling_users
-from suchlike.data.times import MISSING
-from suchlike.data.whole_log import survey
+from suchlike.data.matrices.interactions import SizeHistograms, notes_on_counting, outsized
+from suchlike.data.matrices.whole_log import survey
+from suchlike.data.parsing.cells import mangled_id_notes
+from suchlike.data.parsing.times import MISSING
+from suchlike.data.reading.batches import check_not_empty, kind_of_values, notes_on_reading
+from suchlike.data.reading.joining import with_catalog_ids
+from suchlike.data.reading.layout import Layout
+from suchlike.data.reading.placeholders import placeholder_zeros, telling_users
 from suchlike.model.options import FitOptions
 from suchlike.spark.merged import MergedShard, pooled_histograms
 from suchlike.spark.shards import ReadStats, Shard, read_shards

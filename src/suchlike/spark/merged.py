@@ -7,9 +7,9 @@ from numpy.typing import NDArray
 
 from suchlike.core.csr import CSR, Integers
 from suchlike.data import Events
-from suchlike.data.event_options import EventOptions
-from suchlike.data.interactions import Interactions, Matrices, SizeHistograms
-from suchlike.data.whole_log import WholeLog
+from suchlike.data.matrices.event_options import EventOptions
+from suchlike.data.matrices.interactions import Interactions, Matrices, SizeHistograms
+from suchlike.data.matrices.whole_log import WholeLog
 from suchlike.spark.shuffle import cores
 
 

@@ -11,7 +11,7 @@ from pyspark import RDD
 from scipy import sparse
 
 from suchlike.core.csr import CSR, Integers
-from suchlike.data.interaction_matrix import shared_owners
+from suchlike.data.matrices.interaction_matrix import shared_owners
 from suchlike.engine import Search, Sum
 from suchlike.engine.lists import rerank
 from suchlike.engine.postings import transpose

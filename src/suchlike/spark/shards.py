@@ -15,15 +15,15 @@ import polars as pl
 from pyspark import RDD
 
 from suchlike.data import Events
-from suchlike.data.batches import EventBatch, EventReader, keeps_guests, kind_of_values
 from suchlike.data.dataset import no_events
-from suchlike.data.event_log import read_rows
 from suchlike.data.events import Kind
 from suchlike.data.formats.frames import frame_table
-from suchlike.data.layout import Layout
-from suchlike.data.placeholders import is_placeholder
-from suchlike.data.table import Table
-from suchlike.data.times import ORDERS, DateOrder
+from suchlike.data.parsing.times import ORDERS, DateOrder
+from suchlike.data.reading.batches import EventBatch, EventReader, keeps_guests, kind_of_values
+from suchlike.data.reading.event_log import read_rows
+from suchlike.data.reading.layout import Layout
+from suchlike.data.reading.placeholders import is_placeholder
+from suchlike.data.reading.table import Table
 from suchlike.spark.shuffle import exchange, kept, parts_for
 from suchlike.spark.sources import Source, joined
 from suchlike.training.updating.digests import Matches, Removed, matching

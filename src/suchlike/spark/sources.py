@@ -15,16 +15,16 @@ from pyspark.errors import AnalysisException
 from pyspark.sql import DataFrame, SparkSession
 
 from suchlike.core.errors import InputError
-from suchlike.data.columns import event_roles
 from suchlike.data.formats.arrow import to_polars
 from suchlike.data.formats.files import File, refuse_versioned
 from suchlike.data.formats.frames import lazy_table
-from suchlike.data.layout import FileLayout, Layout
 from suchlike.data.platforms.registry import platform_of, recognised
-from suchlike.data.queries import DatabaseQuery
-from suchlike.data.roles import Roles
-from suchlike.data.sources import PARQUET, check_columns, file_table, files_of
-from suchlike.data.table import BATCH_ROWS, LINE, SAMPLE_ROWS, Table, counted
+from suchlike.data.reading.columns import event_roles
+from suchlike.data.reading.layout import FileLayout, Layout
+from suchlike.data.reading.queries import DatabaseQuery
+from suchlike.data.reading.roles import Roles
+from suchlike.data.reading.sources import PARQUET, check_columns, file_table, files_of
+from suchlike.data.reading.table import BATCH_ROWS, LINE, SAMPLE_ROWS, Table, counted
 from suchlike.spark.shuffle import block_size, parts_for
 
 _BYTES_PER_ROW, _PACKED_BYTES_PER_ROW = 16, 4  # on the low side, so that shards come out small

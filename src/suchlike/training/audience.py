@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from suchlike.core.csr import CSR, union
-from suchlike.data.interaction_matrix import InteractionMatrix
-from suchlike.data.sequences import Clock, Sequences
+from suchlike.data.matrices.interaction_matrix import InteractionMatrix
+from suchlike.data.matrices.sequences import Clock, Sequences
 from suchlike.evaluation import metrics, splits
 from suchlike.evaluation.validation import ValidationResult
 from suchlike.measures import MeasureConfig

@@ -9,7 +9,7 @@ from typing import Unpack
 from suchlike.core.compiled.pool import thread_count
 from suchlike.core.errors import InputError
 from suchlike.data import Source
-from suchlike.data.interactions import Interactions
+from suchlike.data.matrices.interactions import Interactions
 from suchlike.measures import KNNConfig, MeasureConfig
 from suchlike.model.options import CompareKeywords, FitOptions
 from suchlike.training.keywords import queried, read_options

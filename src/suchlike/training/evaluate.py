@@ -18,8 +18,8 @@ from suchlike.core.options import declared
 from suchlike.core.storage import is_archive
 from suchlike.data import Events, Source, read_events, read_labels
 from suchlike.data.dataset import Dataset
-from suchlike.data.joining import with_catalog_ids
-from suchlike.data.table import counted
+from suchlike.data.reading.joining import with_catalog_ids
+from suchlike.data.reading.table import counted
 from suchlike.evaluation.significance import Estimate, estimate, paired
 from suchlike.model import Model, load, notebook
 from suchlike.model.format import NEXT_ITEMS

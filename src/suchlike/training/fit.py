@@ -12,7 +12,7 @@ from suchlike.core.csr import CSR
 from suchlike.core.errors import InputError
 from suchlike.data import Source
 from suchlike.data.dataset import Dataset
-from suchlike.data.interactions import Interactions
+from suchlike.data.matrices.interactions import Interactions
 from suchlike.measures import InteractionMatrix, KNNConfig
 from suchlike.measures.sizes import all_nearest
 from suchlike.model import Model

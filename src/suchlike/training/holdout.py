@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from suchlike.core.errors import InputError, suggestion, whole_number
 from suchlike.data import DAY, Events, Labels
 from suchlike.data.dataset import Dataset, events_frame, labels_frame, some_events
-from suchlike.data.interactions import Interactions
-from suchlike.data.sequences import Clock, Sequences
+from suchlike.data.matrices.interactions import Interactions
+from suchlike.data.matrices.sequences import Clock, Sequences
 from suchlike.data.sinks.files import write_file
 from suchlike.evaluation import splits
 from suchlike.model.options import FitOptions

@@ -8,8 +8,8 @@ from typing import Any
 from suchlike.core.options import declared
 from suchlike.core.urls import as_url
 from suchlike.data import Source
-from suchlike.data.layout import LayoutKeywords
-from suchlike.data.queries import DatabaseQuery, with_queries
+from suchlike.data.reading.layout import LayoutKeywords
+from suchlike.data.reading.queries import DatabaseQuery, with_queries
 from suchlike.model.config import read_config
 from suchlike.model.options import FitKeywords, FitOptions, check_names
 from suchlike.model.rules import Rules

@@ -10,8 +10,8 @@ import numpy as np
 from suchlike import progress
 from suchlike.core.errors import InputError
 from suchlike.data.dataset import UNKNOWN, Dataset, labels_frame, positions
-from suchlike.data.interactions import Interactions
-from suchlike.data.table import counted
+from suchlike.data.matrices.interactions import Interactions
+from suchlike.data.reading.table import counted
 from suchlike.evaluation.validation import ValidationResult
 from suchlike.model import Model
 from suchlike.model.format import BLEND, COLUMNS, DEAD_STOCK, Tables

@@ -12,10 +12,10 @@ from suchlike.core.errors import InputError
 from suchlike.core.storage.ids import twins_among
 from suchlike.data import Source, read_catalog, read_labels
 from suchlike.data.dataset import Dataset, no_events
-from suchlike.data.event_log import read_log
-from suchlike.data.joining import with_catalog_ids
-from suchlike.data.layout import Layout
-from suchlike.data.table import counted, listed
+from suchlike.data.reading.event_log import read_log
+from suchlike.data.reading.joining import with_catalog_ids
+from suchlike.data.reading.layout import Layout
+from suchlike.data.reading.table import counted, listed
 from suchlike.model.options import FitOptions
 
 _FIRST_ROWS = 100_000

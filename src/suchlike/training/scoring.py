@@ -13,10 +13,10 @@ from suchlike.core.csr import CSR, rows_of
 from suchlike.core.errors import InputError
 from suchlike.data import Events, Labels
 from suchlike.data.dataset import UNKNOWN, alike, grades_of, positions
-from suchlike.data.event_options import EventOptions
-from suchlike.data.interactions import Interactions
-from suchlike.data.sequences import Sequences
-from suchlike.data.table import counted
+from suchlike.data.matrices.event_options import EventOptions
+from suchlike.data.matrices.interactions import Interactions
+from suchlike.data.matrices.sequences import Sequences
+from suchlike.data.reading.table import counted
 from suchlike.evaluation import metrics
 from suchlike.model import Model
 from suchlike.model.apply_rules import rank_all

@@ -10,9 +10,9 @@ from suchlike.core.csr import CSR, rows_of
 from suchlike.core.errors import InputError
 from suchlike.data import Source, read_events, read_labels
 from suchlike.data.dataset import UNKNOWN, positions
-from suchlike.data.layout import LabelsLayout
-from suchlike.data.sequences import Sequences
-from suchlike.data.sources import open_tables
+from suchlike.data.matrices.sequences import Sequences
+from suchlike.data.reading.layout import LabelsLayout
+from suchlike.data.reading.sources import open_tables
 from suchlike.engine import top_products
 from suchlike.measures import MeasureConfig
 from suchlike.model import Model

@@ -7,7 +7,7 @@ import numpy as np
 from suchlike.core.csr import Integers
 from suchlike.data import DAY, Catalog
 from suchlike.data.dataset import Dataset, columns_holding
-from suchlike.data.table import counted, listed
+from suchlike.data.reading.table import counted, listed
 from suchlike.model import Model
 from suchlike.model.format import BLEND, NEXT_ITEMS, TRENDS, ModelFile
 from suchlike.model.together import NEEDS

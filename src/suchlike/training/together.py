@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from suchlike.core.csr import CSR, Floats, Integers
 from suchlike.data.dataset import Dataset
-from suchlike.data.orders import Orders
+from suchlike.data.matrices.orders import Orders
 from suchlike.data.titles import Titles
 from suchlike.evaluation import splits
 from suchlike.evaluation.validation import ValidationResult

@@ -15,8 +15,8 @@ from suchlike.content import fit_signals
 from suchlike.core.csr import CSR
 from suchlike.data import read_catalog, read_events, read_labels
 from suchlike.data.dataset import Dataset, no_events
-from suchlike.data.event_options import EventOptions
-from suchlike.data.interactions import Interactions
+from suchlike.data.matrices.event_options import EventOptions
+from suchlike.data.matrices.interactions import Interactions
 from suchlike.measures import MeasureConfig
 from suchlike.recommenders.blend import Blend
 from suchlike.training.blend.fit import fit_blend

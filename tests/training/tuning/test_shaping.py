@@ -5,8 +5,8 @@ import pytest
 
 import suchlike
 from suchlike.data import read_events
-from suchlike.data.event_options import EventOptions
-from suchlike.data.interactions import Interactions
+from suchlike.data.matrices.event_options import EventOptions
+from suchlike.data.matrices.interactions import Interactions
 
 TYPED = [
     "ann,tea,View,2026-01-01",

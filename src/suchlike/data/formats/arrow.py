@@ -7,7 +7,14 @@ import polars as pl
 import pyarrow as pa
 
 from suchlike.data.formats.files import File
-from suchlike.data.table import BATCH_ROWS, LINE, SAMPLE_ROWS, Table, check_width, unreadable
+from suchlike.data.reading.table import (
+    BATCH_ROWS,
+    LINE,
+    SAMPLE_ROWS,
+    Table,
+    check_width,
+    unreadable,
+)
 
 
 def arrow_file_table(file: File) -> Table:

@@ -12,9 +12,9 @@ import polars as pl
 
 from suchlike.core.errors import InputError
 from suchlike.data.formats.files import File, text_blocks
-from suchlike.data.layout import FileLayout, Layout
-from suchlike.data.names import KNOWN, plain
-from suchlike.data.table import BATCH_ROWS, LINE, SAMPLE_ROWS, Table
+from suchlike.data.reading.layout import FileLayout, Layout
+from suchlike.data.reading.names import KNOWN, plain
+from suchlike.data.reading.table import BATCH_ROWS, LINE, SAMPLE_ROWS, Table
 
 BY_LINE = "line"  # the column of basket ids. As --basket, it asks for this reading.
 _NUMBERED = re.compile(r"(?i)(item|product)[ _]?(\d+|\(s\))")  # as in a header

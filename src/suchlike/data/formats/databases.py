@@ -22,8 +22,8 @@ from suchlike.core.errors import InputError
 from suchlike.core.extras import require_extra
 from suchlike.core.urls import Url, as_url
 from suchlike.data import connections
-from suchlike.data.queries import DatabaseQuery, database_kind
-from suchlike.data.table import LINE, SAMPLE_ROWS, Table, distinct_names, listed
+from suchlike.data.reading.queries import DatabaseQuery, database_kind
+from suchlike.data.reading.table import LINE, SAMPLE_ROWS, Table, distinct_names, listed
 
 Frames = Generator[pl.DataFrame]
 

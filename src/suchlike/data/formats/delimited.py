@@ -13,9 +13,9 @@ from suchlike.data.formats import quotes
 from suchlike.data.formats.files import MAX_ROW_BYTES, File, count_lines, text_blocks
 from suchlike.data.formats.header import Row, find_start
 from suchlike.data.formats.skip_rows import RowFilter
-from suchlike.data.layout import FileLayout
-from suchlike.data.names import KNOWN, plain
-from suchlike.data.table import LINE, SAMPLE_ROWS, Table, check_cells, check_width
+from suchlike.data.reading.layout import FileLayout
+from suchlike.data.reading.names import KNOWN, plain
+from suchlike.data.reading.table import LINE, SAMPLE_ROWS, Table, check_cells, check_width
 
 if TYPE_CHECKING:
     from suchlike.data.formats.fast_csv import PlainRows

@@ -7,7 +7,7 @@ import polars as pl
 from suchlike.core.extras import require_extra
 from suchlike.data import connections
 from suchlike.data.formats.frames import lazy_table
-from suchlike.data.table import Table
+from suchlike.data.reading.table import Table
 
 LOG = "_delta_log"
 

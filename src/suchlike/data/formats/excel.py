@@ -9,8 +9,8 @@ from suchlike.data.formats.excel_bounds import Sheet, survey
 from suchlike.data.formats.files import File
 from suchlike.data.formats.header import find_start, tidy
 from suchlike.data.formats.skip_rows import RowFilter
-from suchlike.data.layout import FileLayout
-from suchlike.data.table import LINE, SAMPLE_ROWS, Table, check_width, listed, unreadable
+from suchlike.data.reading.layout import FileLayout
+from suchlike.data.reading.table import LINE, SAMPLE_ROWS, Table, check_width, listed, unreadable
 
 
 def excel_table(file: File, layout: FileLayout) -> Table:

@@ -13,7 +13,7 @@ from zipfile import ZipFile
 import polars as pl
 
 from suchlike.data.formats.files import BLOCK_BYTES, File
-from suchlike.data.table import check_cells, unreadable
+from suchlike.data.reading.table import check_cells, unreadable
 
 _CELL_BYTES = 48  # in fastexcel's grid, and then in polars
 _PLACE = r' r="([A-Z]{1,7})([0-9]{1,10})"'

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from suchlike.core.compiled.kernel import inner, kernel
 from suchlike.core.compiled.simd import at, convert, load, lowest_bit, mask_bits
-from suchlike.data.spans import PADDING, Spans, padded, word_at
+from suchlike.data.parsing.spans import PADDING, Spans, padded, word_at
 
 _NEWLINE, _SPACE, _MINUS, _POINT, _ZERO = b"\n -.0"
 _LANES = 64

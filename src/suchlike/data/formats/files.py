@@ -22,8 +22,8 @@ from urllib.parse import unquote
 import numpy as np
 
 from suchlike.core.errors import InputError, suggestion
-from suchlike.data.layout import FileLayout
-from suchlike.data.table import unreadable
+from suchlike.data.reading.layout import FileLayout
+from suchlike.data.reading.table import unreadable
 
 BLOCK_BYTES = 4 << 20
 MAX_ROW_BYTES = 32 << 20

@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from suchlike.core.errors import InputError
-from suchlike.data.table import (
+from suchlike.data.reading.table import (
     BATCH_ROWS,
     LINE,
     SAMPLE_ROWS,

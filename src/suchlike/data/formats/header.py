@@ -7,9 +7,9 @@ from itertools import compress
 from statistics import mode
 
 from suchlike.core.errors import InputError
-from suchlike.data.layout import FileLayout, Layout
-from suchlike.data.names import KNOWN, plain
-from suchlike.data.table import counted, distinct_names, listed
+from suchlike.data.reading.layout import FileLayout, Layout
+from suchlike.data.reading.names import KNOWN, plain
+from suchlike.data.reading.table import counted, distinct_names, listed
 
 Row = Sequence[str]  # with "" for an empty cell
 

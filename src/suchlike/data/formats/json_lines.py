@@ -11,9 +11,9 @@ import polars as pl
 
 from suchlike.core.errors import InputError
 from suchlike.data.formats.files import File, count_lines, text_blocks, utf8_blocks
-from suchlike.data.layout import FileLayout
-from suchlike.data.names import CATALOG_ITEM, plain
-from suchlike.data.table import (
+from suchlike.data.reading.layout import FileLayout
+from suchlike.data.reading.names import CATALOG_ITEM, plain
+from suchlike.data.reading.table import (
     LINE,
     MAX_NESTING,
     SAMPLE_ROWS,

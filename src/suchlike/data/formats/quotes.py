@@ -9,7 +9,7 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
-from suchlike.data.table import SAMPLE_ROWS
+from suchlike.data.reading.table import SAMPLE_ROWS
 
 PADDING = " \t"
 HIDDEN = "\x1e\x1d"  # what stands for each of those, where it must not be trimmed

@@ -16,7 +16,7 @@ from suchlike.core.urls import Url
 from suchlike.data import connections
 from suchlike.data.formats import delta
 from suchlike.data.formats.files import File
-from suchlike.data.table import Table
+from suchlike.data.reading.table import Table
 
 
 def s3_tables(

@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 
 from suchlike.core.errors import InputError
 from suchlike.data.formats.header import Row, TableStart, is_rule, tidy
-from suchlike.data.names import TOTAL, plain
-from suchlike.data.table import listed
+from suchlike.data.reading.names import TOTAL, plain
+from suchlike.data.reading.table import listed
 
 if TYPE_CHECKING:
-    from suchlike.data.spans import Spans
+    from suchlike.data.parsing.spans import Spans
 
 _MARK = r"(#+|%+|//+)"
 _COMMENT = rf"{_MARK}(\S*\s.*)?"  # so "#1001" and "#tag" are ids

@@ -8,8 +8,8 @@ import polars as pl
 from suchlike.core.errors import InputError
 from suchlike.data.formats.files import MAX_ROW_BYTES, File, utf8_blocks
 from suchlike.data.formats.frames import lazy_table
-from suchlike.data.layout import FileLayout
-from suchlike.data.table import MAX_NESTING, Table, check_cells, check_width
+from suchlike.data.reading.layout import FileLayout
+from suchlike.data.reading.table import MAX_NESTING, Table, check_cells, check_width
 
 
 def feed_table(file: File, layout: FileLayout) -> Table:

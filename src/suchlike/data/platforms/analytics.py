@@ -6,10 +6,10 @@ from functools import partial
 
 import polars as pl
 
-from suchlike.data.cells import read_ids
-from suchlike.data.names import find
+from suchlike.data.parsing.cells import read_ids
 from suchlike.data.platforms.reshaping import derived
-from suchlike.data.table import Batch, Table
+from suchlike.data.reading.names import find
+from suchlike.data.reading.table import Batch, Table
 
 _FLAT = {
     "event_name": "event_name",

@@ -4,10 +4,10 @@ import re
 
 import polars as pl
 
-from suchlike.data.layout import FileLayout
-from suchlike.data.names import find
 from suchlike.data.platforms.reshaping import derived
-from suchlike.data.table import Table, distinct_names
+from suchlike.data.reading.layout import FileLayout
+from suchlike.data.reading.names import find
+from suchlike.data.reading.table import Table, distinct_names
 
 HANDLE, SKU = "Handle|URL handle", "Variant SKU|SKU"
 OPTION = r"(?i)option\d value"

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field, replace
 
 import polars as pl
 
-from suchlike.data.layout import CatalogLayout, FileLayout, Layout
-from suchlike.data.names import USER, any_named, find
 from suchlike.data.platforms import analytics, products, reshaping, wide
-from suchlike.data.table import Table
+from suchlike.data.reading.layout import CatalogLayout, FileLayout, Layout
+from suchlike.data.reading.names import USER, any_named, find
+from suchlike.data.reading.table import Table
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,9 +6,9 @@ from dataclasses import replace
 
 import polars as pl
 
-from suchlike.data.cells import read_ids
-from suchlike.data.names import find
-from suchlike.data.table import LINE, Batch, Table
+from suchlike.data.parsing.cells import read_ids
+from suchlike.data.reading.names import find
+from suchlike.data.reading.table import LINE, Batch, Table
 
 _OF_LINE = r"(?i)^(line ?item|item|product|sku|quantity)"  # columns that are not the whole order's
 _LINE_ITEM = re.compile(r"(?i)product item (\d+) (\w+)|line_item_(\d+)")

@@ -7,11 +7,12 @@ from itertools import compress
 import polars as pl
 import polars.selectors as cs
 
-from suchlike.data import names, values
-from suchlike.data.layout import FileLayout
-from suchlike.data.names import find
+from suchlike.data.parsing import values
 from suchlike.data.platforms.reshaping import derived
-from suchlike.data.table import LINE, Batch, Table
+from suchlike.data.reading import names
+from suchlike.data.reading.layout import FileLayout
+from suchlike.data.reading.names import find
+from suchlike.data.reading.table import LINE, Batch, Table
 
 LISTS = "items|item_ids|products|product_ids|skus"
 _UNRATED = ["", "na", "n/a", "nan", "null", "-", "?"]

@@ -12,7 +12,7 @@ from suchlike import progress
 from suchlike.core import memory
 from suchlike.core.compiled.pool import thread_count
 from suchlike.core.csr import CSR, Integers
-from suchlike.data.interaction_matrix import InteractionMatrix
+from suchlike.data.matrices.interaction_matrix import InteractionMatrix
 from suchlike.engine.dense import Adjust, Dense
 
 Mask = NDArray[np.bool_]

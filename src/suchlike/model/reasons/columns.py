@@ -11,11 +11,11 @@ import numpy as np
 import polars as pl
 
 from suchlike.content.registry import Kind
-from suchlike.data import values
 from suchlike.data.dataset import columns_holding
 from suchlike.data.facets import Facet
-from suchlike.data.names import plain
-from suchlike.data.separators import path_separator
+from suchlike.data.parsing import values
+from suchlike.data.parsing.separators import path_separator
+from suchlike.data.reading.names import plain
 from suchlike.model.format import ModelFile
 from suchlike.model.reasons.statement import MAX_NAMED, Statement, most_telling_first
 from suchlike.model.reasons.words import SharedWords

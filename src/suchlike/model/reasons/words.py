@@ -10,7 +10,7 @@ from typing import Any
 import polars as pl
 
 from suchlike.content.tokens import without_markup
-from suchlike.data import values
+from suchlike.data.parsing import values
 from suchlike.model.reasons.statement import MAX_NAMED, Statement
 
 _MAX_CHARACTERS = 1500  # of a cell

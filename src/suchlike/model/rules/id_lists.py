@@ -12,15 +12,16 @@ from numpy.typing import NDArray
 
 from suchlike.core.errors import InputError
 from suchlike.core.storage.ids import twins_among
-from suchlike.data import names, values
 from suchlike.data.catalog import Catalog
-from suchlike.data.cells import read_text
 from suchlike.data.formats.files import find_files, text_blocks
-from suchlike.data.joining import skus
-from suchlike.data.layout import FileLayout
+from suchlike.data.parsing import values
+from suchlike.data.parsing.cells import read_text
 from suchlike.data.platforms.products import HANDLE
-from suchlike.data.sources import open_tables
-from suchlike.data.table import Batch, Table, listed
+from suchlike.data.reading import names
+from suchlike.data.reading.joining import skus
+from suchlike.data.reading.layout import FileLayout
+from suchlike.data.reading.sources import open_tables
+from suchlike.data.reading.table import Batch, Table, listed
 from suchlike.model.rules import stock
 
 _COMMENT = r"(^|\s+)#(\s.*|$)"

@@ -7,7 +7,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from suchlike.core.errors import InputError
-from suchlike.data import names, values
+from suchlike.data.parsing import values
+from suchlike.data.reading import names
 
 # These match a column's name with no case, spaces or punctuation.
 _WITHDRAWN = re.compile(

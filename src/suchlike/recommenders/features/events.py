@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from suchlike.core.csr import CSR, rows_of
-from suchlike.data.interaction_matrix import InteractionMatrix
+from suchlike.data.matrices.interaction_matrix import InteractionMatrix
 from suchlike.engine.lists import look_up
 from suchlike.measures import MeasureConfig
 from suchlike.measures.mutual import DEPTH, mutual_ranks

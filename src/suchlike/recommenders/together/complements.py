@@ -10,7 +10,7 @@ from suchlike.core.compiled import pool
 from suchlike.core.csr import CSR, Integers
 from suchlike.data.dataset import Dataset
 from suchlike.data.facets import Facets
-from suchlike.data.orders import Orders
+from suchlike.data.matrices.orders import Orders
 from suchlike.engine.lists import look_up
 from suchlike.recommenders.features.names import CATALOG
 from suchlike.recommenders.protocols import FeatureSource, Mask

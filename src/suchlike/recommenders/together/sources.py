@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from suchlike.core.csr import CSR, Floats, Integers, rows_of, union
-from suchlike.data.orders import Orders
+from suchlike.data.matrices.orders import Orders
 from suchlike.engine import Op, PerCandidate, Score, Search, apply
 from suchlike.engine.lists import look_up, rerank
 from suchlike.engine.products import top_products

@@ -75,7 +75,9 @@ def is_nobody(id: str) -> bool:
 
 @cache
 def _placeholders() -> frozenset[str]:
-    from suchlike.data.placeholders import PLACEHOLDERS  # with polars, which only a journal needs
+    from suchlike.data.reading.placeholders import (
+        PLACEHOLDERS,  # with polars, which only a journal needs
+    )
 
     return frozenset(PLACEHOLDERS)
 

@@ -12,7 +12,7 @@ from suchlike.content.fit import kinds_of
 from suchlike.content.registry import Kind
 from suchlike.core.errors import InputError, UnknownId, suggestion
 from suchlike.core.storage.ids import Id
-from suchlike.data import values
+from suchlike.data.parsing import values
 from suchlike.model import Match, Model
 from suchlike.model.apply_rules import Cost, Step, rank
 from suchlike.model.format import BLEND

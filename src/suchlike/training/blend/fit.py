@@ -8,7 +8,7 @@ from scipy.special import logit
 
 from suchlike.core.csr import CSR, Integers
 from suchlike.data.dataset import alike
-from suchlike.data.interactions import Interactions
+from suchlike.data.matrices.interactions import Interactions
 from suchlike.evaluation.validation import ValidationResult
 from suchlike.recommenders.blend import Blend
 from suchlike.recommenders.features.combined import NEAREST

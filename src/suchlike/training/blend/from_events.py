@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from suchlike.core.csr import Integers
-from suchlike.data.interactions import Interactions
+from suchlike.data.matrices.interactions import Interactions
 from suchlike.evaluation.significance import paired
 from suchlike.ranking import OnlineSimListMKL, learner_named
 from suchlike.recommenders.blend import Blend

@@ -16,11 +16,11 @@ from suchlike.core.storage.ids import SomeIds, as_texts
 from suchlike.data import DAY, Events
 from suchlike.data.dataset import Dataset, no_events, some_events
 from suchlike.data.events import GUEST, Origin
-from suchlike.data.feedback import Effect, effect_of_type
 from suchlike.data.journal import Journal
 from suchlike.data.journal.frames import EVENTS, events_frame
-from suchlike.data.names import SESSION, plain
-from suchlike.data.table import counted
+from suchlike.data.matrices.feedback import Effect, effect_of_type
+from suchlike.data.reading.names import SESSION, plain
+from suchlike.data.reading.table import counted
 from suchlike.training.live.repeats import find_repeats, is_dated
 from suchlike.training.updating.digests import digest, matching, with_ids
 from suchlike.training.updating.exports import stacked

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from suchlike.core.storage import replacing
-from suchlike.data.table import counted
+from suchlike.data.reading.table import counted
 from suchlike.training.live.results import Comparison, Experiment, Results
 
 

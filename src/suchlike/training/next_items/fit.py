@@ -10,8 +10,8 @@ from suchlike.core.csr import CSR, Integers
 from suchlike.core.storage.sections import Packed
 from suchlike.data import DAY
 from suchlike.data.dataset import Dataset
-from suchlike.data.interactions import Interactions
-from suchlike.data.sequences import Clock, Sequences
+from suchlike.data.matrices.interactions import Interactions
+from suchlike.data.matrices.sequences import Clock, Sequences
 from suchlike.evaluation.validation import ValidationResult
 from suchlike.measures import KNNConfig
 from suchlike.model import Model

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from suchlike.core.csr import CSR, Integers, rows_of, union
-from suchlike.data import weighting
-from suchlike.data.sequences import Clock, Sequences
+from suchlike.data.matrices import weighting
+from suchlike.data.matrices.sequences import Clock, Sequences
 from suchlike.engine.lists import look_up
 from suchlike.evaluation import splits
 from suchlike.recommenders.protocols import Mask

@@ -10,7 +10,7 @@ import numpy as np
 
 from suchlike import progress
 from suchlike.core.csr import CSR, Integers
-from suchlike.data.sequences import Sequences
+from suchlike.data.matrices.sequences import Sequences
 from suchlike.evaluation import metrics, splits
 from suchlike.evaluation.validation import Comparison, ValidationResult, share_notes
 from suchlike.model.options import FitOptions

@@ -11,7 +11,7 @@ from suchlike.core.compiled.pool import thread_count
 from suchlike.core.errors import InputError
 from suchlike.core.storage import check_writable, replacing
 from suchlike.data.dataset import UNKNOWN, Dataset, positions
-from suchlike.data.interactions import Interactions
+from suchlike.data.matrices.interactions import Interactions
 from suchlike.measures import MeasureConfig
 from suchlike.model import Model
 from suchlike.model.format import BLEND, NEXT_ITEMS, USER_RANKER

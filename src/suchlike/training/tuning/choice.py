@@ -7,7 +7,7 @@ from typing import Self
 from suchlike import progress
 from suchlike.core.csr import CSR
 from suchlike.data.dataset import Dataset, alike
-from suchlike.data.interactions import Interactions
+from suchlike.data.matrices.interactions import Interactions
 from suchlike.measures import InteractionMatrix, KNNConfig, MeasureConfig
 from suchlike.model.format import ModelFile
 from suchlike.model.options import FitOptions

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from suchlike.core.csr import CSR, Integers, running_total
-from suchlike.data.interactions import Interactions
-from suchlike.data.sequences import Clock, Sequences
+from suchlike.data.matrices.interactions import Interactions
+from suchlike.data.matrices.sequences import Clock, Sequences
 from suchlike.engine import Signal, top_products
 from suchlike.engine.search import tie_order
 from suchlike.evaluation import metrics, splits

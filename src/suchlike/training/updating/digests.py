@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
 from typing import NamedTuple
 
-from suchlike.data.table import counted, listed
+from suchlike.data.reading.table import counted, listed
 
 Removed = Mapping[str, Sequence[str]]  # digests, under "users", "items" and "twins"
 

@@ -10,12 +10,12 @@ from numpy.typing import NDArray
 from suchlike.core.errors import InputError
 from suchlike.data import DAY, Events, Layout, Source
 from suchlike.data.dataset import positions, some_events, titled
-from suchlike.data.event_log import read_tables
 from suchlike.data.events import COLUMNS, GUEST, NUMBERED, Origin
 from suchlike.data.formats.baskets import BY_LINE
-from suchlike.data.names import SESSION, plain
-from suchlike.data.sources import open_tables
-from suchlike.data.table import counted
+from suchlike.data.reading.event_log import read_tables
+from suchlike.data.reading.names import SESSION, plain
+from suchlike.data.reading.sources import open_tables
+from suchlike.data.reading.table import counted
 from suchlike.training.updating.spelling import spelt_like
 
 # The columns that a log may lack, and their values where it does.

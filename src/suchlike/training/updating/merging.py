@@ -9,8 +9,8 @@ import polars as pl
 from suchlike.core.errors import InputError
 from suchlike.data import Catalog, Labels, Source
 from suchlike.data.dataset import UNKNOWN, columns_holding, labels_frame, positions
-from suchlike.data.names import plain
-from suchlike.data.table import listed
+from suchlike.data.reading.names import plain
+from suchlike.data.reading.table import listed
 
 
 def merge_catalogs(old: Catalog | None, new: Catalog, source: Source) -> Catalog:

@@ -12,7 +12,7 @@ from suchlike.core.storage import Texts, pack_texts
 from suchlike.core.storage.ids import Ids, SomeIds, as_texts
 from suchlike.data import Labels
 from suchlike.data.dataset import Dataset, labels_frame, positions, some_events
-from suchlike.data.joining import other_names
+from suchlike.data.reading.joining import other_names
 from suchlike.model.options import FitOptions
 from suchlike.model.rules import Rules
 from suchlike.training.updating.digests import Removed, matching, with_ids

@@ -8,7 +8,7 @@ import polars as pl
 
 from suchlike.core.errors import InputError
 from suchlike.data import Events
-from suchlike.data.table import counted
+from suchlike.data.reading.table import counted
 
 _WHOLE, _FLOAT = r"^-?\d+$", r"^-?\d+\.0$"
 # What exports change: how to undo it, and a pattern for the ids that it would have changed.

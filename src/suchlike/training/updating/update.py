@@ -16,9 +16,9 @@ from suchlike.core.storage.atomic import exclusively
 from suchlike.core.storage.ids import SomeIds
 from suchlike.data import Source, read_catalog, read_labels
 from suchlike.data.dataset import Dataset
-from suchlike.data.event_log import with_settled_users
-from suchlike.data.joining import with_catalog_ids
 from suchlike.data.journal import open_journal
+from suchlike.data.reading.event_log import with_settled_users
+from suchlike.data.reading.joining import with_catalog_ids
 from suchlike.model import Model, load
 from suchlike.model.format import ModelFile
 from suchlike.model.options import FitKeywords, FitOptions, UpdateKeywords, check_names

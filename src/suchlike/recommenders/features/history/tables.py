@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from suchlike.core.csr import CSR, Integers, union
 from suchlike.core.storage.sections import INTEGERS, Arrays, require
-from suchlike.data.interaction_matrix import InteractionMatrix
-from suchlike.data.interactions import Interactions
+from suchlike.data.matrices.interaction_matrix import InteractionMatrix
+from suchlike.data.matrices.interactions import Interactions
 from suchlike.engine.lists import rerank
 from suchlike.engine.postings import transpose
 from suchlike.measures import KNNConfig, MeasureConfig

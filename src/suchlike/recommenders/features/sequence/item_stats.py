@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from suchlike.core.csr import CSR
-from suchlike.data.sequences import Sequences
+from suchlike.data.matrices.sequences import Sequences
 from suchlike.recommenders.features.names import HISTORY, POPULARITY, RECENCY, REPEATS
 from suchlike.recommenders.features.sequence.profiles import Matrix, Profiler
 from suchlike.recommenders.protocols import Features, Mask

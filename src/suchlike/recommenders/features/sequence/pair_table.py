@@ -9,7 +9,7 @@ from suchlike.core.compiled import pool, simd
 from suchlike.core.compiled.kernel import inner, kernel
 from suchlike.core.compiled.simd import Pointer, at, load, store
 from suchlike.core.csr import CSR, running_total
-from suchlike.data.sequences import Clock, Sequences
+from suchlike.data.matrices.sequences import Clock, Sequences
 from suchlike.engine.postings import transpose
 from suchlike.engine.select import LANES, Scratch, select
 

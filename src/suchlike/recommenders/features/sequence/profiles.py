@@ -11,7 +11,7 @@ from suchlike.core.compiled.kernel import inner, kernel, read_only
 from suchlike.core.compiled.pool import Spares
 from suchlike.core.compiled.simd import Pointer, at
 from suchlike.core.csr import CSR
-from suchlike.data.sequences import Clock, Sequences
+from suchlike.data.matrices.sequences import Clock, Sequences
 from suchlike.recommenders.query import Query
 
 Matrix = NDArray[np.float32]

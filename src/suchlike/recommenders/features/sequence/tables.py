@@ -10,7 +10,7 @@ import numpy as np
 from suchlike.core.csr import CSR, union
 from suchlike.core.storage.sections import Arrays, Packed
 from suchlike.core.storage.validation import INTEGERS, expect_csr, require
-from suchlike.data.sequences import Sequences
+from suchlike.data.matrices.sequences import Sequences
 from suchlike.recommenders.features.history.kernels.products import BANDS, LANES
 from suchlike.recommenders.features.history.svd import item_vectors
 from suchlike.recommenders.features.history.tables import halved, restored

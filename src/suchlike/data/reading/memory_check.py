@@ -6,9 +6,9 @@ import polars as pl
 
 from suchlike import progress
 from suchlike.core import memory
-from suchlike.data.cells import read_ids
-from suchlike.data.sources import own_names
-from suchlike.data.table import Table
+from suchlike.data.parsing.cells import read_ids
+from suchlike.data.reading.sources import own_names
+from suchlike.data.reading.table import Table
 
 _MERGING_BYTES = 17  # for each event: the keys and the results of `sort_pairs`
 _TOO_FEW_TO_CHECK = 1_000_000

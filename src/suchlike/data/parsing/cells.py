@@ -4,8 +4,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from suchlike.data.numbers import Amounts
-from suchlike.data.table import Batch, listed
+from suchlike.data.parsing.numbers import Amounts
+from suchlike.data.reading.table import Batch, listed
 
 _EITHER_MARK = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"  # 1,500 is 1500 in London and 1.5 in Paris
 _ANSWERS = {"true": "1", "false": "0", "yes": "1", "no": "0"}

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from suchlike.core.errors import InputError
 from suchlike.data.buffer import Buffer
-from suchlike.data.cells import read_text
-from suchlike.data.table import Batch
+from suchlike.data.parsing.cells import read_text
+from suchlike.data.reading.table import Batch
 from suchlike.data.units import DAY
 
 MISSING = np.iinfo(np.int64).min

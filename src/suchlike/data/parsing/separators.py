@@ -4,7 +4,7 @@ import re
 
 import polars as pl
 
-from suchlike.data.values import share
+from suchlike.data.parsing.values import share
 
 _PATH_MARKS = (">", "»", "›", "::", "/", "\\")  # noqa: RUF001
 _TAG_MARKS = ("|", ";", ",", "，", "、", "\n")  # noqa: RUF001

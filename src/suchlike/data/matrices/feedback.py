@@ -11,9 +11,9 @@ import polars as pl
 from numpy.typing import NDArray
 
 from suchlike.core.csr import CSR, Integers
-from suchlike.data import names
 from suchlike.data.events import GUEST, Events
-from suchlike.data.merging import Pairs, cancel_returns
+from suchlike.data.matrices.merging import Pairs, cancel_returns
+from suchlike.data.reading import names
 
 
 class Effect(IntEnum):

@@ -11,7 +11,13 @@ from numpy.typing import NDArray
 
 from suchlike import progress
 from suchlike.core.errors import InputError
-from suchlike.data.batches import (
+from suchlike.data.buffer import Buffer
+from suchlike.data.dataset import some_events
+from suchlike.data.events import GUEST, Events
+from suchlike.data.matrices.merging import Pairs
+from suchlike.data.parsing.cells import mangled_id_notes
+from suchlike.data.parsing.times import MISSING, Times
+from suchlike.data.reading.batches import (
     EventReader,
     ahead,
     check_not_empty,
@@ -19,20 +25,14 @@ from suchlike.data.batches import (
     kind_of_values,
     notes_on_reading,
 )
-from suchlike.data.buffer import Buffer
-from suchlike.data.cells import mangled_id_notes
-from suchlike.data.columns import event_roles
-from suchlike.data.dataset import some_events
-from suchlike.data.events import GUEST, Events
-from suchlike.data.id_encoder import IdEncoder
-from suchlike.data.layout import Layout, Source
-from suchlike.data.memory_check import MemoryBudget
-from suchlike.data.merging import Pairs
-from suchlike.data.names import MAYBE_EVENT_TYPE, plain
-from suchlike.data.placeholders import guess_zeros, without_placeholders
-from suchlike.data.sources import open_tables
-from suchlike.data.table import Table, counted, listed
-from suchlike.data.times import MISSING, Times
+from suchlike.data.reading.columns import event_roles
+from suchlike.data.reading.id_encoder import IdEncoder
+from suchlike.data.reading.layout import Layout, Source
+from suchlike.data.reading.memory_check import MemoryBudget
+from suchlike.data.reading.names import MAYBE_EVENT_TYPE, plain
+from suchlike.data.reading.placeholders import guess_zeros, without_placeholders
+from suchlike.data.reading.sources import open_tables
+from suchlike.data.reading.table import Table, counted, listed
 
 MAX_EVENTS = 2**31 - 1
 _TEXTS = "user", "item", "basket", "order", "event_type", "title"

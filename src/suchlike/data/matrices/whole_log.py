@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from suchlike.data.event_options import EventOptions
 from suchlike.data.events import Events
+from suchlike.data.matrices.event_options import EventOptions
 from suchlike.data.units import DAY
 
 # Applies a function to each shard of a log. On one machine, the log is its only shard.

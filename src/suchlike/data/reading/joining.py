@@ -9,10 +9,10 @@ import polars.selectors as cs
 
 from suchlike.data.catalog import Catalog
 from suchlike.data.events import Events
-from suchlike.data.names import find
 from suchlike.data.platforms.products import OPTION, SKU
 from suchlike.data.platforms.registry import catalog_platform
-from suchlike.data.table import counted
+from suchlike.data.reading.names import find
+from suchlike.data.reading.table import counted
 
 
 def with_catalog_ids(events: Events, catalog: Catalog | None) -> Events:

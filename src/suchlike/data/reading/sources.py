@@ -20,11 +20,11 @@ from suchlike.data.formats.files import File, find_files, text_blocks, utf8_bloc
 from suchlike.data.formats.frames import frame_table, lazy_table
 from suchlike.data.formats.json_lines import json_document_table, json_table
 from suchlike.data.formats.xml_feed import feed_table
-from suchlike.data.layout import FileLayout, Layout, Source
-from suchlike.data.names import plain
 from suchlike.data.platforms.registry import SUFFIXES, recognised
-from suchlike.data.queries import DatabaseQuery
-from suchlike.data.table import Table, listed, unreadable
+from suchlike.data.reading.layout import FileLayout, Layout, Source
+from suchlike.data.reading.names import plain
+from suchlike.data.reading.queries import DatabaseQuery
+from suchlike.data.reading.table import Table, listed, unreadable
 
 PARQUET, _ARROW_FILE = b"PAR1\x15", b"ARROW1\0"  # how such files start
 _ARROW_STREAM = re.compile(rb"(?s)\xff{4}...\0")

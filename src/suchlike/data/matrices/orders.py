@@ -8,11 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from suchlike.core.csr import CSR, Integers
-from suchlike.data import Events, weighting
-from suchlike.data.event_options import EventOptions
-from suchlike.data.feedback import Effect, effect_of_type
-from suchlike.data.interaction_matrix import InteractionMatrix
-from suchlike.data.interactions import may_have_crawlers, outsized
+from suchlike.data import Events
+from suchlike.data.matrices import weighting
+from suchlike.data.matrices.event_options import EventOptions
+from suchlike.data.matrices.feedback import Effect, effect_of_type
+from suchlike.data.matrices.interaction_matrix import InteractionMatrix
+from suchlike.data.matrices.interactions import may_have_crawlers, outsized
 
 MAX_LINES = 5_000_000  # the latest
 _MOMENTS = 100_000  # that are told apart in a log

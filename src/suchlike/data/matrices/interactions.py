@@ -11,12 +11,13 @@ from numpy.typing import NDArray
 
 from suchlike.core import memory
 from suchlike.core.csr import CSR, Integers
-from suchlike.data import Events, feedback, weighting
-from suchlike.data.event_options import EventOptions
+from suchlike.data import Events
 from suchlike.data.events import GUEST
-from suchlike.data.interaction_matrix import InteractionMatrix
-from suchlike.data.table import counted, listed
-from suchlike.data.whole_log import WholeLog, survey
+from suchlike.data.matrices import feedback, weighting
+from suchlike.data.matrices.event_options import EventOptions
+from suchlike.data.matrices.interaction_matrix import InteractionMatrix
+from suchlike.data.matrices.whole_log import WholeLog, survey
+from suchlike.data.reading.table import counted, listed
 from suchlike.engine.lists import look_up
 from suchlike.engine.statistics import column_sizes
 

@@ -13,14 +13,14 @@ Where 2 or 3 offer several columns, their cells rule out those that another clea
 import polars as pl
 
 from suchlike.core.errors import InputError
-from suchlike.data import names
-from suchlike.data.cells import looks_like_number
 from suchlike.data.conditions import Condition
-from suchlike.data.feedback import are_loans, are_statuses, are_types_of_event, no_sales
-from suchlike.data.layout import CatalogLayout, LabelsLayout, Layout
-from suchlike.data.roles import Roles
-from suchlike.data.table import Table
-from suchlike.data.times import looks_like_time
+from suchlike.data.matrices.feedback import are_loans, are_statuses, are_types_of_event, no_sales
+from suchlike.data.parsing.cells import looks_like_number
+from suchlike.data.parsing.times import looks_like_time
+from suchlike.data.reading import names
+from suchlike.data.reading.layout import CatalogLayout, LabelsLayout, Layout
+from suchlike.data.reading.roles import Roles
+from suchlike.data.reading.table import Table
 
 
 def event_roles(table: Table, layout: Layout) -> Roles:

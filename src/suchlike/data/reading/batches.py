@@ -12,19 +12,19 @@ import polars as pl
 from numpy.typing import NDArray
 
 from suchlike.core.errors import InputError, NoEvents
-from suchlike.data import names
-from suchlike.data.cells import read_ids, read_numbers, read_text, read_titles
 from suchlike.data.conditions import Condition, meeting
 from suchlike.data.events import Kind
 from suchlike.data.facets import Facet
-from suchlike.data.feedback import no_sales
 from suchlike.data.formats.fast_csv import PlainRows, numbers_or_text
-from suchlike.data.layout import Layout
-from suchlike.data.roles import Roles
-from suchlike.data.sources import own_names
-from suchlike.data.spans import Spans
-from suchlike.data.table import LINE, Batch, Table, counted, listed, without_blanks
-from suchlike.data.times import MISSING, Readings, TimeReader
+from suchlike.data.matrices.feedback import no_sales
+from suchlike.data.parsing.cells import read_ids, read_numbers, read_text, read_titles
+from suchlike.data.parsing.spans import Spans
+from suchlike.data.parsing.times import MISSING, Readings, TimeReader
+from suchlike.data.reading import names
+from suchlike.data.reading.layout import Layout
+from suchlike.data.reading.roles import Roles
+from suchlike.data.reading.sources import own_names
+from suchlike.data.reading.table import LINE, Batch, Table, counted, listed, without_blanks
 
 _WORDS = {"title", "event_type"}
 _IDS = "item", "user", "order", "basket"

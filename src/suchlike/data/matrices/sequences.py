@@ -17,7 +17,7 @@ from suchlike.core.storage.validation import INTEGERS, expect_csr, require
 
 if TYPE_CHECKING:
     from suchlike.data.events import Events
-    from suchlike.data.interactions import Interactions
+    from suchlike.data.matrices.interactions import Interactions
 
 Ages = NDArray[np.uint32]
 
@@ -58,7 +58,10 @@ class Sequences:
     @classmethod
     def of(cls, interactions: "Interactions", width: int, limit: int) -> Self:
         """The events that count, or the latest `limit` of them. The file's order plays no part."""
-        from suchlike.data.feedback import Effect, effect_of_type  # which loads Polars
+        from suchlike.data.matrices.feedback import (
+            Effect,
+            effect_of_type,  # which loads Polars
+        )
 
         events, values = interactions.events, interactions.strength
         keep = _sales(events, interactions.histories)

@@ -9,8 +9,15 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from suchlike.data.numbers import Amounts, other_mark
-from suchlike.data.times import CLEAR_DATES, COMPACT, DAY_FIRST, MONTH_FIRST, YEAR_1000, respelt
+from suchlike.data.parsing.numbers import Amounts, other_mark
+from suchlike.data.parsing.times import (
+    CLEAR_DATES,
+    COMPACT,
+    DAY_FIRST,
+    MONTH_FIRST,
+    YEAR_1000,
+    respelt,
+)
 from suchlike.data.units import DAY
 
 _NO_VALUE = frozenset(

@@ -6,11 +6,11 @@ from itertools import pairwise
 import polars as pl
 
 from suchlike.core.errors import InputError, suggestion
-from suchlike.data import names
-from suchlike.data.cells import looks_like_number
-from suchlike.data.layout import FileLayout
-from suchlike.data.table import Table, listed
-from suchlike.data.times import looks_like_time
+from suchlike.data.parsing.cells import looks_like_number
+from suchlike.data.parsing.times import looks_like_time
+from suchlike.data.reading import names
+from suchlike.data.reading.layout import FileLayout
+from suchlike.data.reading.table import Table, listed
 
 
 class Roles:

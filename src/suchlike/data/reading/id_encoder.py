@@ -11,7 +11,7 @@ from suchlike.core.compiled.kernel import kernel
 from suchlike.core.compiled.simd import at, prefetch
 from suchlike.core.csr import Integers
 from suchlike.data.buffer import Buffer, gather
-from suchlike.data.spans import PADDING, Spans, word_at
+from suchlike.data.parsing.spans import PADDING, Spans, word_at
 
 _PLACE = (1 << 40) - 1  # the bits of a slot that say where its record is; the rest are hash
 _MIXER = 0x2545F4914F6CDD1D

@@ -24,7 +24,7 @@ class Pairs:
     def of(
         cls, row: Integers, column: Integers, *, shape: tuple[int, int], threads: int = 1
     ) -> Self:
-        from suchlike.data.sorting import sort_pairs  # `Events` loads without Numba
+        from suchlike.data.matrices.sorting import sort_pairs  # `Events` loads without Numba
 
         sizes, columns, order, is_first = sort_pairs(row, column, shape, threads)
         return cls(sizes, _firsts(columns, is_first), shape[1], order, is_first)

@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 
 from suchlike.core.csr import CSR, Floats, Integers
 from suchlike.core.errors import InputError, suggestion
-from suchlike.data.event_options import EventOptions
 from suchlike.data.events import GUEST, Events
-from suchlike.data.feedback import Effect, effect_of_type
-from suchlike.data.table import listed
+from suchlike.data.matrices.event_options import EventOptions
+from suchlike.data.matrices.feedback import Effect, effect_of_type
+from suchlike.data.reading.table import listed
 from suchlike.data.units import DAY
 
 _SHORTEST_LIMIT = 100
