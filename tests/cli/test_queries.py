@@ -96,7 +96,7 @@ def test_a_title_in_a_reason_starts_no_formula_under_any_separator(command, fit_
 
 
 def test_the_page_refuses_the_same_formulas():
-    script = (files("suchlike.server") / "page" / "marks.js").read_text(encoding="utf-8")
+    script = (files("suchlike.server") / "page" / "downloads.js").read_text(encoding="utf-8")
     assert f"/{FORMULA.removeprefix('(?s)')}/s" in script
 
 
