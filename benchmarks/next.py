@@ -97,6 +97,23 @@ def beauty(run: Run) -> Figures:
 
 
 @protocol
+def beauty_sasrec(run: Run) -> Figures:
+    """The peer: rusket's SASRec, with its default settings."""
+    from rusket import SASRec
+
+    train, test = beauty_files(run)
+    train = train.with_columns(number=pl.col("item").rank("dense")).sort(pl.col("time").cast(int))
+    users, sequences = train.group_by("user", maintain_order=True).agg("number").get_columns()
+    wall = time.perf_counter()
+    model = SASRec(seed=0).fit(sequences.to_list())
+    run.costs["fit, s"] = time.perf_counter() - wall
+    item_of = dict(train.select("number", "item").rows())
+    rows, wanted = run.sample([*range(len(users))]), wanted_by(test)
+    lists = [[item_of.get(n) for n in model.recommend_items(row)[0].tolist()] for row in rows]
+    return only(scored(lists, (wanted[users[row]] for row in rows), 10), 10, "HR", "NDCG")
+
+
+@protocol
 def beauty_catalog(run: Run) -> Figures:
     return next_item(run, *beauty_files(run), catalog=run.data / "amazon-beauty/products.csv.gz")
 
@@ -172,6 +189,21 @@ def online_retail(run: Run) -> Figures:
         | only(for_users(run, model.again, returning, 10), 10, "P", of="again, ")
         | only(for_users(run, model.recommend, new_items, 10), 10, "P", of="new items, ")
     )
+
+
+@protocol
+def dead_stock(run: Run) -> Figures:
+    """The share of live products whose ten results hold one that is unsold for 90 days."""
+    model = run.fit(run.data / "online-retail/retail.csv.gz")
+    sales = run.read("online-retail/retail.csv.gz").filter(pl.col("Quantity").cast(int) > 0)
+    when = pl.col("InvoiceDate").str.to_datetime()
+    live = sales.filter(when > when.max() - pl.duration(days=90))["StockCode"].implode()
+    figures = {}
+    for what in "items", "together":
+        lists = model.to_frame(what).filter(pl.col("item").is_in(live))
+        shows = lists.group_by("item").agg(dead=~pl.col("similar_item").is_in(live).all())
+        figures[what] = shows["dead"].mean()
+    return figures
 
 
 @protocol
