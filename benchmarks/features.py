@@ -201,7 +201,7 @@ FEATURES = {
     "recommend for items": query("plain", "recommend", items="{item}"),
     "recommend, stock file": query("plain", "recommend", **USER, config="{rules}"),
     "recommend, explained": query("plain", "recommend", **USER, explain=True),
-    "recommend, second stage": query("thorough", "recommend", **USER),
+    "recommend, ranked": query("thorough", "recommend", **USER),
     "export shelves, CSV": export("plain", "out.csv"),
     "export shelves, Parquet": export("plain", "out.parquet"),
     "export shelves, JSON lines": export("plain", "out.jsonl"),

@@ -111,8 +111,8 @@ def test_a_model_with_only_shelves_says_what_it_lacks(start, ratings, write_log,
     server = start("serve", tmp_path / "m")
     assert first_score(server) == 0.5981
     assert server.anyone.get("/v1/search?q=b").json()["results"][0]["id"] == "B"
-    for path in "/v1/recommend?user=u1", "/v1/report":
-        assert "--shelves-only" in server.trusted.get(path).json()["error"]
+    assert "--shelves-only" in server.trusted.get("/v1/recommend?user=u1").json()["error"]
+    assert server.trusted.get("/v1/report").status_code == 200
 
 
 def test_beyond_loopback_all_data_needs_the_token(small, tmp_path, monkeypatch):

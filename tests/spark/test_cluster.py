@@ -15,11 +15,14 @@ import suchlike
 from tests.examples import ROOT, run_examples
 from tests.spark.support import assert_same_lists, orders
 
-pytestmark = pytest.mark.filterwarnings(
-    "ignore:PySpark does not yet fully support pandas",
-    # pyspark forks only to start Java at once. JAX objects if an earlier test has woken it.
-    "ignore:os.fork.. was called:RuntimeWarning",
-)
+pytestmark = [
+    pytest.mark.servers,
+    pytest.mark.filterwarnings(
+        "ignore:PySpark does not yet fully support pandas",
+        # pyspark forks only to start Java at once. JAX objects if an earlier test has woken it.
+        "ignore:os.fork.. was called:RuntimeWarning",
+    ),
+]
 
 MASTER = "local-cluster[2,1,1024]"
 OPTIONS = {"measure": "jaccard", "k": 6, "value": "quantity", "basket": "order", "min_overlap": 2}

@@ -1,4 +1,4 @@
-"""An estimator that a release saved is saved again with the very same keys and values."""
+"""An estimator that a release saved is saved again with its keys and values, and new defaults."""
 
 from pathlib import Path
 
@@ -13,7 +13,10 @@ SAVED = sorted(Path(__file__).parents[2].glob("released/*/*.estimator"))
 
 
 @pytest.mark.parametrize("path", SAVED, ids=lambda path: path.stem)
-def test_saving_again_changes_nothing(path, tmp_path):
+def test_saving_again_loses_nothing(path, tmp_path):
     getattr(suchlike, path.stem).load(path).save(tmp_path / "again")
-    before, after = Archive.open(path), Archive.open(tmp_path / "again")
-    assert_equal(*(Record.unpack(archive.arrays, "estimator") for archive in (after, before)))
+    files = path, tmp_path / "again"
+    before, after = (Record.unpack(Archive.open(file).arrays, "estimator") for file in files)
+    defaults = getattr(suchlike, path.stem)().get_params()
+    added = {name: defaults[name] for name in after.parameters.keys() - before.parameters.keys()}
+    assert_equal(after, before._replace(parameters=before.parameters | added))
