@@ -97,23 +97,6 @@ def beauty(run: Run) -> Figures:
 
 
 @protocol
-def beauty_sasrec(run: Run) -> Figures:
-    """The peer: rusket's SASRec, with its default settings."""
-    from rusket import SASRec
-
-    train, test = beauty_files(run)
-    train = train.with_columns(number=pl.col("item").rank("dense")).sort(pl.col("time").cast(int))
-    users, sequences = train.group_by("user", maintain_order=True).agg("number").get_columns()
-    wall = time.perf_counter()
-    model = SASRec(seed=0).fit(sequences.to_list())
-    run.costs["fit, s"] = time.perf_counter() - wall
-    item_of = dict(train.select("number", "item").rows())
-    rows, wanted = run.sample([*range(len(users))]), wanted_by(test)
-    lists = [[item_of.get(n) for n in model.recommend_items(row)[0].tolist()] for row in rows]
-    return only(scored(lists, (wanted[users[row]] for row in rows), 10), 10, "HR", "NDCG")
-
-
-@protocol
 def beauty_catalog(run: Run) -> Figures:
     return next_item(run, *beauty_files(run), catalog=run.data / "amazon-beauty/products.csv.gz")
 
