@@ -14,6 +14,8 @@ import pytest
 
 import suchlike
 
+pytestmark = pytest.mark.servers
+
 
 def first_score(server):
     reply = server.anyone.get("/v1/similar?item=A&n=1", headers={"Connection": "close"})

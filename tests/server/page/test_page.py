@@ -10,6 +10,8 @@ from playwright.sync_api import expect
 
 from suchlike.data import read_labels
 
+pytestmark = pytest.mark.servers
+
 
 def press(page, label, place=0):
     """Press a button of a card of similar items, and wait for the shelf to follow."""
@@ -53,7 +55,6 @@ def test_a_visit_by_keyboard(page, loaded, titles, shelf):
     expect(page.locator(".wrong").first).to_be_focused()  # that of the card which moved up
 
 
-@pytest.mark.servers
 def test_a_refused_filter_is_not_applied_and_none_is_hidden(page, loaded, titles, shelf):
     page.goto("/#item=0042&only=categry%3DTravel&only=size_mb>1")
     expect(page.locator(".refusals")).to_contain_text("no column 'categry'")
@@ -74,7 +75,6 @@ def test_a_refused_filter_is_not_applied_and_none_is_hidden(page, loaded, titles
     expect(shelf()).to_have_text(titles(loaded.similar("0001", 6)))
 
 
-@pytest.mark.servers
 def test_back_returns_to_where_the_person_was(page):
     pictures = []
     page.on("request", lambda request: "v1/image" in request.url and pictures.append(request.url))
@@ -107,7 +107,7 @@ def test_catalogue_text_stays_text(page):
 
 @pytest.mark.parametrize(
     ("item", "name"),
-    [('a "b", &c#', "marks.csv"), pytest.param("=1+1", "marks.jsonl", marks=pytest.mark.servers)],
+    [('a "b", &c#', "marks.csv"), ("=1+1", "marks.jsonl")],
 )
 def test_corrections_act_at_once_and_become_files(
     page, loaded, titles, shelf, tmp_path, item, name
@@ -130,7 +130,6 @@ def test_corrections_act_at_once_and_become_files(
     assert loaded.similar(item, 3, config=rules)[0].id == d.id
 
 
-@pytest.mark.servers
 def test_a_cart_a_customer_and_what_is_trending(page, server, loaded, titles, shelf):
     page.goto("/#item=0042")
     for place in 1, 0:
@@ -153,7 +152,6 @@ def test_a_cart_a_customer_and_what_is_trending(page, server, loaded, titles, sh
     expect(page.locator(".history .card")).to_have_count(len(history["results"]))
 
 
-@pytest.mark.servers
 def test_the_page_asks_for_a_token_when_refused(page):
     def guard(route):
         if route.request.headers.get("authorization") == "Bearer typed":
