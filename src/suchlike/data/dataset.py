@@ -78,8 +78,7 @@ def events_frame(events: Events) -> pl.DataFrame:
         columns["basket"] = events.baskets.gather(events.basket)
     if events.order is not None and events.orders is not None:
         order = events.orders.gather(pl.Series(events.order).replace(GUEST, None))
-        are_sessions = events.has_guests() and not events.has_guest_orders()
-        columns["session_id" if are_sessions else "order_id"] = order
+        columns["session_id" if events.has_guests_on_shelves() else "order_id"] = order
     if events.cancelled is not None:
         columns["cancelled"] = pl.Series(events.cancelled)
     if events.type is not None and events.types is not None:

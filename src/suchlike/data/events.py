@@ -64,6 +64,10 @@ class Events:
         """Whether its guests' rows are orders that only "bought together" reads."""
         return "guest_orders" in self.reading and self.has_guests()
 
+    def has_guests_on_shelves(self) -> bool:
+        """Whether it has guests whose baskets or sessions count for similar items."""
+        return "guest_orders" not in self.reading and self.has_guests()
+
     def order_of_events(self) -> NDArray[np.int32] | None:
         """Each event's order, whether or not orders are the baskets that shelves come from."""
         return self.order if self.basket is None else self.basket

@@ -20,7 +20,7 @@ from suchlike.model import rerank
 from suchlike.model.apply_rules import Step, rank, rank_all
 from suchlike.model.click_order import ClickOrder
 from suchlike.model.format import ModelFile
-from suchlike.model.match import Match, Matches
+from suchlike.model.match import Match, Matches, Reason
 from suchlike.model.reasons import Explainer
 from suchlike.model.recommenders import Recommenders
 from suchlike.model.rules.compiled import CompiledRules
@@ -73,15 +73,16 @@ class Model(Shelves):
 
     def restricted_to(self, columns: Container[str]) -> Self:
         """A view whose queries may read, and whose reasons may name, only these columns."""
-        view = object.__new__(type(self))
-        vars(view).update(vars(self), _visible=columns)
-        view._explainer = Explainer(self.recommenders, columns)
-        return view
+        return self._view(_visible=columns, _explainer=Explainer(self.recommenders, columns))
 
     def with_recommenders(self, by_shelf: Mapping[str, Recommender]) -> Self:
         """For the server: a view in which these answer single queries, under the same rules."""
+        return self._view(_instead=by_shelf, _is_stored=False)
+
+    def _view(self, **changes: Any) -> Self:
+        """A model that shares all else with this one. `copy` would open the archive anew."""
         view = object.__new__(type(self))
-        vars(view).update(vars(self), _instead=by_shelf, _is_stored=False)
+        vars(view).update(vars(self), **changes)
         return view
 
     def _answer(
@@ -133,9 +134,7 @@ class Model(Shelves):
             for match in matches:
                 match.fallback = True
         if explain:
-            reasons = self._explainer.reasons(steps, query, ranked, compiled)
-            for match, reason in zip(matches, reasons, strict=True):
-                match.reason = reason
+            _add_reasons(matches, self._explainer.reasons(steps, query, ranked, compiled))
         return matches
 
     def _rerank(
@@ -157,9 +156,7 @@ class Model(Shelves):
         ranked = rank(steps, query, min(n, len(known)), compiled) if known else rerank.NOTHING
         matches = self._matches(placed := ranked.items.tolist(), ranked.scores.tolist())
         if explain:
-            reasons = self._explainer.reasons(steps, query, ranked, compiled)
-            for match, reason in zip(matches, reasons, strict=True):
-                match.reason = reason
+            _add_reasons(matches, self._explainer.reasons(steps, query, ranked, compiled))
         new = [id for id, number in zip(ids, numbers, strict=True) if number is None]
         for number in placed:
             del known[number]
@@ -389,3 +386,8 @@ def check_destination(path: Path) -> None:
     refuse_estimator(path)
     if path.exists() and path.stat().st_size and not is_archive(path):
         raise InputError(f"{path} exists and is not a model, so it stays. Choose another name.")
+
+
+def _add_reasons(matches: Matches, reasons: Iterable[Reason]) -> None:
+    for match, reason in zip(matches, reasons, strict=True):
+        match.reason = reason

@@ -104,8 +104,7 @@ def _summarize(options: EventOptions, events: Events) -> tuple[Any, ...]:
         ends = [int(events.time.min()), int(events.time.max())]
         if options.clean:
             days = _histogram(run // DAY for run in _runs(events.time))
-    has_guests = events.has_guests() and not events.has_guest_orders()
-    return not events.users.is_empty(), has_guests, ratings, days, ends
+    return not events.users.is_empty(), events.has_guests_on_shelves(), ratings, days, ends
 
 
 def _last_before(stop: int, default: int, events: Events) -> int:
