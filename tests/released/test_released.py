@@ -12,8 +12,8 @@ from tests.released import samples
 HERE = Path(__file__).parent
 
 
-def saved(suffix):
-    paths = sorted(HERE.glob(f"0.[2-9]/*.{suffix}"))
+def saved(suffix, name="*"):
+    paths = sorted(HERE.glob(f"0.[2-9]/{name}.{suffix}"))
     return pytest.mark.parametrize("path", paths, ids=lambda p: f"{p.parent.name}-{p.stem}")
 
 
@@ -25,14 +25,17 @@ def about(answer):
     return [[id, pytest.approx(score, rel=1e-3, abs=1e-5)] for id, score in answer]
 
 
+def check_answers(model, kept):
+    answered = [question for question in kept if kept[question] != "refused"]
+    assert samples.answers(model, answered) == {q: about(kept[q]) for q in answered}
+
+
 @saved("model")
 def test_a_model_answers_as_it_did_also_after_another_save(path, tmp_path):
     model = suchlike.load(path)
     model.verify()
     model.save(tmp_path / "again.model")
-    found, kept = samples.answers(suchlike.load(tmp_path / "again.model")), kept_beside(path)
-    answered = [question for question in kept if kept[question] != "refused"]
-    assert {q: found[q] for q in answered} == {q: about(kept[q]) for q in answered}
+    check_answers(suchlike.load(tmp_path / "again.model"), kept_beside(path))
 
 
 @saved("model")
@@ -53,6 +56,23 @@ def test_a_model_can_be_updated(path):
     assert newer.title(999) == "Thing of theme2"
     assert newer.info()["events"] == model.info()["events"]
     assert len(newer.similar(4, 4)) == len(newer.recommend(items=[8], n=4)) == 4
+
+
+@saved("model", "cosine")
+def test_an_exact_model_is_updated_as_its_own_release_did_it(path):
+    newer = suchlike.update(suchlike.load(path), samples.next_export())
+    check_answers(newer, kept_beside(path.with_stem("cosine-updated")))
+
+
+@saved("model", "shop")
+def test_new_events_count_once_and_every_shelf_stays(path):
+    model = suchlike.load(path)
+    newer = suchlike.update(model, samples.next_export())
+    assert newer.info()["events"] == model.info()["events"] + 7
+    assert all(map(newer.file.has_section, model.file.archive.facts["sections"]))
+    assert {match.id for match in newer.again(samples.USERS)} == {"4", "20", "999"}
+    assert newer.together(999, 1)[0].id == "4"
+    assert len(newer.recommend(samples.USERS, 4)) == len(newer.audience(999, 4)) == 4
 
 
 @saved("estimator")
