@@ -1,58 +1,15 @@
-"""Items that have stopped selling, and how they come to rank below the others."""
+"""How items that have stopped selling come to rank below the others."""
 
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
-from suchlike.core.csr import CSR, Integers
+from suchlike.core.csr import CSR
 from suchlike.recommenders.explanation import Explanation
 from suchlike.recommenders.protocols import Mask, Recommender, Scores
 from suchlike.recommenders.query import Query
 
-_LEAST_SILENCE = 14 * 86_400 * 10**6  # microseconds
-_LEVELS = 2, 3, 5, 8  # of surprise, from the boldest
-_UNTESTED_LEVEL, _MIN_TESTED = 5, 20  # items
-_MAX_REVIVED = 0.1
-_SAMPLE = 100_000  # events, to find a quantile of their times
 _FACTOR = np.float32(0.001)
-
-
-def dead_items(items: Integers, times: NDArray[np.int64], size: int) -> Mask:
-    """Those whose silence is too long for their own past rate, from the events of sales.
-
-    The bar is the lowest at which, a tenth of the events ago, few of them went on to sell again.
-    Where none is high enough, as with films, nothing is dead.
-    """
-    if not len(times):
-        return np.zeros(size, np.bool_)
-    cut, now = np.quantile(times[:: len(times) // _SAMPLE + 1], 0.9), int(times.max())
-    if (known := times <= cut).all():
-        return np.zeros(size, np.bool_)
-    period = now - float(cut)
-    then = _surprise(items[known], times[known], period, size)
-    revived = np.bincount(items[~known], minlength=size) > 0
-    for level in _LEVELS:
-        outcomes = revived[then > level]
-        if len(outcomes) >= _MIN_TESTED:
-            is_sound = outcomes.mean() <= _MAX_REVIVED
-        else:
-            is_sound = level >= _UNTESTED_LEVEL and outcomes.sum() <= _MAX_REVIVED * _MIN_TESTED
-        if is_sound:
-            return _surprise(items, times, period, size) > level
-    return np.zeros(size, np.bool_)
-
-
-def _surprise(items: Integers, times: NDArray[np.int64], period: float, size: int) -> Scores:
-    """−ln of the chance of so long a silence, at an unknown steady rate. Short ones count less."""
-    now = times.max()
-    first, last = np.full(size, now), np.full(size, times.min())
-    np.minimum.at(first, items, times)
-    np.maximum.at(last, items, times)
-    silence, gaps = now - last, (np.bincount(items, minlength=size) - 1).clip(min=0)
-    surprise = gaps * np.log1p(silence / (last - first).clip(min=_LEAST_SILENCE // 14))
-    weight = (silence / (2 * period)).clip(max=1) ** 2 * (silence >= _LEAST_SILENCE)
-    return np.asarray(surprise * weight, np.float32)
 
 
 def demoted(lists: CSR, is_dead: Mask) -> CSR:

@@ -11,13 +11,14 @@ from suchlike import progress
 from suchlike.core.errors import InputError
 from suchlike.data.dataset import UNKNOWN, Dataset, labels_frame, positions
 from suchlike.data.matrices.interactions import Interactions
-from suchlike.data.reading.table import counted
 from suchlike.evaluation.validation import ValidationResult
 from suchlike.model import Model
-from suchlike.model.format import BLEND, COLUMNS, DEAD_STOCK, Tables
+from suchlike.model.format import BLEND, COLUMNS, Tables
 from suchlike.model.options import FitOptions, SignalKeywords
 from suchlike.model.rules.products import PRODUCTS
 from suchlike.model.shelves import SHELVES
+from suchlike.recommenders.dead_stock import demoted
+from suchlike.training.dead_stock import dead_items, dead_stock_section
 from suchlike.training.products import find_products
 from suchlike.training.tuning.choice import TuningResult
 
@@ -57,12 +58,13 @@ class Learning:
     threads: int
     earlier: Model | None
     validation: dict[str, ValidationResult] = field(default_factory=dict)
+    on_spark: bool = False  # so the events are only the latest, too few for a blend or dead stock
 
     def run(self) -> dict[str, ValidationResult]:
         dataset, options, sections = self.dataset, self.options, self.tables.sections
         # Events alone would add only factor vectors, which gain too little for their time.
         has_more = dataset.catalog is not None or dataset.labels is not None or options.thorough
-        if options.measure is None and has_more:
+        if options.measure is None and has_more and not self.on_spark:
             self._blend()
         if self.signals:
             sections[COLUMNS] = self.signals.pack()
@@ -70,7 +72,7 @@ class Learning:
             sections.clear()
         if len(dataset.events) and (options.thorough or not options.names_measure):
             self._recommendations()
-        if len(dataset.events) and options.measure is None:
+        if len(dataset.events) and options.measure is None and not self.on_spark:
             self._dead_stock()
         if options.measure is None and (products := find_products(dataset)).product_of:
             sections[PRODUCTS] = products.pack()
@@ -151,15 +153,8 @@ class Learning:
         self.validation |= results
 
     def _dead_stock(self) -> None:
-        from suchlike.recommenders.dead_stock import dead_items, demoted
-
         items, times = self.interactions.sales()
-        if (
-            times is None
-            or not (is_dead := dead_items(items, times, len(self.dataset.items))).any()
-        ):
-            return
-        self.tables.sections[DEAD_STOCK] = {}, {"items": np.flatnonzero(is_dead)}
-        dead = counted(int(is_dead.sum()), "item")
-        progress.note(f"Stopped selling, and so ranked below the others on every shelf: {dead}.")
-        self.tables.shelves = demoted(self.tables.shelves, is_dead)
+        if times is not None:
+            is_dead = dead_items(lambda work, _: work(items, times), len(self.dataset.items))
+            self.tables.sections |= dead_stock_section(is_dead)
+            self.tables.shelves = demoted(self.tables.shelves, is_dead)

@@ -175,7 +175,7 @@ def _files_at(path: Path) -> list[Path]:
     if path.is_dir():
         inside = list(path.rglob("*"))
         refuse_versioned(str(path), {entry.name for entry in inside})
-        found = [p for p in inside if p.is_file() and _is_data(p.relative_to(path))]
+        found = [p for p in inside if p.is_file() and is_data(p.relative_to(path))]
         # Spark and Hadoop write a file for each partition, even for an empty one.
         found = [p for p in found if p.stat().st_size or not p.name.startswith("part-")]
         if not found:
@@ -196,7 +196,7 @@ def refuse_versioned(folder: str, entries: set[str]) -> None:
             )
 
 
-def _is_data(path: PurePath) -> bool:
+def is_data(path: PurePath) -> bool:
     return not any(map(_NOT_DATA.fullmatch, path.parts))
 
 
@@ -225,7 +225,7 @@ def _unpacked(file: File) -> Iterator[File]:
         yield file
         return
     refuse_versioned(file.name, {part for name in names for part in name.split("/")})
-    if not (names := [name for name in names if _is_data(PurePath(name))]):
+    if not (names := [name for name in names if is_data(PurePath(name))]):
         raise InputError(f"{file.name} holds no data files.")
     for name in names:
         opener = partial(_open_inside, file, partial(_open_member, name))

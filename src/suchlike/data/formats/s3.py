@@ -24,13 +24,13 @@ def s3_tables(
 ) -> list[Table]:
     """The tables of one object, of all the objects under a prefix, or of a Delta table."""
     with connections.s3(url, f"read {url}") as (client, bucket, key):
-        if _is_object(client, bucket, key):
+        if is_object(client, bucket, key):
             keys = [key]
         else:
             prefix = f"{key.rstrip('/')}/".lstrip("/")
-            if next(_keys(client, bucket, f"{prefix}{delta.LOG}/"), None):
-                return [delta.delta_table(f"s3://{bucket}/{prefix}", _storage_options(client))]
-            if not (keys := list(_keys(client, bucket, prefix))):
+            if next(objects(client, bucket, f"{prefix}{delta.LOG}/"), None):
+                return [delta.delta_table(f"s3://{bucket}/{prefix}", storage_options(client))]
+            if not (keys := [name for name, _ in objects(client, bucket, prefix)]):
                 raise InputError(f"There is nothing at {url}.")
         copy = _LocalCopy(bucket)
         with progress.task(f"Downloading {url}") as advance:
@@ -73,7 +73,7 @@ class _LocalCopy:
         return replace(table, read=read)
 
 
-def _is_object(client: Any, bucket: str, key: str) -> bool:
+def is_object(client: Any, bucket: str, key: str) -> bool:
     """Asked first, since reading one object needs no right to list the bucket."""
     if not key or key.endswith("/"):
         return False
@@ -84,15 +84,16 @@ def _is_object(client: Any, bucket: str, key: str) -> bool:
     return True
 
 
-def _keys(client: Any, bucket: str, prefix: str) -> Iterator[str]:
+def objects(client: Any, bucket: str, prefix: str) -> Iterator[tuple[str, int]]:
+    """The key and the size of each."""
     for page in client.get_paginator("list_objects_v2").paginate(Bucket=bucket, Prefix=prefix):
         for entry in page.get("Contents", ()):
             # Consoles and Hadoop mark a folder with an empty object.
             if not entry["Key"].endswith(("/", "_$folder$")):
-                yield entry["Key"]
+                yield entry["Key"], entry["Size"]
 
 
-def _storage_options(client: Any) -> dict[str, str]:
+def storage_options(client: Any) -> dict[str, str]:
     """The client's settings, for deltalake and polars, which would not read a profile."""
     import boto3
 

@@ -33,7 +33,7 @@ class Orders:
     @classmethod
     def of(cls, events: Events, options: EventOptions, width: int, threads: int) -> Self | None:
         """Without those of crawlers and wholesalers. None if the log has no orders and no times."""
-        events = _latest(_purchases(events))
+        events = _latest(purchases(events))
         noun: Literal["order", "visit"] = "order"
         if events.basket is None and events.order is not None and events.order.max(initial=-1) >= 0:
             events = replace(events, basket=events.order).take(events.order >= 0)
@@ -78,7 +78,7 @@ class Orders:
         return np.asarray((rows.sizes() > 1) & (owners[ends[:-1]] != owners[ends[1:] - 1]))
 
 
-def _purchases(events: Events) -> Events:
+def purchases(events: Events) -> Events:
     """Items that are viewed together are alternatives, so views count only if nothing is bought."""
     if events.types is None or events.type is None:
         return events
@@ -89,8 +89,7 @@ def _purchases(events: Events) -> Events:
 def _latest(events: Events) -> Events:
     if events.time is None or len(events) <= MAX_LINES:
         return events
-    step = len(events) // MAX_LINES * 10
-    return events.take(events.time >= np.quantile(events.time[::step], 1 - MAX_LINES / len(events)))
+    return events.take(events.time >= np.partition(events.time, -MAX_LINES)[-MAX_LINES])
 
 
 def _scaled(times: Integers | None) -> NDArray[np.float32] | None:

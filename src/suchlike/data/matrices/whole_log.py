@@ -91,6 +91,11 @@ def first_stray_day(histogram: Counter[float]) -> int | None:
     return None
 
 
+def time_histogram(times: NDArray[np.int64], unit: int) -> Counter[float]:
+    """How many fall in each day, or other unit of microseconds, since 1970."""
+    return _histogram(run // unit for run in _runs(times))
+
+
 def _summarize(options: EventOptions, events: Events) -> tuple[Any, ...]:
     ratings: Counter[float] = Counter()
     days: Counter[float] = Counter()
@@ -103,7 +108,7 @@ def _summarize(options: EventOptions, events: Events) -> tuple[Any, ...]:
     if events.time is not None and len(events):
         ends = [int(events.time.min()), int(events.time.max())]
         if options.clean:
-            days = _histogram(run // DAY for run in _runs(events.time))
+            days = time_histogram(events.time, DAY)
     return not events.users.is_empty(), events.has_guests_on_shelves(), ratings, days, ends
 
 
