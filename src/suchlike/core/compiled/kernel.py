@@ -1,81 +1,90 @@
 """Decorators that compile a function with Numba, once per machine.
 
-Kernels allocate nothing and check no bounds: their Python callers do both.
+Kernels allocate nothing and check no bounds: their Python callers do both. They take arrays,
+numbers, None and tuples of those, and see each array as read-only: they write through `simd.at`.
 
-This is the only module that uses Numba's private API, and the reason for its version cap. The
-public `cache=True` adds 0.3 s to a process's first query, and the reference counts that `_nrt`
-turns off add 10 to 20 % to a search.
+Importing Numba takes longer than most queries, so only compiling does it. What it makes is plain
+machine code, which later processes load by themselves.
 """
 
 import functools
 import inspect
-import os
 import re
+import threading
 import zlib
 from collections.abc import Callable
-from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, NoReturn, TypeVar, cast
 
-import numba
 import numpy as np
-from numba.core import caching, event
 from numpy.typing import DTypeLike, NDArray
 
 from suchlike import progress
+from suchlike.core.compiled.arguments import signature
+
+if TYPE_CHECKING:
+    from suchlike.core.compiled.machine_code import Entry
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Result = TypeVar("Result")
 
-# Without the runtime there are no reference counts, which cost an atomic operation per array
-# per call. The NumPy error model divides by zero as IEEE 754 does.
-_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 _IMPORT = re.compile(rb"^from suchlike\.(core\.compiled|engine)\b", re.MULTILINE)
+_loading = threading.Lock()
+
+
+class Deferred:
+    """Stands for a function of Numba's, which is made when a kernel that calls it is compiled."""
+
+    def __init__(self, name: str, make: Callable[[Any], object]) -> None:
+        self._name, self._make = name, make
+
+    def __repr__(self) -> str:
+        return self._name
+
+    def __call__(self, *_: Any) -> NoReturn:
+        raise TypeError(f"Only compiled code can call {self}.")
+
+    @functools.cached_property
+    def _numba_type_(self) -> Any:  # Numba asks each value that it does not know for this.
+        self._function = self._make(_compiler())  # Its type holds it only weakly.
+        return _compiler().type_of_function(self._function)
 
 
 def inner(function: Function) -> Function:
     """A compiled function that only kernels call."""
-    return cast(Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+    return cast(Function, Deferred(_name(function), lambda compiler: compiler.inner(function)))
 
 
 def inlined(function: Function) -> Function:
     """An inner function that is always inlined, since a call costs as much as a short row."""
-    compile_inline = numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)
-    return cast(Function, compile_inline(function))
+    make = lambda compiler: compiler.inner(function, forceinline=True)  # noqa: E731
+    return cast(Function, Deferred(_name(function), make))
 
 
 def kernel(function: Function) -> Function:
     """A compiled function that Python calls. It releases the GIL and is cached on disk."""
-    # Numba watches only the function's own file, but names the cache after the function. With
-    # a digest in that name, a change to anything that it calls gives a new cache.
-    function.__qualname__ += "_" + _digest(Path(inspect.getfile(function)).parent)
-    compiled = numba.njit(nogil=True, **_OPTIONS)(function)
-    try:
-        compiled._cache = _Cache(function)
-        message = "Compiling the engine for this machine. This happens once."
-    except RuntimeError:
-        message = "Compiling the engine. To keep the result, set NUMBA_CACHE_DIR to a folder."
+    digest = _digest(Path(inspect.getfile(function)).parent)
+    entries: list[Entry] = []  # one for each set of types that it has been given
 
     @functools.wraps(function)
     def call(*arguments: Any) -> Any:
-        arguments = tuple(map(read_only, arguments))
-        if compiled.overloads:
-            return compiled(*arguments)
-        with event.install_listener("numba:compile", _CompileNotice(message)):
-            return compiled(*arguments)
+        tried = len(entries)
+        for entry in entries:
+            if (result := entry(*arguments)) is not NotImplemented:
+                return result
+        with _loading:
+            if len(entries) == tried:  # or another thread may have loaded this very one
+                entries.append(_load(function, digest, arguments))
+        return call(*arguments)
 
-    vars(call)["compiled"] = compiled
     return cast(Function, call)
 
 
 def bound(function: Callable[..., Result], *arguments: Any) -> Callable[[], Result]:
-    """Bind a kernel to its arguments, to convert them only once. Their contents may change.
-
-    The kernel is called once here, so that it is compiled.
-    """
+    """Bind a kernel to its arguments, and call it once, so that it is compiled."""
     function(*arguments)
-    compiled, arguments = vars(function)["compiled"], read_only(arguments)
-    return functools.partial(compiled, *arguments)
+    return functools.partial(function, *arguments)
 
 
 def aligned_zeros(size: int, dtype: DTypeLike) -> NDArray[Any]:
@@ -86,17 +95,41 @@ def aligned_zeros(size: int, dtype: DTypeLike) -> NDArray[Any]:
 
 
 def read_only(argument: Result) -> Result:
-    """Make every array read-only, as a model's are, or Numba would compile each kernel twice.
-
-    Kernels write through `simd.at`. A call is quicker with arguments that are read-only already.
-    """
-    if isinstance(argument, np.ndarray):
-        if argument.flags.writeable:
-            (view := argument.view()).setflags(write=False)
-            return view
-    elif isinstance(argument, tuple):
-        return tuple.__new__(type(argument), map(read_only, argument))
+    """Kernels take any array as it is, so its remaining callers can drop this."""
     return argument
+
+
+def _load(function: Callable[..., Any], digest: str, arguments: tuple[Any, ...]) -> "Entry":
+    from suchlike.core.compiled.machine_code import Cache
+
+    cache = Cache(function, f"{_name(function)} {digest} {signature(arguments)}")
+    if (code := cache.read()) is None:
+        if progress.is_watched():
+            _announce(cache.is_writable())
+        cache.write(code := _compiler().compile_kernel(function, arguments))
+    elif code.lacks_symbols():
+        _compiler().provide_symbols()
+    return code.load(function.__name__, arguments)
+
+
+def _compiler() -> Any:
+    return import_module("suchlike.core.compiled.compiler")
+
+
+@functools.cache
+def _announce(is_kept: bool) -> None:
+    progress.note(
+        "Compiling the engine for this machine. This happens once."
+        if is_kept
+        else "Compiling the engine. To keep the result, set NUMBA_CACHE_DIR to a folder."
+    )
+
+
+def _name(function: Callable[..., Any]) -> str:
+    """What tells a function from the others of its package, and from others of one factory."""
+    code, cells = function.__code__, function.__closure__ or ()
+    captured = [cell.cell_contents for cell in cells]
+    return f"{function.__module__}.{code.co_qualname}:{code.co_firstlineno}{captured}"
 
 
 @functools.cache
@@ -110,48 +143,6 @@ def _digest(package: Path) -> str:
     return f"{zlib.crc32(b''.join(text for each in packages for text in _sources(each))):08x}"
 
 
+@functools.cache
 def _sources(package: Path) -> list[bytes]:
     return [source.read_bytes() for source in sorted(package.glob("*.py"))]
-
-
-class _CacheLocations(caching.CompileResultCacheImpl):  # type: ignore[misc]
-    """Numba's cache locations, less the folder named ~ that it makes for a user with no home."""
-
-    _has_home = "XDG_CACHE_HOME" in os.environ or os.path.expanduser("~") != "~"  # noqa: PTH111
-    _locator_classes = (
-        caching.UserProvidedCacheLocator,
-        caching.InTreeCacheLocator,
-        *[caching.UserWideCacheLocator] * _has_home,
-    )
-
-
-class _Cache(caching.FunctionCache):  # type: ignore[misc]
-    """Loads machine code without first setting up the compiler, which imports half of SciPy.
-
-    That also skips starting Numba's runtime, so it is safe only with `_nrt` off.
-    """
-
-    _impl_class = _CacheLocations
-
-    def save_overload(self, signature: Any, compiled: Any) -> None:
-        with suppress(OSError):  # With the disk full, it is compiled again next time.
-            super().save_overload(signature, compiled)
-
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        with suppress(OSError):  # Likewise if the cache cannot be read.
-            return self._load_overload(signature, context)
-
-
-class _CompileNotice(event.Listener):  # type: ignore[misc]
-    is_shown = False
-
-    def __init__(self, message: str) -> None:
-        self.message = message
-
-    def on_start(self, _: object) -> None:
-        if not _CompileNotice.is_shown and progress.is_watched():
-            _CompileNotice.is_shown = True
-            progress.note(self.message)
-
-    def on_end(self, _: object) -> None:
-        pass

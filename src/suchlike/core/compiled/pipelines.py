@@ -1,0 +1,51 @@
+"""Numba's compiler, made to optimise each kernel once and as a whole.
+
+Left alone, Numba optimises an inner function and makes machine code of it, both by itself and
+in each function above it, which is a third of the time that compiling takes.
+"""
+
+from types import SimpleNamespace
+from typing import Any
+
+from numba.core import codegen, compiler
+
+
+class _KernelLibrary(codegen.JITCodeLibrary):  # type: ignore[misc]
+    """A kernel's LLVM code, with a private copy of each function that it calls."""
+
+    def _optimize_functions(self, _: Any) -> None:
+        pass
+
+    def _optimize_final_module(self) -> None:
+        # LLVM drops the unused arguments of private functions, and a tuple of arrays has dozens.
+        for function in self._final_module.functions:
+            if function.linkage.name == "linkonce_odr":
+                function.linkage = "internal"
+        passes, builder = self._codegen._module_pass_manager()
+        passes.run(self._final_module, builder)
+
+
+class _InnerLibrary(_KernelLibrary):
+    """An inner function's LLVM code, which becomes machine code only as part of a kernel."""
+
+    codegen = SimpleNamespace(set_env=lambda *_: None)
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+
+class KernelCompiler(compiler.Compiler):  # type: ignore[misc]
+    library_class = _KernelLibrary
+
+    def compile_extra(self, function: Any) -> Any:
+        library = self.library_class(self.state.targetctx.codegen(), function.__qualname__)
+        library.enable_object_caching()
+        self.state.library = library
+        return super().compile_extra(function)
+
+
+class InnerCompiler(KernelCompiler):
+    library_class = _InnerLibrary
