@@ -6,7 +6,7 @@ Vectors take + - * / & | ^ << >> and comparisons; a number beside a vector fills
 Integers compare as unsigned.
 """
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -15,18 +15,20 @@ from suchlike.core.compiled.kernel import Deferred, inlined
 Pointer = Any  # `pointer[i]` reads and writes with no check and no wrap-around
 Lanes = Any  # a vector, inside a kernel
 
+if TYPE_CHECKING:
+    from suchlike.core.compiled.intrinsics import *  # noqa: F403
+else:  # The intrinsics import Numba, so each name is a stand-in until a kernel is compiled.
 
-def __getattr__(name: str) -> Any:
-    if name.startswith("_"):
-        raise AttributeError(name)
-    globals()[name] = found = Deferred(name, lambda compiler: getattr(compiler.intrinsics, name))
-    return found
+    def __getattr__(name: str) -> Deferred:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        globals()[name] = Deferred(name, lambda compiler: getattr(compiler.intrinsics, name))
+        return globals()[name]
 
-
-_filled = __getattr__("filled")
+    filled = __getattr__("filled")
 
 
 @inlined
 def zeros() -> Lanes:
     """A vector of eight float32 zeros."""
-    return _filled(0, np.float32, 8)
+    return filled(0, np.float32, 8)
