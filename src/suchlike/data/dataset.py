@@ -10,6 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from suchlike.core.csr import CSR
+from suchlike.data.buffer import gather
 from suchlike.data.catalog import Catalog
 from suchlike.data.events import GUEST, NUMBERED, Events
 from suchlike.data.labels import Labels
@@ -53,17 +54,28 @@ def no_events() -> Events:
 
 def some_events(events: Events, keep: NDArray[np.bool_]) -> Events:
     """The events as if read from a file with only those rows: ids that none names are gone."""
-    events = events.take(keep)
+    return without_unused_ids(events.take(keep))
+
+
+def without_unused_ids(events: Events) -> Events:
     changed: dict[str, Any] = {}
     for name in NUMBERED:
-        if (numbers := getattr(events, name)) is not None:
-            ids = getattr(events, f"{name}s")
-            used = np.bincount(numbers[numbers != GUEST], minlength=len(ids)) > 0
-            changed[name] = np.append(used.cumsum() - 1, GUEST).astype(np.int32)[numbers]
+        if (numbers := getattr(events, name)) is None:
+            continue
+        ids = getattr(events, f"{name}s")
+        if not (used := named_by(numbers, len(ids))[:-1]).all():
+            changed[name] = gather(np.append(used.cumsum() - 1, GUEST).astype(np.int32), numbers)
             changed[f"{name}s"] = ids.filter(used)
             if name == "item" and events.titles is not None:
                 changed["titles"] = events.titles.filter(used)
     return replace(events, **changed)
+
+
+def named_by(numbers: NDArray[np.int32], count: int) -> NDArray[np.bool_]:
+    """Whether each of `count` ids is among the numbers. A last entry tells that of GUEST."""
+    is_named = np.zeros(count + 1, np.bool_)
+    is_named[numbers] = True
+    return is_named
 
 
 def events_frame(events: Events) -> pl.DataFrame:
@@ -95,6 +107,14 @@ def positions(ids: pl.Series, among: pl.Series) -> NDArray[np.int32]:
     known = among.to_frame("id").with_row_index()
     found = ids.to_frame("id").join(known, on="id", how="left", maintain_order="left")["index"]
     return found.cast(pl.Int32).fill_null(UNKNOWN).to_numpy()
+
+
+def sorted_positions(ids: pl.Series, among: pl.Series) -> NDArray[np.int32]:
+    """Like `positions`, for a few ids among many that are sorted."""
+    if among.is_empty():
+        return np.full(len(ids), UNKNOWN, np.int32)
+    at = among.search_sorted(ids).clip(upper_bound=len(among) - 1)
+    return np.where((among.gather(at) == ids).to_numpy(), at.cast(pl.Int32), np.int32(UNKNOWN))
 
 
 def grades_of(labels: Labels, items: pl.Series) -> CSR:

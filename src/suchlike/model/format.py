@@ -343,9 +343,8 @@ class ModelFile:
         with self._reading_tables():
             events = no_events()
             if self.has_histories:
-                users, count = self.users.texts.to_series("user"), self.counts.events
-                items = self.items.texts.to_series("item").head(self.counts.items_with_events)
-                events = unpack_events(self._arrays, count, users, items, self.metadata.values)
+                sizes = self.counts.events, self.counts.users, self.counts.items_with_events
+                events = unpack_events(self._arrays, *sizes, self.metadata.values)
             dataset = Dataset(events, self.catalog, self.labels, self.metadata.removed)
             require((len(dataset.items) if dataset.catalog else len(events.items)) == self.size)
         return dataset

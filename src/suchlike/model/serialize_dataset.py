@@ -44,30 +44,34 @@ def pack_events(events: Events) -> dict[str, NDArray[Any]]:
     return arrays
 
 
-def unpack_events(
-    arrays: Arrays, count: int, users: pl.Series, items: pl.Series, kind: Kind
-) -> Events:
-    columns: dict[str, Any] = {}
-    bounds = {"user": (GUEST, len(users)), "item": (0, len(items))}
+def unpack_events(arrays: Arrays, count: int, users: int, items: int, kind: Kind) -> Events:
+    """Of a model with that many events, users and items with events."""
+    texts, bounds = {"user": "users", "item": "items"}, {"user": (GUEST, users), "item": (0, items)}
     for name in "basket", "order", "type":
         if f"events.{name}" in arrays:
-            least = GUEST if name == "order" else 0
-            bounds[name] = least, arrays.lazy_texts(f"events.{name}s")
-            columns[f"{name}s"] = Texts(arrays, f"events.{name}s").to_series(name)
-    for name, dtype in _EVENT_COLUMNS.items():
-        if (key := f"events.{name}") in arrays or name in ("user", "item"):
-            code = np.dtype(dtype).str[1:]
-            columns[name] = arrays.read(key, f"{code} {INTEGERS}", count, bounds.get(name)).astype(
-                dtype
-            )
-            if f"{key}.step" in arrays:
-                columns[name] *= arrays.read(f"{key}.step", code, 1)
+            texts[name] = f"events.{name}s"
+            bounds[name] = GUEST if name == "order" else 0, arrays.lazy_texts(texts[name])
+
+    def unpack(name: str) -> dict[str, Any]:
+        dtype, key = np.dtype(_EVENT_COLUMNS[name]), f"events.{name}"
+        column = arrays.lazy(key, f"{dtype.str[1:]} {INTEGERS}", count, bounds.get(name))
+        fields: dict[str, Any] = {name: column.astype(dtype)}
+        if f"{key}.step" in arrays:
+            fields[name] *= arrays.read(f"{key}.step", dtype.str[1:], 1)
+        if name in texts:
+            fields[f"{name}s"] = Texts(arrays, texts[name]).to_series(name).head(bounds[name][1])
+        return fields
+
+    columns: dict[str, Any] = {}
+    names = [name for name in _EVENT_COLUMNS if name in texts or f"events.{name}" in arrays]
+    for fields in pool.each(unpack, names, pool.thread_count(None)):
+        columns |= fields
     if "events.titles.starts" in arrays:
-        arrays.lazy_texts("events.titles", len(items))
+        arrays.lazy_texts("events.titles", items)
         columns["titles"] = Texts(arrays, "events.titles").to_series("title").replace("", None)
     if "events.reading" in arrays:
         columns["reading"] = json.loads(arrays["events.reading"][:].tobytes())
-    return Events(users=users, items=items, kind=kind, **columns)
+    return Events(kind=kind, **columns)
 
 
 def pack_catalog(catalog: Catalog) -> dict[str, NDArray[Any]]:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from suchlike.core.errors import InputError
 
@@ -84,6 +84,16 @@ class CheckedArray:
             if wanted := [block for block in blocks if block in self._unverified]:
                 self._keep(wanted)
         return self._array[part]
+
+    def astype(self, dtype: DTypeLike) -> NDArray[Any]:
+        """All the entries in a new array. Unlike a slice, this leaves no second copy behind."""
+        if self._whole_rule:
+            return self[:].astype(dtype)
+        converted = np.empty(len(self), dtype)
+        for block, start in enumerate(range(0, len(self), self._per_block)):
+            part, entries = slice(start, start + self._per_block), self._read(block)
+            converted[part] = self._array[part] if entries is None else entries
+        return converted
 
     def expect(self, rule: Rule, *, of_whole: bool) -> None:
         """State what must be true of each block, or of the whole array, before it is used."""

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from suchlike.core import forks
-from suchlike.core.csr import Integers
+from suchlike.core.csr import Integers, running_total
 from suchlike.core.storage.archive import Array
 
 if TYPE_CHECKING:
@@ -21,13 +21,16 @@ _RUN = 1 << 16
 
 def pack_texts(name: str, texts: "pl.Series") -> dict[str, NDArray[Any]]:
     """The arrays that `Texts` reads. A null becomes the empty text."""
+    text, starts = join_texts(texts)
+    return {f"{name}.starts": starts, f"{name}.bytes": text}
+
+
+def join_texts(texts: "pl.Series") -> tuple[NDArray[np.uint8], NDArray[np.int64]]:
+    """All the UTF-8 bytes, and where each text starts. A null has none."""
     import polars as pl
 
-    texts = texts.fill_null("")
-    starts = np.zeros(len(texts) + 1, np.int64)
-    np.cumsum(texts.str.len_bytes().to_numpy(), dtype=np.int64, out=starts[1:])
-    joined = texts.str.join("").cast(pl.Binary).item()
-    return {f"{name}.starts": starts, f"{name}.bytes": np.frombuffer(joined, np.uint8)}
+    lists = texts.fill_null("").cast(pl.Binary).cast(pl.List(pl.UInt8))
+    return lists.explode(empty_as_null=False).to_numpy(), running_total(lists.list.len().to_numpy())
 
 
 def cut_texts(text: NDArray[np.uint8], starts: Integers, ends: Integers) -> "pl.Series":

@@ -8,8 +8,7 @@ from numpy.typing import NDArray
 
 from suchlike.core.compiled.kernel import inner
 from suchlike.core.compiled.simd import Pointer, at, reinterpret
-from suchlike.core.csr import running_total
-from suchlike.core.storage.texts import cut_texts
+from suchlike.core.storage.texts import cut_texts, join_texts
 
 PADDING = 64  # spare bytes after the text, so that loops may read a word or a vector at a time
 
@@ -21,8 +20,8 @@ class Spans(NamedTuple):
 
     @classmethod
     def of(cls, cells: pl.Series) -> "Spans":
-        bounds = running_total(cells.str.len_bytes().fill_null(0).to_numpy())
-        return cls(padded(cells.str.join("").cast(pl.Binary).item()), bounds[:-1], bounds[1:])
+        text, bounds = join_texts(cells)
+        return cls(padded(text.data), bounds[:-1], bounds[1:])
 
     def to_series(self) -> pl.Series:
         return cut_texts(*self).set(pl.Series(self.starts == self.ends), None)
@@ -31,7 +30,7 @@ class Spans(NamedTuple):
         return int(np.count_nonzero(self.starts == self.ends))
 
 
-def padded(text: bytes) -> NDArray[np.uint8]:
+def padded(text: bytes | memoryview) -> NDArray[np.uint8]:
     return np.concatenate([np.frombuffer(text, np.uint8), np.zeros(PADDING, np.uint8)])
 
 

@@ -23,7 +23,7 @@ from suchlike.data.reading.names import SESSION, plain
 from suchlike.data.reading.table import counted
 from suchlike.training.live.repeats import find_repeats, is_dated
 from suchlike.training.updating.digests import digest, matching, with_ids
-from suchlike.training.updating.exports import stacked
+from suchlike.training.updating.stacking import stacked
 
 _VISIT_GAP = DAY // 48
 _SAME_WORDS = {

@@ -9,17 +9,17 @@ from numpy.typing import NDArray
 
 from suchlike.core.errors import InputError
 from suchlike.data import DAY, Events, Layout, Source
-from suchlike.data.dataset import positions, some_events, titled
-from suchlike.data.events import COLUMNS, GUEST, NUMBERED, Origin
+from suchlike.data.buffer import gather
+from suchlike.data.dataset import named_by, without_unused_ids
+from suchlike.data.events import COLUMNS, GUEST
 from suchlike.data.formats.baskets import BY_LINE
 from suchlike.data.reading.event_log import read_tables
 from suchlike.data.reading.names import SESSION, plain
 from suchlike.data.reading.sources import open_tables
 from suchlike.data.reading.table import counted
 from suchlike.training.updating.spelling import spelt_like
+from suchlike.training.updating.stacking import OPTIONAL, stacked
 
-# The columns that a log may lack, and their values where it does.
-_OPTIONAL = {"order": np.int32(GUEST), "cancelled": np.False_, "origin": np.int8(Origin.EXPORT)}
 _QUARTER_HOUR, _WIDEST_OFFSET = DAY // 96, DAY * 14 // 24  # of time zones
 _START_OVER = "Export them as before, or run `suchlike fit` on the whole log."
 
@@ -64,7 +64,9 @@ def merge_events(old: Events, new: Events) -> Events:
     note = f"{len(fresh):,} of its {counted(len(new), 'row')} are new."
     if len(replaced):
         note += f" It restates orders, and so replaces {counted(len(replaced), 'earlier row')}."
-    merged = some_events(both, keep) if len(replaced) or "order" in names else both.take(keep)
+    merged = _compacted(both, keep)
+    if len(replaced) or "order" in names:
+        merged = without_unused_ids(merged)
     if merged.cancelled is not None and not merged.cancelled.any():
         merged = replace(merged, cancelled=None)
     return replace(merged, reading=new.reading, notes=(*new.notes, note))
@@ -74,11 +76,11 @@ def _check_alike(old: Events, new: Events) -> None:
     for name in COLUMNS:
         had, has = (getattr(events, name) is not None for events in (old, new))
         flag = "--event-type" if name == "type" else f"--{name}"
-        if had and not has and name not in _OPTIONAL:
+        if had and not has and name not in OPTIONAL:
             raise InputError(
                 f"The model's events have a {name}, and the new ones none. Name it with {flag}."
             )
-        if has and not had and name not in _OPTIONAL:
+        if has and not had and name not in OPTIONAL:
             raise InputError(
                 f"The new events have a {name}, and the model's none. Pass {flag} none."
             )
@@ -89,33 +91,15 @@ def _check_alike(old: Events, new: Events) -> None:
         )
 
 
-def stacked(old: Events, new: Events) -> Events:
-    """All the rows of both, with common tables of ids. The export's titles win."""
-    changed: dict[str, Any] = {}
+def _compacted(events: Events, keep: NDArray[np.bool_]) -> Events:
+    """Like `take`, but in place: the many rows before the first that goes are not moved."""
+    first, count = len(keep) if keep.all() else int(keep.argmin()), np.count_nonzero(keep)
+    columns: dict[str, Any] = {}
     for name in COLUMNS:
-        if getattr(old, name) is None and getattr(new, name) is None:
-            continue
-        parts: list[Any] = [
-            np.full(len(each), _OPTIONAL[name]) if (own := getattr(each, name)) is None else own
-            for each in (old, new)
-        ]
-        if name in NUMBERED:
-            tables = [getattr(each, f"{name}s") for each in (old, new)]
-            ids = changed[f"{name}s"] = (
-                pl.concat(t for t in tables if t is not None).unique().sort()
-            )
-            parts = [
-                part if table is None else np.append(positions(table, ids), np.int32(GUEST))[part]
-                for part, table in zip(parts, tables, strict=True)
-            ]
-        changed[name] = np.concatenate(parts)
-    if old.titles is not None or new.titles is not None:
-        titles = pl.concat([titled(old), titled(new)]).drop_nulls().unique("item", keep="last")
-        items = changed["items"].to_frame("item")
-        changed["titles"] = items.join(titles, on="item", how="left", maintain_order="left")[
-            "title"
-        ]
-    return replace(old, **changed)
+        if (column := getattr(events, name)) is not None:
+            column[first:count] = column[first:][keep[first:]]
+            columns[name] = column[:count]
+    return replace(events, **columns)
 
 
 def _frame(events: Events, names: list[str], rows: NDArray[np.int64]) -> pl.DataFrame:
@@ -124,21 +108,33 @@ def _frame(events: Events, names: list[str], rows: NDArray[np.int64]) -> pl.Data
 
 def _near(both: Events, start: int) -> NDArray[np.int64]:
     """The old rows that the export, from `start` on, may repeat. All would take much memory."""
-    near = np.isin(both.user[:start], both.user[start:], kind="table")
+    near = gather(named_by(both.user[start:], len(both.users)), both.user[:start])
     if (time := both.time) is not None:
         near &= time[:start] > time[start:].min() - DAY
         if not near.any():  # then its users may all have other ids
-            near = np.isin(time[:start], time[start:])
+            near = _is_in(time[:start], time[start:])
     if (order := both.order_of_events()) is not None:
-        near |= np.isin(order[:start], order[start:], kind="table") & (order[:start] != GUEST)
+        is_named = named_by(order[start:], int(order.max()) + 1)
+        is_named[GUEST] = False
+        near |= gather(is_named, order[:start])
     return np.flatnonzero(near)
+
+
+def _is_in(many: NDArray[Any], few: NDArray[Any]) -> NDArray[np.bool_]:
+    """`np.isin`, which would sort them all."""
+    return pl.Series(many).is_in(pl.Series(few).implode()).to_numpy(writable=True)
 
 
 def _paired(first: pl.DataFrame, second: pl.DataFrame, on: list[str]) -> pl.DataFrame:
     """Joins rows one to one. The second's other columns end in `_new`."""
     repeat = pl.int_range(pl.len()).over(on).alias("repeat")
-    first = first.join(second, on=on, how="semi", maintain_order="left").with_columns(repeat)
-    return first.join(second.with_columns(repeat), on=[*on, "repeat"], suffix="_new")
+    first = _sharing(first, second, on).with_columns(repeat)
+    second = _sharing(second, first, on).with_columns(repeat)
+    return first.join(second, on=[*on, "repeat"], suffix="_new")
+
+
+def _sharing(rows: pl.DataFrame, others: pl.DataFrame, on: list[str]) -> pl.DataFrame:
+    return rows.join(others, on=on, how="semi", maintain_order="left")
 
 
 def _unmatched(
@@ -214,6 +210,7 @@ def _refuse_rewritten(
         if len(moments) < (2 if noun == order else 3):
             continue
         old = getattr(both, moment)[:start]
+        old = old[_is_in(old, fresh[moment].to_numpy())]
         then = np.count_nonzero(np.isin(old, moments.to_numpy()))
         now = np.count_nonzero(np.isin(fresh[moment].to_numpy(), old))
         if len(pairs) >= 0.95 * max(then, now):
@@ -232,8 +229,10 @@ def _refuse_moved_times(
 ) -> None:
     """Another time zone moves times by quarters of an hour, and rounding by less than a day."""
     time, was, end = pl.col("time"), pl.col("was"), int(old.max())
+    fresh = fresh.filter(time <= end + _WIDEST_OFFSET)
+    stale = _sharing(stale, fresh, others)
     pairs = (
-        fresh.filter(time <= end + _WIDEST_OFFSET)
+        _sharing(fresh, stale, others)
         .sort("time")
         .join_asof(
             stale.with_columns(was=time).sort("time"),
@@ -250,7 +249,7 @@ def _refuse_moved_times(
         return
     first, last = _ends(moved["was"])
     then = np.count_nonzero((first <= old) & (old <= last))
-    now = pairs["time"].le(max(end, _ends(moved["time"])[1])).sum()
+    now = fresh["time"].le(max(end, _ends(moved["time"])[1])).sum()
     if 2 * count > then and 2 * len(moved) > now:
         before, after = moved.select(pl.col("was", "time").cast(pl.Datetime("us"))).row(0)
         raise InputError(

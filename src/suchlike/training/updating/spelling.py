@@ -8,6 +8,7 @@ import polars as pl
 
 from suchlike.core.errors import InputError
 from suchlike.data import Events
+from suchlike.data.dataset import UNKNOWN, sorted_positions
 from suchlike.data.reading.table import counted
 
 _WHOLE, _FLOAT = r"^-?\d+$", r"^-?\d+\.0$"
@@ -18,6 +19,7 @@ _CHANGES: dict[str, tuple[Callable[[pl.Series], pl.Series], str]] = {
     "spaces": (lambda ids: ids.str.strip_chars(), ""),
     "'.0'": (lambda ids: ids.str.replace(r"\.0+$", ""), r"\.0+$"),
 }
+_CHANGEABLE = r"\p{Changes_When_Lowercased}|^0|\s|\.0"
 
 
 def spelt_like(old: Events, new: Events) -> Events:
@@ -44,18 +46,26 @@ def _numbers_like(known: pl.Series, ids: pl.Series) -> pl.Series:
         is_theirs = ids.str.contains(theirs)
         if not is_theirs.any() or ids.str.contains(ours).any():
             continue
-        if not known.str.contains(theirs).any() and known.str.contains(ours).any():
+        if not _has(known, theirs) and _has(known, ours):
             return (ids.str.strip_suffix(".0") + ending).zip_with(is_theirs, ids)
     return ids
 
 
+def _has(ids: pl.Series, pattern: str) -> bool:
+    return any(some.str.contains(pattern).any() for some in (ids.head(100), ids))
+
+
 def _check_twins(noun: str, known: pl.Series, ids: pl.Series) -> list[str]:
     """A few near misses may be new ids. If they outnumber the hits, the spelling has changed."""
-    is_known = ids.is_in(known.implode())
+    is_known = sorted_positions(ids, known) != UNKNOWN
     if is_known.all():
         return []
-    unknown, absent = ids.filter(~is_known), known.filter(~known.is_in(ids.implode()))
-    notes = []
+    unknown, notes = ids.filter(~is_known), []
+    # A twin is an id that undoing changes, or else the very result of undoing a new one.
+    undone = pl.concat(undo(unknown) for undo, _ in _CHANGES.values())
+    may_be_twin = pl.lit(known).str.contains(_CHANGEABLE) | pl.lit(known).is_in(undone.implode())
+    absent = known.filter(pl.select(may_be_twin).to_series())
+    absent = absent.filter(~absent.is_in(ids.implode()))
     for change, (undo, pattern) in _CHANGES.items():
         plain = undo(absent)
         near = plain.is_in(undo(unknown).implode())
