@@ -37,13 +37,16 @@ def cut_texts(text: NDArray[np.uint8], starts: Integers, ends: Integers) -> "pl.
     """Slice texts out of UTF-8 bytes in batches. All at once, polars needs 300 bytes for each."""
     import polars as pl
 
-    runs = [pl.Series(dtype=pl.String)]
-    for first in range(0, len(starts), _RUN):
+    from suchlike.core.compiled import pool
+
+    def cut(first: int) -> "pl.Series":
         low, high = starts[first : first + _RUN], ends[first : first + _RUN]
         run = pl.lit(text[low.min() : high.max()].tobytes())
         parts = run.bin.slice(pl.Series(low - low.min()), pl.Series(high - low))
-        runs.append(pl.select(parts.cast(pl.String)).to_series())
-    return pl.concat(runs, rechunk=True)
+        return pl.select(parts.cast(pl.String)).to_series()
+
+    runs = pool.each(cut, range(0, len(starts), _RUN), pool.thread_count(None))
+    return pl.concat([pl.Series(dtype=pl.String), *runs], rechunk=True)
 
 
 class Texts:

@@ -11,7 +11,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from suchlike.core.compiled.kernel import inner, kernel
-from suchlike.core.compiled.simd import at, convert, load, lowest_bit, mask_bits
+from suchlike.core.compiled.simd import at, bit_count, load, lowest_bit, mask_bits
 from suchlike.data.parsing.spans import PADDING, Spans, padded, word_at
 
 _NEWLINE, _SPACE, _MINUS, _POINT, _ZERO = b"\n -.0"
@@ -53,20 +53,34 @@ def numbers_or_text(cells: Spans, *, with_points: bool) -> pl.Series:
 def _split(codes: NDArray[Any], mark: int, starts: NDArray[Any], ends: NDArray[Any]) -> bool:
     text, start_of, end_of = at(codes, 0), at(starts, 0), at(ends, 0)
     width, lines = starts.shape
-    start = row = column = 0
-    for base in range(0, len(codes) - PADDING, _LANES):
-        chunk = convert(load(text, base, _LANES), np.float32)
+    length, cells = len(codes) - PADDING, width * lines
+    start = cell = count = after_blank = 0
+    after_end = 1
+    for base in range(0, length, _LANES):
+        chunk = load(text, base, _LANES)
         found = mask_bits((chunk == mark) | (chunk == _NEWLINE))
+        blanks = mask_bits(chunk < _SPACE + 1) & ~found
+        if length - base < _LANES:
+            blanks &= (1 << (length - base)) - 1
+        count += bit_count(found)
+        if (
+            blanks & (found << 1 | after_end)
+            or found & (blanks << 1 | after_blank)
+            or count > cells
+        ):
+            return False
+        after_end, after_blank = found >> 63 & 1, blanks >> 63 & 1
         while found:
             end = base + lowest_bit(found)
             found &= found - 1
-            is_last = column == width - 1
-            if is_last != (text[end] == _NEWLINE):
-                return False
-            if end > start and (text[start] <= _SPACE or text[end - 1] <= _SPACE):
-                return False
-            start_of[column * lines + row], end_of[column * lines + row] = start, end
-            start, row, column = end + 1, row + is_last, 0 if is_last else column + 1
+            start_of[cell], end_of[cell] = start, end
+            start, cell = end + 1, cell + lines
+            cell -= cells - 1 if cell >= cells else 0
+    if count < cells:
+        return False
+    for cell in range(cells - lines, cells):  # noqa: SIM110  Numba has no generators here.
+        if text[end_of[cell]] != _NEWLINE:
+            return False
     return True
 
 
@@ -94,7 +108,7 @@ def _parse(cells: Spans, tens: NDArray[Any], wholes: NDArray[Any], fractions: ND
                 return _NOT_NUMBERS
         longest = max(longest, digits)
         whole_of[row] = -digits if is_negative else digits
-        fraction_of[row] = whole_of[row] / ten_to[decimals]
+        fraction_of[row] = whole_of[row] / ten_to[decimals] if decimals else whole_of[row]
     # The division rounds correctly only if its operands are exact.
     return _NOT_NUMBERS if kind == _FRACTIONS and longest > 2**53 else kind
 

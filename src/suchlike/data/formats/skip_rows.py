@@ -58,10 +58,8 @@ class RowFilter:
 
     def may_skip(self, keys: "Spans") -> bool:
         """Whether `apply` is needed for full rows. Two bytes rule that out for most ids."""
-        ends = keys.text.take(keys.starts).astype(np.uint16) << 8 | keys.text.take(keys.ends - 1)
-        rows = np.flatnonzero(keys.ends - keys.starts > self._lengths.take(ends))
-        some = keys._replace(starts=keys.starts[rows], ends=keys.ends[rows])
-        return len(rows) > 0 and some.to_series().str.contains(self._suspect).any()
+        some = keys.longer_than(self._lengths)
+        return len(some.starts) > 0 and some.to_series().str.contains(self._suspect).any()
 
     def apply(self, cells: pl.DataFrame, is_quoted: Callable[[str], bool]) -> pl.DataFrame:
         """Returns the rows of data. `cells` are text with any padding left on, and then LINE."""

@@ -145,8 +145,15 @@ class EventReader:
 
     def _values(self, batch: Batch, column: str) -> NDArray[np.float32]:
         fix = "Correct it, or pass --value none to ignore this column."
-        if self.decimal is None and (cells := batch.frame[column]).dtype in (pl.String, pl.Float64):
-            marks = cells.head(10_000).cast(pl.String).str.extract(r"\d([.,])\d?[1-9]0?$")
+        cells = batch.frame[column].head(10_000)
+        if self.decimal is None and (
+            cells.dtype == pl.String or (cells.dtype == pl.Float64 and _has_fractions(cells))
+        ):
+            marks = (
+                cells.unique(maintain_order=True)
+                .cast(pl.String)
+                .str.extract(r"\d([.,])\d?[1-9]0?$")
+            )
             self.decimal = next(iter(marks.drop_nulls().head(1)), None)
         try:
             return read_numbers(batch, column, self._layout.decimal, fix)
@@ -154,6 +161,10 @@ class EventReader:
             if self._layout.decimal or not self._earlier_decimal:
                 raise
             return read_numbers(batch, column, self._earlier_decimal, fix)
+
+
+def _has_fractions(cells: pl.Series) -> bool:
+    return bool(((numbers := cells.to_numpy()) != np.floor(numbers)).any())
 
 
 def _as_frame(rows: PlainRows) -> pl.DataFrame:

@@ -1,15 +1,14 @@
 """Turns a stream of text ids into integers, holding each distinct id only once."""
 
-from itertools import takewhile
 from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from suchlike.core.compiled import pool
 from suchlike.core.compiled.kernel import kernel
 from suchlike.core.compiled.simd import at, prefetch
-from suchlike.core.csr import Integers
 from suchlike.data.buffer import Buffer, gather
 from suchlike.data.parsing.spans import PADDING, Spans, word_at
 
@@ -55,11 +54,12 @@ class IdEncoder:
         """
         known, numbers = self._known(), self._numbers.whole()
         del self._table
-        ids = known.to_series()
-        order = _text_order(ids, known)
-        position = np.full(len(ids) + 1, -1, np.int32)  # the spare last entry maps -1 to itself
-        position[order] = np.arange(len(ids), dtype=np.int32)
-        return ids.gather(order), gather(position, numbers, out=numbers)
+        order = known.text_order()
+        position = np.full(len(order) + 1, -1, np.int32)  # the spare last entry maps -1 to itself
+        position[order] = np.arange(len(order), dtype=np.int32)
+        ids = known.take(order)  # in order in memory too, which makes every later scan quick
+        del known
+        return ids.to_series(), gather(position, numbers, pool.thread_count(None), out=numbers)
 
     def _number(self, ids: Spans) -> NDArray[np.int32]:
         hashes = np.zeros(len(ids.starts) + 2 * _AHEAD, np.int64)
@@ -121,21 +121,3 @@ def _find_or_insert(
             places[count] = place + words + 1
         number_of[row] = records[place - 1] >> 32
     return count
-
-
-def _text_order(ids: pl.Series, spans: Spans) -> Integers:
-    """Like `ids.arg_sort`, but most are ordered by eight bytes, read as one number."""
-    if ids.is_empty():
-        return np.empty(0, np.int64)
-    extremes = zip(str(ids.min()).encode(), str(ids.max()).encode(), strict=False)
-    starts = spans.starts + len(list(takewhile(lambda pair: pair[0] == pair[1], extremes)))
-    words = np.ndarray(len(spans.text) - 7, ">u8", spans.text, strides=1)
-    spare_bits = 8 * np.maximum(8 - (spans.ends - starts), 0).astype(np.uint64)
-    keys = words[starts] >> spare_bits << spare_bits
-    order = np.argsort(keys)
-    ties = np.flatnonzero(np.diff(keys[order]) == 0)
-    is_tied = np.zeros(len(ids), np.bool_)
-    is_tied[ties] = is_tied[ties + 1] = True
-    tied = order[is_tied]
-    order[is_tied] = tied[ids.gather(tied).arg_sort().to_numpy()]
-    return order

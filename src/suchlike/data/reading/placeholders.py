@@ -83,7 +83,7 @@ def without_placeholders(events: Events, zeros: Collection[str]) -> tuple[Events
 def _without(
     ids: pl.Series, numbers: NDArray[np.int32], zeros: Collection[str]
 ) -> tuple[pl.Series, NDArray[np.int32], list[str]]:
-    is_none = pl.select(is_placeholder(pl.lit(ids), zeros)).to_series()
+    is_none = ids.to_frame("id").lazy().select(is_placeholder(pl.col("id"), zeros)).collect()["id"]
     if not is_none.any():
         return ids, numbers, []
     kept = ~is_none.to_numpy()

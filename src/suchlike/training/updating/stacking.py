@@ -56,7 +56,7 @@ def _stacked_column(old: Events, new: Events, name: str) -> dict[str, Any]:
 def _union(
     known: pl.Series, ids: pl.Series
 ) -> tuple[pl.Series, NDArray[np.int32] | None, NDArray[np.int32]]:
-    """The sorted ids of both, and where each one's are; None if the `known` stay where they were."""
+    """The sorted ids of both, and where each one's are; None if the `known` have not moved."""
     numbers = sorted_positions(ids, known)
     if not (is_new := numbers == UNKNOWN).any():
         return known, None, numbers
