@@ -7,15 +7,20 @@ import numpy as np
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.sparse import csr_array
+from sklearn.preprocessing import normalize
 
 from suchlike.core.csr import CSR, union
 from suchlike.data import read_events
 from suchlike.data.matrices.event_options import EventOptions
 from suchlike.data.matrices.interactions import Interactions
 from suchlike.data.matrices.sequences import Clock, Sequences
+from suchlike.recommenders.features.history.tables import restored
+from suchlike.recommenders.features.names import CATALOG
 from suchlike.recommenders.features.sequence.pair_table import KINDS
 from suchlike.recommenders.features.sequence.tables import SequenceTables, TableSettings
 from suchlike.recommenders.query import ANONYMOUS, Query
+from suchlike.recommenders.two_stage.best import best_of
 from suchlike.recommenders.two_stage.recommender import TwoStage
 from suchlike.training.next_items.holdouts import Fold, Scheme, folds, scheme_for
 
@@ -37,7 +42,7 @@ def random_log(seed, size=500, users=70):
 
 def features(sequences, query, settings=SETTINGS):
     width = sequences.events.width
-    sources = SequenceTables.fit(sequences, settings, None, 1).sources
+    sources = [SequenceTables.fit(sequences, settings, None, 1).source]
     recommender = TwoStage(sources=sources, popularity=np.zeros(width, int))
     everything = CSR.of_row(np.arange(width), None, width).take(np.zeros(len(query), int))
     return recommender.candidates(query), recommender.features(query, everything)
@@ -172,3 +177,67 @@ def test_the_split_follows_the_shape_of_the_log():
     ]:
         sequences = sequences_of(*log)
         assert (sequences.clock, scheme_for(sequences)) == (clock, scheme)
+
+
+@pytest.fixture(scope="module")
+def everything():
+    """Tables with every part, some users' queries, and their features as users × items."""
+    sequences, rng = sequences_of(*random_log(2, users=12)), np.random.default_rng(0)
+    catalog = rng.random((ITEMS, ITEMS), np.float32) * (rng.random((ITEMS, ITEMS)) < 0.2)
+    table = CSR.from_scipy(csr_array(catalog))
+    tables = SequenceTables.fit(sequences, replace(SETTINGS, densities=True), table, 1)
+    query = Query.of_users(np.arange(12), union([sequences.events]))
+    pairs = CSR.of_row(np.arange(ITEMS), None, ITEMS).take(np.zeros(12, int))
+    found = tables.source.features(query, pairs, {}, 1)
+    return tables, query, catalog, {key: found[key].reshape(12, ITEMS) for key in found}
+
+
+def test_the_vectors_features_match_plain_products(everything):
+    tables, query, _, found = everything
+    vectors, roots = restored(tables.vectors), np.sqrt(tables.degrees)
+    units = normalize(vectors)
+    fast, slow = found["repeats", "last few steps"], found["repeats", "all steps"]
+    cosines = found["low-rank model", "cosine, last few steps"]
+    assert_allclose(cosines, fast @ units @ units.T, atol=1e-4)
+    assert_allclose(
+        found["low-rank model", "fine"], slow / roots @ vectors @ vectors.T * roots, atol=1e-4
+    )
+    near = (normalize(vectors[:, :32]) @ normalize(vectors[:, :32]).T).clip(min=0)
+    taken = query.seen.to_scipy().toarray()
+    assert_allclose(found["low-rank model", "wide density"], taken @ near**2, atol=1e-4)
+    assert_allclose(found["low-rank model", "narrow density"], taken @ near**8, atol=1e-4)
+    nearest = (taken[:, :, None] * near).max(axis=1)
+    assert_allclose(found["low-rank model", "nearest cosine"], nearest, atol=1e-4)
+
+
+def test_the_catalogues_and_similar_peoples_features_match_plain_products(everything):
+    tables, query, catalog, found = everything
+    fast, slow = found["repeats", "last few steps"], found["repeats", "all steps"]
+    taken = query.seen.to_scipy().toarray()
+    assert_allclose(found[CATALOG, "all steps"], slow @ catalog, rtol=1e-5)
+    assert_allclose(found[CATALOG, "count"], taken @ (catalog > 0))
+    alike = (fast + 0.3 * slow) / np.sqrt(tables.degrees) @ taken.T / np.sqrt(taken.sum(axis=1))
+    np.fill_diagonal(alike, 0)
+    assert_allclose(found["similar users", "squared"], alike**2 @ taken, rtol=1e-4)
+
+
+@pytest.mark.parametrize("repeats", [False, True])
+def test_candidates_are_distinct_allowed_and_not_excluded(everything, repeats):
+    tables, query, *_ = everything
+    query = replace(query, repeats=True, exclude=query.seen.head(3)) if repeats else query
+    allowed = np.arange(ITEMS) % 3 > 0
+    (found,) = tables.source.propose(query, 100, allowed, 1)
+    for row in range(len(query)):
+        wanted = np.setdiff1d(np.flatnonzero(allowed), query.exclude.columns(row))
+        assert sorted(found.columns(row)) == wanted.tolist()
+
+
+@pytest.mark.parametrize("k", [0, 1, 5, 99])
+def test_the_best_are_those_of_a_full_sort(k):
+    rng = np.random.default_rng(k)
+    popularity, scores = rng.integers(3, size=ITEMS), [np.nan, -1, 0, 0.5, 2, np.inf]
+    rows = [(rng.permutation(ITEMS)[:size], rng.choice(scores, size)) for size in (0, 3, 40, 17)]
+    found = best_of(CSR.of_rows(rows, ITEMS), k, popularity)
+    for row, (items, values) in enumerate(rows):
+        order = np.lexsort((items, -popularity[items], -values))[: min(k, sum(values == values))]
+        assert_array_equal(found.row(row), (items[order], values[order]))

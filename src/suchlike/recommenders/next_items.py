@@ -1,4 +1,4 @@
-"""Recommendations for users and visits: two-stage recommenders on the sequence sources."""
+"""Recommendations for users and visits: two-stage recommenders on the sequence source."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -10,11 +10,11 @@ import numpy as np
 from suchlike.core.csr import CSR, rows_of, union
 from suchlike.core.storage.sections import Arrays, Packed
 from suchlike.recommenders.features.names import REPEATS, SIMILAR_ITEMS
-from suchlike.recommenders.features.sequence.item_stats import KEYS, PEOPLE, RECENT_SALES
+from suchlike.recommenders.features.sequence.item_stats import PEOPLE, RECENT_SALES, STATS
 from suchlike.recommenders.features.sequence.tables import SequenceTables
 from suchlike.recommenders.protocols import Mask
 from suchlike.recommenders.query import Query
-from suchlike.recommenders.two_stage.recommender import TwoStage, all_proposed
+from suchlike.recommenders.two_stage.recommender import TwoStage
 from suchlike.recommenders.two_stage.scorer import Scorer
 from suchlike.recommenders.uses import RANKER, Use
 
@@ -46,10 +46,10 @@ class NextItems:
 
     def two_stage(self, scorer: Scorer, use: Use | None = None) -> TwoStage:
         return TwoStage(
-            sources=self.tables.sources,
+            sources=[self.tables.source],
             scorer=scorer,
-            popularity=np.ceil(self.tables.stats[:, KEYS.index(PEOPLE)] * 100).astype(np.int64),
-            merge=self._bought if use is Use.AGAIN else all_proposed,
+            popularity=np.ceil(self.tables.stats[:, STATS.index(PEOPLE)] * 100).astype(np.int64),
+            merge=self._bought if use is Use.AGAIN else _as_proposed,
             batch_size=_BATCH,
         )
 
@@ -88,3 +88,8 @@ class NextItems:
             {Use(use): name for use, name in meta["winners"].items()},
             Scorer.unpack(meta["scorer"], arrays),
         )
+
+
+def _as_proposed(query: Query, lists: list[CSR]) -> CSR:
+    (only,) = lists
+    return only

@@ -4,7 +4,7 @@
 value for each of its entries.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Protocol
 
 import numpy as np
@@ -17,6 +17,7 @@ Mask = NDArray[np.bool_]
 Scores = NDArray[np.float32]
 FeatureKey = tuple[str, str]  # the signal that it belongs to, and its name within that
 Features = dict[FeatureKey, Scores]  # NaN is missing
+AnyFeatures = Mapping[FeatureKey, Scores]  # which may also be a `FeatureMatrix`
 
 
 class Recommender(Protocol):
@@ -39,5 +40,5 @@ class FeatureSource(Protocol):
     ) -> Iterable[CSR]:
         """Any number of lists of candidates, each about `depth` long and best first."""
 
-    def features(self, query: Query, pairs: CSR, earlier: Features, threads: int) -> Features:
+    def features(self, query: Query, pairs: CSR, earlier: Features, threads: int) -> AnyFeatures:
         """Its features of the pairs. `earlier` holds those of the sources before it."""

@@ -17,12 +17,12 @@ from suchlike.model.rules.compiled import CompiledRules
 from suchlike.model.shelves import SHELVES
 from suchlike.model.together import TOGETHER, TogetherSteps
 from suchlike.recommenders.features.history.kernels.sums import sums_at
-from suchlike.recommenders.protocols import FeatureKey, Features, Scores
+from suchlike.recommenders.protocols import AnyFeatures, FeatureKey, Scores
 from suchlike.recommenders.query import Query
 from suchlike.recommenders.together.complements import Complements, default_settings, kinds_of
 from suchlike.recommenders.together.names import BASELINES
 from suchlike.recommenders.together.table import Settings, StoredComplements
-from suchlike.recommenders.two_stage.recommender import best_of
+from suchlike.recommenders.two_stage.best import best_of
 from suchlike.recommenders.two_stage.scorer import Scorer
 from suchlike.recommenders.two_stage.validation import compare
 
@@ -129,7 +129,7 @@ class _Cases:
     items: Integers
     lines: Integers  # of each item
     pairs: CSR
-    features: Features
+    features: AnyFeatures
     bits: Floats  # that each pair earns, on average over all the later orders of its query
     popularity: Integers
 

@@ -11,6 +11,7 @@ from suchlike.core.storage.validation import have_type
 from suchlike.ranking.inference.predictor import Matrix, Positions, Predictor, Vector
 
 FIRST, SECOND = 64, 32  # units in each hidden layer
+_ROWS, _LANES = 4, 16  # of the sums that stay in registers
 _ROWS_FOR_SCALES = 20_000
 _REACH = 4  # times the distance from the median to nearly the farthest value
 
@@ -86,10 +87,9 @@ class NetworkPredictor(Predictor):
         )
 
     def _score_into(self, X: Matrix, scores: Vector) -> None:
-        scratch = np.empty(X.shape[1] + FIRST, np.float32)
-        _score(
-            LogScaling._make(self.log_scaling_), Network._make(self.network_), X, scratch, scores
-        )
+        scratch = np.zeros(_ROWS * (X.shape[1] + FIRST + SECOND), np.float32)
+        scaling, network = LogScaling._make(self.log_scaling_), Network._make(self.network_)
+        _score(scaling, network, X, scratch, np.empty(FIRST + X.shape[1], np.int64), scores)
 
     def _explain_into(self, X: Matrix, contributions: Matrix) -> None:
         """DeepLIFT's rescale rule (Shrikumar et al., 2017), against the average row."""
@@ -126,20 +126,45 @@ def _scale_rows(scaling: LogScaling, X: Matrix, rows: Positions, inputs: Matrix)
 
 @kernel
 def _score(
-    scaling: LogScaling, network: Network, X: Matrix, scratch: Vector, scores: Vector
+    scaling: LogScaling,
+    network: Network,
+    X: Matrix,
+    scratch: Vector,
+    numbers: Positions,
+    scores: Vector,
 ) -> None:
     """BLAS would round one row differently from many."""
-    width = X.shape[1]
-    inputs, hidden = at(scratch, 0), at(scratch, width)
-    for row in range(len(X)):
-        _scale(scaling, at(X, row * width), inputs)
-        first = load(at(network.first_biases, 0), 0, FIRST)
-        for i in range(width):
-            first = first + load(at(network.first, 0), i * FIRST, FIRST) * inputs[i]
-        store(hidden, 0, simd.larger(first, 0.0))
-        second = load(at(network.second_biases, 0), 0, SECOND)
-        for i in range(FIRST):
-            second = second + load(at(network.second, 0), i * SECOND, SECOND) * hidden[i]
-        at(scores, row)[0] = simd.total(
-            simd.larger(second, 0.0) * load(at(network.last, 0), 0, SECOND)
-        )
+    width, varying, count = X.shape[1], at(numbers, FIRST), 0
+    for i in range(FIRST):
+        at(numbers, i)[0] = i
+    for i in range(width):
+        varying[count] = i
+        count += scaling.factors[i] != 0
+    inputs, first = at(scratch, 0), at(scratch, _ROWS * width)
+    second, last = at(first, _ROWS * FIRST), load(at(network.last, 0), 0, SECOND)
+    for start in range(0, len(X), _ROWS):
+        rows = min(_ROWS, len(X) - start)
+        for row in range(rows):
+            _scale(scaling, at(X, (start + row) * width), at(inputs, row * width))
+        _layer(inputs, varying, count, network.first, network.first_biases, first)
+        _layer(first, at(numbers, 0), FIRST, network.second, network.second_biases, second)
+        for row in range(rows):
+            at(scores, start)[row] = simd.total(load(second, row * SECOND, SECOND) * last)
+
+
+@inner
+def _layer(
+    inputs: Pointer, used: Pointer, count: int, weights: Matrix, biases: Vector, into: Pointer
+) -> None:
+    """For _ROWS rows at once, which share the reading of weights. Only `used` inputs count."""
+    width, units = weights.shape
+    for unit in range(0, units, _LANES):
+        a = b = c = d = load(at(biases, 0), unit, _LANES)
+        for place in range(count):
+            own, row = at(inputs, used[place]), load(at(weights, unit), used[place] * units, _LANES)
+            a, b = a + row * own[0], b + row * own[width]
+            c, d = c + row * own[2 * width], d + row * own[3 * width]
+        store(into, unit, simd.larger(a, 0.0))
+        store(into, unit + units, simd.larger(b, 0.0))
+        store(into, unit + 2 * units, simd.larger(c, 0.0))
+        store(into, unit + 3 * units, simd.larger(d, 0.0))

@@ -18,7 +18,8 @@ from suchlike.recommenders.query import Query
 from suchlike.recommenders.together import names
 from suchlike.recommenders.together.sources import KindSource, OrderSource, Sales
 from suchlike.recommenders.together.table import ComplementLists, Settings
-from suchlike.recommenders.two_stage.recommender import TwoStage, best_of
+from suchlike.recommenders.two_stage.best import best_of
+from suchlike.recommenders.two_stage.recommender import TwoStage
 from suchlike.recommenders.two_stage.scorer import Scorer
 
 _PAIRS_AT_ONCE = 200_000

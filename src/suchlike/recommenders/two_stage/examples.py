@@ -9,16 +9,17 @@ import numpy as np
 from suchlike.core.csr import CSR, Integers
 from suchlike.evaluation import metrics
 from suchlike.evaluation.metrics import PerQuery
-from suchlike.recommenders.protocols import Features, Mask, Scores
+from suchlike.recommenders.protocols import AnyFeatures, Mask, Scores
 from suchlike.recommenders.query import Query
-from suchlike.recommenders.two_stage.recommender import TwoStage, best_of
+from suchlike.recommenders.two_stage.best import best_of
+from suchlike.recommenders.two_stage.recommender import TwoStage
 from suchlike.recommenders.two_stage.scorer import Scorer
 
 
 @dataclass(frozen=True, eq=False)
 class RankingExamples:
     pairs: CSR
-    features: Features
+    features: AnyFeatures
     relevant: CSR  # with grades as values
     popularity: Integers
 

@@ -9,13 +9,13 @@ from suchlike import progress
 from suchlike.core.compiled import pool
 from suchlike.core.csr import CSR, Integers, union
 from suchlike.core.nonblocking import may_block
-from suchlike.engine.lists import look_up, rerank
-from suchlike.recommenders.protocols import Features, FeatureSource, Mask, Scores
+from suchlike.engine.lists import look_up
+from suchlike.recommenders.protocols import AnyFeatures, Features, FeatureSource, Mask, Scores
 from suchlike.recommenders.query import Query
+from suchlike.recommenders.two_stage.best import best_of
 from suchlike.recommenders.two_stage.scorer import Scorer
 
 MIN_DEPTH = 100  # of the lists that sources propose
-_FEW_PAIRS = 4000
 _END = np.array([np.iinfo(np.int32).max], np.int32)
 
 
@@ -46,16 +46,17 @@ class TwoStage:
         asking = query, self.depth or max(k, MIN_DEPTH), allowed, threads
         return self.merge(query, [each for s in self.sources for each in s.propose(*asking)])
 
-    def features(self, query: Query, pairs: CSR, threads: int = 1) -> Features:
+    def features(self, query: Query, pairs: CSR, threads: int = 1) -> AnyFeatures:
         found = Features()
+        if len(self.sources) == 1:
+            return self.sources[0].features(query, pairs, found, threads)
         for source in self.sources:
             found |= source.features(query, pairs, found, threads)
         return found
 
     def top_k(self, query: Query, k: int, allowed: Mask | None = None, threads: int = 1) -> CSR:
-        def rank(rows: Integers, threads: int = 1) -> CSR:
+        def rank(batch: Query, threads: int = 1) -> CSR:
             may_block()
-            batch = query.take(rows)
             pairs = self.candidates(batch, k, allowed, threads)
             return best_of(
                 pairs.with_values(self._score(batch, pairs, threads)), k, self.popularity
@@ -63,11 +64,12 @@ class TwoStage:
 
         size = self.batch_size if self.depth else self.batch_size * MIN_DEPTH // max(k, MIN_DEPTH)
         if len(query) <= size:
-            return rank(np.arange(len(query)), threads)
+            return rank(query, threads)
         first, *rest = query.batches(size)
         with progress.task("Ranking candidates", len(query)) as advance:
-            lists = [rank(first, threads)]  # alone, since it builds the tables that all will share
-            for ranked in pool.each(rank, rest, threads):
+            # The first goes alone, since it builds the tables that all will share.
+            lists = [rank(query.take(first), threads)]
+            for ranked in pool.each(lambda rows: rank(query.take(rows)), rest, threads):
                 lists.append(ranked)
                 advance(len(ranked))
         return CSR.stacked(lists)
@@ -90,18 +92,6 @@ class TwoStage:
 
     def _score(self, query: Query, pairs: CSR, threads: int) -> Scores:
         return self.scorer(self.features(query, pairs, threads), threads)
-
-
-def best_of(pairs: CSR, k: int, popularity: Integers) -> CSR:
-    """The k best of each row by value, with ties to the more popular. NaN is dropped."""
-    if len(pairs.indices) > _FEW_PAIRS:  # `rerank` sorts all items by popularity first
-        return rerank(pairs, k, popularity, 1)
-    scores = pairs.values_or_ones()
-    lowest = -np.partition(-scores, k)[k] if len(pairs) == 1 and k < len(scores) else np.nan
-    pairs = pairs.where(~np.isnan(scores) if np.isnan(lowest) else scores >= lowest)
-    items, scores = pairs.indices, pairs.values_or_ones()
-    order = np.lexsort((items, -popularity[items], -scores, pairs.row_of_entries()))
-    return CSR(pairs.indptr, items[order], scores[order], pairs.width).head(k)
 
 
 def centred(values: Scores, pairs: CSR) -> Scores:

@@ -12,8 +12,9 @@ from numpy.typing import NDArray
 from suchlike.core.storage.estimators import pack_estimator
 from suchlike.core.storage.sections import Arrays, Packed
 from suchlike.ranking.inference import Predictor, unpack_predictor
+from suchlike.recommenders.features.matrix import FeatureMatrix
 from suchlike.recommenders.features.names import NOT_COLUMNS, SCARCITY
-from suchlike.recommenders.protocols import FeatureKey, Features, Scores
+from suchlike.recommenders.protocols import AnyFeatures, FeatureKey, Scores
 
 _TIE_BREAK = 1e-4
 
@@ -42,13 +43,14 @@ class Scorer:
     def uses(self, signal: str) -> bool:
         return any(key[0] == signal for key in self.keys)
 
-    def __call__(self, features: Features, threads: int) -> Scores:
+    def __call__(self, features: AnyFeatures, threads: int) -> Scores:
         """From 0 to 1, or above 1 for a pair that the lead scores. NaN if nothing links a pair."""
         scores = self.total(features, threads)
         if not self.learners:
             scores = np.where(scores > 0, scores, np.nan)
         elif self.link == "arctan":
-            scores = (np.arctan2(np.float32(1), -scores) / np.pi).astype(np.float32)
+            scores = np.arctan2(np.float32(1), -scores, dtype=np.float32)
+            scores /= np.pi
         else:
             with np.errstate(over="ignore"):
                 scores = (1 / (1 + np.exp(-scores, dtype=np.float64))).astype(np.float32)
@@ -57,19 +59,22 @@ class Scorer:
             scores = np.where(lead > 0, 1 + lead + _TIE_BREAK * np.nan_to_num(rest), rest)
         return scores.astype(np.float32, copy=False)
 
-    def matrix(self, features: Features) -> NDArray[np.float32]:
+    def matrix(self, features: AnyFeatures) -> NDArray[np.float32]:
         """The learners' inputs, with a row for each pair."""
-        X = np.array([features[key] for key in self.inputs], np.float32).T.copy()
-        if self.imputed:
-            np.copyto(X, self._imputed_row, where=np.isnan(X))
-        return X
+        if isinstance(features, FeatureMatrix) and features.columns == self.inputs:
+            X = features.matrix
+        else:
+            X = np.array([features[key] for key in self.inputs], np.float32).T.copy()
+        return np.where(np.isnan(X), self._imputed_row, X) if self.imputed else X
 
-    def total(self, features: Features, threads: int) -> Scores:
+    def total(self, features: AnyFeatures, threads: int) -> Scores:
         total = np.zeros(len(next(iter(features.values()))), np.float32)
         X = self.matrix(features) if self.learners else None
         for learner in self.learners:
             learner.threads = threads
             total += self.scale / len(self.learners) * learner.predict(X)
+        if not self.weights and not self.stand_in:
+            return total
         beside_catalog = np.zeros_like(total)
         for key, weight in self.weights.items():
             part = beside_catalog if key[0] in NOT_COLUMNS else total
@@ -78,7 +83,7 @@ class Scorer:
             total += self.stand_in * features[SCARCITY] * (total - self.usual).clip(min=0)
         return total + beside_catalog
 
-    def parts(self, features: Features) -> dict[str, Scores]:
+    def parts(self, features: AnyFeatures) -> dict[str, Scores]:
         """What each signal adds to each pair's total. A learner's parts can be negative."""
         parts = defaultdict[str, Any](float)
         for key, weight in self.weights.items():

@@ -8,7 +8,7 @@ from suchlike.core.csr import CSR
 from suchlike.evaluation.metrics import PerQuery
 from suchlike.evaluation.significance import paired
 from suchlike.evaluation.validation import METRICS, Comparison
-from suchlike.recommenders.protocols import Features
+from suchlike.recommenders.protocols import AnyFeatures
 from suchlike.recommenders.two_stage.recommender import spread
 from suchlike.recommenders.two_stage.scorer import Scorer
 
@@ -31,7 +31,7 @@ def compare(
     )
 
 
-def signal_shares(scorer: Scorer, pairs: CSR, features: Features) -> dict[str, float]:
+def signal_shares(scorer: Scorer, pairs: CSR, features: AnyFeatures) -> dict[str, float]:
     """How much of the spread of a query's scores each signal causes; the largest first."""
     pairs = pairs.take(np.arange(min(len(pairs), _QUERIES_FOR_SHARES)))
     parts = scorer.parts({key: values[: len(pairs.indices)] for key, values in features.items()})

@@ -15,7 +15,8 @@ from suchlike.recommenders.features.combined import NEAREST
 from suchlike.recommenders.features.names import FACTORS
 from suchlike.recommenders.query import Query
 from suchlike.recommenders.shared_neighbors import NEIGHBORS, SharedNeighbors
-from suchlike.recommenders.two_stage.recommender import MIN_DEPTH, best_of, spread
+from suchlike.recommenders.two_stage.best import best_of
+from suchlike.recommenders.two_stage.recommender import MIN_DEPTH, spread
 from suchlike.training.blend.default_weights import EVENTS_ALONE, default_weights, sample_of
 from suchlike.training.blend.validation import MIN_QUERIES, Validated, untested
 

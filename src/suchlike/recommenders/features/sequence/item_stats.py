@@ -1,30 +1,36 @@
 """How each item is doing at the end of the log, whoever asks."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cached_property
+from typing import NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
-from suchlike.core.csr import CSR
+from suchlike.core.compiled.kernel import inner
+from suchlike.core.compiled.simd import at
 from suchlike.data.matrices.sequences import Sequences
 from suchlike.recommenders.features.names import HISTORY, POPULARITY, RECENCY, REPEATS
-from suchlike.recommenders.features.sequence.profiles import Matrix, Profiler
-from suchlike.recommenders.protocols import Features, Mask
-from suchlike.recommenders.query import Query
+from suchlike.recommenders.features.sequence.profiles import Matrix, Profile
+from suchlike.recommenders.features.sequence.work import Pairs, row_of
+from suchlike.recommenders.protocols import Mask
 
 _HALF_LIVES = {"short": 0.125, "medium": 0.5, "long": 2.0}  # in units of time
 _PRIOR = 5  # events of an average item, towards which an item's rates are shrunk
 PEOPLE, RECENT_SALES, STAYS = (POPULARITY, "people"), (RECENCY, "sales, medium"), (REPEATS, "stays")
-KEYS = [
+STATS = [
     *(PEOPLE, (POPULARITY, "activity"), (REPEATS, "repeat rate"), STAYS),
     *((RECENCY, f"{name}, {span}") for span in _HALF_LIVES for name in ("sales", "growth")),
     *((RECENCY, name) for name in ("acceleration", "age", "unsold")),
 ]
+KEYS = [
+    *STATS,
+    (POPULARITY, "against theirs"),
+    *((HISTORY, f"{name} of the last item") for name in ("people", "stays")),
+]
+_PEOPLE, _STAYS, _WIDTH = STATS.index(PEOPLE), STATS.index(STAYS), len(STATS)
 
 
 def item_stats(sequences: Sequences, unit: float) -> Matrix:
-    """A row for each item, and a column for each of KEYS. Counts are set against the mean."""
+    """A row for each item, and a column for each of STATS. Counts are set against the mean."""
     events, is_latest = sequences.events, sequences.is_latest()
     items, ages, width = events.indices, sequences.ages / np.float32(unit), events.width
     counts, taken = np.bincount(items, minlength=width), events.where(is_latest)
@@ -52,39 +58,26 @@ def item_stats(sequences: Sequences, unit: float) -> Matrix:
     return np.array(columns, np.float32).T.copy()
 
 
-@dataclass(frozen=True, eq=False)
-class ItemStatsSource:
-    """It proposes what is popular now."""
-
-    profiler: Profiler
+class ItemStats(NamedTuple):
     stats: Matrix
-    is_shared: Mask  # whether several people took each item
+    log_people: Matrix
+    popular: NDArray[np.int32]  # what several people took, by how well it sells now
 
-    def propose(
-        self, query: Query, depth: int, allowed: Mask | None, threads: int
-    ) -> Iterator[CSR]:
-        best = self._order if allowed is None else self._order[allowed[self._order]]
-        best = best[: depth * 3 // 4 if depth <= 100 else depth + query.exclude.sizes().max()]
-        indptr = np.arange(len(query) + 1) * len(best)
-        yield CSR(indptr, np.tile(best, len(query)), None, len(self.stats))
+    @classmethod
+    def of(cls, stats: Matrix, degrees: Matrix) -> Self:
+        shared = np.flatnonzero(degrees >= 2).astype(np.int32)
+        order = np.argsort(-stats[shared, STATS.index(RECENT_SALES)], kind="stable")
+        return cls(stats, np.log(stats[:, _PEOPLE] + np.float32(0.1)), shared[order])
 
-    def features(self, query: Query, pairs: CSR, earlier: Features, threads: int) -> Features:
-        found = dict(zip(KEYS, self.stats[pairs.indices].T, strict=True))
-        own, sizes, logs = self.profiler(query).items, pairs.sizes(), self._log_people
-        usual = np.bincount(own.row_of_entries(), logs[own.indices], len(own))
-        usual = (usual / own.sizes().clip(min=1)).astype(np.float32)
-        last = self.stats[self.profiler(query).last_items.repeat(sizes), :4]
-        return found | {
-            (POPULARITY, "against theirs"): logs[pairs.indices] - usual.repeat(sizes),
-            (HISTORY, "people of the last item"): last[:, KEYS.index(PEOPLE)],
-            (HISTORY, "stays of the last item"): last[:, KEYS.index(STAYS)],
-        }
 
-    @cached_property
-    def _order(self) -> np.ndarray:
-        shared = np.flatnonzero(self.is_shared).astype(np.int32)
-        return shared[np.argsort(-self.stats[shared, KEYS.index(RECENT_SALES)], kind="stable")]
-
-    @cached_property
-    def _log_people(self) -> Matrix:
-        return np.asarray(np.log(self.stats[:, KEYS.index(PEOPLE)] + np.float32(0.1)))
+@inner
+def features(items: ItemStats, profile: Profile, pairs: Pairs) -> None:
+    usual, last = 0.0, at(items.stats, profile.items[0] * _WIDTH if len(profile.items) else 0)
+    for item in profile.items:
+        usual += items.log_people[item] / len(profile.items)
+    for place in range(len(pairs.items)):
+        item, own = pairs.items[place], row_of(pairs, place)
+        for i in range(_WIDTH):
+            own[i] = at(items.stats, item * _WIDTH)[i]
+        own[_WIDTH] = items.log_people[item] - np.float32(usual)
+        own[_WIDTH + 1], own[_WIDTH + 2] = last[_PEOPLE], last[_STAYS]

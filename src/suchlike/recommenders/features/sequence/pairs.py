@@ -1,194 +1,147 @@
 """Order-aware neighbours: up to three steps through the pair table from a query's items."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, NamedTuple
-
 import numpy as np
-from numpy.typing import NDArray
 
 from suchlike.core.compiled import simd
-from suchlike.core.compiled.kernel import inner, kernel, read_only
-from suchlike.core.compiled.pool import Spares
+from suchlike.core.compiled.kernel import inlined, inner
 from suchlike.core.compiled.simd import Lanes, Pointer, at, load, store
-from suchlike.core.csr import CSR
 from suchlike.recommenders.features.names import SIMILAR_ITEMS
-from suchlike.recommenders.features.sequence.pair_table import KINDS, OVERALL, PairTable, Vector
-from suchlike.recommenders.features.sequence.profiles import OF_ITEMS, WIDTH, Profiler, say
-from suchlike.recommenders.features.sequence.totals import EVERYTHING, Totals, add, best, clear
-from suchlike.recommenders.protocols import Features, Mask
-from suchlike.recommenders.query import Query
+from suchlike.recommenders.features.sequence.pair_table import KINDS, OVERALL, PairTable
+from suchlike.recommenders.features.sequence.profiles import OF_ITEMS, Profile, say, weights_of
+from suchlike.recommenders.features.sequence.work import (
+    Candidates,
+    Pairs,
+    Ranked,
+    Work,
+    add,
+    best,
+    clear,
+    find,
+    found_row,
+    offer,
+    offer_best,
+    row_of,
+)
 
 MAX_ITEMS = 150  # of a query, the newest
-_FIRST, _SECOND = 40, 200  # the best items after each step, from which the next step starts
+_FIRST, PROPOSED = 40, 200  # the best items after each step, from which the next step starts
 _BACK = 24  # of a candidate's own neighbours, which the third step comes through
+_AHEAD = 4  # rows, which are fetched while another is read
 _WAYS = 5  # of weighing a query's items
 _STEPS = *OF_ITEMS[:_WAYS], "second step", "third step"
-_KEYS = [(SIMILAR_ITEMS, f"{kind}, {step}") for step in _STEPS for kind in KINDS]
-_SUMS = len(_KEYS)
+KEYS = [(SIMILAR_ITEMS, f"{kind}, {step}") for step in _STEPS for kind in KINDS]
 
 
-class _Asked(NamedTuple):
-    indptr: NDArray[np.int64]
-    items: NDArray[np.int32]
-    weights: Vector
-    is_private: NDArray[np.bool_]
-
-
-class _Reached(NamedTuple):
-    """A row for each query: its best _FIRST items after one step, then _SECOND after two."""
-
-    sizes: NDArray[np.int64]
-    items: NDArray[np.int32]
-    scores: Vector
-
-
-@dataclass(frozen=True, eq=False)
-class PairSource:
-    profiler: Profiler
-    table: PairTable
-
-    def propose(
-        self, query: Query, depth: int, allowed: Mask | None, threads: int
-    ) -> Iterator[CSR]:
-        """It leaves the query's own items to the source of repeats."""
-        sizes, items, scores = self._reached(query, allowed)
-        listed = np.arange(_SECOND) < sizes[:, 1:]
-        found = items[:, _FIRST:][listed], scores[:, _FIRST:][listed]
-        yield CSR.from_sizes(sizes[:, 1], *found, len(self.table.scales) // 8)
-
-    def features(self, query: Query, pairs: CSR, earlier: Features, threads: int) -> Features:
-        sums = np.zeros((len(pairs.indices), _SUMS), np.float32)
-        given = self._table, self._asked(query), self._reached(query, None)
-        with self._work.borrow() as work, self.profiler.slots.borrow() as slots:
-            _sums(*given, pairs.indptr, pairs.indices, slots, work.totals, sums)
-        return dict(zip(_KEYS, sums.T, strict=True))
-
-    def _asked(self, query: Query) -> _Asked:
-        own, weights, _, is_private, _ = self.profiler(query)
-        return _Asked(own.indptr, own.indices, weights, is_private)
-
-    def _reached(self, query: Query, allowed: Mask | None) -> _Reached:
-        def search(mask: Mask) -> _Reached:
-            shape = len(query), _FIRST + _SECOND
-            sizes = np.zeros((len(query), 2), np.int64)
-            reached = _Reached(sizes, np.empty(shape, np.int32), np.empty(shape, np.float32))
-            with self._work.borrow() as work:
-                _search(self._table, self._asked(query), mask, work, reached)
-            return reached
-
-        if allowed is not None:
-            return search(allowed)
-        return query.cached(self, lambda: search(EVERYTHING))
-
-    @cached_property
-    def _table(self) -> PairTable:
-        return read_only(self.table)
-
-    @cached_property
-    def _work(self) -> Spares[Totals]:
-        return Spares(lambda: read_only(Totals.of(len(self.table.scales) // 8)))
-
-
-@kernel
-def _search(
-    table: PairTable, asked: _Asked, allowed: Mask, work: Totals, reached: _Reached
+@inner
+def propose(
+    table: PairTable, profile: Profile, work: Work, first: Ranked, second: Ranked, into: Candidates
 ) -> None:
-    for query in range(len(asked.indptr) - 1):
-        own = asked.items[asked.indptr[query] : asked.indptr[query + 1]]
-        is_private, count = asked.is_private[query], 0
-        for place in range(min(len(own), MAX_ITEMS)):
-            weight = say(at(asked.weights, (asked.indptr[query] + place) * WIDTH))
-            count = _spread(table, own[place], is_private, weight, work, count)
-        start, sizes = query * (_FIRST + _SECOND), at(reached.sizes, 2 * query)
-        items, scores = at(reached.items, start), at(reached.scores, start)
-        sizes[0] = best(work, count, own, allowed[:0], _FIRST, items, scores)
-        for place in range(sizes[0]):
-            weight = np.float32(0.5) * scores[place]
-            count = _spread(table, items[place], is_private, weight, work, count)
-        sizes[1] = best(work, count, own, allowed, _SECOND, at(items, _FIRST), at(scores, _FIRST))
+    """Keeps the best items after one step and after two. It leaves out the query's own."""
+    own, is_private, everything, count = profile.items, profile.is_private, into.allowed[:0], 0
+    for place in range(-_AHEAD, min(len(own), MAX_ITEMS)):
+        if place + _AHEAD < len(own):
+            _fetch(table, own[place + _AHEAD], is_private, MAX_ITEMS)
+        if place >= 0:
+            count = _spread(table, own[place], is_private, say(profile, place), work, count)
+    best(work, count, own, everything, _FIRST, first)
+    for place in range(-_AHEAD, first.size[0]):
+        if place + _AHEAD < first.size[0]:
+            _fetch(table, first.numbers[place + _AHEAD], is_private, MAX_ITEMS)
+        if place >= 0:
+            weight = np.float32(0.5) * first.scores[place]
+            count = _spread(table, first.numbers[place], is_private, weight, work, count)
+    best(work, count, own, everything, PROPOSED, second)
+    if len(into.allowed):
+        offer_best(work, count, own, PROPOSED, into)
+    else:
+        offer(at(work.slots, 0), second.numbers, second.size[0], PROPOSED, into)
         clear(work, count)
 
 
 @inner
+def features(
+    table: PairTable, profile: Profile, work: Work, first: Ranked, second: Ranked, pairs: Pairs
+) -> None:
+    is_private, totals = profile.is_private, at(work.totals, 0)
+    for item in pairs.items:
+        simd.prefetch(at(table.indptr, 2 * item))
+    for place in range(min(len(profile.items), MAX_ITEMS)):
+        weights = weights_of(profile, place)
+        _add_row(table, profile.items[place], is_private, weights, _WAYS, work, pairs, 0)
+    for place in range(first.size[0]):
+        weight = at(first.scores, place)
+        _add_row(table, first.numbers[place], is_private, weight, 1, work, pairs, 8 * _WAYS)
+    for place in range(second.size[0]):
+        totals[second.numbers[place]] = second.scores[place]
+    for place in range(len(pairs.items)):
+        if place + _AHEAD < len(pairs.items):
+            _fetch(table, pairs.items[place + _AHEAD], is_private, _BACK)
+        third = _mean_total(table, pairs.items[place], is_private, totals)
+        store(row_of(pairs, place), 8 * _WAYS + 8, third)
+    for place in range(second.size[0]):
+        totals[second.numbers[place]] = 0
+
+
+@inlined
+def _entries(table: PairTable, item: int, is_private: bool) -> tuple[int, int]:
+    starts = at(table.indptr, 2 * item)
+    return starts[0], starts[1 + is_private]
+
+
+@inlined
+def _fetch(table: PairTable, item: int, is_private: bool, most: int) -> None:
+    start, stop = _entries(table, item, is_private)
+    for entry in range(start, min(stop, start + most), 8):
+        simd.prefetch(at(table.items, entry))
+        simd.prefetch(at(table.codes, 8 * entry))
+
+
+@inlined
 def _spread(
-    table: PairTable, item: int, is_private: bool, weight: float, work: Totals, count: int
+    table: PairTable, item: int, is_private: bool, weight: float, work: Work, count: int
 ) -> int:
     """Adds an item's row to the totals, and returns how many are touched."""
     partners, codes = at(table.items, 0), at(table.codes, OVERALL)
     scale = np.float32(weight * table.scales[8 * item + OVERALL])
-    for entry in range(table.indptr[2 * item], table.indptr[2 * item + 1 + is_private]):
+    start, stop = _entries(table, item, is_private)
+    for entry in range(start, stop):
         code = np.float32(codes[8 * entry])
-        count = add(work, count, partners[entry], float(code * code * scale))
+        count = add(work, count, partners[entry], code * code * scale)  # type: ignore[arg-type]
     return count
 
 
-@kernel
-def _sums(
-    table: PairTable,
-    asked: _Asked,
-    reached: _Reached,
-    pairs_indptr: NDArray[Any],
-    pairs: NDArray[Any],
-    dense_slots: NDArray[Any],
-    dense_totals: Vector,
-    sums: Vector,
-) -> None:
-    slots, totals = at(dense_slots, 0), at(dense_totals, 0)
-    for query in range(len(asked.indptr) - 1):
-        for pair in range(pairs_indptr[query], pairs_indptr[query + 1]):
-            slots[pairs[pair]] = pair + 1
-        first, is_private = asked.indptr[query], asked.is_private[query]
-        for entry in range(first, min(asked.indptr[query + 1], first + MAX_ITEMS)):
-            weights = at(asked.weights, entry * WIDTH)
-            _add_row(table, asked.items[entry], is_private, weights, _WAYS, slots, at(sums, 0))
-        start = query * (_FIRST + _SECOND)
-        items, scores = at(reached.items, start), at(reached.scores, start)
-        for place in range(reached.sizes[query, 0]):
-            second = at(sums, 8 * _WAYS)
-            _add_row(table, items[place], is_private, at(scores, place), 1, slots, second)
-        for place in range(_FIRST, _FIRST + reached.sizes[query, 1]):
-            totals[items[place]] = scores[place]
-        for pair in range(pairs_indptr[query], pairs_indptr[query + 1]):
-            slots[pairs[pair]] = 0
-            third = _mean_total(table, pairs[pair], is_private, totals)
-            store(at(sums, pair * _SUMS), 8 * _WAYS + 8, third)
-        for place in range(_FIRST, _FIRST + reached.sizes[query, 1]):
-            totals[items[place]] = 0
-
-
-@inner
+@inlined
 def _add_row(
     table: PairTable,
     item: int,
     is_private: bool,
     weights: Pointer,
     ways: int,
-    slots: Pointer,
-    sums: Pointer,
+    work: Work,
+    pairs: Pairs,
+    column: int,
 ) -> None:
-    partners, scales = at(table.items, 0), load(at(table.scales, 0), 8 * item, 8)
-    for entry in range(table.indptr[2 * item], table.indptr[2 * item + 1 + is_private]):
-        slot = slots[partners[entry]]
-        if slot:
-            values, own = _squared_codes(table, entry) * scales, at(sums, (slot - 1) * _SUMS)
-            for way in range(ways):
-                store(own, 8 * way, load(own, 8 * way, 8) + values * weights[way])
+    start, stop = _entries(table, item, is_private)
+    scales = load(at(table.scales, 0), 8 * item, 8)
+    for i in range(find(work, table.items, start, stop)):
+        entry, row = found_row(work, table.items, i, pairs)
+        values, own = _squared_codes(table, entry) * scales, at(row, column)
+        for way in range(ways):
+            store(own, 8 * way, load(own, 8 * way, 8) + values * weights[way])
 
 
-@inner
+@inlined
 def _mean_total(table: PairTable, item: int, is_private: bool, totals: Pointer) -> Lanes:
     """Over an item's first neighbours, weighted by each kind of count."""
-    first, partners = table.indptr[2 * item], at(table.items, 0)
+    (start, stop), partners = _entries(table, item, is_private), at(table.items, 0)
     total, weight = simd.filled(0, np.float32, 8), simd.filled(1, np.float32, 8)
-    for entry in range(first, min(first + _BACK, table.indptr[2 * item + 1 + is_private])):
+    for entry in range(start, min(start + _BACK, stop)):
         values = _squared_codes(table, entry)
         total, weight = total + values * totals[partners[entry]], weight + values
     return total / weight
 
 
-@inner
+@inlined
 def _squared_codes(table: PairTable, entry: int) -> Lanes:
     codes = simd.convert(load(at(table.codes, 0), 8 * entry, 8), np.float32)
     return codes * codes

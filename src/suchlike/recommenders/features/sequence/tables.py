@@ -1,4 +1,4 @@
-"""All that the sequence sources read, and the sources themselves."""
+"""All that the feature source for users and visits reads."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -13,16 +13,14 @@ from suchlike.core.storage.validation import INTEGERS, expect_csr, require
 from suchlike.data.matrices.sequences import Sequences
 from suchlike.recommenders.features.history.kernels.products import BANDS, LANES
 from suchlike.recommenders.features.history.svd import item_vectors
-from suchlike.recommenders.features.history.tables import halved, restored
-from suchlike.recommenders.features.sequence.catalog import CatalogSource
-from suchlike.recommenders.features.sequence.item_stats import KEYS, ItemStatsSource, item_stats
+from suchlike.recommenders.features.history.tables import halved
+from suchlike.recommenders.features.sequence.item_stats import STATS, ItemStats, item_stats
+from suchlike.recommenders.features.sequence.neighbors import Neighbors
 from suchlike.recommenders.features.sequence.pair_table import PairTable, count_pairs
-from suchlike.recommenders.features.sequence.pairs import PairSource
-from suchlike.recommenders.features.sequence.people import SimilarPeopleSource
-from suchlike.recommenders.features.sequence.profiles import Matrix, Profiler
-from suchlike.recommenders.features.sequence.repeats import RepeatSource
-from suchlike.recommenders.features.sequence.vectors import DensitySource, VectorSource
-from suchlike.recommenders.protocols import FeatureSource
+from suchlike.recommenders.features.sequence.people import People
+from suchlike.recommenders.features.sequence.profiles import Log, Matrix
+from suchlike.recommenders.features.sequence.source import SequenceSource, Tables
+from suchlike.recommenders.features.sequence.vectors import Vectors
 
 _FOR_VECTORS = 20  # of an item's shared pairs
 
@@ -53,9 +51,10 @@ class TableSettings:
 class SequenceTables:
     settings: TableSettings
     sequences: Sequences
+    degrees: Matrix  # each item's number of people
     pairs: PairTable
     stats: Matrix
-    vectors: Matrix
+    vectors: Vectors
     catalog: CSR | None  # each item's neighbours
 
     @classmethod
@@ -68,55 +67,47 @@ class SequenceTables:
         given = settings.min_overlap
         least = (2, 1 + settings.of_visits) if given is None else (given, given)
         pairs = count_pairs(usual, degrees, unit, least, threads)
-        vectors = np.zeros((width, 0), np.float32)
+        vectors = np.zeros((width, 0), np.uint16)
         if settings.rank:
             if settings.of_visits:
                 everyone = np.arange(width)
                 shared = CSR(pairs.indptr, pairs.items, None, width).take(2 * everyone)
                 itself = CSR.from_sizes(np.ones_like(everyone), everyone, None, width)
                 taken = union([shared.head(_FOR_VECTORS), itself])
-            vectors = restored(halved(item_vectors(taken, settings.rank, 0, threads)))
-        return cls(settings, sequences, pairs, item_stats(usual, unit), vectors, catalog)
+            vectors = halved(item_vectors(taken, settings.rank, 0, threads))
+        return cls(settings, sequences, degrees, pairs, item_stats(usual, unit), vectors, catalog)
 
     @cached_property
-    def sources(self) -> list[FeatureSource]:
-        settings, usual = self.settings, self.sequences.without_outsized()
-        unit, is_latest = settings.unit / usual.tick, usual.is_latest()
-        taken = usual.events.with_values(1 / (1 + usual.ages / np.float32(unit))).where(is_latest)
-        degrees = taken.column_sizes().astype(np.float32)
+    def source(self) -> SequenceSource:
+        settings, degrees = self.settings, self.degrees
+        unit, nothing = settings.unit / self.sequences.tick, CSR.blank(0, len(degrees))
+        taken = nothing if settings.of_visits or not settings.rank else _taken(self.sequences, unit)
         rarity = [settings.type_rarity.get(name, 1.0) for name in self.sequences.type_names]
         # A stored visit is read as if it were going on now, as those of the training were.
-        profiler = Profiler(
-            self.sequences,
-            np.inf if settings.of_visits else unit,
-            np.array(rarity, np.float32),
+        unit, has_private = np.inf if settings.of_visits else unit, not settings.of_visits
+        # Of two items that read alike, the one that sells is the likelier.
+        sellers = (degrees + 10) ** np.float32(0.4)
+        tables = Tables(
+            Log.of(self.sequences, unit, np.array(rarity, np.float32), degrees, has_private),
+            self.pairs,
+            ItemStats.of(self.stats, degrees),
+            self.vectors,
             degrees,
-            has_private=not settings.of_visits,
+            People.of(taken, degrees),
+            Neighbors.of(nothing if self.catalog is None else self.catalog, sellers),
         )
-        sources: list[FeatureSource] = [
-            PairSource(profiler, self.pairs),
-            RepeatSource(profiler),
-            ItemStatsSource(profiler, self.stats, degrees >= 2),
-        ]
-        if settings.rank:
-            sources.append(VectorSource(profiler, self.vectors, degrees, settings.of_visits))
-        if settings.rank and settings.densities:
-            sources.append(DensitySource(profiler, self.vectors))
-        if settings.rank and not settings.of_visits:
-            sources.append(SimilarPeopleSource(profiler, taken, degrees))
-        if self.catalog is not None:
-            sources.append(CatalogSource(profiler, self.catalog, degrees))
-        return sources
+        return SequenceSource(tables, settings.densities)
 
     def pack(self) -> Packed:
         (sequences, arrays), narrow = self.sequences.pack(), np.min_scalar_type(len(self.stats))
         arrays |= {
+            "degrees": self.degrees,
             "pairs.indptr": self.pairs.indptr,
             "pairs.items": self.pairs.items.astype(narrow),
             "pairs.codes": self.pairs.codes,
             "pairs.scales": self.pairs.scales,
             "stats": self.stats.ravel(),
-            "vectors": halved(self.vectors.ravel()),
+            "vectors": self.vectors.ravel(),
         }
         if self.catalog is not None:
             arrays["catalog.indptr"] = self.catalog.indptr
@@ -140,13 +131,24 @@ class SequenceTables:
         catalog = None
         if "catalog.indptr" in arrays:
             catalog = CSR(*arrays.read_csr("catalog", size, size, INTEGERS), size)
+        sequences = Sequences.unpack(meta["sequences"], arrays, size)
+        if "degrees" in arrays:
+            degrees = arrays.read("degrees", "f4", size)
+        else:  # from release 0.3
+            degrees = _taken(sequences, 1).column_sizes().astype(np.float32)
         return cls(
             settings,
-            Sequences.unpack(meta["sequences"], arrays, size),
+            sequences,
+            degrees,
             pairs,
-            arrays.read("stats", "f4", size * len(KEYS)).reshape(size, -1),
-            restored(arrays.read("vectors", "u2", size * settings.rank)).reshape(
-                size, settings.rank
-            ),
+            arrays.read("stats", "f4", size * len(STATS)).reshape(size, -1),
+            arrays.read("vectors", "u2", size * settings.rank).reshape(size, settings.rank),
             catalog,
         )
+
+
+def _taken(sequences: Sequences, unit: float) -> CSR:
+    """Each person's distinct items, with values that fall from 1 with age."""
+    usual = sequences.without_outsized()
+    recency = 1 / (1 + usual.ages / np.float32(unit))
+    return usual.events.with_values(recency).where(usual.is_latest())

@@ -1,129 +1,140 @@
 """How near a candidate lies to a query's items in a low-rank model."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
 
 from suchlike.core.compiled import simd
-from suchlike.core.compiled.kernel import kernel
-from suchlike.core.compiled.simd import at, load, store
-from suchlike.core.csr import CSR
-from suchlike.recommenders.features.history.kernels.products import BANDS, closeness
+from suchlike.core.compiled.kernel import inlined, inner
+from suchlike.core.compiled.simd import Lanes, Pointer, at, load, store
 from suchlike.recommenders.features.names import LOW_RANK
-from suchlike.recommenders.features.sequence.profiles import OF_ITEMS, SLOW, WIDTH, Matrix, Profiler
-from suchlike.recommenders.protocols import Features, Mask
-from suchlike.recommenders.query import Query
+from suchlike.recommenders.features.sequence.profiles import (
+    OF_ITEMS,
+    SLOW,
+    Matrix,
+    Profile,
+    weights_of,
+)
+from suchlike.recommenders.features.sequence.work import Pairs, row_of
+
+Vectors = NDArray[np.uint16]  # a row for each item, as bfloat16
 
 # Summed cosines under the first three weightings of a query's items; then its history after a
 # low-pass filter, at half the rank and at all of it.
 _NAMES = *(f"cosine, {way}" for way in OF_ITEMS[:3]), "coarse", "fine"
-_KEYS = [(LOW_RANK, name) for name in _NAMES]
+KEYS = [(LOW_RANK, name) for name in _NAMES]
+DENSITY_KEYS = [(LOW_RANK, name) for name in ("nearest cosine", "wide density", "narrow density")]
 _LANES = 16
 _MAX_COMPARED = 64  # of a user's items
+_AHEAD = 3  # vectors, which are fetched while another is read
 
 
-@dataclass(frozen=True, eq=False)
-class VectorSource:
-    profiler: Profiler
-    vectors: Matrix
-    degrees: Matrix  # of the items
-    is_public: bool  # whether the vectors rest only on pairs that several people have
-
-    def propose(
-        self, query: Query, depth: int, allowed: Mask | None, threads: int
-    ) -> Iterable[CSR]:
-        return ()
-
-    def features(self, query: Query, pairs: CSR, earlier: Features, threads: int) -> Features:
-        own, weights, _, is_private, _ = self.profiler(query)
-        found = np.zeros((len(pairs.indices), len(_KEYS)), np.float32)
-        asked = own.indptr, own.indices, weights, is_private | self.is_public
-        scratch = np.empty(4 * self.vectors.shape[1], np.float32)
-        _products(self.vectors, self._scales, *asked, pairs.indptr, pairs.indices, scratch, found)
-        return dict(zip(_KEYS, found.T, strict=True))
-
-    @cached_property
-    def _scales(self) -> Matrix:
-        """For each item, 1 over its vector's length, and the root of its degree."""
-        squares = np.einsum("ij,ij->i", self.vectors, self.vectors) + 1e-8
-        return np.stack([squares**-0.5, np.sqrt(self.degrees.clip(min=1))], axis=1)
+def scratch_size(rank: int) -> int:
+    return max((_MAX_COMPARED + 1) * rank // 2, _LANES)
 
 
-@dataclass(frozen=True, eq=False)
-class DensitySource:
-    """How thickly a known user's items lie around a candidate, which a sum of vectors blurs."""
-
-    profiler: Profiler
-    vectors: Matrix
-
-    def propose(
-        self, query: Query, depth: int, allowed: Mask | None, threads: int
-    ) -> Iterable[CSR]:
-        return ()
-
-    def features(self, query: Query, pairs: CSR, earlier: Features, threads: int) -> Features:
-        own, _, _, is_private, _ = self.profiler(query)
-        own = own if is_private.all() else own.where(is_private.repeat(own.sizes()))
-        found = closeness(own.head(_MAX_COMPARED), self.vectors, self._inverse_norms, pairs)
-        names = "nearest cosine", "wide density", "narrow density"
-        return {(LOW_RANK, name): values for name, values in zip(names, found, strict=True)}
-
-    @cached_property
-    def _inverse_norms(self) -> Matrix:
-        band = self.vectors[:, : self.vectors.shape[1] // BANDS]
-        return np.asarray((np.einsum("ij,ij->i", band, band) + 1e-8) ** -0.5)
-
-
-@kernel
-def _products(
-    vectors: Matrix,
-    scales: Matrix,
-    indptr: NDArray[Any],
-    items: NDArray[Any],
-    weights: Matrix,
-    may_ask: Mask,
-    pairs_indptr: NDArray[Any],
-    pairs: NDArray[Any],
-    scratch: Matrix,
-    found: Matrix,
+@inner
+def features(
+    vectors: Vectors, degrees: Matrix, profile: Profile, sums: Pointer, pairs: Pairs
 ) -> None:
-    rank, sums = vectors.shape[1], at(scratch, 0)
-    zeros = simd.filled(0, np.float32, _LANES)
-    for query in range(len(may_ask)):
-        if not may_ask[query]:
-            continue
-        for i in range(0, 4 * rank, _LANES):
-            store(sums, i, zeros)
-        for entry in range(indptr[query], indptr[query + 1]):
-            item, ways = items[entry], at(weights, entry * WIDTH)
-            vector = at(vectors, item * rank)
-            for way in range(4):
-                weight = ways[way] * scales[item, 0] if way < 3 else ways[SLOW] / scales[item, 1]
-                own = at(sums, way * rank)
-                for i in range(0, rank, _LANES):
-                    store(own, i, load(own, i, _LANES) + load(vector, i, _LANES) * weight)
-        for pair in range(pairs_indptr[query], pairs_indptr[query + 1]):
-            item, result = pairs[pair], at(found, 5 * pair)
-            vector, last, fast, slow, filtered = (
-                at(vectors, item * rank),
-                zeros,
-                zeros,
-                zeros,
-                zeros,
-            )
+    rank, zeros = vectors.shape[1], simd.filled(0, np.float32, _LANES)
+    for i in range(0, 4 * rank, _LANES):
+        store(sums, i, zeros)
+    for place in range(len(profile.items)):
+        vector, ways = _fetched(vectors, profile.items, place), weights_of(profile, place)
+        unit, root = _inverse_norm(vector, rank), _root(degrees[profile.items[place]])
+        for way in range(4):
+            own, weight = at(sums, way * rank), ways[way] * unit if way < 3 else ways[SLOW] / root
             for i in range(0, rank, _LANES):
-                if 2 * i == rank:
-                    result[3] = simd.total(filtered) * scales[item, 1]
-                part = load(vector, i, _LANES)
-                last = last + part * load(sums, i, _LANES)
-                fast = fast + part * load(sums, rank + i, _LANES)
-                slow = slow + part * load(sums, 2 * rank + i, _LANES)
-                filtered = filtered + part * load(sums, 3 * rank + i, _LANES)
-            result[0] = simd.total(last) * scales[item, 0]
-            result[1] = simd.total(fast) * scales[item, 0]
-            result[2] = simd.total(slow) * scales[item, 0]
-            result[4] = simd.total(filtered) * scales[item, 1]
+                store(own, i, load(own, i, _LANES) + _floats(vector, i) * weight)
+    for place in range(len(pairs.items)):
+        vector, result = _fetched(vectors, pairs.items, place), row_of(pairs, place)
+        last = fast = slow = filtered = squares = zeros
+        root = _root(degrees[pairs.items[place]])
+        for i in range(0, rank, _LANES):
+            if 2 * i == rank:
+                result[3] = simd.total(filtered) * root
+            part = _floats(vector, i)
+            last = last + part * load(sums, i, _LANES)
+            fast = fast + part * load(sums, rank + i, _LANES)
+            slow = slow + part * load(sums, 2 * rank + i, _LANES)
+            filtered = filtered + part * load(sums, 3 * rank + i, _LANES)
+            squares = squares + part * part
+        unit = _inverse_root(squares)
+        result[0], result[1] = simd.total(last) * unit, simd.total(fast) * unit
+        result[2], result[4] = simd.total(slow) * unit, simd.total(filtered) * root
+
+
+@inner
+def densities(vectors: Vectors, profile: Profile, scratch: Pointer, pairs: Pairs) -> None:
+    """How thickly a user's items lie around a candidate, which a sum of vectors blurs.
+
+    With c the cosines by half the rank, or 0 where they are negative: the largest c, Σ c² and Σ c⁸.
+    A block of the user's items lies across the lanes, so that a cosine needs no reduction.
+    """
+    rank, length, count = vectors.shape[1], vectors.shape[1] // 2, len(profile.items)
+    count, blocks = min(count, _MAX_COMPARED), at(scratch, length)
+    zeros = simd.filled(0, np.float32, _LANES)
+    for i in range(0, -(-count // _LANES) * _LANES * length, _LANES):
+        store(blocks, i, zeros)
+    for place in range(count):
+        _to_unit(at(vectors, profile.items[place] * rank), length, scratch)
+        lane = at(blocks, place // _LANES * _LANES * length + place % _LANES)
+        for i in range(length):
+            lane[i * _LANES] = scratch[i]
+    for place in range(len(pairs.items)):
+        _to_unit(at(vectors, pairs.items[place] * rank), length, scratch)
+        nearest = wide = narrow = zeros
+        for first in range(0, count, _LANES):
+            block, a, b, c, d = at(blocks, first * length), zeros, zeros, zeros, zeros
+            for i in range(0, length, 4):  # four sums, so that none waits for its last addition
+                a = a + load(block, i * _LANES, _LANES) * scratch[i]
+                b = b + load(block, (i + 1) * _LANES, _LANES) * scratch[i + 1]
+                c = c + load(block, (i + 2) * _LANES, _LANES) * scratch[i + 2]
+                d = d + load(block, (i + 3) * _LANES, _LANES) * scratch[i + 3]
+            cosines = simd.larger(a + b + (c + d), zeros)
+            squares = cosines * cosines
+            fourths = squares * squares
+            nearest, wide = simd.larger(nearest, cosines), wide + squares
+            narrow = narrow + fourths * fourths
+        result = row_of(pairs, place)
+        result[0], result[1] = simd.largest(nearest), simd.total(wide)
+        result[2] = simd.total(narrow)
+
+
+@inlined
+def _fetched(vectors: Vectors, items: NDArray[np.int32], place: int) -> Pointer:
+    rank = vectors.shape[1]
+    ahead = at(vectors, items[min(place + _AHEAD, len(items) - 1)] * rank)
+    for i in range(0, rank, 32):
+        simd.prefetch(at(ahead, i))
+    return at(vectors, items[place] * rank)
+
+
+@inlined
+def _floats(vector: Pointer, start: int) -> Lanes:
+    return simd.reinterpret(simd.convert(load(vector, start, _LANES), np.uint32) << 16, np.float32)
+
+
+@inlined
+def _to_unit(vector: Pointer, length: int, into: Pointer) -> None:
+    unit = _inverse_norm(vector, length)
+    for i in range(0, length, _LANES):
+        store(into, i, _floats(vector, i) * unit)
+
+
+@inlined
+def _inverse_norm(vector: Pointer, length: int) -> np.float32:
+    squares = simd.filled(0, np.float32, _LANES)
+    for i in range(0, length, _LANES):
+        squares = squares + _floats(vector, i) * _floats(vector, i)
+    return _inverse_root(squares)
+
+
+@inlined
+def _inverse_root(squares: Lanes) -> np.float32:
+    return np.float32(np.float32(1) / np.sqrt(simd.total(squares) + np.float32(1e-8)))
+
+
+@inlined
+def _root(degree: np.float32) -> np.float32:
+    return np.float32(np.sqrt(max(degree, np.float32(1))))
