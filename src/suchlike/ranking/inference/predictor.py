@@ -62,9 +62,10 @@ class Predictor(Storable):
 
     def _in_batches(self, fill: Any, X: Matrix, shape: tuple[int, ...]) -> NDArray[np.float32]:
         result = np.zeros((len(X), *shape), np.float32)
+        threads = pool.thread_count(self.threads)
         if len(X) <= _ROWS_PER_TASK:
             fill(X, result)
             return result
         batches = (slice(at, at + _ROWS_PER_TASK) for at in range(0, len(X), _ROWS_PER_TASK))
-        pool.run(lambda rows: fill(X[rows], result[rows]), batches, pool.thread_count(self.threads))
+        pool.run(lambda rows: fill(X[rows], result[rows]), batches, threads)
         return result
