@@ -165,7 +165,7 @@ def test_quick_commands_load_no_heavy_library(python, line):
     status, out, _ = python(report + MAIN, *line.split())
     assert status == 0
     modules = set(out.splitlines()[-1].split())
-    assert "typer" in modules
+    assert "click" in modules
     assert not modules & {"numba", "scipy", "polars", "rich"}
 
 

@@ -67,7 +67,7 @@ def test_a_negative_id_is_not_an_option_or_a_formula(command, fit_items):
     fit_items("-1001,a", "-7,b", "-8,c")
     out = command("similar", "m", "-1001", "--exclude", "-7", "--format", "csv").out
     assert out.splitlines()[1:] == ["-1001,1,-8,1.0"]
-    assert "No such option: --exlude" in command("recommend", "m", "--exlude=-7").err
+    assert "No such option '--exlude'" in command("recommend", "m", "--exlude=-7").err
 
 
 def test_an_id_that_would_run_stops_csv_before_any_of_it_is_written(command, fit_items):

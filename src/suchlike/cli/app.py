@@ -2,14 +2,14 @@
 
 import sys
 from pkgutil import resolve_name
-from typing import Annotated, Any, NoReturn
+from typing import Any, NoReturn
 
-import typer
-from typer.core import TyperGroup
+import click
 
 from suchlike import progress
+from suchlike.cli.declare import InOrder, as_command
 from suchlike.cli.queries import TakesNegativeIds, commands
-from suchlike.cli.terminal import TerminalReporter, say, show
+from suchlike.cli.terminal import TerminalReporter, say
 from suchlike.core import resources
 from suchlike.core.errors import InputError
 from suchlike.core.urls import hide_passwords
@@ -31,51 +31,36 @@ _COMMANDS: dict[str, Any] = {  # in the order of the help; all but the shelves' 
 }
 
 
-class _HidesPasswords(TyperGroup):
-    """A usage error quotes the argument at fault, which may be a database's URL."""
+class _Main(InOrder):
+    """Builds only the subcommand that is named, since building them all takes 30 ms."""
 
-    def invoke(self, ctx: Any) -> Any:
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if (command := _COMMANDS.get(cmd_name)) is None:
+            return None
+        if callable(command):
+            return as_command(command, cmd_name, TakesNegativeIds)
+        command = resolve_name(f"suchlike.cli.{command}")
+        return command if isinstance(command, click.Group) else as_command(command, cmd_name)
+
+    def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
-        except typer.TyperException as error:
-            error.message = hide_passwords(error.message)
-            raise
+        except click.UsageError as error:
+            # It quotes the argument at fault, which may be a database's URL.
+            if (hidden := hide_passwords(error.format_message())) == error.format_message():
+                raise
+            raise click.UsageError(hidden, error.ctx) from None
+        except KeyboardInterrupt:
+            sys.exit(130)
 
 
-def _app(arguments: list[str]) -> typer.Typer:
-    """With only the subcommand that is named, since building them all takes 30 ms."""
-    app = typer.Typer(
-        callback=_options,
-        cls=_HidesPasswords,
-        add_completion=False,
-        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
-        no_args_is_help=True,
-        pretty_exceptions_enable=False,
-        rich_markup_mode=None,
-    )
-    for name in _COMMANDS.keys() & arguments[:1] or _COMMANDS:
-        if callable(command := _COMMANDS[name]):
-            app.command(name, cls=TakesNegativeIds)(command)
-        elif isinstance(command := resolve_name(f"suchlike.cli.{command}"), typer.Typer):
-            app.add_typer(command, name=name)
-        else:
-            app.command(name)(command)
-    return app
-
-
-def _show_version(wanted: bool) -> None:
-    if wanted:
-        from importlib.metadata import version
-
-        show(f"suchlike {version('suchlike')}")
-        raise typer.Exit
-
-
-def _options(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
-    ] = False,
-) -> None:
+@click.group(
+    cls=_Main,
+    commands=_COMMANDS,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.version_option(package_name="suchlike", message="%(prog)s %(version)s")
+def _main() -> None:
     """Similar items, similar users and recommendations from your own event log."""
 
 
@@ -83,7 +68,7 @@ def run(arguments: list[str]) -> None:
     resources.limit_libraries(None)
     try:
         with progress.reporting_to(TerminalReporter()):
-            _app(arguments)(arguments, prog_name="suchlike")
+            _main(arguments, prog_name="suchlike")
     except InputError as error:
         _fail(str(error))
     except OSError as error:

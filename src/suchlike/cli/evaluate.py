@@ -5,9 +5,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from typer import Argument, Option
-
 import suchlike
+from suchlike.cli.declare import Argument, Option
 from suchlike.cli.options import (
     CatalogFile,
     ListLength,

@@ -2,9 +2,8 @@
 
 from typing import Annotated, Any
 
-from typer import Option
-
 import suchlike
+from suchlike.cli.declare import Option
 from suchlike.cli.hints import note_unknown_values
 from suchlike.cli.options import RULES, ListLength, ModelFile, Threads, as_keywords, with_options
 from suchlike.cli.terminal import say

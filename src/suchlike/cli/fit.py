@@ -4,10 +4,9 @@ from itertools import permutations
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument
-
 import suchlike
 from suchlike import progress
+from suchlike.cli.declare import Argument
 from suchlike.cli.options import (
     CatalogFile,
     ReportFile,

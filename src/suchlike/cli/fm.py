@@ -3,8 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, Option, Typer
-
+from suchlike.cli.declare import Argument, Option, as_group
 from suchlike.cli.options import (
     Seed,
     Threads,
@@ -22,12 +21,6 @@ from suchlike.data.reading.layout import LayoutKeywords
 if TYPE_CHECKING:
     from suchlike.factorization.estimator import Machine
     from suchlike.factorization.tables import Sample
-
-app = Typer(
-    help="Factorisation machines: predict clicks or ratings.",
-    no_args_is_help=True,
-    rich_markup_mode=None,
-)
 
 MODELS = ("FM", "FM+", "FFM", "FFM+", "DeepFM", "DeepFM+")
 PAPERS_WEIGHT = 1e-4
@@ -63,7 +56,6 @@ for _side in "users", "items":
     }
 
 
-@app.command()
 @with_options(_INPUT)
 def train(
     files: Files,
@@ -93,7 +85,6 @@ def train(
     say(f"{summary}\nSaved {output}.")
 
 
-@app.command()
 @with_options(_INPUT)
 def predict(
     path: Annotated[Path, Argument(metavar="MODEL", help="A file that `fm train` wrote.")],
@@ -127,7 +118,6 @@ def predict(
             say(", ".join(f"{name} {value:.4f}" for name, value in figures.items()) + ".")
 
 
-@app.command()
 @with_options(_INPUT)
 def compare(
     files: Files,
@@ -212,3 +202,6 @@ def _read(
         settings["kinds"] = guess_kinds(sample.X, given)
         say("Fields: " + ", ".join(f"{n} ({kind})" for n, kind in settings["kinds"].items()) + ".")
     return sample, y, settings
+
+
+app = as_group("Factorisation machines: predict clicks or ratings.", train, predict, compare)

@@ -5,8 +5,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Literal
 
-from typer import Argument, Option
-
+from suchlike.cli.declare import Argument, Option
 from suchlike.cli.options import takes
 from suchlike.cli.terminal import columns, say, show
 

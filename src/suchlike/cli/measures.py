@@ -4,8 +4,7 @@ import json
 import textwrap
 from typing import TYPE_CHECKING, Annotated, Literal
 
-from typer import Argument, Option
-
+from suchlike.cli.declare import Argument, Option
 from suchlike.cli.terminal import show
 
 if TYPE_CHECKING:

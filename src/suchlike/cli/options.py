@@ -10,8 +10,7 @@ from pathlib import Path
 from types import NoneType
 from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
 
-from typer import Argument, Option
-
+from suchlike.cli.declare import Argument, Option
 from suchlike.core import resources
 from suchlike.core.errors import InputError, suggestion
 from suchlike.core.options import Option as Declared
@@ -26,7 +25,7 @@ def takes(metavar: str, help: str, *names: str) -> Any:
     return Option(*names, metavar=metavar, help=help)
 
 
-def _limit(threads: int | None) -> int | None:
+def _limit(context: object, option: object, threads: int | None) -> int | None:
     resources.limit_libraries(threads)
     return threads
 
@@ -43,7 +42,7 @@ TableOrJson = Annotated[Literal["table", "json"], Option(help="For people or pro
 
 
 def flags(keywords: type) -> dict[str, Any]:
-    """The declared options that the command takes, as annotations for Typer."""
+    """The declared options that the command takes, as annotations."""
     return {name: _flag(option) for name, option in declared(keywords).items() if option.flag}
 
 
@@ -57,7 +56,9 @@ def _flag(option: Declared) -> Any:
         kind, help = list[str], f"{help} Repeatable."
     elif types == [Literal]:
         kind = get_args(option.type)[0]
-    return Annotated[kind | None, Option(option.flag, metavar=option.metavar or None, help=help)]
+    return Annotated[
+        kind | None, Option(str(option.flag), metavar=option.metavar or None, help=help)
+    ]
 
 
 RULES = flags(RuleKeywords)
@@ -66,7 +67,7 @@ RULES = flags(RuleKeywords)
 def with_options(*groups: type | dict[str, Any]) -> Callable[[Command], Command]:
     """Adds options to a command, which gets them in its `**options`.
 
-    A group is a class of keywords, or Typer's annotations by name. The command's own parameters
+    A group is a class of keywords, or annotations by name. The command's own parameters
     take the place of options with the same names.
     """
 

@@ -6,11 +6,11 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, Option
-from typer.core import TyperCommand
+import click
 
 import suchlike
 from suchlike.cli import hints
+from suchlike.cli.declare import Argument, Option
 from suchlike.cli.options import RULES, ListLength, ModelFile, as_keywords, takes, with_options
 from suchlike.cli.results import Answers, Format, show_answers
 from suchlike.cli.terminal import say
@@ -25,10 +25,10 @@ _Explain = Annotated[bool, Option("--explain", help="Say why each result is ther
 _Format = Annotated[Format, Option(help="A table with titles, or CSV or JSON for programs.")]
 
 
-class TakesNegativeIds(TyperCommand):
+class TakesNegativeIds(click.Command):
     """Reads -1001 as an id, and still refuses a misspelt option."""
 
-    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         self.make_parser(ctx).parse_args([re.sub(r"^-[\d.]+$", "0", arg) for arg in args])
         ctx.ignore_unknown_options = True
         return super().parse_args(ctx, args)

@@ -3,8 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Typer
-
+from suchlike.cli.declare import Argument, as_group
 from suchlike.cli.options import Seed, Threads, parameters_of, takes
 from suchlike.cli.terminal import say, show
 
@@ -12,8 +11,6 @@ if TYPE_CHECKING:
     from suchlike.ranking import Ranker
     from suchlike.ranking.letor import Letor
     from suchlike.ranking.lists import Vector
-
-app = Typer(help="Learn to rank from LETOR files.", no_args_is_help=True, rich_markup_mode=None)
 
 Files = Annotated[
     list[str],
@@ -27,7 +24,6 @@ _NAMES = "SimListMKL, SimTripletNet, SimTripletBoost, SimTripletSVM, OKWL, OASIS
 _SHARES_SHOWN = 5
 
 
-@app.command()
 def train(
     files: Files,
     output: Annotated[Path, takes("FILE", "Where to save it.", "-o", "--output")],
@@ -62,7 +58,6 @@ def train(
     say(f"Saved {output}.")
 
 
-@app.command()
 def predict(
     path: Annotated[Path, Argument(metavar="LEARNER", help="A file that `rank train` wrote.")],
     files: Files,
@@ -81,7 +76,6 @@ def predict(
         say(_quality(data, scores))
 
 
-@app.command()
 def compare(
     files: Files,
     learner: Annotated[
@@ -151,3 +145,6 @@ def _quality(data: "Letor", scores: "Vector") -> str:
         f"MAP {whole['map'].mean():.4f}, P@10 {top['precision'].mean():.4f}, "
         f"NDCG@10 {top['ndcg'].mean():.4f} over {len(data.sizes):,} queries."
     )
+
+
+app = as_group("Learn to rank from LETOR files.", train, predict, compare)

@@ -4,8 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
-
+from suchlike.cli.declare import Option
 from suchlike.cli.options import ModelFile, takes
 from suchlike.core.extras import require_extra
 

@@ -3,9 +3,8 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument
-
 import suchlike
+from suchlike.cli.declare import Argument
 from suchlike.cli.options import ModelFile, Threads, as_keywords, takes, with_options
 from suchlike.cli.terminal import say
 from suchlike.model.options import UpdateKeywords

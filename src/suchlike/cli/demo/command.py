@@ -4,9 +4,8 @@ import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option
-
 import suchlike
+from suchlike.cli.declare import Argument, Option
 from suchlike.cli.options import takes
 from suchlike.cli.serve import server
 from suchlike.cli.terminal import columns, printable, say, show
