@@ -1,6 +1,7 @@
 """`suchlike fit`."""
 
 from itertools import permutations
+from os import PathLike
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -50,6 +51,7 @@ def fit(
     is guessed, and printed; the options from --user on override the guesses. COL is a column's
     name, its position from 1, or "none".
     """
+    from suchlike.core.storage.draft import Draft
     from suchlike.model import check_destination
 
     check_destination(output)
@@ -67,7 +69,9 @@ def fit(
     elif spark_conf or spark_export or n is not None:
         raise InputError("--spark-conf, --spark-export and -n go with --spark MASTER.")
     else:
-        _save(suchlike.fit(events or None, threads=threads, **keywords), output)
+        with Draft(output) as draft:
+            keywords["replaces"] = draft
+            _save(suchlike.fit(events or None, threads=threads, **keywords), draft)
 
 
 def _export_folders(entries: list[str], output: Path) -> dict[str, str]:
@@ -106,7 +110,7 @@ def _fit_on_spark(
             say(f"Wrote {folder}.")
 
 
-def _save(model: "suchlike.Model", output: Path) -> None:
+def _save(model: "suchlike.Model", output: PathLike[str]) -> None:
     with progress.task("Saving"):
         model.save(output)
     say(f"Saved {output}.")

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from suchlike.core import forks
 from suchlike.core.csr import CSR, Integers
 from suchlike.core.errors import InputError
-from suchlike.core.storage import FORMAT, Archive, Texts, pack_texts
+from suchlike.core.storage import FORMAT, Archive, Array, Texts, pack_texts
 from suchlike.core.storage.ids import Ids
 from suchlike.core.storage.sections import INTEGERS, Arrays, Packed, require
 from suchlike.core.storage.stored_csr import StoredCSR, pack_csr
@@ -156,6 +156,7 @@ class Tables:
     shelves: CSR
     baskets: CSR
     recommendations: CSR  # of items, or of users
+    events: Mapping[str, Array] = field(default_factory=dict)  # as `pack_events` gives them
     histories: CSR | None = None
     weights: NDArray[np.float32] | None = None  # the histories' values, if they are normalised
     disliked: CSR | None = None  # users by items: seen, but no evidence of liking
@@ -168,7 +169,7 @@ def pack_model(metadata: Metadata, dataset: "Dataset", tables: Tables) -> Archiv
     from suchlike.model import serialize_dataset
 
     items, padding = dataset.items, (0, len(dataset.items) - len(tables.popularity))
-    arrays = pack_texts("items", items["item"])
+    arrays: dict[str, Array] = {**pack_texts("items", items["item"])}
     if items["title"].count():
         arrays |= pack_texts("titles", items["title"])
     arrays["popularity"] = np.pad(tables.popularity, padding)
@@ -183,14 +184,14 @@ def pack_model(metadata: Metadata, dataset: "Dataset", tables: Tables) -> Archiv
         arrays |= serialize_dataset.pack_labels(dataset.labels)
     if tables.histories is not None:
         arrays |= pack_csr("histories", tables.histories)
-        arrays |= serialize_dataset.pack_events(dataset.events)
+        arrays |= tables.events
         if tables.recommendations is not tables.baskets:
             arrays |= pack_csr("recommendations", tables.recommendations)
         if tables.weights is not None:
             arrays["weights"] = tables.weights
         if tables.disliked is not None and len(tables.disliked.indices):
             arrays |= pack_csr("disliked", tables.disliked.with_values(None))
-    bare = Archive(metadata.pack() | {"sections": {}}, {**arrays}, version=FORMAT)
+    bare = Archive(metadata.pack() | {"sections": {}}, arrays, version=FORMAT)
     return with_sections(bare, tables.sections)
 
 

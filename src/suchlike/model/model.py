@@ -360,7 +360,7 @@ class Model(Shelves):
                     f"Fit it again with replaces={str(path)!r}, or save it elsewhere."
                 )
             model = self.refit_without(self, removed)
-        model.file.archive.save(Path(path))
+        model.file.archive.save(path)
 
 
 def load(path: str | PathLike[str], *, mapped: bool = False) -> Model:

@@ -3,6 +3,7 @@
 import io
 import json
 from functools import partial
+from operator import call
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from suchlike.core.compiled import pool
-from suchlike.core.storage import Texts, pack_texts
+from suchlike.core.storage import Array, Texts, pack_texts
+from suchlike.core.storage.narrowed import Narrowed
 from suchlike.core.storage.sections import INTEGERS, Arrays
 from suchlike.data import Catalog, Events, Labels
 from suchlike.data.dataset import labels_frame
@@ -28,14 +30,15 @@ _EVENT_COLUMNS = {
     "origin": np.int8,
 }
 _STEPS = {"value": 0.5, "time": 1_000_000}  # half stars and whole seconds
-_RUN = 1 << 17
 
 
-def pack_events(events: Events) -> dict[str, NDArray[Any]]:
-    arrays = pack_texts("users", events.users)
+def pack_events(events: Events) -> dict[str, Array]:
+    arrays: dict[str, Array] = {}
     names = [name for name in _EVENT_COLUMNS if getattr(events, name) is not None]
-    for column in pool.each(partial(_pack_column, events), names, pool.thread_count(None)):
-        arrays |= column
+    parts: list[Any] = [partial(pack_texts, "users", events.users)]
+    parts += [partial(_pack_column, events, name) for name in names]
+    for part in pool.each(call, parts, pool.thread_count(None)):
+        arrays |= part
     for name in "baskets", "orders", "types", "titles":
         if (texts := getattr(events, name)) is not None:
             arrays |= pack_texts(f"events.{name}", texts)
@@ -105,29 +108,11 @@ def unpack_labels(arrays: Arrays) -> Labels | None:
     return Labels(**columns)
 
 
-def _pack_column(events: Events, name: str) -> dict[str, NDArray[Any]]:
+def _pack_column(events: Events, name: str) -> dict[str, Array]:
     """In the smallest type that loses nothing, since the disk sets the time that saving takes."""
     column, key = getattr(events, name), f"events.{name}"
     if column.dtype == np.bool_:
         return {key: column.view(np.uint8)}
-    step = np.array([_STEPS.get(name, 1)], column.dtype)
-    low, high = (float(bound) / float(step[0]) for bound in (column.min(), column.max()))
-    for limits in np.iinfo(np.int8), np.iinfo(np.int16), np.iinfo(np.int32):
-        if limits.min <= low and high <= limits.max and limits.bits < 8 * column.itemsize:
-            if name not in _STEPS:
-                return {key: column.astype(limits.dtype)}
-            if (steps := _in_steps(column, step[0], limits.dtype)) is not None:
-                return {key: steps, f"{key}.step": step}
-    return {key: column}
-
-
-def _in_steps(column: NDArray[Any], step: Any, dtype: np.dtype[Any]) -> NDArray[Any] | None:
-    """How many steps make each entry, if all are whole. A run at a time stays in the cache."""
-    steps = np.empty(len(column), dtype)
-    divide = np.divide if column.dtype.kind == "f" else np.floor_divide
-    for start in range(0, len(column), _RUN):
-        run = slice(start, start + _RUN)
-        steps[run] = divide(column[run], step)
-        if not np.array_equal(steps[run] * step, column[run]):
-            return None
-    return steps
+    if (narrowed := Narrowed.of(column, _STEPS.get(name, 1))) is None:
+        return {key: column}
+    return {key: narrowed} | ({f"{key}.step": np.array([narrowed.step])} if name in _STEPS else {})

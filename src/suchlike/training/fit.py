@@ -1,5 +1,6 @@
 """The steps of a fit, in order."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -10,6 +11,8 @@ from suchlike import progress
 from suchlike.core.compiled.pool import thread_count
 from suchlike.core.csr import CSR
 from suchlike.core.errors import InputError
+from suchlike.core.storage.draft import Array, Draft
+from suchlike.core.storage.stored_csr import pack_csr
 from suchlike.data import Source
 from suchlike.data.dataset import Dataset
 from suchlike.data.matrices.interactions import Interactions
@@ -19,6 +22,7 @@ from suchlike.model import Model
 from suchlike.model.format import Tables
 from suchlike.model.model import removed_from
 from suchlike.model.options import FitKeywords, FitOptions
+from suchlike.model.serialize_dataset import pack_events
 from suchlike.recommenders.column_measure import column_measure
 from suchlike.training import learning, summary
 from suchlike.training.assemble import LogSize, assemble
@@ -62,7 +66,8 @@ def fit(
     dataset, rules = without_removed(
         dataset, removed_from(replaces) if replaces else {}, checked.rules
     )
-    model = fit_dataset(dataset, replace(checked, rules=rules), threads)
+    draft = replaces if isinstance(replaces, Draft) else None
+    model = fit_dataset(dataset, replace(checked, rules=rules), threads, draft=draft)
     model.check_rules()
     if report is not None:
         write_report(Path(report), of_model(model, threads=threads))
@@ -70,9 +75,21 @@ def fit(
 
 
 def fit_dataset(
-    dataset: Dataset, options: FitOptions, threads: int, earlier: Model | None = None
+    dataset: Dataset,
+    options: FitOptions,
+    threads: int,
+    earlier: Model | None = None,
+    draft: Draft | None = None,
 ) -> Model:
-    """With an `earlier` model, what it chose and learned carries over."""
+    """With an `earlier` model, what it chose and learned carries over.
+
+    A `draft` gets each large array as soon as it is known, so that the disk works meanwhile.
+    """
+
+    def begin(arrays: Mapping[str, Array]) -> None:
+        if draft is not None:
+            draft.begin(arrays.values())
+
     learning.check(dataset, options)
     events = dataset.events
     interactions = Interactions(events, options.events, threads)
@@ -80,11 +97,16 @@ def fit_dataset(
         progress.note("\n".join(notes))
     if len(events) and not len(interactions.groups[0].indices):
         raise nothing_counts()
+    keeps_log = len(events) > 0 and not options.shelves_only
+    begin(packed := pack_events(events) if keeps_log else {})
+    if keeps_log and not interactions.has_baskets:  # with baskets, the shelves need no histories
+        begin(pack_csr("histories", interactions.histories))
     if earlier is None:
         tuning = tune(TuningTasks.of(dataset, interactions, options, threads))
     else:
         tuning = TuningResult.recorded(earlier.file)
     tables = _tables(interactions, tuning, options, threads)
+    begin(pack_csr("baskets", tables.baskets) if len(events) else {})
     if options.column is not None:
         measure = column_measure(dataset, str(options.measure), options.column)
         tables.shelves = measure.signal.top_k(options.k, threads=threads)
@@ -92,10 +114,12 @@ def fit_dataset(
     validation = learned.run()
     if not len(events):
         tables.baskets = tables.shelves
-    elif not options.shelves_only:
+    elif keeps_log:
+        tables.events = packed
         _add_histories(tables, interactions, tuning)
     log = LogSize(len(events), len(events.users), interactions.has_baskets)
     model = assemble(dataset, log, options, tuning, tables, validation, is_update=bool(earlier))
+    begin(model.file.archive.arrays)
     progress.note(summary.of_fit(model, dataset, interactions.outsized, is_update=bool(earlier)))
     model.refit_without = _refit_without
     return model

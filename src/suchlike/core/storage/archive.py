@@ -1,30 +1,24 @@
 """Named arrays under a JSON manifest, in one file. See docs/model-format.md."""
 
 import json
-import struct
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
-import numpy as np
 from numpy.typing import NDArray
 
 from suchlike.core.errors import InputError
-from suchlike.core.storage.atomic import replacing, syncing
-from suchlike.core.storage.checked import CheckedArray, OpenFile, checksums, widest_checksums
+from suchlike.core.storage.checked import CheckedArray, OpenFile
+from suchlike.core.storage.draft import HEADER, MAGIC, Draft, aligned
+from suchlike.core.storage.draft import Array as Array
 
 FORMAT = 2  # the newest that this release reads
-_MAGIC = b"SUCHLIKE"
-_HEADER = struct.Struct("<8sIIQ")  # magic, format, the manifest's checksum and its length
-_ALIGNMENT = 64
 _MAX_MANIFEST = 1 << 30  # or one wrong bit in its length could have a whole file read
 _PARSE_ERRORS = ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError
-
-# Both kinds are read by slicing; `array[:]` is the whole of either.
-Array = NDArray[Any] | CheckedArray
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,37 +54,9 @@ class Archive:
                 raise
             raise self.file.damaged(f"{part} does not agree with the rest") from error
 
-    def save(self, path: Path) -> None:
-        arrays = {
-            name: np.ascontiguousarray(array, array.dtype.newbyteorder("<"))
-            for name, array in self.verified().items()
-        }
-        # The manifest comes first, but is written last: the disk works while checksums are taken.
-        room = len(self._manifest_of(arrays, widest_checksums))
-        with replacing(path, private=True) as file, syncing(file) as write:
-            file.seek(_HEADER.size + room)
-            for array in arrays.values():
-                file.write(bytes(_aligned(file.tell()) - file.tell()))
-                write(array.view(np.uint8).data)
-            manifest = self._manifest_of(arrays, checksums).ljust(room)
-            file.seek(0)
-            file.write(_HEADER.pack(_MAGIC, self.version, zlib.crc32(manifest), len(manifest)))
-            file.write(manifest)
-
-    def _manifest_of(
-        self, arrays: dict[str, NDArray[Any]], sums_of: Callable[[NDArray[Any]], list[int]]
-    ) -> bytes:
-        entries, offset = {}, 0
-        for name, array in arrays.items():
-            entries[name] = {
-                "dtype": array.dtype.str,
-                "length": len(array),
-                "offset": offset,
-                "checksums": sums_of(array),
-            }
-            offset = _aligned(offset + array.nbytes)
-        described = {"facts": self.facts, "arrays": entries}
-        return json.dumps(described, default=np.generic.item).encode()
+    def save(self, path: str | PathLike[str]) -> None:
+        with path if isinstance(path, Draft) else Draft(path) as draft:
+            draft.finish(self.facts, self.arrays, self.version)
 
     @classmethod
     def open(cls, path: Path, *, mapped: bool = False) -> Self:
@@ -103,7 +69,7 @@ class Archive:
         version, text = _manifest(file)
         archive = cls({}, {}, file, version)
         with archive.reading("its manifest"):
-            manifest, start = json.loads(text), _aligned(_HEADER.size + len(text))
+            manifest, start = json.loads(text), aligned(HEADER.size + len(text))
             archive.facts.update(manifest["facts"].items())
             for name, entry in manifest["arrays"].items():
                 archive.arrays[name] = CheckedArray(file, start, name, entry)
@@ -115,13 +81,13 @@ def is_archive(path: Path) -> bool:
     if not path.is_file():
         return False
     with path.open("rb") as file:
-        return file.read(len(_MAGIC)) == _MAGIC
+        return file.read(len(MAGIC)) == MAGIC
 
 
 def _manifest(file: OpenFile) -> tuple[int, bytes]:
     """The format number and the manifest."""
-    header = bytes(file.read(0, _HEADER.size)).ljust(_HEADER.size, b"\0")  # it may shrink meanwhile
-    _, version, checksum, length = _HEADER.unpack(header)
+    header = bytes(file.read(0, HEADER.size)).ljust(HEADER.size, b"\0")  # it may shrink meanwhile
+    _, version, checksum, length = HEADER.unpack(header)
     if version > FORMAT:
         raise InputError(
             f"{file.path} has model format {version}, and this suchlike reads up to format "
@@ -129,11 +95,7 @@ def _manifest(file: OpenFile) -> tuple[int, bytes]:
         )
     if length > _MAX_MANIFEST:
         raise file.damaged("its manifest is over 1 GB")
-    manifest = bytes(file.read(_HEADER.size, length))
+    manifest = bytes(file.read(HEADER.size, length))
     if not version or not manifest or zlib.crc32(manifest) != checksum:
         raise file.damaged("its manifest fails its checksum")
     return version, manifest
-
-
-def _aligned(offset: int) -> int:
-    return offset + -offset % _ALIGNMENT

@@ -62,7 +62,7 @@ class CheckedArray:
             raise ValueError(name)
         if not 0 <= self._offset <= self._offset + length * self.dtype.itemsize <= file.size:
             raise file.damaged("it is cut short")
-        self._per_block = _BLOCK_BYTES // self.dtype.itemsize
+        self._per_block = block_length(self.dtype)
         blocks = range(-(-length // self._per_block))
         self._unverified = dict(zip(blocks, map(int, entry["checksums"]), strict=True))
         if file.map is None:
@@ -136,12 +136,11 @@ class CheckedArray:
             raise self._file.damaged(f"{self._name} does not agree with the rest")
 
 
-def widest_checksums(array: NDArray[Any]) -> list[int]:
-    """Placeholders for `checksums`, each with the most digits, to size the manifest."""
-    return [2**32 - 1] * len(range(0, len(array), _BLOCK_BYTES // array.itemsize))
+def block_length(dtype: np.dtype[Any]) -> int:
+    return _BLOCK_BYTES // dtype.itemsize
 
 
 def checksums(array: NDArray[Any]) -> list[int]:
-    step = _BLOCK_BYTES // array.itemsize
+    step = block_length(array.dtype)
     blocks = (array[start : start + step] for start in range(0, len(array), step))
     return [zlib.crc32(block.view(np.uint8).data) for block in blocks]

@@ -63,7 +63,7 @@ def _expect_entries(array: Array, rule: Rule, *, of_whole: bool) -> None:
     if isinstance(array, CheckedArray):
         array.expect(rule, of_whole=of_whole)
     else:
-        require(rule(array))
+        require(rule(array[:]))
 
 
 def _are_offsets(offsets: NDArray[Any], total: int) -> bool:

@@ -13,6 +13,7 @@ from suchlike.core.compiled.pool import thread_count
 from suchlike.core.errors import InputError, NoEvents
 from suchlike.core.options import declared
 from suchlike.core.storage.atomic import exclusively
+from suchlike.core.storage.draft import Draft
 from suchlike.core.storage.ids import SomeIds
 from suchlike.data import Source, read_catalog, read_labels
 from suchlike.data.dataset import Dataset
@@ -65,9 +66,9 @@ def update(
         updated = _updated(model, events, journal, **given)
     else:
         load(model)  # says so if it is no model
-        with exclusively(Path(model)):
-            updated = _updated(load(model), events, journal, **given)
-            updated.save(model)
+        with exclusively(Path(model)), Draft(model) as draft:
+            updated = _updated(load(model), events, journal, draft, **given)
+            updated.save(draft)
     if journal is not None:
         with open_journal(journal) as opened:
             opened.expire()
@@ -80,6 +81,7 @@ def _updated(
     model: Model,
     events: Iterable[Source],
     journal: str | PathLike[str] | None,
+    draft: Draft | None = None,
     catalog: Source | None = None,
     labels: Source | None = None,
     remove_users: SomeIds = (),
@@ -109,7 +111,7 @@ def _updated(
         raise InputError("That would remove every event, so the model stays as it is.")
     earlier = model if len(inputs.events) or not len(merged.events) else None
     del inputs
-    updated = fit_dataset(merged, settings, thread_count(threads), earlier)
+    updated = fit_dataset(merged, settings, thread_count(threads), earlier, draft)
     if config is not None:
         updated.check_rules()
     if journal is None and not model.clicks.shelves:
