@@ -1,6 +1,6 @@
 """The server under wrk, on loopback, with seeded shop-shaped events.
 
-    uv run --group peers python benchmarks/serving.py FOLDER [throughput|ready|swaps|soak]...
+    uv run --group peers python benchmarks/serving.py FOLDER [throughput|ranked|ready|swaps|soak]...
 
 FOLDER keeps the fitted models between runs. With no part named, it runs them all.
 """
@@ -18,12 +18,14 @@ import time
 import urllib.request
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from urllib.parse import quote
 
 import numpy as np
 import peers
 import psutil
 import seeded
 from harness import print_header, print_row
+from shop import Shop
 
 import suchlike
 
@@ -96,7 +98,7 @@ def requests_for(model, *patterns):
     """50,000 paths, each one of the patterns with a random item or user."""
     file, rng = suchlike.load(model).file, np.random.default_rng(0)
     items, users = (
-        ids.texts.take(rng.integers(len(ids.texts), size=50_000).tolist())
+        [*map(quote, ids.texts.take(rng.integers(len(ids.texts), size=50_000).tolist()))]
         for ids in (file.items, file.users)
     )
     return [
@@ -147,6 +149,23 @@ def throughput(folder):
     with serving("suchlike", "serve", model, "--config", folder / "rules.toml") as (_, url):
         for pattern in shelf, personal:
             measure("suchlike, with a stock file", url, pattern)
+
+
+def ranked(folder):
+    """Each default fit in FOLDER/ranked, or else a seeded shop's: at full load and at half."""
+    if not (models := sorted(folder.glob("ranked/*.model"))):
+        (folder / "ranked").mkdir(exist_ok=True)
+        models = [Shop(10_000, folder / "ranked").path("chosen")]
+    print_header("Model", "Request", "Requests/s", "p99, ms", "At half load", "p99, ms")
+    for model in models:
+        with serving("suchlike", "serve", model) as (_, url):
+            for pattern in "user={user}", "items={item}&items={other}":
+                paths, cells = requests_for(model, f"/v1/recommend?{pattern}"), []
+                for load in {}, {"connections": 8, "pause_ms": 9}:
+                    run = outcome(start_wrk(folder, url, paths, 3, **load))
+                    assert not run["failed"]
+                    cells += f"{run['requests'] / run['seconds']:,.0f}", f"{run['p99']:.1f}"
+                print_row(model.stem, f"`{pattern}`", *cells)
 
 
 def ready(folder):
@@ -211,7 +230,7 @@ def soak(folder):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (throughput, ready, swaps, soak)}
+    parts = {part.__name__: part for part in (throughput, ranked, ready, swaps, soak)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("parts", nargs="*", default=parts)

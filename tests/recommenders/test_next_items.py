@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 
 import suchlike
+from suchlike.core.nonblocking import WouldBlock, try_nonblocking
 from suchlike.recommenders.two_stage.scorer import Scorer
 
 ITEMS, START, DAY = 120, 1_700_000_000, 86_400
@@ -178,3 +179,23 @@ def test_again_leaves_out_what_was_only_viewed(measure):
     model = suchlike.fit(events, measure=measure, min_overlap=2)
     bought = events.filter(user=7, event_type="purchase")["item"]
     assert set(ids(model.again(7, 500))) == set(bought)
+
+
+def test_users_before_the_rankers_events_get_their_most_frequent_items_again(monkeypatch):
+    monkeypatch.setattr("suchlike.training.next_items.fit.MAX_EVENTS", 12_000)
+    early = pl.DataFrame({"user": 900, "order": [9000, 9001, 9002], "item": [5, 6, 6]})
+    early = early.with_columns(time=START - DAY * (pl.col("order") - 8999))
+    events = pl.concat([shop(), early.select(shop().columns)], how="vertical_relaxed")
+    model = suchlike.fit(events, basket="order")
+    assert "For known items" in notes(model)
+    assert dict(model.again(900)) == {"6": 2, "5": 1}
+
+
+def test_a_short_ranked_list_takes_no_long_step_once_the_tables_are_built(fitted, tmp_path):
+    fitted.save(tmp_path / "shop.model")
+    loaded = suchlike.load(tmp_path / "shop.model")
+    with pytest.raises(WouldBlock):
+        try_nonblocking(loaded.again, 7, 3)
+    assert loaded.again(7, 3) == try_nonblocking(loaded.again, 7, 3)
+    with pytest.raises(WouldBlock):
+        try_nonblocking(loaded.again, 7, 500)

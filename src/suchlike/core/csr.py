@@ -117,7 +117,7 @@ class CSR:
 
     def with_values(self, values: Floats | None) -> Self:
         stored = None if values is None else np.ascontiguousarray(values, np.float32)
-        return replace(self, values=stored)
+        return type(self)(self.indptr, self.indices, stored, self.width)
 
     def columns(self, row: int) -> NDArray[np.int32]:
         if len(self.indptr) == 2:

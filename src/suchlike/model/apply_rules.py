@@ -40,6 +40,7 @@ class Step:
     cost: Cost = Cost.STORED
     depth: int = 0  # the least that it is asked for under rules, or in a search
     applies: Callable[[Query], Mask] | None = None  # the queries that it can add to
+    quick_depth: int = 0  # up to which it takes about a millisecond, whatever the model's size
 
     @property
     def is_search(self) -> bool:
@@ -67,8 +68,8 @@ def rank_all(
     """The lists of a batch. Those that the first step and a filter settle skip the loop."""
     n, first, rest = min(n, rules.size), steps[0], np.arange(len(query))
     lists = CSR.blank(len(query), rules.size)
-    if rules.only_filters and (recommender := _recommender(first)):
-        depth = _first_depth(first, True, n, rules)
+    depth = _first_depth(first, True, n, rules)
+    if rules.only_filters and (recommender := _recommender(first, depth)):
         found = recommender.top_k(query, depth, rules.allowed, threads)
         lists = (found.where(rules.keeps(found.indices)) if rules.narrows else found).head(n)
         may_grow = found.sizes() >= depth
@@ -150,12 +151,13 @@ def _side_by_side(
 def _ask(
     step: Step, depth: int, query: Query, seen: list[int], rules: CompiledRules, threads: int
 ) -> CSR | None:
-    recommender, allowed = _recommender(step), rules.mask(seen) if step.is_search else rules.allowed
+    recommender = _recommender(step, depth)
+    allowed = rules.mask(seen) if step.is_search else rules.allowed
     return recommender.top_k(query, depth, allowed, threads) if recommender else None
 
 
-def _recommender(step: Step) -> Recommender | None:
-    if step.cost is not Cost.STORED:
+def _recommender(step: Step, depth: int) -> Recommender | None:
+    if step.cost is not Cost.STORED and depth > step.quick_depth:
         may_block()
     return step.recommender()
 
@@ -178,4 +180,5 @@ def _appended(earlier: _Scored, later: _Scored, cost: Cost) -> _Scored:
         scores = scores * min(1, 0.5 * lowest / scores[0])
     else:  # a deeper search can find what the fit missed
         scores = np.where(scores > lowest, np.nextafter(lowest, -np.inf), scores)
+        scores = np.minimum.accumulate(scores)
     return np.append(earlier[0], items), np.append(earlier[1], scores)

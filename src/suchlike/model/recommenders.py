@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cache, cached_property, lru_cache, partial
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +13,7 @@ from suchlike.core import forks
 from suchlike.core.compiled.pool import thread_count
 from suchlike.core.csr import CSR, Integers, union
 from suchlike.core.errors import InputError
+from suchlike.core.nonblocking import may_block
 from suchlike.model.apply_rules import Cost, Step, rank_all
 from suchlike.model.format import (
     BLEND,
@@ -47,6 +48,7 @@ if TYPE_CHECKING:
     from suchlike.recommenders.user_ranker import UserRanker
 
 _MIXED = 100  # of a ranker's best items, to which new items' shelves are added
+_QUICK_DEPTH = 100  # of a ranked list that a server makes without leaving its event loop
 _MAX_SHELVES = 5  # of a user's items, whose shelves refill a list
 
 
@@ -54,6 +56,7 @@ class Recommenders:
     def __init__(self, file: ModelFile) -> None:
         self.file = file
         self._sections: dict[str, Callable[[Query, int], Sequence[Step]]] = {}
+        self._with_dead_last = lru_cache(32)(self._step_with_dead_last)
 
     def query(self, users: Integers, context: CSR, *, repeats: bool = False) -> Query:
         """The queries of these users, each with a row of items, oldest first."""
@@ -74,7 +77,10 @@ class Recommenders:
         steps = self._sections[shelf](query, n)
         if SHELVES[shelf].lists == "user" or not self.file.has_section(DEAD_STOCK):
             return steps
-        return [replace(step, recommender=partial(self._live_first, step)) for step in steps]
+        return [*map(self._with_dead_last, steps)]
+
+    def _step_with_dead_last(self, step: Step) -> Step:
+        return replace(step, recommender=partial(self._live_first, step))
 
     def _live_first(self, step: Step) -> Recommender | None:
         inner = step.recommender()
@@ -170,7 +176,7 @@ class Recommenders:
                 )
             ]
         if (use := Use.of(query)) in self._winners:
-            return [Step(partial(self._serving, use), Cost.SEARCH), *self._refills]
+            return self._winners[use]
         if self.file.has_section(USER_RANKER) and not query.repeats:
             return [Step(lambda: self._ranked, Cost.RANKED), *self._refills]
         return self._by_neighbors
@@ -179,7 +185,7 @@ class Recommenders:
         if (query.users == ANONYMOUS).all():
             return []
         if Use.AGAIN in self._winners:
-            return [Step(partial(self._serving, Use.AGAIN), Cost.RANKED)]
+            return self._winners[Use.AGAIN]
         return [Step(lambda: self._most_frequent, Cost.RANKED)]
 
     def _trending(self, query: Query, n: int) -> Sequence[Step]:
@@ -187,19 +193,29 @@ class Recommenders:
         return [Step(lambda: self._rising if query.rising else self._popular_now, cost)]
 
     @cached_property
-    def _winners(self) -> Container[str]:
+    def _winners(self) -> dict[Use, list[Step]]:
+        """The steps of each use that the ranker, or a rule on its features, serves."""
+
+        def steps(use: Use) -> list[Step]:
+            step = partial(Step, cache(partial(self._serving, use)), quick_depth=_QUICK_DEPTH)
+            return [step(Cost.RANKED)] if use is Use.AGAIN else [step(Cost.SEARCH), *self._refills]
+
         if not self.file.has_section(NEXT_ITEMS):
-            return ()
-        return self.file.section(NEXT_ITEMS, lambda meta, _: {*meta["winners"]})
+            return {}
+        uses = self.file.section(NEXT_ITEMS, lambda meta, _: [*map(Use, meta["winners"])])
+        return {use: steps(use) for use in uses}
 
     def _serving(self, use: Use) -> Recommender:
+        may_block()
         file, recommender = self.file, self.next_items.recommenders[use]
         if use is Use.VISIT and file.has_blend:
             is_new = partial(np.less_equal, file.counts.items_with_events)
             return WithNewItems(recommender, file.shelves, is_new, file.popularity, _MIXED)
-        if use in (Use.NEW, Use.ALL):  # Of a long log, it has only the latest events.
-            return WithFallback(recommender, self.next_items.knows, self.knn)
-        return recommender
+        # Of a long log, it has only the latest events.
+        if use is Use.VISIT or (knows := self.next_items.knows)[: file.counts.users].all():
+            return recommender
+        other = (lambda: self._most_frequent) if use is Use.AGAIN else lambda: self.knn
+        return WithFallback(recommender, knows, other)
 
     @cached_property
     def next_items(self) -> "NextItems":
@@ -212,6 +228,7 @@ class Recommenders:
         from suchlike.data.matrices.sequences import Sequences
         from suchlike.recommenders.frequent import MostFrequent
 
+        may_block()
         file = self.file
         return MostFrequent.of(Sequences.of(self.interactions, file.size, file.counts.events))
 

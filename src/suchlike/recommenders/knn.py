@@ -131,15 +131,15 @@ class WithFallback:
 
     inner: Recommender
     knows: Mask  # each user
-    other: Recommender
+    other: Callable[[], Recommender]  # built on first need
 
     def top_k(self, query: Query, k: int, allowed: Mask | None = None, threads: int = 1) -> CSR:
         rows = np.flatnonzero(~self.knows[query.users])
         if len(rows) == len(query):
-            return self.other.top_k(query, k, allowed, threads)
+            return self.other().top_k(query, k, allowed, threads)
         lists = self.inner.top_k(query, k, allowed, threads)
         return (
-            lists.with_rows(rows, self.other.top_k(query.take(rows), k, allowed, threads))
+            lists.with_rows(rows, self.other().top_k(query.take(rows), k, allowed, threads))
             if len(rows)
             else lists
         )
@@ -148,7 +148,7 @@ class WithFallback:
         return self.inner.score(query, pairs, threads)
 
     def explain(self, query: Query, pairs: CSR, allowed: Mask | None = None) -> dict[str, Scores]:
-        serving = self.inner if self.knows[query.users].any() else self.other
+        serving = self.inner if self.knows[query.users].any() else self.other()
         return serving.explain(query, pairs, allowed)
 
 

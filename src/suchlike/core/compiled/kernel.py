@@ -22,6 +22,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from suchlike import progress
 from suchlike.core.compiled.arguments import signature
+from suchlike.core.nonblocking import may_block
 
 if TYPE_CHECKING:
     from suchlike.core.compiled.machine_code import Entry
@@ -73,6 +74,7 @@ def kernel(function: Function) -> Function:
         for entry in entries:
             if (result := entry(*arguments)) is not NotImplemented:
                 return result
+        may_block()
         with _loading:
             if len(entries) == tried:  # or another thread may have loaded this very one
                 entries.append(_load(function, digest, arguments))

@@ -99,6 +99,8 @@ class RuleCompiler:
         `columns`, which must be hashable, are the only ones that `given`'s own rules may read.
         The model's rules and the file's still read any. `look_alikes` holds unless a rule sets it.
         """
+        if not given and not self.has_rules and look_alikes is None:
+            return self._together()
         # `exclude` changes with each request, while the other rules repeat and are remembered.
         rest = dict(given)
         excluded = rest.pop("exclude", None)

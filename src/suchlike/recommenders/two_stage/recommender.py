@@ -56,7 +56,8 @@ class TwoStage:
 
     def top_k(self, query: Query, k: int, allowed: Mask | None = None, threads: int = 1) -> CSR:
         def rank(batch: Query, threads: int = 1) -> CSR:
-            may_block()
+            if len(batch) > 1 or k > MIN_DEPTH:
+                may_block()
             pairs = self.candidates(batch, k, allowed, threads)
             return best_of(
                 pairs.with_values(self._score(batch, pairs, threads)), k, self.popularity
