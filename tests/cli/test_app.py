@@ -169,8 +169,28 @@ def test_quick_commands_load_no_heavy_library(python, line):
     assert not modules & {"numba", "scipy", "polars", "rich"}
 
 
-def test_a_filter_on_stored_shelves_loads_no_compiler(python, store_model, tmp_path):
+def test_no_query_loads_a_library_that_only_fitting_needs(python, command, store_model, tmp_path):
     store_model.save(tmp_path / "m")
-    report = "import atexit, sys; atexit.register(lambda: print('numba' in sys.modules)); "
-    status, out, _ = python(report + MAIN, "similar", "m", "0042", "--only", "size_mb>1")
-    assert (status, out.splitlines()[-1]) == (0, "False")
+    lines = [
+        "similar m 0042 -n 150 --only size_mb>1 --explain",
+        "similar m u7 --users",
+        "recommend m --items 0042 --explain",
+        "together m 0250 0137 --different category",
+        "again m u7",
+        "trending m --rising",
+        "audience m 0250 --explain",
+        "rerank m 0001 0042 --user u7",
+    ]
+    assert all(command(*line.split()).status == 0 for line in lines)  # which compiles the kernels
+    script = """
+import contextlib, sys
+from suchlike.cli.app import run
+for line in sys.argv[1:]:
+    with contextlib.suppress(SystemExit):
+        run(line.split())
+print(*sys.modules)
+"""
+    status, out, err = python(script, *lines)
+    assert (status, "Error" in err) == (0, False)
+    slow = {"numba", "scipy", "sklearn", "lightgbm", "PIL", "psutil", "suchlike.data.formats.files"}
+    assert not slow & {*out.splitlines()[-1].split()}

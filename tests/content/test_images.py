@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from suchlike.content import download, images
+from suchlike.content import decoding, download
 from suchlike.server.workbench.pictures import thumbnail
 from tests.content.helpers import fit, matrix, serving
 
@@ -22,11 +22,11 @@ def saved(image, format="PNG", **options):
 def shown(data, folder):
     """The greys that the features are computed from, and those of the server's thumbnail."""
     (folder / "picture").write_bytes(data)
-    return [images.square(each)[..., 0] for each in (data, thumbnail(str(folder), "picture"))]
+    return [decoding.square(each)[..., 0] for each in (data, thumbnail(str(folder), "picture"))]
 
 
 def test_images_are_read_only_below_their_folder(pictures, monkeypatch):
-    monkeypatch.setattr(images, "MAX_PIXELS", 2000)
+    monkeypatch.setattr(decoding, "MAX_PIXELS", 2000)
     Image.new("RGB", (50, 50)).save(pictures / "huge.png")
     Image.new("RGB", (9, 9)).save(outside := pictures.parent / "outside.png")
     (pictures / "link.png").symlink_to(outside)
@@ -49,7 +49,7 @@ def test_images_are_turned_upright(tmp_path, mode, format):
     image = Image.fromarray(sideways * np.uint16(257) if mode == "I;16" else sideways).convert(mode)
     exif[0x0112] = 6
     for greys in shown(saved(image, format, exif=exif), tmp_path):
-        wanted = images.square(saved(Image.fromarray(SHADES)))[..., 0]
+        wanted = decoding.square(saved(Image.fromarray(SHADES)))[..., 0]
         np.testing.assert_allclose(greys, wanted.astype(int), atol=12)
 
 
@@ -68,7 +68,7 @@ def test_deep_greys_keep_their_shades(tmp_path, dtype, white, format):
 
 def test_a_transparent_deep_grey_is_white():
     deep = Image.fromarray(np.array([[1000, 1001]], np.uint16))
-    assert images.square(saved(deep, transparency=1000))[0, [0, -1], 0].tolist() == [255, 4]
+    assert decoding.square(saved(deep, transparency=1000))[0, [0, -1], 0].tolist() == [255, 4]
 
 
 def test_urls_are_fetched_only_if_asked_and_each_fault_is_named():

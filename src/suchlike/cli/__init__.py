@@ -10,8 +10,8 @@ import sys
 def main() -> None:
     # Exiting by exception lets a half-written file be removed, as it is on Ctrl-C.
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
-    # Numba's import makes so many objects that searching them for garbage takes a quarter second.
-    gc.set_threshold(100_000)
+    # Imports make so many objects that searching them for garbage takes longer than a query.
+    gc.set_threshold(500_000)
     atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from suchlike import progress
-from suchlike.content import images
+from suchlike.content import decoding, images
 from suchlike.content.encoder import Context
 from suchlike.content.kinds import ColumnSpec
 from suchlike.content.pretrained import ImageModel, TextModel
@@ -76,13 +76,13 @@ class ImageEmbeddings(_Embeddings):
             opened = {}
             for name in batch:
                 try:
-                    opened[name] = (model.pixels if model else images.square)(read(name))
+                    opened[name] = (model.pixels if model else decoding.square)(read(name))
                 except images.UnusableImageError as error:
                     faults[name] = str(error)
             if not opened:
                 return {}
             pixels = list(opened.values())
-            vectors = map(model.embed, pixels) if model else images.colour_and_layout(pixels)
+            vectors = map(model.embed, pixels) if model else decoding.colour_and_layout(pixels)
             return dict(zip(opened, vectors, strict=True))
 
         size = 1 if links or model else 32

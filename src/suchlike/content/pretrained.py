@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from suchlike.content import images
+from suchlike.content import decoding
 from suchlike.content.model_files import ModelFiles
 from suchlike.content.tokens import MAX_CHARACTERS, without_markup
 from suchlike.core.errors import InputError
@@ -104,9 +104,9 @@ class ImageModel:
         """Decode an image file, then resize it and crop its centre."""
         settings = self._settings
         if "side" in settings:
-            return images.square(data, settings["side"])
+            return decoding.square(data, settings["side"])
         # From twice the size, a JPEG's reduced decoding leaves no trace in the result.
-        image = images.decode(data, 2 * int(np.max(settings["resize"])), images.on_white)
+        image = decoding.decode(data, 2 * int(np.max(settings["resize"])), decoding.on_white)
         size, resized, crop = np.array(image.size), settings["resize"], np.array(settings["crop"])
         if isinstance(resized, int):  # the shorter side
             resized = size * resized // size.min()

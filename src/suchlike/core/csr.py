@@ -185,8 +185,30 @@ class CSR:
         return replace(self, indices=numbers[self.indices], width=len(used)), used
 
     def transposed(self) -> Self:
-        flipped = self.from_scipy(self.to_scipy().T.tocsr())
-        return flipped.with_values(None) if self.values is None else flipped
+        """Each row of the result holds its columns in ascending order."""
+        from suchlike.core.transposition import transpose
+
+        values = np.empty(0, np.float32) if self.values is None else self.values
+        indptr, rows = np.zeros(self.width + 2, np.int64), np.empty(len(self.indices), np.int32)
+        transpose(
+            (self.indptr, self.indices, values), (indptr, rows, moved := np.empty_like(values))
+        )
+        return type(self)(indptr[:-1], rows, None if self.values is None else moved, len(self))
+
+    def merged(self) -> Self:
+        """With the values added up wherever a row names one column several times in a run."""
+        is_first = np.append(np.diff(self.indices, prepend=-1) != 0, False)
+        is_first[self.indptr] = True
+        firsts = np.flatnonzero(is_first[:-1])
+        sums = np.add.reduceat(self.values_or_ones(), firsts)
+        return type(self)(firsts.searchsorted(self.indptr), self.indices[firsts], sums, self.width)
+
+    def plus(self, other: Self) -> Self:
+        """The sum with a matrix of the same shape, with each row's columns in ascending order."""
+        both = self.stacked([self, other]).transposed()
+        return (
+            replace(both, indices=both.indices % len(self), width=len(self)).transposed().merged()
+        )
 
     def runs(self, starts: Integers, sizes: Integers) -> Self:
         """A row for each run of entries, which may overlap."""

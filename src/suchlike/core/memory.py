@@ -3,14 +3,14 @@
 import ctypes
 import sys
 
-import psutil
-
 from suchlike.core import resources
 from suchlike.core.errors import InputError
 
 
 def available() -> int:
     """The bytes still to be had, within the machine's memory, a container's and `ulimit -v`."""
+    import psutil  # which takes 30 ms, and which queries do not need
+
     process = psutil.Process()
     held = process.memory_info()
     left = [psutil.virtual_memory().available]

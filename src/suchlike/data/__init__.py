@@ -10,21 +10,23 @@ from suchlike.data.units import DAY as DAY
 
 if TYPE_CHECKING:
     from suchlike.data.catalog import Catalog as Catalog
-    from suchlike.data.catalog import read_catalog as read_catalog
     from suchlike.data.events import Events as Events
     from suchlike.data.labels import Labels as Labels
-    from suchlike.data.labels import read_labels as read_labels
+    from suchlike.data.reading.catalog_file import read_catalog as read_catalog
     from suchlike.data.reading.event_log import read_events as read_events
+    from suchlike.data.reading.labels_file import read_labels as read_labels
     from suchlike.data.reading.layout import Layout as Layout
     from suchlike.data.reading.layout import Source as Source
 else:
     __all__, __getattr__ = lazy_exports(
         __name__,
         {
-            "catalog": ["Catalog", "read_catalog"],
+            "catalog": ["Catalog"],
+            "reading.catalog_file": ["read_catalog"],
             "reading.event_log": ["read_events"],
             "events": ["Events"],
-            "labels": ["Labels", "read_labels"],
+            "labels": ["Labels"],
+            "reading.labels_file": ["read_labels"],
             "reading.layout": ["Layout", "Source"],
         },
     )

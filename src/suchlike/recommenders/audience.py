@@ -38,10 +38,11 @@ class Audience(SingleSignal):
     def of(cls, sequences: Sequences, users: int, neighbors: Callable[[Query], CSR]) -> Self:
         ages = share_later(-sequences.ages.astype(np.int64))
         events = sequences.events.with_values(np.exp2(-ages / _HALF_LIFE)).take(np.arange(users))
-        (counts := events.to_scipy().T.tocsr()).sum_duplicates()
+        counts = events.transposed().merged()
+        activity = np.bincount(counts.indices, counts.values, users) / events.width
         return cls(
-            takers=CSR.from_scipy(counts.sqrt()),
-            activity=counts.sum(axis=0) / events.width,
+            takers=counts.with_values(np.sqrt(counts.values_or_ones())),
+            activity=activity.astype(np.float32),
             repeats=bool(sequences.is_repeat().mean() >= _MIN_REPEATS),
             neighbors=neighbors,
         )

@@ -39,7 +39,7 @@ class SharedNeighbors:
         """The items that each one lists or is listed by, weighted by rank, at unit length."""
         lists = self.table.with_values(1 / (self.table.position_of_entries() + 3))
         listers = rerank(lists.transposed(), 4 * NEIGHBORS, np.zeros(len(lists), np.int8), 1)
-        both = CSR.from_scipy((lists.to_scipy() + listers.to_scipy()).sorted_indices())
+        both = lists.plus(listers)
         rows, values = both.row_of_entries(), both.values_or_ones()
         return both.with_values(values / np.sqrt(np.bincount(rows, values**2))[rows])
 

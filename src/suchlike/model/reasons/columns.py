@@ -132,7 +132,8 @@ class CloseNumbers:
     def __init__(self, cells: pl.Series, *, is_date: bool) -> None:
         self._name, self._is_date = cells.name, is_date
         sample = values.as_text(values.sample_of(cells)).drop_nulls()
-        self._formats, self._decimal = values.date_formats(sample), values.decimal_mark(sample)
+        self._formats = values.date_formats(sample) if is_date else []
+        self._decimal = values.decimal_mark(sample)
         self._texts, self._numbers = self._read(cells)
         known = np.sort(self._numbers[np.isfinite(self._numbers)])
         # The mean gap between two items, which a few extreme values must not widen.

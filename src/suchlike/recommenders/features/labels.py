@@ -31,7 +31,7 @@ class LabelFeatures:
         self._ties = np.zeros(len(links), np.int8)
         self._out = rerank(weighted, _MAX_LINKS, self._ties, 1)
         self._in = rerank(weighted.transposed(), _MAX_LINKS, self._ties, 1)
-        self._either = CSR.from_scipy(self._out.to_scipy() + self._in.to_scipy())
+        self._either = self._out.plus(self._in)
         self._mentions = np.append(links.column_sizes(), 0).astype(np.float32)  # 0 for a record
         self._lengths = links.sizes().astype(np.float32)
 

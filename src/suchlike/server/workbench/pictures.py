@@ -5,7 +5,7 @@ import io
 import polars as pl
 from PIL import Image
 
-from suchlike.content import images
+from suchlike.content import decoding, images
 from suchlike.core.errors import InputError
 
 _SIDE = 480
@@ -20,7 +20,7 @@ def thumbnail(folder: str | None, name: str) -> bytes | None:
     """As WebP, or None if the file is outside the folder, missing, huge or no image."""
     try:
         data = images.ImageSource.of(folder, fetch=False).read(name)
-        image = images.decode(data, _SIDE, _shrunk)
+        image = decoding.decode(data, _SIDE, _shrunk)
     except (images.UnusableImageError, InputError):
         return None
     image.save(file := io.BytesIO(), "WEBP", quality=85, method=0)
