@@ -21,7 +21,7 @@ Mask = NDArray[np.bool_]
 Scores = NDArray[np.float32]
 
 MAX_SHARING = 200  # items that share a typical item's path or rarest tag, in a selective column
-_BATCH = 20_000
+_BATCH = 20_000  # queries, whose numbers `tfidf` keeps in 15 bits
 
 
 @dataclass(frozen=True)

@@ -76,11 +76,11 @@ def infer(cells: pl.Series, *, is_id: bool = False, is_title: bool = False) -> C
             if _IMAGE_NAME.search(words)
             else ColumnSpec(Kind.IGNORE, "links")
         )
-    lists = values.as_lists(sample)
-    if any(len(cell) > 1 for cell in lists) and (
-        cells.dtype.is_nested() or share(sample.cast(pl.String).str.contains(r"^[\[{]")) > 0.5
-    ):
-        return _listed(pl.Series([value for cell in lists for value in cell]))
+    holds_objects = cells.dtype.is_nested() or cells.dtype == pl.Object
+    if holds_objects or share(sample.cast(pl.String).str.contains(r"^[\[{]")) > 0.5:
+        lists = values.as_lists(sample)
+        if any(len(cell) > 1 for cell in lists):
+            return _listed(pl.Series([value for cell in lists for value in cell]))
     return _single(text, words, _repeats(cells))
 
 

@@ -27,8 +27,8 @@ from suchlike.engine.pairs import score_pairs
 from suchlike.engine.postings import transpose
 
 # A query reads this many entries of inverted lists, or its share of the total if that is more.
-MIN_BUDGET, TOTAL_BUDGET = 10_000, 2 * 10**9
-_SPARE_CANDIDATES = 3  # times k, are scored in full when a query could not read everything
+MIN_BUDGET, TOTAL_BUDGET = 10_000, 10**8
+_SPARE_CANDIDATES = 2  # times k, are scored in full when a query could not read everything
 _FULL_LENGTH = 0.75  # of the median text's vector
 _UNITS = {Kind.SHORT_TEXT: Unit.GRAMS, Kind.LONG_TEXT: Unit.WORDS}
 
@@ -53,7 +53,8 @@ class TfidfEncoder(ColumnEncoder[CSR]):
         }
         # A record may spell as text what the catalogue held as a list.
         separator = separator or ("|" if spec.kind == Kind.TAGS else None)
-        encoder = cls({"unit": unit.value, "separator": separator}, arrays)
+        budget = max(MIN_BUDGET, TOTAL_BUDGET // len(cells))
+        encoder = cls({"unit": unit.value, "separator": separator, "budget": budget}, arrays)
         if unit == Unit.WORDS and len(terms):
             _, lengths = encoder._units_and_lengths
             encoder.metadata["full_length"] = _FULL_LENGTH * float(
@@ -154,7 +155,8 @@ class TfidfEncoder(ColumnEncoder[CSR]):
 
     @property
     def _budget(self) -> int:
-        return max(MIN_BUDGET, TOTAL_BUDGET // self._size)
+        before_0_4 = max(MIN_BUDGET, 2 * 10**9 // self._size)
+        return int(self.metadata.get("budget", before_0_4))
 
     def approximate(self) -> bool:
         return self._search_cost > self._budget * self._size
@@ -197,7 +199,9 @@ def _within_budget(queries: CSR, lengths: Integers, budget: int) -> CSR:
     """Cut each query to the budget, keeping the terms with most weight per entry read."""
     costs = lengths[queries.indices]
     price = (np.sqrt(costs) / queries.values_or_ones() ** 2).astype(np.float32).view(np.int32)
-    order = np.argsort(queries.row_of_entries().astype(np.int64) << 32 | price, kind="stable")
+    # With the entry in its key, a plain sort gives the order, in a sixth of `argsort`'s time.
+    keys = (queries.row_of_entries().astype(np.int64) << 16 | price >> 15) << 32
+    order = np.sort(keys | np.arange(len(keys))) & 0xFFFFFFFF
     spent = running_total(costs[order])
     keep = np.empty(len(order), np.bool_)
     keep[order] = spent[1:] - spent[queries.indptr[:-1]].repeat(queries.sizes()) <= budget

@@ -67,12 +67,17 @@ def _count(cells: Sequence[Sequence[str]], unit: Unit) -> tuple[CSR, Hashes]:
     starts = running_total(np.array([len(text) for text in texts], np.int64))
     hashes, ends = np.empty(3 * len(points) + len(texts), np.uint64), np.zeros_like(starts)
     _hash_terms(points, starts, _classes(), unit.value, hashes, ends)
-    terms, columns = np.unique(hashes[: ends[-1]], return_inverse=True)
-    sizes = np.diff(ends[running_total(np.array([len(cell) for cell in cells], np.int64))])
-    rows = np.arange(len(cells)).repeat(sizes)
-    keys, counts = np.unique(rows << 32 | columns, return_counts=True)
-    sizes = np.bincount(keys >> 32, minlength=len(cells))
-    return CSR.from_sizes(sizes, keys & 0xFFFFFFFF, counts.clip(max=255), len(terms)), terms
+    ends = ends[running_total(np.array([len(cell) for cell in cells], np.int64))]
+    slots = np.zeros(1 << int(1.5 * ends[-1]).bit_length(), np.int32)  # never over 2/3 full
+    numbers = np.empty(ends[-1], np.int64)
+    terms = hashes[: _number_terms(hashes, slots, numbers)]
+    order, column_of = terms.argsort(), np.empty(len(terms), np.int64)
+    column_of[order] = np.arange(len(terms))
+    keys = (np.arange(len(cells)) << 32).repeat(np.diff(ends)) | column_of[numbers]
+    keys, counts = np.unique(keys, return_counts=True)
+    sizes = np.diff(keys.searchsorted(np.arange(len(cells) + 1) << 32))
+    rows = CSR.from_sizes(sizes, keys & 0xFFFFFFFF, counts.clip(max=255), len(terms))
+    return rows, terms[order]
 
 
 def without_markup(text: str) -> str:
@@ -144,3 +149,21 @@ def _hash_terms(
                         found[count], count = gram, count + 1
             start = stop
         at(ends, 0)[text + 1] = count
+
+
+@kernel
+def _number_terms(hashes: Hashes, slots: NDArray[np.int32], numbers: NDArray[np.int64]) -> int:
+    """Number the hashes by first use, and move the distinct ones to the front. Returns their count.
+
+    `slots` is an empty hash table, whose size is a power of two.
+    """
+    terms, table, mask, count = at(hashes, 0), at(slots, 0), len(slots) - 1, 0
+    for place in range(len(numbers)):
+        term = terms[place]
+        slot = np.int64(term ^ term >> np.uint64(32)) & mask
+        while table[slot] and terms[table[slot] - 1] != term:
+            slot = (slot + 1) & mask
+        if not table[slot]:
+            terms[count], table[slot], count = term, count + 1, count + 1
+        at(numbers, 0)[place] = table[slot] - 1
+    return count

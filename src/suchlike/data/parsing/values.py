@@ -70,6 +70,8 @@ def _values(cell: Any, separator: str | None, depth: int = 0) -> list[str]:
         return []
     if isinstance(cell, str):
         cell = cell.strip()
+        if cell[:1] not in "[{(" and not (separator and separator in cell):  # most cells
+            return [] if len(cell) < 8 and cell.lower() in _NO_VALUE else [cell]
         if cell[:1] + cell[-1:] in ("[]", "{}") and (listed := _written_list(cell)) is not None:
             return _values(listed, None, depth + 1)
         if separator and separator in cell:
@@ -158,6 +160,8 @@ def are_one_quantity(units: pl.Series) -> bool:
 
 def are_numbers(text: pl.Series) -> bool:
     """Whether most cells are, with few different signs and units."""
+    if share(text.str.contains(r"\d")) < 0.8:  # which spares words the slow patterns
+        return False
     _, signs, units = Amounts.of(text)
     is_read = pl.Series(np.isfinite(as_numbers(text, decimal_mark(text))))
     return share(is_read) >= 0.8 and max(signs.n_unique(), units.n_unique()) <= 6
