@@ -10,6 +10,8 @@ import numpy as np
 from suchlike.content import CatalogSignals, ColumnSignal, Kind
 from suchlike.core.csr import CSR, Integers, spaced, union
 from suchlike.data.dataset import Dataset
+from suchlike.engine.lists import look_up
+from suchlike.measures.mutual import ranks_in
 from suchlike.recommenders.features.names import NOT_COLUMNS, VALUE
 from suchlike.recommenders.protocols import FeatureKey, Features, Mask
 from suchlike.recommenders.query import Query
@@ -35,6 +37,7 @@ class ColumnFeatures:
             for name, signal in signals.items()
         }
         self._precomputed: dict[int, CSR] = {}  # by depth
+        self._remembered: tuple[CSR, Features] | None = None
 
     @classmethod
     def of(cls, signals: CatalogSignals | None, dataset: Dataset, **images: Any) -> Self | None:
@@ -70,6 +73,12 @@ class ColumnFeatures:
         ]
         self._precomputed[depth] = CSR.stacked(parts)
 
+    def remember(self, pairs: CSR, threads: int) -> None:
+        """Keep the scores of these pairs, a row for each item, which a fit will ask for again."""
+        if len(pairs.indices):
+            everyone = Query.of_items(np.arange(len(pairs)), len(pairs))
+            self._remembered = pairs, self._scores(everyone, pairs, threads)
+
     def propose(
         self, query: Query, depth: int, allowed: Mask | None, threads: int
     ) -> Iterable[CSR]:
@@ -87,10 +96,19 @@ class ColumnFeatures:
         return lists
 
     def features(self, query: Query, pairs: CSR, earlier: Features, threads: int) -> Features:
-        found = Features()
-        for adapter in self.adapters.values():
-            found |= adapter.features(query, pairs, earlier, threads)
+        if self._remembered is None or query.records is not None:
+            return self._scores(query, pairs, threads)
+        table, scores = self._remembered
+        ranks = look_up(ranks_in(table.take(query.items)), pairs, 0, threads).astype(np.int64)
+        entries = table.indptr[query.items].repeat(pairs.sizes()) + ranks - 1
+        found, new = {key: scores[key][entries] for key in scores}, np.flatnonzero(ranks == 0)
+        for key, values in self._scores(query, pairs.where(ranks == 0), threads).items():
+            found[key][new] = values
         return found
+
+    def _scores(self, query: Query, pairs: CSR, threads: int) -> Features:
+        adapters = self.adapters.values()
+        return {(each.name, VALUE): each.score(query, pairs, threads) for each in adapters}
 
     def _lists(
         self, query: Query, depth: int, allowed: Mask | None, threads: int, broad: bool

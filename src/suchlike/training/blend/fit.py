@@ -27,6 +27,7 @@ _MARKS_PER_ITEM, _SHOWN, _CONFIRMED = 3, 12, 0.95
 _SHARED_WITH_LABELS, _SHARED_WITHOUT = 0.25, 0.6
 _MAX_SHARED = 5.0  # a greater weight would round the best scores to 1
 _UNTAUGHT = "The labels bind their own items' shelves. They are too few to improve the others."
+_SMALL = 10**7  # items × depth × columns, below which candidates' scores fit in about 120 MB
 _RELEARN = 0.2  # an update learns anew once this share of the labelled items have new labels
 
 
@@ -147,6 +148,9 @@ class _Training:
         plain = self.without_labels if was_plain or are_few else None
         if blend.events and earlier and earlier.blend.scorer.uses(FACTORS):
             blend.events.learn_vectors(blend.seed)
+        if blend.columns and len(labels) * max(k, MIN_DEPTH) * len(blend.columns.signals) < _SMALL:
+            pairs = blend.recommender().candidates(self.everyone, k, None, threads)
+            blend.columns.remember(pairs, threads)
         default, nearest = default_weights(blend, k, threads), CSR.blank(len(labels), len(labels))
         if default.weights:
             nearest = blend.recommender(default).top_k(

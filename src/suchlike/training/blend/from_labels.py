@@ -5,22 +5,22 @@ Once a third of the items are hidden from it, the query among them: that teaches
 do with items that no label names, as queries and as candidates.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from suchlike.core.compiled import pool
 from suchlike.core.csr import CSR, Integers
 from suchlike.core.storage.estimators import pack_estimator, unpack_estimator
 from suchlike.evaluation.significance import paired
-from suchlike.ranking import LEARNERS, default_learner, learner_named
+from suchlike.ranking import LEARNERS, SimListMKL, default_learner, learner_named
 from suchlike.recommenders.blend import Blend
 from suchlike.recommenders.features.labels import LabelFeatures
 from suchlike.recommenders.features.names import LABELS, OWN_LIST, VALUE
-from suchlike.recommenders.protocols import Mask
 from suchlike.recommenders.query import Query
 from suchlike.recommenders.two_stage.examples import RankingExamples
+from suchlike.recommenders.two_stage.recommender import TwoStage
 from suchlike.recommenders.two_stage.scorer import Scorer
 from suchlike.recommenders.two_stage.trainer import as_arrays
 from suchlike.training.blend.learning import learn
@@ -37,7 +37,7 @@ _MAX_QUERIES = 3000
 _WARM_FOLDS, _COLD_FOLDS = 6, 3
 _PARTS = 5  # of the queries, of which one at a time is held out
 _ENOUGH_HELD_OUT, _MAX_HELD_OUT = 90, 150
-_UNJUDGED_KEPT = 0.4
+_UNJUDGED_KEPT, _MAX_UNJUDGED = 0.4, 500_000  # candidates to learn from: their share, and in all
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,11 +61,15 @@ class LabelTrainer:
 
         folds = random.integers(_WARM_FOLDS * _COLD_FOLDS, size=len(links))
         kind = learner_named(learner) if learner else default_learner()
+        both = not learner and kind is SimListMKL
 
         def trained(items: Integers, known: CSR) -> Scorer:
-            examples = [*self._training(items, known, folds, random)]
+            examples = self._training(items, known, folds, random)
             inputs = [key for key in examples[0].features if key != OWN_LIST]
-            return learn(self.blend, examples, inputs, kind, self.threads) or default
+            return (
+                learn(self.blend, examples, inputs, kind, self.threads, with_network=both)
+                or default
+            )
 
         # With few queries several parts are held out in turn, and the blend then learns from all.
         tests, scores = [], []
@@ -90,7 +94,7 @@ class LabelTrainer:
         """After an online learner's pass over the lists of these items."""
         links, random = self.graph.links, np.random.default_rng(self.blend.seed)
         folds = random.integers(_WARM_FOLDS * _COLD_FOLDS, size=len(links))
-        examples = [*self._training(items, links, folds, random)]
+        examples = self._training(items, links, folds, random)
         # A stored learner only scores, so it is read again as one that learns.
         stored = pack_estimator("learner", scorer.learners[0])
         learner: Any = unpack_estimator(stored, "learner", LEARNERS.values())
@@ -98,34 +102,39 @@ class LabelTrainer:
 
     def _training(
         self, items: Integers, links: CSR, folds: Integers, random: np.random.Generator
-    ) -> Iterator[RankingExamples]:
+    ) -> list[RankingExamples]:
         owners, named = links.row_of_entries(), links.sizes() + links.column_sizes() > 0
-        # Whole folds lose their lists. If each query lost only its own, a count of one less than
-        # usual would give away the items on it.
-        for fold in range(_WARM_FOLDS):
-            out = folds % _WARM_FOLDS == fold
-            yield self._examples(links.where(~out[owners]), items[out[items]], random)
-        for fold in range(_COLD_FOLDS):
-            out = folds // _WARM_FOLDS == fold
-            known = links.where(~out[owners] & ~out[links.indices])
-            # An item that no label names is no wrong answer here: perhaps no editor has met it.
-            yield self._examples(known, items[out[items]], random, named)
+        draws = random.spawn(_WARM_FOLDS + _COLD_FOLDS)
 
-    def _examples(
-        self,
-        links: CSR,
-        items: Integers,
-        draw: np.random.Generator | None = None,
-        among: Mask | None = None,
-    ) -> RankingExamples:
-        """The items as queries on a graph of only these links. `draw` samples unjudged pairs."""
-        graph = LabelFeatures(links, self.graph.combined)
-        recommender = replace(self.blend, labels=graph).recommender(derived=True)
-        query, judged = Query.of_items(items, len(links)), self.labels.take(items)
-        pairs = recommender.candidates(query, self.k, None, self.threads)
-        if among is not None:
-            pairs = pairs.where(among[pairs.indices])
-        if draw is not None:
-            is_drawn = draw.random(len(pairs.indices)) < _UNJUDGED_KEPT
+        def examples(fold: int) -> RankingExamples:
+            # Whole folds lose their lists. If each query lost only its own, a count of one less
+            # than usual would give away the items on it.
+            is_cold = fold < _COLD_FOLDS
+            out = (
+                folds // _WARM_FOLDS == fold
+                if is_cold
+                else folds % _WARM_FOLDS == fold - _COLD_FOLDS
+            )
+            known = links.where(~out[owners] & ~(out[links.indices] & is_cold))
+            recommender, asked = self._recommender(known), items[out[items]]
+            query, judged = Query.of_items(asked, len(links)), self.labels.take(asked)
+            pairs = recommender.candidates(query, self.k)
+            if is_cold:  # An item that no label names is no wrong answer: perhaps no editor met it.
+                pairs = pairs.where(named[pairs.indices])
+            count, most = len(pairs.indices), _MAX_UNJUDGED * len(asked) / (2 * len(items))
+            is_drawn = draws[fold].random(count) * count < min(_UNJUDGED_KEPT * count, most)
             pairs = pairs.where(pairs.also_in(judged) | is_drawn)
-        return RankingExamples.of(recommender, query, pairs, judged, self.threads)
+            return RankingExamples.of(recommender, query, pairs, judged)
+
+        return [*pool.each(examples, range(len(draws)), self.threads)]
+
+    def _examples(self, links: CSR, items: Integers) -> RankingExamples:
+        """The items as queries, with all their candidates."""
+        recommender, query = self._recommender(links), Query.of_items(items, len(links))
+        pairs = recommender.candidates(query, self.k, None, self.threads)
+        return RankingExamples.of(recommender, query, pairs, self.labels.take(items), self.threads)
+
+    def _recommender(self, links: CSR) -> TwoStage:
+        """On a graph of only these links."""
+        graph = LabelFeatures(links, self.graph.combined)
+        return replace(self.blend, labels=graph).recommender(derived=True)
