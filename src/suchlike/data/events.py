@@ -104,7 +104,8 @@ class Events:
         if self.has_guests():
             named = self.user != GUEST
             return self.take(named).by_user(threads, None if strength is None else strength[named])
-        return self._merged(self.user, len(self.users), thread_count(threads), strength)
+        threads = thread_count(threads)
+        return self.merged(self.pairs(self.user, len(self.users), threads), threads, strength)
 
     def by_basket(
         self, threads: int | None = None, strength: Strength = None, *, has_owners: bool = False
@@ -119,15 +120,13 @@ class Events:
         threads = thread_count(threads)
         user = self.user if has_owners else self.with_owners().user
         basket, owners = _owned_baskets(self.basket, user, len(self.users))
+        pairs = self.pairs(basket, len(owners), threads)
         if self.kind == "quantity" and self.value is not None:
-            pairs = Pairs.of(
-                basket, self.item, shape=(len(owners), len(self.items)), threads=threads
-            )
             net = pairs.matrix(pairs.net(self.value, threads))
             times = None if self.time is None else self.time[pairs.latest(self.time)]
             matrix = _purchases(cancel_returns(net, owners, times), pairs.greatest(strength))
         else:
-            matrix = self._merged(basket, len(owners), threads, strength)
+            matrix = self.merged(pairs, threads, strength)
 
         filled = np.flatnonzero(matrix.sizes())
         owners = owners[filled]
@@ -136,8 +135,12 @@ class Events:
         sizes = matrix.sizes()[filled]
         return CSR.from_sizes(sizes, matrix.indices, matrix.values, matrix.width), owners
 
-    def _merged(self, row: Integers, height: int, threads: int, strength: Strength) -> CSR:
-        pairs = Pairs.of(row, self.item, shape=(height, len(self.items)), threads=threads)
+    def pairs(self, row: Integers, height: int, threads: int) -> Pairs:
+        """Of each event's row, such as its user, and its item."""
+        return Pairs.of(row, self.item, shape=(height, len(self.items)), threads=threads)
+
+    def merged(self, pairs: Pairs, threads: int, strength: Strength) -> CSR:
+        """The matrix of the events that make up these pairs, with values as in `by_user`."""
         if (
             self.value is None
             or self.kind == "presence"

@@ -11,6 +11,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from suchlike.core.csr import CSR, Integers
+from suchlike.data.buffer import gather
 from suchlike.data.events import GUEST, Events
 from suchlike.data.matrices.merging import Pairs, cancel_returns
 from suchlike.data.reading import names
@@ -125,6 +126,7 @@ class Judgement(NamedTuple):
     negative: NDArray[np.bool_]  # whether each is a dislike, a low rating, a refund or cancelled
     value: NDArray[np.float32] | None  # quantities are less what was refunded
     tally: Counter[str]  # of the events that do not count, by the name of their effect or "undone"
+    pairs: Pairs | None  # of every event's person and item, if they had to be sorted
 
 
 def judge(
@@ -142,17 +144,21 @@ def judge(
     effect = _effects(events, weights, lowest_liked, zero_is_unrated)
     if effect is None or (keep := effect < Effect.IGNORED).all():
         return None
-    found = np.bincount(effect[~keep])
+    found = np.array([np.count_nonzero(effect == each.value) for each in Effect])
+    found[: Effect.IGNORED] = 0
     tally = Counter({Effect(at).name: int(found[at]) for at in np.flatnonzero(found).tolist()})
-    value = events.value
-    if found[Effect.DISLIKE :].any() and len(rows := _repeats(events, effect, threads)):
+    value, pairs = events.value, None
+    if found[Effect.DISLIKE :].any():
+        person = events.people()
+        pairs = events.pairs(person, max(int(person.max()) + 1, len(events.users)), threads)
+    if pairs is not None and len(rows := _repeats(pairs, effect)):
         some = events.take(rows)
         keep[rows], left = _undo(some, effect[rows])
         if value is not None and events.kind == "quantity":
             value = value.copy()
             value[rows] = left
     tally["undone"] = len(keep) - int(np.count_nonzero(keep)) - tally.total()
-    return Judgement(keep, effect >= Effect.DISLIKE, value, tally)
+    return Judgement(keep, effect >= Effect.DISLIKE, value, tally, pairs)
 
 
 def _effects(
@@ -168,7 +174,9 @@ def _effects(
     has_negatives = of_types.max(initial=0) >= Effect.IGNORED or events.cancelled is not None
     if not (has_returns or has_negatives or lowest_liked is not None):
         return None
-    effect = np.zeros(len(events), np.int8) if events.type is None else of_types[events.type]
+    effect = (
+        np.zeros(len(events), np.int8) if events.type is None else gather(of_types, events.type)
+    )
     if lowest_liked is not None and (rating := events.value) is not None:
         rated = effect == Effect.LIKE
         is_low = rating < lowest_liked
@@ -184,11 +192,8 @@ def _effects(
     return effect
 
 
-def _repeats(events: Events, effect: NDArray[np.int8], threads: int) -> Integers:
+def _repeats(pairs: Pairs, effect: NDArray[np.int8]) -> Integers:
     """The rows of each pair of a person and an item that has several events, some negative."""
-    person = events.people()
-    shape = int(person.max()) + 1, len(events.items)
-    pairs = Pairs.of(person, events.item, shape=shape, threads=threads)
     _, rows, starts = pairs.repeated()
     if not len(rows):
         return rows

@@ -5,17 +5,21 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from suchlike.core import memory
+from suchlike.core.compiled.kernel import kernel
+from suchlike.core.compiled.simd import at
 from suchlike.core.csr import CSR, Integers
 from suchlike.data import Events
-from suchlike.data.events import GUEST
+from suchlike.data.events import GUEST, Strength
 from suchlike.data.matrices import feedback, weighting
 from suchlike.data.matrices.event_options import EventOptions
 from suchlike.data.matrices.interaction_matrix import InteractionMatrix
+from suchlike.data.matrices.merging import Pairs
 from suchlike.data.matrices.whole_log import WholeLog, survey
 from suchlike.data.reading.table import counted, listed
 from suchlike.engine.lists import look_up
@@ -144,6 +148,7 @@ class Interactions(Matrices):
         self.tally: Counter[str] = Counter()  # of the events that were mended or left out
         self._negative: NDArray[np.bool_] | None = None
         self._keep: NDArray[np.bool_] | None = None
+        self._pairs: Pairs | None = None
         if options.clean:
             events = self._cleaned(events)
         if options.visit_gap is not None:
@@ -155,10 +160,7 @@ class Interactions(Matrices):
         if events.has_guest_orders():
             named = events.user != GUEST
             self._keep = named if self._keep is None else self._keep & named
-        if strength is not None and self._keep is not None:
-            strength = strength[self._keep]
-        self._events = events
-        self.strength = strength  # of each of `events`, given weights or a half-life
+        self._events, self._strength = events, strength
 
     def _cleaned(self, events: Events) -> Events:
         whole = self.whole
@@ -175,7 +177,7 @@ class Interactions(Matrices):
         )
         if judged is None:
             return events
-        self._keep, self._negative = judged.keep, judged.negative
+        self._keep, self._negative, self._pairs = judged.keep, judged.negative, judged.pairs
         self.tally += judged.tally
         return replace(events, value=judged.value)
 
@@ -183,6 +185,13 @@ class Interactions(Matrices):
     def events(self) -> Events:
         """The events that count, with stray dates as the oldest. It may be a new copy each time."""
         return self._events if self._keep is None else self._events.take(self._keep)
+
+    @property
+    def strength(self) -> Strength:
+        """Of each of `events`, given weights or a half-life."""
+        if self._strength is None or self._keep is None:
+            return self._strength
+        return self._strength[self._keep]
 
     @property
     def with_guest_orders(self) -> Events:
@@ -196,7 +205,21 @@ class Interactions(Matrices):
 
     @cached_property
     def histories(self) -> CSR:
-        return self.events.by_user(self._threads, self.strength)
+        if self._keep is None:
+            return self._events.by_user(self._threads, self._strength)
+        histories = self._by_user(self._events, self._keep, self._strength)
+        if self._pairs is not None:  # They are large, so their last use comes now.
+            _, self._pairs = self._seen, None
+        return histories
+
+    def _by_user(self, events: Events, keep: NDArray[np.bool_], strength: Strength) -> CSR:
+        """Of some events, with no second sort if judging them took one."""
+        if (pairs := self._pairs) is None:
+            strength = None if strength is None else strength[keep]
+            return events.take(keep).by_user(self._threads, strength)
+        keep = keep & (events.user != GUEST) if events.has_guests() else keep
+        pairs = pairs.among(keep, len(events.users), self._threads)
+        return events.merged(pairs, self._threads, strength)
 
     def baskets(self) -> tuple[CSR, NDArray[np.int32]]:
         return self.events.by_basket(self._threads, self.strength, has_owners=self._options.clean)
@@ -205,21 +228,25 @@ class Interactions(Matrices):
         events = self.events
         is_guest = events.user == GUEST
         sessions = replace(events, basket=events.order).take(is_guest)
-        strength = None if self.strength is None else self.strength[is_guest]
+        strength = None if (strength := self.strength) is None else strength[is_guest]
         return sessions.by_basket(self._threads, strength)[0]
 
     @cached_property
     def not_liked(self) -> CSR | None:
         """Users by the items that they disliked, rated low, returned or cancelled."""
+        if (seen := self._seen) is None:
+            return None
+        rows = seen.where(look_up(self.histories.with_values(None), seen, 0) == 0)
+        return rows if len(rows.indices) else None
+
+    @cached_property
+    def _seen(self) -> CSR | None:
         events = self._events
         is_seen = np.zeros(len(events), np.bool_) if self._negative is None else self._negative
         if self._options.clean and events.kind == "quantity" and events.value is not None:
             is_seen = is_seen | (events.value < 0)
-        if not is_seen.any():
-            return None
-        seen = replace(events, value=None, time=None).take(is_seen).by_user(self._threads)
-        rows = seen.where(look_up(self.histories.with_values(None), seen, 0) == 0)
-        return rows if len(rows.indices) else None
+        bare = replace(events, value=None, time=None)
+        return self._by_user(bare, is_seen, None) if is_seen.any() else None
 
     def times(self) -> NDArray[np.int64] | None:
         """When each entry of `users` first happened."""
@@ -233,24 +260,36 @@ class Interactions(Matrices):
 
     def sales(self) -> tuple[Integers, NDArray[np.int64] | None]:
         """The item and time of each event of the heaviest type that was no return."""
-        events, tests = self._events, [] if self._counted is None else [self._counted]
-        if events.kind == "quantity" and events.value is not None:
-            tests.append(events.value > 0)
-        if weights := self._options.weights:
-            weight = weighting.weight_of_types(events, weights)
-            tests.append((weight == weight.max())[events.type])
-        if events.time is None or not tests:
-            return events.item, events.time
-        is_sale = np.logical_and.reduce(tests)
-        return events.item[is_sale], events.time[is_sale]
+        item, time = self._events.item, self._events.time
+        if time is None or (is_sale := self._is_sale()).all():
+            return item, time
+        return item[is_sale], time[is_sale]
 
     def last_sold(self) -> NDArray[np.int64] | None:
-        items, times = self.sales()
-        if times is None:
+        if (time := self._events.time) is None:
             return None
         last = np.full(len(self._events.items), NEVER)
-        np.maximum.at(last, items, times)
+        _latest(self._events.item, time, self._is_sale(), last)
         return last
+
+    def _is_sale(self) -> NDArray[np.bool_]:
+        events = self._events
+        is_sale = np.ones(len(events), np.bool_) if self._counted is None else self._counted
+        if events.kind == "quantity" and events.value is not None:
+            is_sale = is_sale & (events.value > 0)
+        if weights := self._options.weights:
+            weight = weighting.weight_of_types(events, weights)
+            is_sale = is_sale & (weight == weight.max())[events.type]
+        return is_sale
+
+
+@kernel
+def _latest(
+    item: NDArray[Any], time: NDArray[Any], is_sale: NDArray[Any], last: NDArray[Any]
+) -> None:
+    last_of = at(last, 0)
+    for event in range(len(item)):
+        last_of[item[event]] = max(last_of[item[event]], time[event] if is_sale[event] else NEVER)
 
 
 def notes_on_counting(
