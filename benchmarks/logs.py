@@ -57,6 +57,15 @@ def write_log(folder, events, shape="movielens", seed=0, *, text_ids=True):
     return Path(folder)
 
 
+def write_later(folder, log, events):
+    """Events that follow a log and are like its own: its last rows, with their users shuffled."""
+    rows = pl.scan_parquet(Path(log) / "*.parquet").tail(events).collect()
+    time = pl.col("timestamp")
+    rows = rows.with_columns(pl.col("user_id").shuffle(0), time + (time.max() - time.min()))
+    Path(folder).mkdir(parents=True, exist_ok=True)
+    rows.write_parquet(Path(folder) / "part-00000.parquet", compression="snappy")
+
+
 def _pairs(rng, size, activity, taste, tastes, slots, items):
     """Distinct pairs as numbers, shuffled. Half are from the items of the user's own taste."""
     pairs = np.empty(0, np.int64)

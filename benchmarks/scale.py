@@ -1,27 +1,33 @@
 """Time and peak memory of whole commands on a seeded Parquet log, and on one ten times as long.
 
     uv run python benchmarks/scale.py
-    uv run python benchmarks/scale.py --shapes shop --steps cosine export --logs /tmp/logs
+    uv run python benchmarks/scale.py --shapes shop --steps cosine update --logs /tmp/logs
 
-`cosine` and `default` are fits. `export` writes every shelf of the cosine model, and `update` adds
-1 % more events to it.
+`cosine` and `default` are fits. `export` writes every shelf of the cosine model. The other steps
+each update a copy of it:
+
+- `update` adds 1 % more events, which fall on 1 % of the items and users, at any time;
+- `later` adds 1 % more that follow the log and are spread like its own;
+- `hourly` adds 0.01 % more of those.
 """
 
 import argparse
+import os
+import shutil
 import tempfile
 from pathlib import Path
 
 from harness import in_fresh_process, print_header, print_row, run_command, whole_process
 
 SHAPES = "movielens", "shop"
-STEPS = "cosine", "default", "export", "update"
+STEPS = "cosine", "default", "export", "update", "later", "hourly"
 
 
-def kept_log(folder, events, shape, seed, ids):
-    path = Path(folder) / f"{shape}-{ids}-{events}-{seed}"
+def kept(path, write, *arguments):
+    """The log at a path, which is written if it is not there."""
     if not path.exists():
         draft = path.with_suffix(".draft")
-        in_fresh_process(_write, draft, events, shape, seed, ids)
+        in_fresh_process(write, draft, *arguments)
         draft.rename(path)
     return path
 
@@ -32,18 +38,42 @@ def _write(path, events, shape, seed, ids):
     write_log(path, events, shape, seed, text_ids=ids == "text")
 
 
+def _write_later(*arguments):
+    from logs import write_later
+
+    write_later(*arguments)
+
+
+def kept_logs(folder, events, shape, ids):
+    """The log, and the new events of each step that updates."""
+    log, new = (
+        kept(Path(folder) / f"{shape}-{ids}-{size}-{seed}", _write, size, shape, seed, ids)
+        for seed, size in enumerate([events, events // 100])
+    )
+    return log, {"update": new} | {
+        step: kept(log.with_name(f"{log.name}-{step}"), _write_later, log, events // share)
+        for step, share in (("later", 100), ("hourly", 10_000))
+    }
+
+
 def measure(steps, logs, events, shape, ids):
     """Each step's seconds and peak megabytes."""
-    log, new = kept_log(logs, events, shape, 0, ids), kept_log(logs, events // 100, shape, 1, ids)
+    log, new = kept_logs(logs, events, shape, ids)
     with tempfile.TemporaryDirectory() as folder:
-        model = f"{folder}/cosine.model"
+        model, copy = f"{folder}/cosine.model", f"{folder}/updated.model"
         commands = {
             "cosine": ["fit", log, "-o", model, "--measure", "cosine"],
             "default": ["fit", log, "-o", f"{folder}/default.model"],
             "export": ["export", model, "-o", f"{folder}/shelves.parquet"],
-            "update": ["update", model, new],
+            **{step: ["update", copy, path] for step, path in new.items()},
         }
-        return {step: whole_process(run_command, *commands[step]) for step in steps}
+        results = {}
+        for step in steps:
+            if step in new:
+                shutil.copy(model, copy)
+                os.sync()
+            results[step] = whole_process(run_command, *commands[step])
+        return results
 
 
 def main():

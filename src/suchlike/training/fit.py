@@ -1,7 +1,8 @@
 """The steps of a fit, in order."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Unpack
@@ -11,12 +12,13 @@ from suchlike import progress
 from suchlike.core.compiled.pool import thread_count
 from suchlike.core.csr import CSR
 from suchlike.core.errors import InputError
+from suchlike.core.storage import pack_texts
 from suchlike.core.storage.draft import Array, Draft
 from suchlike.core.storage.stored_csr import pack_csr
 from suchlike.data import Source
 from suchlike.data.dataset import Dataset
 from suchlike.data.matrices.interactions import Interactions
-from suchlike.measures import InteractionMatrix, KNNConfig
+from suchlike.measures import InteractionMatrix, KNNConfig, MeasureConfig
 from suchlike.measures.sizes import all_nearest
 from suchlike.model import Model
 from suchlike.model.format import Tables
@@ -31,6 +33,7 @@ from suchlike.training.reading import check_pairs, read_dataset
 from suchlike.training.report import check_report_destination, of_model, write_report
 from suchlike.training.tuning.choice import TuningResult, TuningTasks, tune
 from suchlike.training.updating.digests import Removed, union
+from suchlike.training.updating.neighbors import updated_neighbors
 from suchlike.training.updating.removal import without_removed
 
 
@@ -101,11 +104,15 @@ def fit_dataset(
     begin(packed := pack_events(events) if keeps_log else {})
     if keeps_log and not interactions.has_baskets:  # with baskets, the shelves need no histories
         begin(pack_csr("histories", interactions.histories))
+    from_earlier = None
     if earlier is None:
         tuning = tune(TuningTasks.of(dataset, interactions, options, threads))
     else:
         tuning = TuningResult.recorded(earlier.file)
-    tables = _tables(interactions, tuning, options, threads)
+        if keeps_log and interactions.has_users:
+            ids = packed | pack_texts("items", events.items)
+            from_earlier = partial(updated_neighbors, earlier.file, ids, interactions, threads)
+    tables = _tables(interactions, tuning, options, threads, from_earlier)
     begin(pack_csr("baskets", tables.baskets) if len(events) else {})
     if options.column is not None:
         measure = column_measure(dataset, str(options.measure), options.column)
@@ -139,20 +146,35 @@ def nothing_counts() -> InputError:
 
 
 def _tables(
-    interactions: Interactions, tuning: TuningResult, options: FitOptions, threads: int
+    interactions: Interactions,
+    tuning: TuningResult,
+    options: FitOptions,
+    threads: int,
+    from_earlier: Callable[[], CSR | None] | None,
 ) -> Tables:
-    """The neighbours for each purpose. Those that come out the same are found only once."""
+    """The neighbours for each purpose. Those that come out the same are found only once.
+
+    `from_earlier` may give those for baskets with less work than a search.
+    """
     found: WeakKeyDictionary[InteractionMatrix, dict[object, CSR]] = WeakKeyDictionary()
 
-    def nearest(config: KNNConfig, matrix: InteractionMatrix) -> CSR:
-        key = measure, k = config.similarity, config.k or options.k
-        interactions.keep_only(matrix)
-        if key not in (tables := found.setdefault(matrix, {})):
-            tables[key] = all_nearest(measure, matrix, k, threads)
-        return tables[key]
+    def key(config: KNNConfig) -> tuple[MeasureConfig, int]:
+        return config.similarity, config.k or options.k
 
-    shelves = nearest(KNNConfig(tuning.shelves), interactions.by_basket)
-    baskets = recommendations = nearest(tuning.baskets, interactions.anonymous)
+    def nearest(config: KNNConfig, matrix: InteractionMatrix, *, is_anonymous: bool = False) -> CSR:
+        measure, k = key(config)
+        interactions.keep_only(matrix)
+        if (measure, k) not in (tables := found.setdefault(matrix, {})):
+            is_stored = is_anonymous and (measure, k) == key(tuning.baskets)
+            if not (from_earlier and is_stored) or (table := from_earlier()) is None:
+                table = all_nearest(measure, matrix, k, threads)
+            tables[measure, k] = table
+        return tables[measure, k]
+
+    are_alike = not interactions.has_own_anonymous
+    shelves = nearest(KNNConfig(tuning.shelves), interactions.by_basket, is_anonymous=are_alike)
+    baskets = recommendations = nearest(tuning.baskets, interactions.anonymous, is_anonymous=True)
+    popularity = interactions.popularity()
     if not options.shelves_only:
         if "user" in interactions.outsized:  # so the next matrix is another, and needs the room
             interactions.keep_only(None)
@@ -160,7 +182,7 @@ def _tables(
         matrix = interactions.users if by_users else interactions.personalized
         recommendations = nearest(tuning.recommendations, matrix)
     return Tables(
-        popularity=interactions.popularity(),
+        popularity=popularity,
         last_sold=interactions.last_sold(),
         shelves=shelves,
         baskets=baskets,

@@ -23,7 +23,6 @@ from suchlike.data.matrices.merging import Pairs
 from suchlike.data.matrices.whole_log import WholeLog, survey
 from suchlike.data.reading.table import counted, listed
 from suchlike.engine.lists import look_up
-from suchlike.engine.statistics import column_sizes
 
 SizeHistograms = Mapping[str, Integers]  # how many users, and baskets, have each size
 
@@ -41,6 +40,7 @@ class Matrices(ABC):
     ) -> None:
         self._options, self._threads, self.whole = options, threads, whole
         self.has_users, self.has_baskets = whole.has_users, has_baskets
+        self.has_own_anonymous = whole.has_users and (has_baskets or whole.has_guests)
         self._guards_users = options.clean and options.guards_sizes and whole.has_users
         self._histograms: SizeHistograms = {}
         self.outsized: dict[str, tuple[int, int]] = {}  # by noun: how many, and above what size
@@ -71,7 +71,7 @@ class Matrices(ABC):
         An outsized one is empty. Even a sample of it would be the second person of many a pair.
         """
         if not self.has_baskets:
-            rows = self._usual_histories
+            rows = self.usual_histories
             if self.whole.has_guests:
                 limit = self.limit(self.histories, "user")
                 rows = CSR.stacked([rows, weighting.emptied(self.guests(), limit)])
@@ -92,8 +92,8 @@ class Matrices(ABC):
     @cached_property
     def anonymous(self) -> InteractionMatrix:
         """The items, for recommendations that anyone may ask for."""
-        if self.has_users and (self.has_baskets or self.whole.has_guests):
-            return InteractionMatrix.from_columns(self._usual_histories, threads=self._threads)
+        if self.has_own_anonymous:
+            return InteractionMatrix.from_columns(self.usual_histories, threads=self._threads)
         return self.by_basket
 
     @cached_property
@@ -104,21 +104,22 @@ class Matrices(ABC):
         return self.anonymous
 
     @cached_property
-    def _usual_histories(self) -> CSR:
+    def usual_histories(self) -> CSR:
+        """With an outsized user's empty."""
         return weighting.emptied(self.histories, self.limit(self.histories, "user"))
 
     def popularity(self) -> Integers:
-        """The sizes of `personalized`, found without that matrix."""
+        """The sizes of `personalized`, found from `anonymous`."""
+        sizes = self.anonymous.rows.sizes()
         if not self.has_users:
-            return self.by_basket.rows.sizes()
+            return sizes
         rows, limit = self.histories, self.limit(self.histories, "user")
         outsized = rows.take(np.flatnonzero(rows.sizes() > limit))
-        unused = outsized.column_sizes() - weighting.thinned(outsized, limit).column_sizes()
-        return column_sizes(rows) - unused
+        return sizes + weighting.thinned(outsized, limit).column_sizes()
 
     def keep_only(self, objects: InteractionMatrix | None) -> None:
         """Lets go of the other matrices, each as large as the log, until they are needed again."""
-        for name in "users", "groups", "by_basket", "anonymous", "personalized", "_usual_histories":
+        for name in "users", "groups", "by_basket", "anonymous", "personalized", "usual_histories":
             if vars(self).get(name) is not objects:
                 vars(self).pop(name, None)
         memory.give_back()

@@ -21,9 +21,9 @@ _MAX_BANDS = 1 << 10  # writing to more places at once would overflow the cache
 
 
 class Sorted(NamedTuple):
-    sizes: NDArray[np.int64]  # the distinct columns in each row
+    sizes: Integers  # the distinct columns in each row
     columns: NDArray[np.int32]  # this and the rest have an entry for each event
-    order: NDArray[np.int32]
+    order: Integers
     is_first: NDArray[np.bool_]
 
 
