@@ -1,92 +1,70 @@
-"""Spark's few calls that we use, on lists in this process: hundreds of fits take seconds.
+"""The cluster's few calls, on lists in this process: hundreds of fits take seconds.
 
-Values are pickled wherever Spark would move them, and arrive with their senders shuffled.
+Code and values are pickled wherever Spark would move them. `test_cluster.py` runs the real calls.
 """
 
 import pickle
-import random
 from functools import cache
-from itertools import chain, product
 from types import SimpleNamespace
 
 import polars as pl
 import pyarrow as pa
+from pyspark import cloudpickle
+from pyspark.sql import SparkSession
+
+from suchlike.spark import cluster
 
 
 def moved(value):
-    return pickle.loads(pickle.dumps(value))
+    return pickle.loads(cloudpickle.dumps(value))
 
 
-class RDD:
-    def __init__(self, context, count, compute):
-        self.context, self.count_of_parts = context, count
-        self.part = cache(lambda at: [*compute(at)])
-
-    def getNumPartitions(self):
-        return self.count_of_parts
-
-    def mapPartitionsWithIndex(self, work):
-        return RDD(self.context, self.count_of_parts, lambda at: work(at, iter(self.part(at))))
-
-    def mapPartitions(self, work):
-        return self.mapPartitionsWithIndex(lambda _, values: work(values))
-
-    def map(self, work):
-        return self.mapPartitions(lambda values: map(work, values))
-
-    def flatMap(self, work):
-        return self.mapPartitions(lambda values: chain.from_iterable(map(work, values)))
-
-    def persist(self, _):
-        return self
-
-    def unpersist(self):
-        return self
-
-    def partitionBy(self, count, part_of):
-        senders = random.Random(0).sample(range(self.count_of_parts), self.count_of_parts)
-
-        def receive(at):
-            return moved([p for s in senders for p in self.part(s) if part_of(p[0]) % count == at])
-
-        return RDD(self.context, count, receive)
-
-    def coalesce(self, count):
-        assert count == 1
-        # On Spark, a task would build each missing part itself, and keep it on its own disk.
-        assert self.part.cache_info().currsize == self.count_of_parts
-        return RDD(self.context, 1, lambda _: moved(self.collect()))
-
-    def cartesian(self, other):
-        assert other.count_of_parts == 1
-        return self.mapPartitions(lambda values: product(values, other.part(0)))
-
-    def collect(self):
-        return [value for at in range(self.count_of_parts) for value in self.part(at)]
-
-    def count(self):
-        return len(self.collect())
-
-    def toLocalIterator(self):
-        return iter(self.collect())
+def install(monkeypatch):
+    """Returns the session, whose `conf` a test may change."""
+    session = SimpleNamespace(conf={cluster.BLOCK_SIZE: "1400"})
+    monkeypatch.setattr(SparkSession, "getActiveSession", lambda: session)
+    monkeypatch.setattr("suchlike.spark.fitting.Cluster", Cluster)
+    return session
 
 
-class Session:
-    defaultParallelism = 2
+class Cluster(cluster.Cluster):
+    """In place of a DataFrame, a function that gives each part's values."""
 
-    def __init__(self, block_size):
-        self.sparkContext, self.conf = self, {"spark.suchlike.blockSize": str(block_size)}
+    cores, has_local_default = 2, True
 
-    def broadcast(self, value):
-        return SimpleNamespace(value=moved(value))
+    def empty(self, parts):
+        return cluster.Cells(lambda: [[] for _ in range(parts)])
 
-    def parallelize(self, values, count):
-        bounds = [len(values) * at // count for at in range(count + 1)]
-        return RDD(self, count, lambda at: values[bounds[at] : bounds[at + 1]])
+    def run(self, cells, task):
+        return self.shuffle(cells, task, None)
 
-    def createDataFrame(self, rdd, _):
-        def map_in_arrow(work, _):
-            batch = pa.record_batch({"b": [cell for (cell,) in rdd.collect()]})
-            return pl.DataFrame(pa.Table.from_batches(work([batch])))
+    def shuffle(self, source, task, parts):
+        def deliver():
+            held = source.frame()
+            received = [[] for _ in range(parts or len(held))]
+            for part, values in enumerate(held):
+                for to, value in work(part, iter(values)) if values is not None else ():
+                    received[to].append(value)
+            return moved([values or None for values in received])  # no task runs on nothing
 
-        return SimpleNamespace(mapInArrow=map_in_arrow)
+        work = moved(task)
+        return cluster.Cells(deliver)
+
+    def keep(self, cells):
+        return cluster.Cells(cache(cells.frame))
+
+    def followed_by(self, cells, others):
+        assert all(hasattr(each.frame, "cache_info") for each in (cells, others))
+        return cluster.Cells(lambda: [own and own + self.collect(others) for own in cells.frame()])
+
+    def to_frame(self, cells, work, schema):
+        work, parts = moved(work), enumerate(cells.frame())
+        batches = [
+            batch for part, held in parts if held is not None for batch in work(part, iter(held))
+        ]
+        return pl.DataFrame(pa.Table.from_batches(batches))
+
+    def collect(self, cells):
+        return [value for values in cells.frame() for value in values or ()]
+
+    one_by_one = collect

@@ -36,15 +36,24 @@ def orders(seed=0, rows=900):
     )
 
 
+def in_s3(client, bucket, prefix):
+    """The rows of the Parquet files under a prefix."""
+    keys = [
+        each["Key"] for each in client.list_objects_v2(Bucket=bucket, Prefix=prefix)["Contents"]
+    ]
+    bodies = (client.get_object(Bucket=bucket, Key=key)["Body"].read() for key in keys)
+    return pl.concat(pl.read_parquet(body) for body in bodies if body)
+
+
 def assert_same_lists(found, expected, *, exactly):
     """With valued scores, neighbours whose scores agree to 1e-5 may change places."""
-    query, rank, answer, _ = expected.columns
-    found = found.sort(query, rank)
+    *query, rank, answer, _ = expected.columns
+    found = found.sort(*query, rank)
     assert len(expected)
     if exactly:
         assert_frame_equal(found, expected, check_exact=True)
         return
     assert_frame_equal(found.drop(answer), expected.drop(answer), rel_tol=1e-5, abs_tol=1e-6)
-    both = found.join(expected, on=[query, answer])
+    both = found.join(expected, on=[*query, answer])
     assert len(both) > 0.98 * len(expected)
     np.testing.assert_allclose(both["score"], both["score_right"], rtol=1e-5, atol=1e-6)

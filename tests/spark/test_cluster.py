@@ -1,8 +1,12 @@
 """On two executors in processes of their own. They are slow to start, so all tests share them."""
 
 import contextlib
+import io
+import os
 import shutil
+import socket
 import stat
+import subprocess
 import sys
 import threading
 import time
@@ -12,8 +16,9 @@ import psutil
 import pytest
 
 import suchlike
+from tests.databases import servers
 from tests.examples import ROOT, run_examples
-from tests.spark.support import assert_same_lists, orders
+from tests.spark.support import assert_same_lists, in_s3, orders
 
 pytestmark = [
     pytest.mark.servers,
@@ -35,13 +40,49 @@ def home(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def session(home):
+def minio():
+    """The environment of an S3 server, or None. Without one, no other may be asked either."""
+    with contextlib.ExitStack() as stack, pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.startswith("AWS_")]:
+            patch.delenv(name)
+        try:
+            environment = stack.enter_context(servers.minio())
+        except servers.NotInstalled:
+            environment = None
+        for name, value in (environment or {}).items():
+            patch.setenv(name, value)
+        yield environment
+
+
+@pytest.fixture
+def bucket(minio):
+    """A client, and the name of a new bucket."""
+    if minio is None:
+        pytest.skip("minio is not installed")
+    client = pytest.importorskip("boto3").client("s3", endpoint_url=minio["AWS_ENDPOINT_URL"])
+    client.create_bucket(Bucket=(name := f"shop-{os.urandom(4).hex()}"))
+    with contextlib.closing(client):
+        yield client, name
+
+
+@pytest.fixture(scope="module")
+def session(home, minio):
+    """It is a Spark Connect server too. Its executors inherit the S3 server's environment."""
     pytest.importorskip("pyspark")
     if not shutil.which("java"):
         pytest.skip("Spark needs Java")
     from suchlike import spark
 
-    conf = {"spark.suchlike.blockSize": "1400", "spark.task.maxFailures": "2"}
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        port = listener.getsockname()[1]
+    conf = {
+        "spark.suchlike.blockSize": "1400",
+        "spark.task.maxFailures": "2",
+        "spark.plugins": "org.apache.spark.sql.connect.SparkConnectPlugin",
+        "spark.connect.grpc.binding.address": "127.0.0.1",
+        "spark.connect.grpc.binding.port": str(port),
+        "spark.hadoop.fs.viewfs.mounttable.shop.link./home": home.as_uri(),
+    }
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(home)
         patch.setenv("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC")  # quicker
@@ -88,34 +129,19 @@ def test_a_frame_gives_one_machines_lists_though_an_executor_is_killed(session, 
     assert_same_lists(found, one.to_frame("recommendations", 6), exactly=True)
 
 
-def test_an_export_replaces_only_an_export_and_only_when_whole(session, fitted, one, tmp_path):
-    from suchlike.spark.output import Folder
-    from suchlike.spark.session import step
-
-    def held():
-        assert [path.name for path in tmp_path.iterdir()] == ["lists"]
-        return pl.read_parquet(tmp_path / "lists" / "*.parquet")
-
-    Folder(session, str(tmp_path / "lists"), []).replace(session.range(1), private=True)
-    assert stat.S_IMODE((tmp_path / "lists").stat().st_mode) == 0o700
-    fitted.export(tmp_path / "lists", n=3)
-    assert_same_lists(held(), one.to_frame(n=3), exactly=True)
-
-    failing = session.range(0, 4, 1, 4).selectExpr("if(id = 3, raise_error('full'), id) AS id")
-    with (
-        pytest.raises(suchlike.InputError, match=r"failed while writing A: .*full"),
-        step("Writing A"),
-    ):
-        Folder(session, str(tmp_path / "lists"), []).replace(failing, private=False)
-    assert_same_lists(held(), one.to_frame(n=3), exactly=True)
-
-    inputs = session.read.parquet(str(tmp_path / "lists")).inputFiles()
-    with pytest.raises(suchlike.InputError, match="events are read from"):
-        Folder(session, str(tmp_path / "lists"), inputs)
-    (tmp_path / "lists" / "notes.txt").touch()
-    for taken in tmp_path / "lists", tmp_path / "lists" / "notes.txt":
-        with pytest.raises(suchlike.InputError, match="holds more than an export"):
-            fitted.export(taken)
+def test_an_export_on_a_file_system_of_hadoops(session, fitted, one, home):
+    folder = "viewfs://shop/home/lists"
+    fitted.export(folder, n=3)
+    fitted.export(folder, "recommendations", 6)
+    found = pl.read_parquet(home / "lists" / "*.parquet")
+    assert_same_lists(found, one.to_frame("recommendations", 6), exactly=True)
+    assert stat.S_IMODE((home / "lists").stat().st_mode) == 0o700
+    with pytest.raises(suchlike.InputError, match="holds more than an export"):
+        fitted.export("viewfs://shop/home")
+    (home / "lists" / "notes.txt").write_text("mine")
+    with pytest.raises(suchlike.InputError, match="holds more than an export"):
+        fitted.export(folder)
+    shutil.rmtree(home / "lists")
 
 
 def test_a_fault_that_an_executor_finds_is_told_plainly(session, write_log):
@@ -123,6 +149,41 @@ def test_a_fault_that_an_executor_finds_is_told_plainly(session, write_log):
         suchlike.InputError, match=r"^\S+, line 3, column 'rating': 'x' .* column.$"
     ):
         suchlike.spark.fit(write_log(["u,a,1", "v,b,x"]), measure="cosine")
+
+
+def test_the_command_on_spark_connect_from_s3_to_s3(session, bucket, one, tmp_path):
+    """Its client has neither Java nor keys to S3. Tasks' larger code travels as a table."""
+    (client, name), log = bucket, orders().with_columns(pl.from_epoch("time"))
+    client.put_object(Bucket=name, Key="log/a.csv", Body=log[:400].write_csv())
+    log[400:].write_parquet(body := io.BytesIO())
+    client.put_object(Bucket=name, Key="log/b.parquet", Body=body.getvalue())
+    url = f"sc://127.0.0.1:{session.conf.get('spark.connect.grpc.binding.port')}"
+
+    def run(line):
+        code = "from suchlike import cli, spark; spark.cluster._MAX_INLINE_BYTES = 7000; cli.main()"
+        hidden = {"PATH": "", "JAVA_HOME": str(tmp_path), "AWS_ACCESS_KEY_ID": "nobody"}
+        words = [sys.executable, "-c", code, "fit", "-o", "m", "--spark", url, *line.split()]
+        return subprocess.run(
+            words, env=os.environ | hidden, cwd=tmp_path, capture_output=True, text=True
+        )
+
+    done = run(
+        f"s3://{name}/log --measure jaccard -k 6 --value quantity --basket order --min-overlap 2 "
+        f"--spark-conf spark.suchlike.blockSize=1400 -n 6 --spark-export items=shelves "
+        f"--spark-export recommendations=s3://{name}/lists"
+    )
+    assert (done.returncode, "Traceback" in done.stderr) == (0, False), done.stderr
+    for found in (
+        suchlike.load(tmp_path / "m").to_frame(n=6),
+        pl.read_parquet(f"{tmp_path}/shelves/*.parquet"),
+    ):
+        assert_same_lists(found, one.to_frame(n=6), exactly=True)
+    found = in_s3(client, name, "lists/")
+    assert_same_lists(found, one.to_frame("recommendations", 6), exactly=True)
+
+    done = run(f"s3://{name}/nothing")
+    assert (done.returncode, done.stderr.count("\n")) == (2, 1), done.stderr
+    assert f"There is nothing at s3://{name}/nothing." in done.stderr
 
 
 def test_the_examples_in_the_docs(session, home, command, monkeypatch, store):

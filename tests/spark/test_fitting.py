@@ -6,11 +6,13 @@ import pytest
 import suchlike
 from suchlike.data.matrices.event_options import EventOptions
 from suchlike.data.matrices.interactions import Interactions
+from suchlike.data.reading.event_log import read_log
+from suchlike.data.reading.layout import Layout
 from suchlike.measures import MEASURES
 from suchlike.measures.weights import NORMALIZATIONS
 from tests.spark.support import assert_same_lists, orders
 
-pyspark = pytest.importorskip("pyspark.sql")
+pytest.importorskip("pyspark")
 stand_in = pytest.importorskip("tests.spark.stand_in")
 spark = pytest.importorskip("suchlike.spark")
 
@@ -30,9 +32,7 @@ def log(tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def session(monkeypatch):
-    session = stand_in.Session(block_size=1400)
-    monkeypatch.setattr(pyspark.SparkSession, "getActiveSession", lambda: session)
-    return session
+    return stand_in.install(monkeypatch)
 
 
 def check(log, whats, *, exactly, n=6, **options):
@@ -127,9 +127,11 @@ def test_a_shards_repeats_are_merged_once(log, monkeypatch):
     monkeypatch.setattr(suchlike.data.Events, "by_user", counted)
     fitted = spark.fit(log, measure="cosine", value="rating", k=6, max_history=20)
     fitted.model()
-    for what in EVERYTHING:
+    for what in "items", "users":
         fitted.to_frame(what)
     assert sum(merges) == fitted._log.events
+    fitted.to_frame("recommendations")  # for which each shard becomes a model
+    assert sum(merges) == 2 * fitted._log.events
 
 
 def test_more_shards_than_people(write_log, ratings, session):
@@ -147,7 +149,10 @@ def test_the_measure_is_chosen_on_a_sample_of_whole_histories(store, session, mo
     session.conf["spark.suchlike.blockSize"] = "200000"
     monkeypatch.setattr("suchlike.spark.fitting.MAX_ENTRIES", 8000)
     fitted = spark.fit(store / "events.csv", k=5, value="none")
-    sample, whole = fitted._log.sample(8000), suchlike.data.read_events(store / "events.csv")
+    sample, whole = (
+        spark.samples.of_people(fitted._log, 8000, 0),
+        suchlike.data.read_events(store / "events.csv"),
+    )
     assert 6000 < len(sample) < 10_000 < len(whole)
     assert len(sample) == whole.users.gather(whole.user).is_in(sample.users.implode()).sum()
 
@@ -200,7 +205,7 @@ def test_people_and_what_counts_are_as_on_one_machine(tmp_path, order, none):
     options = {"value": "rating", "where": "quantity<12"}
     check(log, EVERYTHING, exactly=False, measure="cosine", half_life=1, **options)
     fitted, _ = check(log, ["items"], exactly=True, **options)
-    events = suchlike.data.read_events(log, **options)
+    events = read_log(log, Layout.of(**options), guest_orders=True)
     assert fitted._log.notes == [*events.notes]
     assert fitted._log.notes_on_counting() == Interactions(events, EventOptions(), 1).notes
 

@@ -7,15 +7,14 @@ import suchlike
 from tests.data.test_platforms import ORDERS, PRODUCTS
 from tests.spark.support import assert_same_lists, orders
 
-pyspark = pytest.importorskip("pyspark.sql")
+pytest.importorskip("pyspark")
 stand_in = pytest.importorskip("tests.spark.stand_in")
 spark = pytest.importorskip("suchlike.spark")
 
 
 @pytest.fixture(autouse=True)
 def session(monkeypatch):
-    session = stand_in.Session(block_size=1400)
-    monkeypatch.setattr(pyspark.SparkSession, "getActiveSession", lambda: session)
+    return stand_in.install(monkeypatch)
 
 
 def test_the_names_of_partition_folders_are_columns(tmp_path):

@@ -33,14 +33,14 @@ def fit(
     report: ReportFile = None,
     threads: Threads = None,
     spark: Annotated[
-        str | None, takes("MASTER", "Fit on Spark; the model is shelves-only.")
+        str | None, takes("MASTER", "Fit on Spark, or at sc://HOST; the model is shelves-only.")
     ] = None,
     spark_conf: Annotated[
         list[str] | None, takes("KEY=VALUE", "A setting of Spark's. Repeatable.")
     ] = None,
     spark_export: Annotated[
         list[str] | None,
-        takes("WHAT=FOLDER", "Write items, users or recommendations as Parquet. Repeatable."),
+        takes("WHAT=FOLDER", "Write a shelf's lists as Parquet, on disk or in S3. Repeatable."),
     ] = None,
     n: Annotated[int | None, takes("N", "The most results in an exported list: 10.", "-n")] = None,
     **options: Any,

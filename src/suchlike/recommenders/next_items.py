@@ -1,7 +1,7 @@
 """Recommendations for users and visits: two-stage recommenders on the sequence source."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -62,6 +62,11 @@ class NextItems:
     def knows(self) -> Mask:
         """Whether it has any event of each user."""
         return self.tables.sequences.events.sizes() > 0
+
+    def for_visits(self) -> Self:
+        """For a model that knows no users."""
+        winners = {Use.VISIT: self.winners[Use.VISIT]} if Use.VISIT in self.winners else {}
+        return replace(self, tables=self.tables.for_anyone(), winners=winners)
 
     def _bought(self, query: Query, lists: list[CSR]) -> CSR:
         """The candidates for `again`."""

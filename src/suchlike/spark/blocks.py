@@ -7,13 +7,12 @@ from functools import partial
 
 import numpy as np
 import polars as pl
-from pyspark import RDD, Broadcast
 
 from suchlike.core.compiled.pool import split
 from suchlike.core.csr import CSR, Integers, running_total
 from suchlike.engine.search import tie_order
+from suchlike.spark.distributed import Distributed
 from suchlike.spark.distributed_matrix import DistributedMatrix, Part
-from suchlike.spark.shuffle import block_size, exchange, parts_for
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,22 +26,20 @@ class Block:
     columns: Integers  # ascending: what the whole log calls each column
     owners: Integers | None  # of the columns, if they are baskets
     by_column: bool
-    not_liked: CSR | None = None  # as in `Part`, over all the items
 
 
-def in_blocks(matrix: DistributedMatrix, depth: int) -> "RDD[Block]":
+def in_blocks(matrix: DistributedMatrix, depth: int) -> Distributed[Block]:
     """Small enough for lists of that length, too."""
-    context, summary = matrix.parts.context, matrix.summary
+    cluster, summary = matrix.parts.cluster, matrix.summary
     if matrix.are_users:
         largest = max(e + depth * n for e, n in zip(summary.entries, summary.people, strict=True))
-        cuts = math.ceil(largest / block_size())
-        count, send = cuts * matrix.parts.getNumPartitions(), partial(_users, cuts, depth)
+        cuts = math.ceil(largest / cluster.block_size)
+        count, send = cuts * matrix.parts.count, partial(_users, cuts, depth)
     else:
         popularity = summary.by_item.count
-        count = min(parts_for(popularity.sum() + depth * len(popularity), context), len(popularity))
-        send = partial(_items, context.broadcast(_partitioned(popularity, count)))
-    pieces = exchange(matrix.parts, count, send)
-    return pieces.mapPartitionsWithIndex(lambda at, held: map(partial(_joined, at), held))
+        count = min(cluster.parts_for(popularity.sum() + depth * len(popularity)), len(popularity))
+        send = partial(_items, _partitioned(popularity, count))
+    return matrix.parts.exchange(count, send).map_numbered(_joined).kept()
 
 
 def _partitioned(popularity: Integers, count: int) -> list[Integers]:
@@ -51,11 +48,9 @@ def _partitioned(popularity: Integers, count: int) -> list[Integers]:
     return [np.sort(np.append(order[b::turn], order[turn - 1 - b :: turn])) for b in range(count)]
 
 
-def _items(
-    members: "Broadcast[list[Integers]]", shard: int, part: Part
-) -> Iterator[tuple[int, Block]]:
+def _items(members: list[Integers], shard: int, part: Part) -> Iterator[tuple[int, Block]]:
     first = np.int64(shard) << 32  # which keeps each shard's people apart from all others'
-    for block, items in enumerate(members.value):
+    for block, items in enumerate(members):
         rows, used = part.rows.take(items).compacted()
         owners = None if part.owners is None else first + part.owners[used]
         yield block, Block(pl.DataFrame({"key": items}), rows, first + used, owners, part.by_column)
@@ -65,9 +60,8 @@ def _users(cuts: int, depth: int, shard: int, part: Part) -> Iterator[tuple[int,
     assert part.users is not None
     for cut, (start, stop) in enumerate(split(running_total(part.rows.sizes() + depth), cuts)):
         rows, used = part.rows.take(np.arange(start, stop)).compacted()
-        not_liked = None if part.not_liked is None else part.not_liked.take(np.arange(start, stop))
         labels = part.users[start:stop].to_frame("key")
-        yield shard * cuts + cut, Block(labels, rows, used, None, part.by_column, not_liked)
+        yield shard * cuts + cut, Block(labels, rows, used, None, part.by_column)
 
 
 def _joined(number: int, pieces: list[Block]) -> Block:

@@ -7,16 +7,15 @@ from itertools import chain
 from typing import Literal, NamedTuple
 
 import polars as pl
-from pyspark import RDD
 
 from suchlike.core.csr import CSR, Integers
 from suchlike.measures import InteractionMatrix, MeasureConfig
 from suchlike.measures.scopes import values_as
 from suchlike.measures.totals import Grouped, Totals
 from suchlike.measures.weights import LogTotals, needs_weighting, normalized, weighted
+from suchlike.spark.distributed import Distributed
 from suchlike.spark.log import Log
 from suchlike.spark.merged import MergedShard
-from suchlike.spark.shuffle import kept, tree_reduce
 
 # As `Matrices` names them.
 View = Literal["by_basket", "anonymous", "personalized", "users", "histories"]
@@ -29,7 +28,6 @@ class Part(NamedTuple):
     users: pl.Series | None  # the ids of the rows, if they are users
     owners: Integers | None  # of the columns, if they are baskets
     by_column: bool = False  # the column alone sets an entry's value
-    not_liked: CSR | None = None  # beside histories: what is never recommended to each user
 
 
 class Summary(NamedTuple):
@@ -55,14 +53,14 @@ class Summary(NamedTuple):
 class DistributedMatrix:
     """Either all its parts have values, or none."""
 
-    parts: "RDD[Part]"
+    parts: Distributed[Part]
     are_users: bool
     summary: Summary  # of the values as they were given
     is_changed: bool = False
 
     @classmethod
     def of(cls, log: Log, view: View, *, present: bool) -> "DistributedMatrix":
-        parts = kept(log.each(partial(_part, view, present)))
+        parts = log.each(partial(_part, view, present)).kept()
         summary = _summarise(parts)
         overall = summary.by_item.overall()
         if overall.min[0] < 1 or overall.max[0] > 1:
@@ -82,6 +80,10 @@ class DistributedMatrix:
         """Of the values as they are now."""
         return (_summarise(self.parts) if self.is_changed else self.summary).by_item
 
+    @property
+    def totals(self) -> LogTotals:
+        return LogTotals(self.shape[0], self.by_item)
+
     def normalized(self, how: str | None) -> "DistributedMatrix":
         if how is None:
             return self
@@ -95,10 +97,10 @@ class DistributedMatrix:
         return self._changed(lambda rows, whole: weighted(rows, measure, params, are_users, whole))
 
     def _changed(self, change: Callable[[CSR, LogTotals], tuple[CSR, bool]]) -> "DistributedMatrix":
-        whole = self.parts.context.broadcast(LogTotals(self.shape[0], self.by_item))
+        whole = self.totals
 
         def apply(part: Part) -> Part:
-            rows, by_column = change(part.rows, whole.value)
+            rows, by_column = change(part.rows, whole)
             return part._replace(rows=rows, by_column=by_column)
 
         return replace(self, parts=self.parts.map(apply), is_changed=True)
@@ -109,13 +111,8 @@ def _part(view: View, present: bool, merged: MergedShard) -> Part:
     if view == "histories":
         objects = InteractionMatrix(objects, are_users=True)
     rows = values_as(objects, None, present=present)
-    return Part(
-        rows,
-        merged.user_ids if objects.are_users else None,
-        objects.owners,
-        not_liked=merged.not_liked if view == "histories" else None,
-    )
+    return Part(rows, merged.user_ids if objects.are_users else None, objects.owners)
 
 
-def _summarise(parts: "RDD[Part]") -> Summary:
-    return tree_reduce(parts.map(Summary.of), Summary.pooled)
+def _summarise(parts: Distributed[Part]) -> Summary:
+    return parts.map(Summary.of).reduce(Summary.pooled)

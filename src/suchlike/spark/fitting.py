@@ -1,47 +1,60 @@
 """The steps of a fit on Spark, in order."""
 
+import weakref
 from dataclasses import replace
-from functools import cache
+from functools import cache, cached_property, partial
 from os import PathLike
 from typing import Unpack
 
-from pyspark import RDD
+import numpy as np
+import polars as pl
 from pyspark.sql import DataFrame, SparkSession
 
 from suchlike import progress
 from suchlike.core.compiled.pool import thread_count
-from suchlike.core.csr import CSR, Integers
 from suchlike.core.errors import InputError, suggestion, whole_number
 from suchlike.core.options import declared
+from suchlike.core.storage.sections import Packed
+from suchlike.core.urls import shown
 from suchlike.data import Source, read_catalog
-from suchlike.data.dataset import Dataset
+from suchlike.data.dataset import Dataset, some_events
 from suchlike.data.matrices.interactions import Interactions
 from suchlike.data.reading.layout import Layout
 from suchlike.measures import MeasureConfig
-from suchlike.model import Model
+from suchlike.model import Model, frames
 from suchlike.model.format import Tables
 from suchlike.model.model import removed_from
 from suchlike.model.options import FitKeywords, FitOptions, SignalKeywords
-from suchlike.spark import output
+from suchlike.model.rules.products import PRODUCTS
+from suchlike.model.shelves import exported_as
+from suchlike.model.together import NEEDS
+from suchlike.spark import answers, samples
+from suchlike.spark.cluster import Cluster
+from suchlike.spark.distributed import Distributed
 from suchlike.spark.distributed_matrix import DistributedMatrix, View
+from suchlike.spark.folders import folder_at
+from suchlike.spark.frames import as_spark_frame
+from suchlike.spark.learned import Learned
 from suchlike.spark.log import Log
 from suchlike.spark.neighbors import nearest
-from suchlike.spark.ranked import Ranked, in_item_order
-from suchlike.spark.recommendations import recommend
+from suchlike.spark.ranked import Ranked, table_of
 from suchlike.spark.session import step
-from suchlike.spark.shuffle import kept
 from suchlike.spark.sources import open_source
+from suchlike.spark.template import Template
 from suchlike.training import summary
 from suchlike.training.assemble import LogSize, assemble
+from suchlike.training.dead_stock import dead_items, dead_stock_section
 from suchlike.training.fit import nothing_counts
 from suchlike.training.keywords import queried, read_options
+from suchlike.training.products import find_products
 from suchlike.training.reading import split_layout
 from suchlike.training.tuning.choice import TuningResult, TuningTasks, named_choice, tune
 from suchlike.training.tuning.tasks import MAX_ENTRIES
 from suchlike.training.updating.removal import without_removed
 
 _ON_ONE_MACHINE = ("thorough", "learner", "column", *declared(SignalKeywords))
-_TABLES = "items", "users", "recommendations"
+_TABLES = "items", "users", "recommendations", "again", "together", "trending"
+_FROM_THE_DRIVER = "together", "trending"  # which need only the latest events
 
 
 def fit(
@@ -61,8 +74,7 @@ def fit(
     """
     events, catalog, labels = queried(options, events, catalog=catalog, labels=None)
     settings, catalog, labels = read_options(options, catalog, labels)
-    request = settings
-    _check(request, labels)
+    _check(settings, labels)
     spark = (
         events.sparkSession if isinstance(events, DataFrame) else SparkSession.getActiveSession()
     )
@@ -74,12 +86,11 @@ def fit(
 
     removed = removed_from(replaces) if replaces else {}
     with step("Reading events"):
-        source = open_source(events, layout, spark)
-        log = Log(source, layout, request, removed, listing)
+        source = open_source(events, layout, Cluster(spark))
+        log = Log(source, layout, settings, removed, listing)
     progress.note("\n".join([*log.notes, *log.notes_on_counting()]))
     inputs, rules = without_removed(Dataset(log.without_rows, listing), removed, settings.rules)
-    settings = replace(settings, rules=rules, shelves_only=True)
-    return Fit(spark, source.files, log, inputs, settings, _choose(log, request))
+    return Fit(source.files, log, inputs, replace(settings, rules=rules), _choose(log, settings))
 
 
 def check_table(what: str) -> None:
@@ -107,7 +118,8 @@ def _choose(log: Log, request: FitOptions) -> TuningResult:
     if request.names_measure:
         return named_choice(request)
     with step("Drawing a sample"):
-        sample = log.sample(MAX_ENTRIES)
+        sample = samples.of_people(log, MAX_ENTRIES, request.seed)
+    sample = some_events(sample, np.ones(len(sample), np.bool_))  # without the items that it lacks
     threads = thread_count(None)
     return tune(
         TuningTasks(
@@ -121,42 +133,47 @@ class Fit:
 
     def __init__(
         self,
-        spark: SparkSession,
         files: list[str],
         log: Log,
         inputs: Dataset,
         settings: FitOptions,
         choice: TuningResult,
     ) -> None:
-        self._spark, self._files, self._log, self._inputs = spark, files, log, inputs
+        self._files, self._log, self._inputs = files, log, inputs
         self._settings, self._choice = settings, choice
-        self._spread = cache(self._find_spread)
-        self._found: dict[tuple[View, MeasureConfig, int], RDD[Ranked]] = {}
+        self._spreads: dict[tuple[View, bool], DistributedMatrix] = {}
+        self._found: dict[tuple[View, MeasureConfig, int], Distributed[Ranked]] = {}
+        self._release = weakref.finalize(self, log.cluster.release)
+        self._release.atexit = False
 
     def to_frame(self, what: str = "items", n: int = 10) -> DataFrame:
-        """Every item's shelf, every user's similar users, or every user's recommendations."""
+        """Every list of one shelf: by default each item's similar items."""
         self._check(what, n)
+        self._release.detach()  # the DataFrame needs what is kept, and may outlive this
         with step("Finding neighbours"):
-            return output.to_frame(self._spark, self._lists(what, n), self._log.item_ids, what, n)
+            return as_spark_frame(self._frames(what, n), exported_as(what))
 
     def export(self, folder: str | PathLike[str], what: str = "items", n: int = 10) -> None:
         """Write `to_frame` as a folder of Parquet files. It replaces only an earlier export."""
-        with step(f"Writing {folder}"):
-            destination = output.Folder(self._spark, str(folder), self._files)
-            destination.replace(self.to_frame(what, n), private=what != "items")
+        self._check(what, n)
+        with step(f"Writing {shown(folder)}"):
+            destination = folder_at(str(folder), self._log.cluster, self._files)
+            destination.replace(self._frames(what, n), exported_as(what))
 
     def check_export(self, folder: str | PathLike[str], what: str, n: int) -> None:
         """Raise if `export` would refuse, before any long work."""
         self._check(what, n)
-        with step(f"Opening {folder}"):
-            output.Folder(self._spark, str(folder), self._files)
+        with step(f"Opening {shown(folder)}"):
+            folder_at(str(folder), self._log.cluster, self._files)
 
     def _check(self, what: str, n: int) -> None:
         check_table(what)
         whole_number(n, name="n")
-        if what != "items" and not self._log.users:
+        if exported_as(what).per == "user" and not self._log.users:
             raise InputError("These events name no users, only baskets. Export the items instead.")
-        if what != "users" and self._settings.rules:
+        if what == "together" and not self._log.has_orders:
+            raise InputError(f"To tell what is bought together takes {NEEDS}.")
+        if what not in ("users", *_FROM_THE_DRIVER) and self._settings.rules:
             raise InputError(
                 f"Tables from Spark cannot follow rules: {', '.join(self._settings.rules)}. "
                 "Fit without them, or export the shelves from the model."
@@ -165,42 +182,83 @@ class Fit:
     def model(self) -> Model:
         """A shelves-only model, on the driver."""
         log, choice, k = self._log, self._choice, self._settings.k
-        gather = cache(self._gather)
+        gather = cache(lambda ranked: table_of(ranked.one_by_one(), len(log.items)))
         with step("Finding neighbours"):
-            shelves = gather(self._lists("items", k))
+            shelves = gather(self._nearest("by_basket", choice.shelves, k))
             baskets = choice.baskets
             public = gather(
                 self._nearest(self._view("anonymous"), baskets.similarity, baskets.k or k)
             )
-            tables = Tables(
-                popularity=self._popularity(),
-                last_sold=log.last_sold(),
-                shelves=shelves,
-                baskets=public,
-                recommendations=public,
-            )
+            template = self._template
+        sections, validation = (
+            ({}, {}) if self._settings.names_measure else self._learned.for_anyone()
+        )
+        tables = Tables(
+            popularity=template.popularity,
+            last_sold=log.last_sold,
+            shelves=template.live_first(shelves),
+            baskets=public,
+            recommendations=public,
+            sections=template.sections | sections,
+        )
         size = LogSize(log.events, log.users, log.has_baskets)
-        model = assemble(self._inputs, size, self._settings, choice, tables, {})
+        settings = replace(self._settings, shelves_only=True)
+        model = assemble(self._inputs, size, settings, choice, tables, validation)
         progress.note(summary.of_fit(model, self._inputs, log.outsized(), is_update=False))
         return model
 
-    def _lists(self, what: str, n: int) -> "RDD[Ranked]":
-        choice = self._choice
-        if what == "items":
-            return self._nearest("by_basket", choice.shelves, self._shelf_length(n))
+    def _frames(self, what: str, n: int) -> Distributed[pl.DataFrame]:
+        log, choice, shelf = self._log, self._choice, exported_as(what)
         if what == "users":
-            return self._nearest("users", choice.similar_users, n)
+            return self._nearest("users", choice.similar_users, n).map(partial(answers.of_users, n))
+        if what == "items":
+            k = self._shelf_length(n)
+            blocks = self._nearest("by_basket", choice.shelves, k)
+            return blocks.map(partial(answers.of_items, self._template.slim(), k, n))
+        if what in _FROM_THE_DRIVER:
+            _, lists = self._learned.model.all_lists(shelf, n, {}, None)
+            ids = self._inputs.items["item"]
+            frame = partial(frames.of_lists, shelf, ids if shelf.per else None, ids)
+            return Distributed.of(log.cluster, [lists]).map(frame)
+        ranker = None if self._settings.names_measure else self._learned.ranker_for(shelf)
+        job = answers.ForUsers(self._template.slim(), shelf, n, log.counting, ranker)
+        if what == "again":
+            return log.shards.map(job.frame)
         similarity, k = choice.recommendations.similarity, choice.recommendations.k or n
-        histories = self._spread("histories", similarity.counts_presence)
-        neighbors = self._nearest(self._view("personalized"), similarity, k)
-        weights = histories.normalized(similarity.normalize)
-        return recommend(weights, neighbors, k, self._popularity(), n)
+        if similarity.normalize and not similarity.counts_presence:
+            job = replace(job, totals=self._spread("histories", False).totals)
+        return log.shards.against(
+            self._nearest(self._view("personalized"), similarity, k), job.frame
+        )
+
+    @cached_property
+    def _template(self) -> Template:
+        """With dead stock and non-products, which a named measure leaves where they are."""
+        log, inputs = self._log, self._inputs
+        present = self._choice.recommendations.similarity.counts_presence
+        popularity = self._spread(self._view("personalized"), present).summary.by_item.count
+        is_dead, sections = np.zeros(len(inputs.items), np.bool_), dict[str, Packed]()
+        if not self._settings.names_measure:
+            if log.last_sold is not None:
+                is_dead = dead_items(log.over_sales, len(inputs.items))
+            sections = dead_stock_section(is_dead)
+            if (products := find_products(inputs)).product_of:
+                sections[PRODUCTS] = products.pack()
+        return Template(inputs, self._settings, self._choice, popularity, is_dead, sections)
+
+    @cached_property
+    def _learned(self) -> Learned:
+        with step("Gathering the latest events"):
+            template, events = self._template, samples.latest(self._log, self._settings.seed)
+        return Learned(template, events, self._log)
 
     def _shelf_length(self, n: int) -> int:
         """The model's, so that one search serves both; unless such lists would fill the blocks."""
         k = self._settings.k
         is_found = ("by_basket", self._choice.shelves, k) in self._found
-        return max(n, k) if is_found or k * len(self._log.items) <= self._log.events else n
+        is_cheap = k * len(self._log.items) <= self._log.events
+        # Dead stock and non-products give way to the items below them.
+        return max(n, k) if is_found or is_cheap or self._template.sections else n
 
     def _view(self, view: View) -> View:
         """The plainest name for the same matrix, so that work on it is done once."""
@@ -212,24 +270,16 @@ class Fit:
             view = "by_basket"
         return view
 
-    def _popularity(self) -> Integers:
-        present = self._choice.recommendations.similarity.counts_presence
-        return self._spread(self._view("personalized"), present).summary.by_item.count
+    def _spread(self, view: View, present: bool) -> DistributedMatrix:
+        if (view, present) not in self._spreads:
+            spread = DistributedMatrix.of(self._log, view, present=present)
+            if view == "by_basket" and not any(spread.summary.entries):
+                raise nothing_counts()
+            self._spreads[view, present] = spread
+        return self._spreads[view, present]
 
-    def _find_spread(self, view: View, present: bool) -> DistributedMatrix:
-        spread = DistributedMatrix.of(self._log, view, present=present)
-        if view == "by_basket" and not any(spread.summary.entries):
-            raise nothing_counts()
-        return spread
-
-    def _nearest(self, view: View, similarity: MeasureConfig, k: int) -> "RDD[Ranked]":
+    def _nearest(self, view: View, similarity: MeasureConfig, k: int) -> Distributed[Ranked]:
         if (key := (view, similarity, k)) not in self._found:
             spread = self._spread(view, similarity.counts_presence)
-            self._found[key] = kept(nearest(spread, similarity, k))
+            self._found[key] = nearest(spread, similarity, k).kept()
         return self._found[key]
-
-    def _gather(self, ranked: "RDD[Ranked]") -> CSR:
-        items = len(self._log.items)
-        ranked.count()  # all at once, since the driver then takes one block at a time
-        blocks = ranked.map(lambda r: (r.queries["key"].to_numpy(), r.by_item_number(items)))
-        return in_item_order(list(blocks.toLocalIterator()))

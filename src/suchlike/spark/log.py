@@ -1,33 +1,43 @@
 """A log that lies in shards: what is true of it as a whole, and each shard's matrices."""
 
-from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
 from itertools import chain
+from operator import attrgetter
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
-from pyspark import RDD, Broadcast
 
 from suchlike.core.errors import InputError
-from suchlike.data import Catalog, Events, read_events
-from suchlike.data.dataset import events_frame, no_events, positions, titled
-from suchlike.data.events import GUEST
-from suchlike.data.matrices.interactions import SizeHistograms, notes_on_counting, outsized
-from suchlike.data.matrices.whole_log import survey
+from suchlike.data import Catalog, Events
+from suchlike.data.dataset import no_events, positions, titled
+from suchlike.data.matrices.event_options import EventOptions
+from suchlike.data.matrices.interactions import (
+    Interactions,
+    SizeHistograms,
+    notes_on_counting,
+    outsized,
+)
+from suchlike.data.matrices.whole_log import WholeLog, survey
 from suchlike.data.parsing.cells import mangled_id_notes
 from suchlike.data.parsing.times import MISSING
-from suchlike.data.reading.batches import check_not_empty, kind_of_values, notes_on_reading
+from suchlike.data.reading.batches import (
+    check_not_empty,
+    keeps_guests,
+    kind_of_values,
+    notes_on_reading,
+)
 from suchlike.data.reading.joining import with_catalog_ids
 from suchlike.data.reading.layout import Layout
 from suchlike.data.reading.placeholders import placeholder_zeros, telling_users
 from suchlike.model.options import FitOptions
-from suchlike.spark.merged import MergedShard, pooled_histograms
+from suchlike.spark.cluster import cores
+from suchlike.spark.distributed import Distributed
+from suchlike.spark.merged import MergedShard, Sums
 from suchlike.spark.shards import ReadStats, Shard, read_shards
-from suchlike.spark.shuffle import kept, tree_reduce
 from suchlike.spark.sources import Source
 from suchlike.training.updating.digests import Matches, Removed
 
@@ -94,12 +104,17 @@ class Log:
         removed: Removed,
         catalog: Catalog | None,
     ) -> None:
-        shards = read_shards(source, layout, [], removed)
-        totals = tree_reduce(shards.map(ShardStats.of), ShardStats.pooled)
-        if zeros := placeholder_zeros(totals.telling_users, totals.events, totals.users):
-            shards.unpersist()  # only a whole reading can tell, so such a log is read twice
-            shards = read_shards(source, layout, zeros, removed)
-            totals = tree_reduce(shards.map(ShardStats.of), ShardStats.pooled)
+        columns = source.roles.chosen
+        guest_orders = request.measure is None and request.visit_gap is None
+        guest_orders &= {"user", "order"} <= columns.keys() and not keeps_guests(columns)
+        shards = read_shards(source, layout, [], removed, guest_orders)
+        totals = shards.map(ShardStats.of).reduce(ShardStats.pooled)
+        zeros = placeholder_zeros(totals.telling_users, totals.events, totals.users)
+        if zeros or (guest_orders and not totals.users):  # which only a whole reading can tell
+            shards.cluster.release()
+            guest_orders &= totals.users > len(zeros)
+            shards = read_shards(source, layout, zeros, removed, guest_orders)
+            totals = shards.map(ShardStats.of).reduce(ShardStats.pooled)
         counts, dates, notes, placeholders = totals.stats
         check_not_empty(source.name, counts)
         if not totals.events:
@@ -112,14 +127,14 @@ class Log:
             titles=titles["title"] if titles["title"].count() else None,
             types=totals.types if len(totals.types) else None,
             kind=kind_of_values(source.roles, layout),
+            reading={"guest_orders": True} if guest_orders else {},
         )
         one_of_each = replace(self.without_rows, item=np.arange(len(titles), dtype=np.int32))
         joined = with_catalog_ids(one_of_each, catalog)
         self.without_rows = replace(joined, item=joined.item[:0])
         self.events, self.users, self.items = totals.events, totals.users, joined.items
-        self.has_baskets = "basket" in source.roles.chosen or request.visit_gap is not None
-        self.item_ids = shards.context.broadcast(self.items)
-        numbers = shards.context.broadcast((titles["item"], joined.item))
+        self.has_orders = bool({"basket", "order", "time"} & columns.keys())  # or visits
+        self.has_baskets = "basket" in columns or request.visit_gap is not None
         self.notes = notes_on_reading(
             source.name, [*notes], source.roles, self.without_rows.kind, counts, [*placeholders]
         )
@@ -129,81 +144,73 @@ class Log:
             self.notes += Matches.pooled(parts).notes(noun)
 
         order = dates.settled()
-        self._request = request
-        self._times = totals.times[order].drop_nulls().to_list() if totals.times.width else []
-        self._shards = shards.flatMap(
-            partial(_renumbered, self.item_ids, numbers, totals.types, order, self._times)
+        self.cluster, self.options = shards.cluster, request.events
+        times = totals.times[order].drop_nulls().to_list() if totals.times.width else []
+        numbers = None if joined is one_of_each else (titles["item"], joined.item)
+        template = replace(self.without_rows, titles=None, notes=())
+        self.shards = shards.map(partial(_renumbered, template, numbers, order, times))
+        self.whole = whole = survey(lambda work: self.shards.map(work).collect(), self.options)
+        self._merged = self.shards.map(partial(MergedShard, self.options, whole)).kept()
+        self._tally, self.histograms, self.last_sold = self._merged.map(attrgetter("sums")).reduce(
+            Sums.pooled
         )
-        self.whole = whole = survey(lambda work: self._shards.map(work).collect(), request.events)
-        self._merged = kept(self._shards.map(partial(MergedShard, request.events, whole)))
 
-    def each(self, work: Callable[[MergedShard], Result]) -> "RDD[Result]":
+    def each(self, work: Callable[[MergedShard], Result]) -> Distributed[Result]:
         """One result for each shard. Items have their numbers in the whole log."""
-        histograms = self._histograms
+        histograms = self.histograms
         return self._merged.map(lambda merged: work(merged.with_histograms(histograms)))
+
+    @property
+    def counting(self) -> Callable[[Events], Interactions]:
+        """Tells which of some of the events count, as it would in the whole log."""
+        return partial(_counting, self.options, self.whole, self.histograms)
+
+    def over_sales(
+        self, work: Callable[..., Result], pool: Callable[[list[Result]], Result]
+    ) -> Result:
+        """Pools the results of `work` on the items and times of each shard's sales."""
+        counting = self.counting
+        return self.shards.map(lambda events: work(*counting(events).sales())).reduce(pool)
 
     def outsized(self) -> dict[str, tuple[int, int]]:
         """By noun: how many, and above what size."""
         found = {
-            noun: outsized(sizes, noun, len(self.items), self._request.events)
-            for noun, sizes in self._histograms.items()
+            noun: outsized(sizes, noun, len(self.items), self.options)
+            for noun, sizes in self.histograms.items()
         }
         return {noun: (count, limit) for noun, (count, limit) in found.items() if count}
 
     def notes_on_counting(self) -> list[str]:
-        tally = sum(self._merged.map(lambda merged: merged.tally).collect(), Counter())
-        return notes_on_counting(self.without_rows, self._request.events, self.whole, tally)
+        return notes_on_counting(self.without_rows, self.options, self.whole, self._tally)
 
-    def last_sold(self) -> NDArray[np.int64] | None:
-        if not self._times:
-            return None
-        in_shards: RDD[Any] = self._merged.map(lambda merged: merged.sold)
-        return np.asarray(tree_reduce(in_shards, np.maximum.reduce))
 
-    def sample(self, most: int) -> Events:
-        """All the events of some people, who have about that many."""
-        parts = self._shards.map(partial(_sample, most / self.events, self._request.seed)).collect()
-        frame = pl.concat(parts, how="diagonal")
-        if frame.is_empty():
-            raise InputError("The log has too few people to sample. Name a --measure.")
-        return read_events(frame, basket="basket" if "basket" in frame.columns else None)
-
-    @cached_property
-    def _histograms(self) -> SizeHistograms:
-        if not self._request.events.guards_sizes:
-            return {}
-        return tree_reduce(
-            self._merged.map(lambda merged: merged.own_histograms), pooled_histograms
-        )
+def _counting(
+    options: EventOptions, whole: WholeLog, histograms: SizeHistograms, events: Events
+) -> Interactions:
+    interactions = Interactions(events, options, cores(), whole)
+    interactions._histograms = histograms
+    return interactions
 
 
 def _renumbered(
-    item_ids: "Broadcast[pl.Series]",
-    numbers: "Broadcast[tuple[pl.Series, NDArray[np.int32]]]",
-    types: pl.Series,
+    template: Events,
+    numbers: tuple[pl.Series, NDArray[np.int32]] | None,
     order: str,
     times: list[int],
     shard: Shard,
-) -> list[Events]:
-    """The shard's events, if it has any, with the whole log's numbers and its reading of dates."""
+) -> Events | None:
+    """The shard's events, if it has any, with the whole log's numbers and its reading of dates.
+
+    Where a catalogue gives the log's items other ids, `numbers` has the item for each of the log's.
+    """
     if not len(events := shard.events):
-        return []
-    as_logged, number = numbers.value  # several of the log's ids may be one item of the catalogue
-    changed: dict[str, Any] = {"items": item_ids.value, "titles": None}
-    changed["item"] = number[positions(events.items, as_logged)][events.item]
-    if events.types is not None:
+        return None
+    changed: dict[str, Any] = {"items": template.items, "titles": None, "reading": template.reading}
+    at = positions(events.items, template.items if numbers is None else numbers[0])
+    changed["item"] = (at if numbers is None else numbers[1][at])[events.item]
+    if events.types is not None and (types := template.types) is not None:
         changed |= {"types": types, "type": positions(events.types, types)[events.type]}
     if times:
         # An empty one counts as the oldest.
         changed["time"] = shard.times[order].to_numpy().clip(min=times[0])
-    return [replace(events, **changed)]
-
-
-def _sample(share: float, seed: int, events: Events) -> pl.DataFrame:
-    def drawn(ids: pl.Series) -> Any:
-        return np.append(ids.hash(seed).to_numpy() / 2**64 < share, False)
-
-    keep = drawn(events.users)[events.user]
-    if (orders := events.orders if events.baskets is None else events.baskets) is not None:
-        keep |= (events.user == GUEST) & drawn(orders)[events.order_of_events()]
-    return events_frame(events.take(keep)).rename({"order_id": "session_id"}, strict=False)
+    return replace(events, **changed)

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 import polars as pl
-from pyspark import RDD
 from scipy import sparse
 
 from suchlike.core.csr import CSR, Integers
@@ -19,9 +18,10 @@ from suchlike.measures import MeasureConfig, mutual
 from suchlike.measures.summed import exclude_self
 from suchlike.measures.vocabulary import scope_of, span_of
 from suchlike.spark.blocks import Block, in_blocks
+from suchlike.spark.cluster import cores
+from suchlike.spark.distributed import Distributed
 from suchlike.spark.distributed_matrix import DistributedMatrix
 from suchlike.spark.ranked import Ranked, best_of
-from suchlike.spark.shuffle import cores, exchange, stream_against
 
 
 class _Job(NamedTuple):
@@ -31,7 +31,7 @@ class _Job(NamedTuple):
     span: float
 
 
-def nearest(matrix: DistributedMatrix, similarity: MeasureConfig, k: int) -> "RDD[Ranked]":
+def nearest(matrix: DistributedMatrix, similarity: MeasureConfig, k: int) -> Distributed[Ranked]:
     matrix = matrix.normalized(similarity.normalize).weighted(similarity)
     depth = max(k, mutual.DEPTH) if similarity.mutual else k
     depth = min(depth, matrix.shape[0])
@@ -41,10 +41,10 @@ def nearest(matrix: DistributedMatrix, similarity: MeasureConfig, k: int) -> "RD
         span = span_of(np.append(overall.min, overall.max))
     blocks = in_blocks(matrix, depth)
     job = _Job(similarity, depth, matrix.shape[1], span)
-    ranked = stream_against(blocks, blocks, partial(_search_block, job))
+    ranked = blocks.against(blocks, partial(_search_block, job))
     if not similarity.mutual:
         return ranked
-    return exchange(ranked, blocks.getNumPartitions(), _send_ranks).map(partial(_by_mutual_rank, k))
+    return ranked.exchange(blocks.count, _send_ranks).map(partial(_by_mutual_rank, k))
 
 
 def _search_block(job: _Job, queries: Block, others: Iterator[Block]) -> Ranked:

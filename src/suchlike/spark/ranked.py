@@ -9,7 +9,8 @@ import polars as pl
 
 from suchlike.core.csr import CSR, Integers, running_total
 from suchlike.engine.lists import rerank
-from suchlike.spark.shuffle import cores
+from suchlike.recommenders.protocols import Mask
+from suchlike.spark.cluster import cores
 
 
 class Ranked(NamedTuple):
@@ -48,18 +49,23 @@ def best_of(parts: Iterable[Ranked], k: int) -> Ranked:
     return held[0] if len(held) == 1 else _merged(held, k)
 
 
-def in_item_order(blocks: list[tuple[Integers, CSR]]) -> CSR:
-    """One table from each block's item numbers and their lists."""
-    sizes = np.zeros(sum(len(items) for items, _ in blocks), np.int64)
-    for items, lists in blocks:
+def table_of(blocks: Iterable[Ranked], size: int, wanted: Mask | None = None) -> CSR:
+    """Items' lists, with a row for each of `size` items. Those not `wanted` are empty."""
+    parts, sizes = [], np.zeros(size, np.int64)
+    for block in blocks:
+        items, lists = block.queries["key"].to_numpy(), block.by_item_number(size)
+        if wanted is not None:
+            rows = np.flatnonzero(wanted[items])
+            items, lists = items[rows], lists.take(rows)
+        parts.append((items, lists))
         sizes[items] = lists.sizes()
     # Filled block by block. Stacking them and then ordering the rows takes 2.5 times the memory.
     indptr = running_total(sizes)
     indices, values = np.empty(indptr[-1], np.int32), np.empty(indptr[-1], np.float32)
-    for items, lists in blocks:
+    for items, lists in parts:
         places = indptr[items].repeat(lists.sizes()) + lists.position_of_entries()
         indices[places], values[places] = lists.indices, lists.values_or_ones()
-    return CSR(indptr, indices, values, blocks[0][1].width)
+    return CSR(indptr, indices, values, size)
 
 
 def _merged(parts: list[Ranked], k: int) -> Ranked:

@@ -9,17 +9,17 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
-from py4j.protocol import Py4JError
-from pyspark.errors import PySparkException
 from pyspark.sql import SparkSession
 
 from suchlike import progress
 from suchlike.core.errors import InputError
+from suchlike.core.extras import require_extra
 
 _JAVA = "Spark needs Java 17 or later: install it (Debian: apt install default-jre-headless)"
 _ENVIRONMENT = (
     " Give every executor the driver's environment, and name its Python in PYSPARK_PYTHON."
 )
+_CONNECT_SECONDS = 15
 _QUIET = {
     "spark.app.name": "suchlike",
     "spark.log.level": "OFF",
@@ -36,7 +36,30 @@ warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas", m
 
 @contextmanager
 def session(master: str, conf: Mapping[str, str] | None = None) -> Iterator[SparkSession]:
-    """A quiet session on that master, with any more of Spark's settings, until the block ends."""
+    """A quiet session, with any more of Spark's settings, until the block ends.
+
+    `master` is as for Spark, or the URL of a Spark Connect server, which begins with sc://.
+    """
+    name = master.partition("/;")[0]  # a token may follow
+    try:
+        spark = (_connect if master.startswith("sc://") else _start)(master, conf or {})
+    except Exception as error:
+        if not _is_sparks(error):
+            raise
+        hint = f" {_JAVA}." * ("JAVA_GATEWAY_EXITED" in str(error))
+        cause = (
+            "it is not like sc://HOST:PORT/;NAME=VALUE"
+            if name != master and isinstance(error, ValueError)
+            else _cause(error)
+        )
+        raise InputError(f"Spark did not start on {name!r}: {cause}.{hint}") from None
+    try:
+        yield spark
+    finally:
+        spark.stop()
+
+
+def _start(master: str, conf: Mapping[str, str]) -> SparkSession:
     home = os.environ.get("JAVA_HOME")
     if not shutil.which("java", path=Path(home, "bin") if home else None):
         raise InputError(f"{_JAVA}, or set JAVA_HOME to its folder.")
@@ -45,16 +68,24 @@ def session(master: str, conf: Mapping[str, str] | None = None) -> Iterator[Spar
         os.environ.setdefault("PYSPARK_PYTHON", sys.executable)  # not the first on the PATH
         os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")  # blocks are served to anyone who asks
         settings["spark.ui.enabled"] = "false"
-    settings |= conf or {}
-    try:
-        spark = SparkSession.builder.master(master).config(map={**settings}).getOrCreate()
-    except (Py4JError, PySparkException) as error:
-        hint = f" {_JAVA}." * ("JAVA_GATEWAY_EXITED" in str(error))
-        raise InputError(f"Spark did not start on {master!r}: {_cause(error)}.{hint}") from error
-    try:
-        yield spark
-    finally:
-        spark.stop()
+    return SparkSession.builder.master(master).config(map={**settings, **conf}).getOrCreate()
+
+
+def _connect(url: str, conf: Mapping[str, str]) -> SparkSession:
+    require_extra("spark", "Spark Connect", "grpc")
+    import grpc  # type: ignore[import-untyped]
+    from pyspark.sql.connect.client import DefaultChannelBuilder
+
+    builder = DefaultChannelBuilder(url)
+    try:  # Spark's client would go on trying for ten minutes
+        with builder.toChannel() as channel:
+            grpc.channel_ready_future(channel).result(_CONNECT_SECONDS)
+    except grpc.FutureTimeoutError:
+        raise InputError(
+            f"No Spark Connect server answers at {builder.endpoint}. Check its address, and "
+            "whether it needs ;use_ssl=true."
+        ) from None
+    return SparkSession.builder.remote(url).config(map={**conf}).getOrCreate()
 
 
 @contextmanager
@@ -63,12 +94,19 @@ def step(title: str) -> Iterator[None]:
     try:
         with progress.task(title):
             yield
-    except (Py4JError, PySparkException) as error:
+    except Exception as error:
+        if not _is_sparks(error):
+            raise
         if ours := _OUR_ERROR.search(str(error)):
             raise InputError(ours[1]) from None
         cause = _cause(error)
         doing, hint = title[0].lower() + title[1:], _ENVIRONMENT * ("No module named" in cause)
         raise InputError(f"Spark failed while {doing}: {cause}.{hint}") from error
+
+
+def _is_sparks(error: Exception) -> bool:
+    """By name, since a client for Spark Connect alone has no py4j."""
+    return type(error).__module__.startswith(("pyspark.", "py4j."))
 
 
 def _cause(error: Exception) -> str:

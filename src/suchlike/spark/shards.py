@@ -9,10 +9,9 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial, reduce
 from itertools import chain
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import polars as pl
-from pyspark import RDD
 
 from suchlike.data import Events
 from suchlike.data.dataset import no_events
@@ -24,10 +23,11 @@ from suchlike.data.reading.event_log import read_rows
 from suchlike.data.reading.layout import Layout
 from suchlike.data.reading.placeholders import is_placeholder
 from suchlike.data.reading.table import Table
-from suchlike.spark.shuffle import exchange, kept, parts_for
+from suchlike.spark.distributed import Distributed
 from suchlike.spark.sources import Source, joined
 from suchlike.training.updating.digests import Matches, Removed, matching
 
+APART = "\0"  # after the id of an order, in the lines of it that stay a guest's
 _COST_OF_A_ROW = 3  # in a block's entries: with its ids as text, it is larger
 _ROWS_AT_ONCE = 1_000_000  # so that each shard's share is still worth sending
 
@@ -60,21 +60,26 @@ class Shard(NamedTuple):
 _Message = pl.DataFrame | ReadStats
 
 
-def read_shards(source: Source, layout: Layout, zeros: list[str], removed: Removed) -> "RDD[Shard]":
-    """`zeros` are numbers that stand for no user. The rows of `removed` ids are left out."""
+def read_shards(
+    source: Source, layout: Layout, zeros: list[str], removed: Removed, guest_orders: bool
+) -> Distributed[Shard]:
+    """`zeros` are numbers that stand for no user. The rows of `removed` ids are left out.
+
+    `guest_orders` keeps the orders that name no user, for "bought together" alone.
+    """
     columns, tables = source.roles.chosen, source.tables
-    shards = parts_for(_COST_OF_A_ROW * source.rows, source.parts.context)
-    read = source.parts.mapPartitionsWithIndex(
-        lambda number, parts: _read(tables(number, parts), number, columns, layout, zeros)
-    )
+    shards = source.parts.cluster.parts_for(_COST_OF_A_ROW * source.rows)
     groups = [role for role in ("basket", "order", "user") if role in columns]
-    messages = exchange(
-        read, shards, lambda _, message: _partitioned(message, pl.coalesce(groups), shards)
-    )
+
+    def send(number: int, part: Any) -> Iterator[tuple[int, _Message]]:
+        for message in _read(tables(number, part), number, columns, layout, zeros):
+            yield from _partitioned(message, pl.coalesce(groups), shards)
+
+    messages = source.parts.exchange(shards, send)
     if len(groups) > 1:
-        by_owner = partial(_by_owner, shards, groups[0], keeps_guests(columns))
-        messages = exchange(messages, shards, by_owner)
-    return kept(messages.map(partial(_shard, kind_of_values(source.roles, layout), removed)))
+        by_owner = partial(_by_owner, shards, groups[0], guest_orders or keeps_guests(columns))
+        messages = messages.exchange(shards, by_owner)
+    return messages.map(partial(_shard, kind_of_values(source.roles, layout), removed)).kept()
 
 
 def _read(
@@ -155,7 +160,7 @@ def _by_owner(
         frame = _without_rows(frame, is_nobodys, stats.counts)
         stats.counts.update(guests=frame["user"].null_count())
         # Under an order of its own, or its shard might see just one of the users and join them.
-        apart = pl.when(user.is_null()).then(order + "\0").otherwise(order).alias(role)
+        apart = pl.when(user.is_null()).then(order + APART).otherwise(order).alias(role)
         yield from _partitioned(frame.with_columns(apart), pl.coalesce(user, order), shards)
     yield 0, stats
 

@@ -3,18 +3,20 @@
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain, pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import polars as pl
 import pyarrow as pa
-from pyspark import RDD
 from pyspark.errors import AnalysisException
 from pyspark.sql import DataFrame, SparkSession
 
 from suchlike.core.errors import InputError
+from suchlike.core.urls import Url
 from suchlike.data.formats.arrow import to_polars
 from suchlike.data.formats.files import File, refuse_versioned
 from suchlike.data.formats.frames import lazy_table
@@ -25,24 +27,26 @@ from suchlike.data.reading.queries import DatabaseQuery
 from suchlike.data.reading.roles import Roles
 from suchlike.data.reading.sources import PARQUET, check_columns, file_table, files_of
 from suchlike.data.reading.table import BATCH_ROWS, LINE, SAMPLE_ROWS, Table, counted
-from suchlike.spark.shuffle import block_size, parts_for
+from suchlike.spark import s3
+from suchlike.spark.cluster import Cluster
+from suchlike.spark.distributed import Distributed
 
 _BYTES_PER_ROW, _PACKED_BYTES_PER_ROW = 16, 4  # on the low side, so that shards come out small
 
 
 @dataclass(frozen=True)
 class Source:
-    parts: "RDD[Any]"
-    tables: Callable[[int, Iterable[Any]], Iterator[Table]]  # of a partition, given its number
+    parts: Distributed[Any]
+    tables: Callable[[int, Any], Iterator[Table]]  # of a partition, given its number
     roles: Roles
     rows: int  # about
     name: str
     files: list[str]  # as URIs
 
 
-def open_source(source: Any, layout: Layout, spark: SparkSession) -> Source:
+def open_source(source: Any, layout: Layout, cluster: Cluster) -> Source:
     if isinstance(source, DataFrame):
-        return _from_frame(source, layout, "the frame")
+        return _from_frame(source, layout, "the frame", cluster)
     given = list(source) if isinstance(source, (list, tuple)) else [source]
     if any(isinstance(part, DatabaseQuery) for part in given):
         raise InputError(
@@ -54,69 +58,89 @@ def open_source(source: Any, layout: Layout, spark: SparkSession) -> Source:
     names = list(map(str, given))
     if "-" in names:
         raise InputError("Executors cannot read standard input. Name files that they can reach.")
-    if any("://" in name for name in names):
+    if any("://" in name and not s3.url_of(name) for name in names):
         for name in names:
-            refuse_versioned(
-                name, {"_delta_log"} if _exists(f"{name}/_delta_log", spark) else set()
-            )
-        return _from_frame(spark.read.parquet(*names), layout, ", ".join(names))
-    return _from_files([Path(name).absolute() for name in names], layout, spark)
+            is_delta = _exists(f"{name}/_delta_log", cluster.spark)
+            refuse_versioned(name, {"_delta_log"} if is_delta else set())
+        return _from_frame(cluster.spark.read.parquet(*names), layout, ", ".join(names), cluster)
+    places = [s3.url_of(name) or Path(name).absolute() for name in names]
+    first, roles, slices = cluster.near_files(partial(_survey, places, layout, cluster.block_size))
+    rows, files = sum(part.rows for part in slices), {part.name: part.uri for part in slices}
+    count = min(len(slices), cluster.parts_for(2 * rows))
+    ends = [len(slices) * at // count for at in range(count + 1)]
+    return Source(
+        Distributed.of(cluster, [slices[start:stop] for start, stop in pairwise(ends)]),
+        partial(_open_slices, first, layout),
+        roles,
+        rows,
+        first.name if len(files) == 1 else counted(len(files), "file"),
+        [*filter(None, files.values())],
+    )
 
 
 def _exists(url: str, spark: SparkSession) -> bool:
     try:
-        spark.read.text(url)
+        spark.read.text(url).inputFiles()
     except AnalysisException:
         return False
     return True
 
 
 class _Slice(NamedTuple):
-    file: File
-    rows: int
-    start: int | None = None  # only Parquet can be read in part
+    """A file, or some rows of a Parquet file."""
+
+    name: str
+    uri: str | None
+    rows: int  # about
+    open: Callable[[], list[Table]]
 
 
-def _from_files(paths: list[Path], layout: Layout, spark: SparkSession) -> Source:
-    files, context = files_of(paths, layout), spark.sparkContext
-    first = recognised(file_table(files[0], layout), layout)
+def _survey(
+    places: list[Path | Url], layout: Layout, most: int
+) -> tuple[Table, Roles, list[_Slice]]:
+    """The first table without its rows, the roles of its columns, and what tasks will read."""
+    files: list[File | s3.Object] = [*files_of([p for p in places if isinstance(p, Path)], layout)]
+    files += s3.objects_at([place for place in places if isinstance(place, Url)])
+    first = recognised(_slices(layout, None, files[0])[0].open()[0], layout)
     check_columns(first, first)
     empty = lazy_table(first.name, first.sample.clear().lazy(), has_header=first.has_header)
-    most = None if first.roles else block_size()  # a platform's rows may depend on those above
-    slices = [part for file in files for part in _slices(file, most)]
-    rows = sum(part.rows for part in slices)
-    return Source(
-        context.parallelize(slices, min(len(slices), parts_for(2 * rows, context))),
-        partial(_open_slices, empty, layout),
-        event_roles(first, layout),
-        rows,
-        first.name if len(files) == 1 else counted(len(files), "file"),
-        [file.path.as_uri() for file in files if file.path],
-    )
+    # A platform's rows may depend on those above.
+    cut = partial(_slices, layout, None if first.roles else most)
+    with ThreadPoolExecutor(s3.REQUESTS) as pool:
+        return empty, event_roles(first, layout), [*chain(*pool.map(cut, files))]
 
 
-def _slices(file: File, most: int | None) -> list[_Slice]:
-    if file.path is None:
-        return [_Slice(file, file.stored_bytes // _PACKED_BYTES_PER_ROW)]
-    rows = file_table(file, Layout()).likely_rows if file.start().startswith(PARQUET) else 0
-    if not rows or not most:
-        return [_Slice(file, rows or file.stored_bytes // _BYTES_PER_ROW)]
-    return [_Slice(file, min(most, rows - start), start) for start in range(0, rows, most)]
+def _slices(layout: Layout, most: int | None, file: File | s3.Object) -> list[_Slice]:
+    scan: Callable[[], pl.LazyFrame]
+    uri: str | None
+    if isinstance(file, s3.Object):
+        uri, is_packed, is_parquet = file.name, file.is_packed, file.is_parquet
+        whole, scan = partial(file.tables, layout), file.scan
+    else:
+        uri, is_packed = file.path.as_uri() if file.path else None, file.path is None
+        is_parquet = not is_packed and file.start().startswith(PARQUET)
+        whole = partial(lambda: [file_table(file, layout)])
+        scan = partial(pl.scan_parquet, file.path or "", glob=False, hive_partitioning=False)
+    rows = whole()[0].likely_rows if is_parquet else 0
+    if not rows or not most or rows <= most:
+        rows = rows or file.stored_bytes // (_PACKED_BYTES_PER_ROW if is_packed else _BYTES_PER_ROW)
+        return [_Slice(file.name, uri, rows, whole)]
+
+    def some(start: int) -> list[Table]:
+        table = lazy_table(file.name, scan().slice(start, most), first_row=start + 1)
+        return [table.with_constants(File.in_memory(file.name, b"").partition())]
+
+    starts = range(0, rows, most)
+    return [_Slice(file.name, uri, min(most, rows - at), partial(some, at)) for at in starts]
 
 
-def _open_slices(first: Table, layout: Layout, _: int, slices: Iterable[_Slice]) -> Iterator[Table]:
-    for file, rows, start in slices:
-        if start is None or file.path is None:
-            table = file_table(file, layout)
-        else:
-            frame = pl.scan_parquet(file.path, glob=False, hive_partitioning=False)
-            table = lazy_table(file.name, frame.slice(start, rows), first_row=start + 1)
-            table = table.with_constants(file.partition())
+def _open_slices(first: Table, layout: Layout, _: int, slices: list[_Slice]) -> Iterator[Table]:
+    for table in chain.from_iterable(part.open() for part in slices):
         check_columns(table := recognised(table, layout), first)
         yield table
 
 
-def _from_frame(frame: DataFrame, layout: Layout, name: str) -> Source:
+def _from_frame(frame: DataFrame, layout: Layout, name: str, cluster: Cluster) -> Source:
     # Arrow cannot carry every kind of interval, and none plays a role.
     frame = frame.drop(
         *(name for name, type in frame.dtypes if re.search(r"\binterval\b(?!:)", type))
@@ -129,7 +153,7 @@ def _from_frame(frame: DataFrame, layout: Layout, name: str) -> Source:
     columns = table.columns if platform else list(dict.fromkeys(roles.chosen.values()))
     needed = frame.select(*("`" + column.replace("`", "``") + "`" for column in columns))
     return Source(
-        needed.mapInArrow(_as_cells, "batch binary").rdd,
+        Distributed.of_frame(cluster, needed),
         partial(_open_partition, name, sample[columns], layout if platform else FileLayout()),
         roles,
         frame.count(),
@@ -138,21 +162,16 @@ def _from_frame(frame: DataFrame, layout: Layout, name: str) -> Source:
     )
 
 
-def _as_cells(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    """Each batch as one cell, which is how Arrow's columns can pass from a DataFrame to an RDD."""
-    for batch in batches:
-        stream = pa.BufferOutputStream()
-        with pa.ipc.new_stream(stream, batch.schema) as writer:
-            writer.write(batch)
-        yield pa.record_batch({"batch": [stream.getvalue().to_pybytes()]})
-
-
 def _open_partition(
-    name: str, sample: pl.DataFrame, layout: FileLayout, number: int, cells: Iterable[Any]
+    name: str,
+    sample: pl.DataFrame,
+    layout: FileLayout,
+    number: int,
+    batches: Iterable[pa.RecordBatch],
 ) -> Iterator[Table]:
     def read(*_: object) -> Iterator[pl.DataFrame]:
         row = 1
-        frames = (to_polars(pa.ipc.open_stream(bytes(cell)).read_all()) for (cell,) in cells)
+        frames = (to_polars(pa.Table.from_batches([batch])) for batch in batches)
         for frame in joined(frames, BATCH_ROWS):
             yield frame.with_row_index(LINE, row)
             row += len(frame)

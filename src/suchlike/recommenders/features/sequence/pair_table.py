@@ -34,6 +34,14 @@ class PairTable(NamedTuple):
     codes: NDArray[np.uint8]  # for each entry and kind: its value is code² × scale
     scales: Vector  # for each item and kind
 
+    def shared(self) -> "PairTable":
+        """Without the pairs of only one person."""
+        sizes = np.diff(self.indptr)
+        is_even = np.arange(len(sizes)) % 2 == 0
+        kept = is_even.repeat(sizes)
+        codes = self.codes.reshape(-1, len(KINDS))[kept].ravel()
+        return PairTable(running_total(sizes * is_even), self.items[kept], codes, self.scales)
+
 
 class _Log(NamedTuple):
     indptr: NDArray[np.int64]

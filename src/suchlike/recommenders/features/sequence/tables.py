@@ -1,7 +1,7 @@
 """All that the feature source for users and visits reads."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -76,6 +76,16 @@ class SequenceTables:
                 taken = union([shared.head(_FOR_VECTORS), itself])
             vectors = halved(item_vectors(taken, settings.rank, 0, threads))
         return cls(settings, sequences, degrees, pairs, item_stats(usual, unit), vectors, catalog)
+
+    def for_anyone(self) -> Self:
+        """With only what anonymous queries read, so that it holds nobody's history."""
+        log, nobody = self.sequences, CSR.blank(1, len(self.degrees))
+        return replace(
+            self,
+            sequences=replace(log, events=nobody, ages=log.ages[:0], types=None),
+            pairs=self.pairs.shared(),
+            vectors=self.vectors if self.settings.of_visits else np.zeros_like(self.vectors),
+        )
 
     @cached_property
     def source(self) -> SequenceSource:
