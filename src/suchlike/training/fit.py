@@ -31,7 +31,7 @@ from suchlike.training.assemble import LogSize, assemble
 from suchlike.training.keywords import queried, read_options
 from suchlike.training.reading import check_pairs, read_dataset
 from suchlike.training.report import check_report_destination, of_model, write_report
-from suchlike.training.tuning.choice import TuningResult, TuningTasks, tune
+from suchlike.training.tuning.choice import TuningResult, TuningTasks, in_full, tune
 from suchlike.training.updating.digests import Removed, union
 from suchlike.training.updating.neighbors import updated_neighbors
 from suchlike.training.updating.removal import without_removed
@@ -105,8 +105,9 @@ def fit_dataset(
     if keeps_log and not interactions.has_baskets:  # with baskets, the shelves need no histories
         begin(pack_csr("histories", interactions.histories))
     from_earlier = None
+    brief = earlier is None and learning.expects_ranker(dataset, options)
     if earlier is None:
-        tuning = tune(TuningTasks.of(dataset, interactions, options, threads))
+        tuning = tune(TuningTasks.of(dataset, interactions, options, threads), brief=brief)
     else:
         tuning = TuningResult.recorded(earlier.file)
         if keeps_log and interactions.has_users:
@@ -119,6 +120,9 @@ def fit_dataset(
         tables.shelves = measure.signal.top_k(options.k, threads=threads)
     learned = learning.Learning(dataset, interactions, options, tuning, tables, threads, earlier)
     validation = learned.run()
+    if brief and learned.leaves_users_to_neighbors:
+        tuning = in_full(TuningTasks.of(dataset, interactions, options, threads), tuning)
+        tables.recommendations = _tables(interactions, tuning, options, threads).recommendations
     if not len(events):
         tables.baskets = tables.shelves
     elif keeps_log:

@@ -13,18 +13,23 @@ from suchlike.data.dataset import UNKNOWN, Dataset, labels_frame, positions
 from suchlike.data.matrices.interactions import Interactions
 from suchlike.evaluation.validation import ValidationResult
 from suchlike.model import Model
-from suchlike.model.format import BLEND, COLUMNS, Tables
+from suchlike.model.format import BLEND, COLUMNS, NEXT_ITEMS, Tables
 from suchlike.model.options import FitOptions, SignalKeywords
 from suchlike.model.rules.products import PRODUCTS
 from suchlike.model.shelves import SHELVES
 from suchlike.recommenders.dead_stock import demoted
+from suchlike.recommenders.uses import Use
 from suchlike.training.dead_stock import dead_items, dead_stock_section
+from suchlike.training.next_items.holdouts import MAX_EVENTS
 from suchlike.training.products import find_products
 from suchlike.training.tuning.choice import TuningResult
 
 if TYPE_CHECKING:
     from suchlike.content import CatalogSignals
     from suchlike.training.blend.fit import WarmStart
+
+
+_ENOUGH_FOR_RANKER = 100_000  # events
 
 
 def check(dataset: Dataset, options: FitOptions) -> None:
@@ -44,6 +49,12 @@ def check(dataset: Dataset, options: FitOptions) -> None:
         from suchlike.ranking import learner_named
 
         learner_named(options.learner)
+
+
+def expects_ranker(dataset: Dataset, options: FitOptions) -> bool:
+    """Whether a default fit is likely to serve users by a learned ranker, not by a measure."""
+    is_default = not (options.names_measure or options.thorough or options.shelves_only)
+    return is_default and _ENOUGH_FOR_RANKER <= len(dataset.events) <= MAX_EVENTS
 
 
 @dataclass(eq=False)
@@ -80,6 +91,11 @@ class Learning:
             if shelf.learn:
                 resolve_name(shelf.learn)(self)
         return self.validation
+
+    @property
+    def leaves_users_to_neighbors(self) -> bool:
+        section = self.tables.sections.get(NEXT_ITEMS)
+        return section is None or Use.NEW not in section[0]["winners"]
 
     @cached_property
     def signals(self) -> "CatalogSignals | None":

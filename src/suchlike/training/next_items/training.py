@@ -2,15 +2,18 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain, islice
+from operator import call
 from typing import Any
 
 import numpy as np
 
 from suchlike import progress
+from suchlike.core.compiled import pool
 from suchlike.core.csr import CSR, Integers
 from suchlike.data.matrices.sequences import Sequences
+from suchlike.engine.dense import serial_blas
 from suchlike.evaluation import metrics, splits
 from suchlike.evaluation.validation import Comparison, ValidationResult, share_notes
 from suchlike.model.options import FitOptions
@@ -76,19 +79,22 @@ class Training:
         tested = self._recommender(latest)
         newest, older = self._examples(latest, tested, held_out[: 0 if by_time else None])
         passes = self._effort.passes
-        scorer = self._train(older, passes // 2) if by_time else self._train(newest + older, passes)
-        if scorer is None:
+        # The network trains on one thread, so the others do the rest meanwhile.
+        others = max(self.threads - 1 - by_time, 1)
+        jobs: list[Callable[[], Any]] = [
+            partial(self._train, newest + older, passes),
+            partial(self._train, older * by_time, passes // 2),
+            partial(self._tables, self.sequences, others),
+        ]
+        del newest, older
+        with serial_blas():
+            final, without_latest, tables = pool.each(call, jobs, self.threads)
+        del jobs
+        if (scorer := without_latest if by_time else final) is None:
             return self._untrained("too few hidden items were among the candidates to learn from")
         winners, result = self._validate(replace(tested, scorer=scorer), latest, held_out)
-        del tested
-        if RANKER not in winners.values():
-            scorer = Scorer()
-        elif by_time:
-            scorer = self._train(newest + older, passes) or scorer
-        del newest, older
-        if not winners:
-            return None, result
-        return NextItems(self._tables(self.sequences), winners, scorer), result
+        scorer = final if RANKER in winners.values() else Scorer()
+        return NextItems(tables, winners, scorer) if winners else None, result
 
     @cached_property
     def _scheme(self) -> Scheme:
@@ -143,11 +149,11 @@ class Training:
     def _catalog(self) -> CSR | None:
         return self.catalog()
 
-    def _tables(self, sequences: Sequences) -> SequenceTables:
-        return SequenceTables.fit(sequences, self._settings, self._catalog, self.threads)
+    def _tables(self, sequences: Sequences, threads: int) -> SequenceTables:
+        return SequenceTables.fit(sequences, self._settings, self._catalog, threads)
 
     def _recommender(self, fold: Fold) -> TwoStage:
-        return NextItems(self._tables(fold.known), {}, Scorer()).two_stage(Scorer())
+        return NextItems(self._tables(fold.known, self.threads), {}, Scorer()).two_stage(Scorer())
 
     def _queries(self, fold: Fold, people: Integers, most: int, seed: list[int]) -> list[Queries]:
         """Of these people, as users and as visits."""

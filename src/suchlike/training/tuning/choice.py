@@ -12,7 +12,7 @@ from suchlike.measures import InteractionMatrix, KNNConfig, MeasureConfig
 from suchlike.model.format import ModelFile
 from suchlike.model.options import FitOptions
 from suchlike.training.tuning.leaderboard import Leaderboard, leaderboard
-from suchlike.training.tuning.search import MIN_QUERIES, HyperparameterSearch
+from suchlike.training.tuning.search import BRIEF_QUERIES, MIN_QUERIES, HyperparameterSearch
 from suchlike.training.tuning.space import DEFAULT_K, SearchSpace
 from suchlike.training.tuning.tasks import Recommendations, Shelves, Task
 
@@ -92,24 +92,16 @@ class TuningTasks:
         return HyperparameterSearch(task, space)
 
 
-def tune(trials: TuningTasks) -> TuningResult:
-    """A named measure serves every purpose, exactly as asked. Otherwise trials decide."""
-    options = trials.options
+def tune(trials: TuningTasks, *, brief: bool = False) -> TuningResult:
+    """A named measure serves every purpose, exactly as asked. Otherwise trials decide.
+
+    `brief` shortens those for recommendations, where a learned ranker is likely to serve instead.
+    """
+    options, leaderboards = trials.options, dict[str, Leaderboard]()
     if options.names_measure:
         return named_choice(options)
-
-    leaderboards = {}
-
-    def ranking(purpose: str) -> list[KNNConfig]:
-        """The winner, then the best of each family."""
-        search: HyperparameterSearch = getattr(trials, purpose)
-        if len(search.task) < MIN_QUERIES:
-            return [search.space.default()]
-        winner = search.winner()
-        leaderboards[purpose] = leaderboard(search, [winner, *search.leaders(3)], winner)
-        return [winner, *search.leaders()]
-
-    shelves, recommendations = map(ranking, PURPOSES)
+    shelves = _ranking(trials, "shelves", leaderboards, False)
+    recommendations = _ranking(trials, "recommendations", leaderboards, brief)
     return TuningResult(
         shelves=shelves[0].similarity,
         recommendations=recommendations[0],
@@ -117,6 +109,27 @@ def tune(trials: TuningTasks) -> TuningResult:
         similar_users=MeasureConfig("cosine", binary=not options.weighs_events),
         leaderboards=leaderboards,
     )
+
+
+def in_full(trials: TuningTasks, brief: TuningResult) -> TuningResult:
+    """With the whole search's choice for known users."""
+    leaderboards = {**brief.leaderboards}
+    winner = _ranking(trials, "recommendations", leaderboards, False)[0]
+    return replace(brief, recommendations=winner, leaderboards=leaderboards)
+
+
+def _ranking(
+    trials: TuningTasks, purpose: str, leaderboards: dict[str, Leaderboard], brief: bool
+) -> list[KNNConfig]:
+    """The winner, then the best of each family. It adds the purpose's leaderboard."""
+    search: HyperparameterSearch = getattr(trials, purpose)
+    if len(search.task) < MIN_QUERIES:
+        return [search.space.default()]
+    if brief:
+        search.task.keep(BRIEF_QUERIES)
+    winner = search.brief_winner() if brief else search.winner()
+    leaderboards[purpose] = leaderboard(search, [winner, *search.leaders(3)], winner)
+    return [winner, *search.leaders()]
 
 
 def named_choice(options: FitOptions) -> TuningResult:

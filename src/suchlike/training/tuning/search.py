@@ -16,7 +16,7 @@ from suchlike.training.tuning.space import SearchSpace
 from suchlike.training.tuning.tasks import Task
 
 MIN_QUERIES = 100  # with fewer, differences are mostly luck
-_SCREENING = 800  # queries
+BRIEF_QUERIES, _SCREENING = 3000, 800
 _FINALISTS = 3
 _ASCENTS = 3
 _HOPELESS = 0.07  # a start that is surely this far behind, relatively, is not refined
@@ -47,6 +47,12 @@ class HyperparameterSearch:
                 advance(1)
             return self._ascend(best)  # once more, since its settings bear on one another
 
+    def brief_winner(self) -> KNNConfig:
+        """One ascent from the best start, in about a quarter of the time."""
+        with progress.task("Trying measures"):
+            screened = self.ranked(self.space.starts(), _SCREENING)
+            return self._ascend(self.ranked(screened[:_FINALISTS], len(self.task))[0])
+
     def ranked(self, configs: Sequence[KNNConfig], count: int) -> list[KNNConfig]:
         """The configs, best first, by the first `count` queries."""
         configs, count = list(dict.fromkeys(configs)), min(count, len(self.task))
@@ -74,9 +80,10 @@ class HyperparameterSearch:
         return best
 
     def _beats(self, challenger: KNNConfig, holder: KNNConfig) -> bool:
-        self.ranked([challenger], _SCREENING)
-        if self._lead(challenger, holder).high < 0:
-            return False
+        if len(self.task) > BRIEF_QUERIES:  # or screening costs more than it saves
+            self.ranked([challenger], _SCREENING)
+            if self._lead(challenger, holder).high < 0:
+                return False
         self.ranked([challenger], len(self.task))
         lead = self._lead(challenger, holder)
         # Values can be nonsense in ways that a sample hides, so they must win clearly.

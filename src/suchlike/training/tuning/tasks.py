@@ -44,6 +44,11 @@ class Task(ABC):
     def __len__(self) -> int:
         return len(self.queries)
 
+    def keep(self, count: int) -> None:
+        """Drops all but the first queries, before any trial."""
+        self.queries = self.queries[:count]
+        self.relevant = self.relevant.take(np.arange(len(self.queries)))
+
     def lists(self, configs: Sequence[KNNConfig], count: int) -> list[CSR]:
         """Each config's answers to the first `count` queries."""
         count = min(count, len(self))
