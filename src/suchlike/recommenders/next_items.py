@@ -43,6 +43,7 @@ class NextItems:
     tables: SequenceTables
     winners: Mapping[Use, str]  # RANKER or one of RULES, for each use that it serves
     scorer: Scorer  # the ranker's
+    in_order: Scorer = RULES[IN_ORDER]  # that rule, as it was tuned
 
     def two_stage(self, scorer: Scorer, use: Use | None = None) -> TwoStage:
         return TwoStage(
@@ -53,10 +54,13 @@ class NextItems:
             batch_size=_BATCH,
         )
 
+    @property
+    def scorers(self) -> dict[str, Scorer]:
+        return RULES | {IN_ORDER: self.in_order, RANKER: self.scorer}
+
     @cached_property
     def recommenders(self) -> dict[Use, TwoStage]:
-        scorers = RULES | {RANKER: self.scorer}
-        return {use: self.two_stage(scorers[name], use) for use, name in self.winners.items()}
+        return {use: self.two_stage(self.scorers[name], use) for use, name in self.winners.items()}
 
     @cached_property
     def knows(self) -> Mask:
@@ -84,7 +88,8 @@ class NextItems:
     def pack(self) -> Packed:
         (meta, arrays), (scorer, learned) = self.tables.pack(), self.scorer.pack()
         winners = {use.value: name for use, name in self.winners.items()}
-        return meta | {"winners": winners, "scorer": scorer}, arrays | learned
+        meta |= {"winners": winners, "scorer": scorer, "in_order": self.in_order.pack()[0]}
+        return meta, arrays | learned
 
     @classmethod
     def unpack(cls, meta: Mapping[str, Any], arrays: Arrays, size: int) -> Self:
@@ -92,6 +97,7 @@ class NextItems:
             SequenceTables.unpack(meta, arrays, size),
             {Use(use): name for use, name in meta["winners"].items()},
             Scorer.unpack(meta["scorer"], arrays),
+            Scorer.unpack(meta["in_order"], arrays) if "in_order" in meta else RULES[IN_ORDER],
         )
 
 

@@ -160,7 +160,7 @@ class Learning:
             self.dataset,
             self.interactions,
             self.options,
-            self.tuning.recommendations,
+            self.tuning,
             self.signals,
             self.earlier,
             self.threads,

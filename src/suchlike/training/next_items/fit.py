@@ -13,7 +13,8 @@ from suchlike.data.dataset import Dataset
 from suchlike.data.matrices.interactions import Interactions
 from suchlike.data.matrices.sequences import Clock, Sequences
 from suchlike.evaluation.validation import ValidationResult
-from suchlike.measures import KNNConfig
+from suchlike.measures import InteractionMatrix, KNNConfig
+from suchlike.measures.sizes import all_nearest
 from suchlike.model import Model
 from suchlike.model.format import NEXT_ITEMS, TRENDS, USER_RANKER
 from suchlike.model.options import FitOptions
@@ -23,6 +24,7 @@ from suchlike.recommenders.features.sequence.tables import SequenceTables
 from suchlike.recommenders.trending import Trends
 from suchlike.training.next_items.holdouts import MAX_EVENTS, Fold, known_rows
 from suchlike.training.next_items.training import Training
+from suchlike.training.tuning.choice import TuningResult
 from suchlike.training.tuning.tasks import Recommendations
 from suchlike.training.user_ranker import refit_user_ranker
 
@@ -30,6 +32,7 @@ if TYPE_CHECKING:
     from suchlike.content import CatalogSignals
 
 _CATALOG_DEPTH = 100
+_TUNED_DEPTH, _TUNED_ENTRIES = 100, 1_000_000  # a table that is small may be deeper
 _OF_CLOCKS = {
     Clock.COUNTER: "Times are a counter, so they give the order of events but no dates.",
     Clock.POSITION: "Only the order of each user's own events is known, so there are no trends.",
@@ -41,7 +44,7 @@ def fit_recommendations(
     dataset: Dataset,
     interactions: Interactions,
     options: FitOptions,
-    knn: KNNConfig,
+    tuning: TuningResult,
     signals: "CatalogSignals | None",
     earlier: Model | None,
     threads: int,
@@ -59,7 +62,9 @@ def fit_recommendations(
         notes.append(_for_new_visitors(trends, sequences))
     if options.shelves_only:
         return sections, {}
-    columns = ColumnFeatures.of(signals, dataset)
+    columns, knn = ColumnFeatures.of(signals, dataset), tuning.recommendations
+    by_items = knn if knn.by == "items" else tuning.baskets
+    tuned = partial(_neighbors, by_items, interactions.histories)
 
     def catalog() -> CSR | None:
         sales = np.bincount(sequences.events.indices, minlength=size)
@@ -68,7 +73,7 @@ def fit_recommendations(
     if earlier is None:
         baseline = partial(_by_neighbors, knn, interactions.histories, threads)
         has_times = dataset.events.time is not None
-        training = Training(sequences, has_times, catalog, baseline, options, threads)
+        training = Training(sequences, has_times, catalog, tuned, baseline, options, threads)
         fitted, result = training.run()
         sections |= {NEXT_ITEMS: fitted.pack()} if fitted else {}
         return sections, {NEXT_ITEMS: replace(result, notes=[*result.notes, *notes])}
@@ -76,6 +81,8 @@ def fit_recommendations(
         old = earlier.recommenders.next_items
         neighbors = None if old.tables.catalog is None else catalog() or CSR.blank(size, size)
         tables = SequenceTables.fit(sequences, old.tables.settings, neighbors, threads)
+        if old.tables.tuned is not None:
+            tables = replace(tables, tuned=tuned(sequences, threads))
         sections[NEXT_ITEMS] = replace(old, tables=tables).pack()
     if earlier.file.has_section(USER_RANKER):
         given = earlier.recommenders.user_ranker, Histories.of(interactions, knn), columns, size
@@ -85,7 +92,13 @@ def fit_recommendations(
 
 
 def _by_neighbors(knn: KNNConfig, histories: CSR, threads: int, fold: Fold, users: Integers) -> CSR:
-    return Recommendations.lists_for(known_rows(fold, histories), users, knn, threads)
+    return Recommendations.lists_for(known_rows(fold.known, histories), users, knn, threads)
+
+
+def _neighbors(knn: KNNConfig, histories: CSR, known: Sequences, threads: int) -> CSR:
+    items = InteractionMatrix.from_columns(known_rows(known, histories), threads=threads)
+    k = min(knn.k or _TUNED_DEPTH, max(_TUNED_DEPTH, _TUNED_ENTRIES // len(items)))
+    return all_nearest(knn.similarity, items, k, threads)
 
 
 def _for_new_visitors(trends: Trends, sequences: Sequences) -> str:

@@ -146,10 +146,10 @@ def folds(sequences: Sequences, scheme: Scheme, seed: int) -> Iterator[Fold]:
         rest = fold.known
 
 
-def known_rows(fold: Fold, histories: CSR) -> CSR:
-    """The fold's known events as a matrix, with the values of the whole log's `histories`."""
-    rows = union([fold.known.events])
-    rows = weighting.thinned(rows, fold.known.longest)
+def known_rows(known: Sequences, histories: CSR) -> CSR:
+    """A part of the log as a matrix, with the values of the whole log's `histories`."""
+    rows = union([known.events])
+    rows = weighting.thinned(rows, known.longest)
     if histories.values is None:
         return rows
     return rows.with_values(look_up(histories.padded(len(rows)).with_width(rows.width), rows, 1))

@@ -21,7 +21,6 @@ from suchlike.recommenders.features.history.svd import rank_for
 from suchlike.recommenders.features.sequence.tables import SequenceTables, TableSettings
 from suchlike.recommenders.next_items import IN_ORDER, NextItems
 from suchlike.recommenders.two_stage.examples import RankingExamples
-from suchlike.recommenders.two_stage.recommender import TwoStage
 from suchlike.recommenders.two_stage.scorer import Scorer
 from suchlike.recommenders.uses import RANKER, Use
 from suchlike.training.next_items.examples import sampled_examples
@@ -33,6 +32,7 @@ from suchlike.training.next_items.holdouts import (
     has_repeats,
     scheme_for,
 )
+from suchlike.training.next_items.in_order import tuned_in_order
 from suchlike.training.next_items.validation import K, Results, judge
 
 MIN_PEOPLE = 200  # with hidden events, in the latest fold
@@ -52,9 +52,11 @@ class Effort:
     per_event: int  # pairs at most, so that a small log takes little time
     queries: int  # that are tried for them
     passes: int
+    events: int  # in all the folds' tables together, past which no more folds are made
 
 
-USUAL, THOROUGH = Effort(1_200_000, 5, 80_000, 4), Effort(2_400_000, 15, 240_000, 8)
+USUAL = Effort(1_200_000, 5, 80_000, 4, 1_500_000)
+THOROUGH = Effort(2_400_000, 15, 240_000, 8, 10_000_000)
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +64,7 @@ class Training:
     sequences: Sequences
     has_times: bool  # or else any order is only that of baskets' ids
     catalog: Callable[[], CSR | None]  # each item's neighbours
+    tuned: Callable[[Sequences, int], CSR]  # likewise, by the tuned measure, on so many threads
     baseline: Baseline
     options: FitOptions
     threads: int
@@ -76,7 +79,7 @@ class Training:
         # A ranker could learn what sold in a period from some people, and tell it to the others.
         by_time = self._scheme is Scheme.PERIODS
         held_out = splits.some_of(testable, _MAX_HELD_OUT if by_time else count, self.options.seed)
-        tested = self._recommender(latest)
+        tested = self._untrained_on(latest)
         newest, older = self._examples(latest, tested, held_out[: 0 if by_time else None])
         passes = self._effort.passes
         # The network trains on one thread, so the others do the rest meanwhile.
@@ -85,16 +88,18 @@ class Training:
             partial(self._train, newest + older, passes),
             partial(self._train, older * by_time, passes // 2),
             partial(self._tables, self.sequences, others),
+            partial(tuned_in_order, tested.in_order, [*reversed(older if by_time else newest)]),
         ]
         del newest, older
         with serial_blas():
-            final, without_latest, tables = pool.each(call, jobs, self.threads)
+            final, without_latest, tables, in_order = pool.each(call, jobs, self.threads)
         del jobs
         if (scorer := without_latest if by_time else final) is None:
             return self._untrained("too few hidden items were among the candidates to learn from")
-        winners, result = self._validate(replace(tested, scorer=scorer), latest, held_out)
+        tested = replace(tested, scorer=scorer, in_order=in_order)
+        winners, result = self._validate(tested, latest, held_out)
         scorer = final if RANKER in winners.values() else Scorer()
-        return NextItems(tables, winners, scorer) if winners else None, result
+        return NextItems(tables, winners, scorer, in_order) if winners else None, result
 
     @cached_property
     def _scheme(self) -> Scheme:
@@ -150,10 +155,13 @@ class Training:
         return self.catalog()
 
     def _tables(self, sequences: Sequences, threads: int) -> SequenceTables:
-        return SequenceTables.fit(sequences, self._settings, self._catalog, threads)
+        tables = SequenceTables.fit(sequences, self._settings, self._catalog, threads)
+        if self._scheme is Scheme.RANDOM:  # With an order, the ranker is far ahead of it anyway.
+            return replace(tables, tuned=self.tuned(sequences, threads))
+        return tables
 
-    def _recommender(self, fold: Fold) -> TwoStage:
-        return NextItems(self._tables(fold.known, self.threads), {}, Scorer()).two_stage(Scorer())
+    def _untrained_on(self, fold: Fold) -> NextItems:
+        return NextItems(self._tables(fold.known, self.threads), {}, Scorer())
 
     def _queries(self, fold: Fold, people: Integers, most: int, seed: list[int]) -> list[Queries]:
         """Of these people, as users and as visits."""
@@ -168,18 +176,18 @@ class Training:
         ]
 
     def _examples(
-        self, latest: Fold, tested: TwoStage, held_out: Integers
+        self, latest: Fold, tested: NextItems, held_out: Integers
     ) -> tuple[list[RankingExamples], list[RankingExamples]]:
         """Those of the latest fold, and those of as many before it as there is room for."""
         seed, effort = self.options.seed, self._effort
         people, found = np.setdiff1d(np.arange(len(self.sequences)), held_out), []
-        pairs, queries = effort.pairs, effort.queries  # that are left
+        pairs, queries, events = effort.pairs, effort.queries, effort.events  # that are left
         # Periods differ by season, so several must have their say.
         share = 1 / 3 if self._scheme is Scheme.PERIODS else 1
         earlier = islice(folds(self.sequences, self._scheme, seed), 1, None)
         with progress.task("Hiding events to learn from"):
             for number, fold in enumerate(chain([latest], earlier)):
-                recommender = self._recommender(fold) if number else tested
+                recommender = (self._untrained_on(fold) if number else tested).two_stage(Scorer())
                 room, most = min(pairs, effort.pairs * share), min(queries, effort.queries * share)
                 asked, examples = self._queries(fold, people, int(most), [seed, number]), []
                 for some, part in zip(asked, (1 - _VISITS, _VISITS), strict=False):
@@ -191,6 +199,9 @@ class Training:
                 found.append(examples)
                 pairs -= sum(len(each.pairs.indices) for each in examples)
                 if min(pairs / effort.pairs, queries / effort.queries) < 0.22:
+                    break
+                events -= len(fold.known.ages)
+                if events < len(fold.known.ages) and number >= 2 * (share < 1):
                     break
         return found[0], [each for part in found[1:] for each in part]
 
@@ -216,7 +227,7 @@ class Training:
         )
 
     def _validate(
-        self, tested: TwoStage, fold: Fold, people: Integers
+        self, tested: NextItems, fold: Fold, people: Integers
     ) -> tuple[dict[Use, str], ValidationResult]:
         from suchlike.recommenders.two_stage.validation import compare, signal_shares
 
@@ -236,8 +247,8 @@ class Training:
                 comparisons[use] = compare(results[use].pop(RANKER), results[use], K, noun)
         best = {use: RANKER if c.wins else c.best_baseline for use, c in comparisons.items()}
         sample = query.take(np.arange(min(len(query), 100)))
-        pairs = tested.candidates(sample)
-        shares = signal_shares(tested.scorer, pairs, tested.features(sample, pairs))
+        pairs = (stages := tested.two_stage(tested.scorer)).candidates(sample)
+        shares = signal_shares(tested.scorer, pairs, stages.features(sample, pairs))
         notes = [f"Tested by hiding {self._scheme}."]
         for use, comparison in comparisons.items():
             why = "" if comparison.wins else ", since the ranker did no better"

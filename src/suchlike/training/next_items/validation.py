@@ -8,10 +8,9 @@ import numpy as np
 from suchlike.core.compiled import pool
 from suchlike.core.csr import Integers
 from suchlike.evaluation.metrics import PerQuery
-from suchlike.recommenders.next_items import FREQUENT, RULES
+from suchlike.recommenders.next_items import FREQUENT, NextItems
 from suchlike.recommenders.two_stage.examples import RankingExamples
-from suchlike.recommenders.two_stage.recommender import TwoStage
-from suchlike.recommenders.uses import RANKER, Use
+from suchlike.recommenders.uses import Use
 from suchlike.training.next_items.holdouts import Queries
 
 K = 10
@@ -20,14 +19,15 @@ Results = dict[Use, dict[str, PerQuery]]  # by the name of what made the lists
 _BATCH = 64
 
 
-def judge(recommender: TwoStage, queries: Queries, threads: int) -> Results:
+def judge(tested: NextItems, queries: Queries, threads: int) -> Results:
     """The metrics of the ranker and of each rule. One search serves a user's three uses."""
+    recommender, scorers = tested.two_stage(tested.scorer), tested.scorers
+    if not queries.query.repeats:
+        del scorers[FREQUENT]
 
     def judged(rows: Integers) -> Results:
         query, relevant, _ = queries.take(rows)
         found = RankingExamples.of(recommender, query, recommender.candidates(query), relevant)
-        scorers = {name: RULES[name] for name in RULES if query.repeats or name != FREQUENT}
-        scorers[RANKER] = recommender.scorer
         scores = {name: scorer(found.features, 1) for name, scorer in scorers.items()}
         is_seen, results = found.pairs.also_in(query.seen), Results()
         for use in _uses(queries):

@@ -162,7 +162,7 @@ class Recommendations(Task):
         if scheme is Scheme.RANDOM or not (fold := next(folds(sequences, scheme, seed), None)):
             return None
         relevant = fold.users(np.arange(len(sequences)), repeats=False).relevant
-        known = known_rows(fold, histories)
+        known = known_rows(fold.known, histories)
         relevant = relevant.where((known.sizes() > 0).repeat(relevant.sizes()))
         task = cls(known, relevant, str(scheme), seed, threads)
         if sequences.clock is not Clock.POSITION:

@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from suchlike.core.compiled.kernel import inner
+from suchlike.core.compiled.kernel import inlined, inner
 from suchlike.core.compiled.simd import at
 from suchlike.core.csr import CSR
 from suchlike.recommenders.features.sequence.profiles import (
@@ -42,13 +42,20 @@ class Neighbors(NamedTuple):
         return cls(table.indptr, table.indices, table.values_or_ones(), scales)
 
 
+@inlined
+def spread(table: Neighbors, item: int, weight: float, work: Work, count: int) -> int:
+    """Adds an item's row to the totals, and returns how many are touched."""
+    partners, values = at(table.items, 0), at(table.values, 0)
+    for entry in range(table.indptr[item], table.indptr[item + 1]):
+        count = add(work, count, partners[entry], max(weight * values[entry], 0))
+    return count
+
+
 @inner
 def propose(table: Neighbors, profile: Profile, k: int, work: Work, into: Candidates) -> None:
-    count, partners, values = 0, at(table.items, 0), at(table.values, 0)
+    count = 0
     for place in range(min(len(profile.items), _MAX_ITEMS)):
-        item, weight = profile.items[place], say(profile, place)
-        for entry in range(table.indptr[item], table.indptr[item + 1]):
-            count = add(work, count, partners[entry], max(weight * values[entry], 0))
+        count = spread(table, profile.items[place], say(profile, place), work, count)
     multiply(work, count, table.scales)
     offer_best(work, count, profile.items, k, into)
 

@@ -15,11 +15,9 @@ from suchlike.recommenders.features.sequence.work import (
     Work,
     add,
     best,
-    clear,
     find,
     found_row,
-    offer,
-    offer_best,
+    offer_kept,
     row_of,
 )
 
@@ -51,11 +49,7 @@ def propose(
             weight = np.float32(0.5) * first.scores[place]
             count = _spread(table, first.numbers[place], is_private, weight, work, count)
     best(work, count, own, everything, PROPOSED, second)
-    if len(into.allowed):
-        offer_best(work, count, own, PROPOSED, into)
-    else:
-        offer(at(work.slots, 0), second.numbers, second.size[0], PROPOSED, into)
-        clear(work, count)
+    offer_kept(work, count, own, second, PROPOSED, into)
 
 
 @inner

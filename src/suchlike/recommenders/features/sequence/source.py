@@ -23,6 +23,7 @@ from suchlike.recommenders.features.sequence import (
     pairs,
     people,
     repeats,
+    tuned,
     vectors,
 )
 from suchlike.recommenders.features.sequence.pair_table import PairTable
@@ -49,8 +50,9 @@ from suchlike.recommenders.query import Query
 
 _USUAL_DEPTH = 100
 _EVERYTHING = np.empty(0, np.bool_)  # as a mask of what is allowed
-_FIRST, _SECOND, _NEAR, _SCRATCH, _LISTS = range(5)  # the lists that are kept for each query
-_MOST_PROPOSED = pairs.PROPOSED + people.PROPOSED + repeats.PROPOSED + LONGEST  # and 2 × depth
+_FIRST, _SECOND, _NEAR, _TUNED, _SCRATCH, _LISTS = range(6)  # the lists that each query keeps
+# Besides twice the depth that is asked for.
+_MOST_PROPOSED = pairs.PROPOSED + people.PROPOSED + tuned.PROPOSED + repeats.PROPOSED + LONGEST
 
 
 class Columns(NamedTuple):
@@ -62,6 +64,7 @@ class Columns(NamedTuple):
     densities: int
     people: int
     catalog: int
+    tuned: int
     width: int
 
 
@@ -73,6 +76,7 @@ class Tables(NamedTuple):
     degrees: Matrix  # of the items
     people: people.People
     catalog: neighbors.Neighbors
+    tuned: neighbors.Neighbors
 
 
 class _Asked(NamedTuple):
@@ -150,6 +154,7 @@ class SequenceSource:
             vectors.DENSITY_KEYS * (has_vectors and self.has_densities),
             people.KEYS * (len(tables.people.starts) > 1),
             [(CATALOG, name) for name in neighbors.NAMES] * (len(tables.catalog.indptr) > 1),
+            tuned.KEYS * (len(tables.tuned.indptr) > 1),
         ]
         keys, starts = [*pairs.KEYS], []
         for part in parts:
@@ -198,6 +203,8 @@ def _propose(
             people.propose(tables.people, profile, user, work, _list(found, query, _NEAR), into)
         if columns.catalog:
             neighbors.propose(tables.catalog, profile, min(depth, LONGEST), work, into)
+        if columns.tuned and profile.is_private:
+            tuned.propose(tables.tuned, profile, work, _list(found, query, _TUNED), into)
         if asked.repeats:
             offer(slots, own, count, max(depth, repeats.PROPOSED), into)
         most = depth * 3 // 4 if depth <= _USUAL_DEPTH else depth + len(exclude)
@@ -242,6 +249,9 @@ def _features(
         if columns.catalog:
             into = Pairs(own, at(rows, columns.catalog), width)
             neighbors.features(tables.catalog, profile, work, into)
+        if columns.tuned and profile.is_private:
+            into = Pairs(own, at(rows, columns.tuned), width)
+            tuned.features(work, _list(found, query, _TUNED), into)
         for item in own:
             slots[item] = 0
 

@@ -56,6 +56,7 @@ class SequenceTables:
     stats: Matrix
     vectors: Vectors
     catalog: CSR | None  # each item's neighbours
+    tuned: CSR | None = None  # likewise, by the tuned measure. It may hold one person's pairs
 
     @classmethod
     def fit(
@@ -105,6 +106,7 @@ class SequenceTables:
             degrees,
             People.of(taken, degrees),
             Neighbors.of(nothing if self.catalog is None else self.catalog, sellers),
+            Neighbors.of(nothing if self.tuned is None else self.tuned, sellers),
         )
         return SequenceSource(tables, settings.densities)
 
@@ -119,10 +121,11 @@ class SequenceTables:
             "stats": self.stats.ravel(),
             "vectors": self.vectors.ravel(),
         }
-        if self.catalog is not None:
-            arrays["catalog.indptr"] = self.catalog.indptr
-            arrays["catalog.indices"] = self.catalog.indices.astype(narrow)
-            arrays["catalog.values"] = self.catalog.values_or_ones()
+        for name, table in ("catalog", self.catalog), ("tuned", self.tuned):
+            if table is not None:
+                arrays[f"{name}.indptr"] = table.indptr
+                arrays[f"{name}.indices"] = table.indices.astype(narrow)
+                arrays[f"{name}.values"] = table.values_or_ones()
         return {"settings": self.settings.pack(), "sequences": sequences}, arrays
 
     @classmethod
@@ -138,9 +141,12 @@ class SequenceTables:
         )
         require(settings.rank % (BANDS * LANES) == 0)
         require(bool((pairs.scales >= 0).all()))
-        catalog = None
-        if "catalog.indptr" in arrays:
-            catalog = CSR(*arrays.read_csr("catalog", size, size, INTEGERS), size)
+        catalog, tuned = (
+            CSR(*arrays.read_csr(name, size, size, INTEGERS), size)
+            if f"{name}.indptr" in arrays
+            else None
+            for name in ("catalog", "tuned")
+        )
         sequences = Sequences.unpack(meta["sequences"], arrays, size)
         if "degrees" in arrays:
             degrees = arrays.read("degrees", "f4", size)
@@ -154,6 +160,7 @@ class SequenceTables:
             arrays.read("stats", "f4", size * len(STATS)).reshape(size, -1),
             arrays.read("vectors", "u2", size * settings.rank).reshape(size, settings.rank),
             catalog,
+            tuned,
         )
 
 

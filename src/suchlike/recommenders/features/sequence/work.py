@@ -144,3 +144,15 @@ def offer_best(work: Work, count: int, barred: NDArray[Any], k: int, into: Candi
     best(work, count, barred, into.allowed, k, into.listed)
     offer(at(work.slots, 0), into.listed.numbers, into.listed.size[0], k, into)
     clear(work, count)
+
+
+@inner
+def offer_kept(
+    work: Work, count: int, barred: NDArray[Any], kept: Ranked, k: int, into: Candidates
+) -> None:
+    """Likewise, given the best of all items. With no filter, that saves choosing again."""
+    if len(into.allowed):
+        offer_best(work, count, barred, k, into)
+    else:
+        offer(at(work.slots, 0), kept.numbers, kept.size[0], k, into)
+        clear(work, count)
