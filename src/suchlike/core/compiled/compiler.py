@@ -3,7 +3,9 @@
 This package is the only one that uses Numba's private API, and the reason for its version cap.
 """
 
-from collections.abc import Callable
+import gc
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numba
@@ -25,7 +27,14 @@ _OPTIONS |= {"no_cfunc_wrapper": True, "no_cpython_wrapper": True}
 
 
 def inner(function: Callable[..., Any], forceinline: bool = False) -> Any:
-    return numba.njit(pipeline_class=InnerCompiler, forceinline=forceinline, **_OPTIONS)(function)
+    options = {"pipeline_class": InnerCompiler, "forceinline": forceinline, **_OPTIONS}
+    dispatcher = numba.njit(**options)(function)
+    # Numba would compile it again for each constant that it is given, such as a count's first 0.
+    template = dispatcher.get_call_template
+    dispatcher.get_call_template = lambda kinds, named: template(
+        [*map(types.unliteral, kinds)], named
+    )
+    return dispatcher
 
 
 def type_of_function(function: object) -> Any:
@@ -36,7 +45,8 @@ def type_of_function(function: object) -> Any:
 @global_compiler_lock  # type: ignore[untyped-decorator]
 def compile_kernel(function: Callable[..., Any], arguments: tuple[Any, ...]) -> MachineCode:
     dispatcher = numba.njit(pipeline_class=KernelCompiler, **_OPTIONS)(function)
-    dispatcher.compile(kinds := tuple(map(_type_of, arguments)))
+    with _without_collection():
+        dispatcher.compile(kinds := tuple(map(_type_of, arguments)))
     compiled = dispatcher.overloads[kinds]
     if compiled.library.has_dynamic_globals:
         raise TypeError(f"{function.__name__} holds an address, which only this process can use.")
@@ -61,6 +71,18 @@ def compile_kernel(function: Callable[..., Any], arguments: tuple[Any, ...]) -> 
 def provide_symbols() -> None:
     """Make Numba's own C functions known to LLVM."""
     cpu_target.target_context.refresh()
+
+
+@contextmanager
+def _without_collection() -> Iterator[None]:
+    """Compiling makes many objects, and looking for garbage among them is a tenth of its time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def _type_of(value: object) -> Any:

@@ -8,6 +8,7 @@ from types import SimpleNamespace
 from typing import Any
 
 from numba.core import codegen, compiler
+from numba.core.typed_passes import NopythonRewrites
 
 
 class _KernelLibrary(codegen.JITCodeLibrary):  # type: ignore[misc]
@@ -39,6 +40,13 @@ class _InnerLibrary(_KernelLibrary):
 
 class KernelCompiler(compiler.Compiler):  # type: ignore[misc]
     library_class = _KernelLibrary
+
+    def define_pipelines(self) -> Any:
+        (pipeline,) = super().define_pipelines()
+        # That pass only fuses expressions of whole arrays, which kernels cannot allocate.
+        pipeline.passes = [each for each in pipeline.passes if each[0] is not NopythonRewrites]
+        pipeline.finalize()
+        return [pipeline]
 
     def compile_extra(self, function: Any) -> Any:
         library = self.library_class(self.state.targetctx.codegen(), function.__qualname__)
