@@ -1,7 +1,10 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
+from threadpoolctl import threadpool_info
 
-from suchlike.engine.dense import Dense
+from suchlike.engine.dense import Dense, serial_blas
 from tests.brute_force import LARGEST, as_lists, ranked
 
 RNG = np.random.default_rng(0)
@@ -41,3 +44,18 @@ def test_an_adjustment_comes_before_selection_and_reaches_pairs():
     signal = plain.adjusted(drop_the_best)
     assert signal.top_k(3).values.tolist() == [1] * 450
     assert np.isnan(signal.score(*np.nonzero(SCORES > 1))).all()
+
+
+def test_blas_is_serial_on_a_thread_that_comes_after_another():
+    def threads():
+        return {each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas"}
+
+    def threads_inside():
+        with serial_blas():
+            return threads()
+
+    before = threads()
+    assert threads_inside() == {1}
+    with ThreadPoolExecutor(1) as other:
+        assert other.submit(threads_inside).result() == {1}
+    assert threads() == before

@@ -7,6 +7,7 @@ from suchlike.core.csr import CSR
 from suchlike.engine import Combine, Op, PerCandidate, Score, Search, Sum, apply, plan, top_products
 from suchlike.engine.pairs import score_pairs
 from suchlike.engine.postings import transpose
+from suchlike.engine.products import SingleProducts
 from tests.brute_force import (
     STRATEGIES,
     as_lists,
@@ -79,6 +80,18 @@ def test_several_sums_and_scores_in_one_pass(strategy, values):
             assert_best(result, np.where(expected != 0, expected, np.nan), 20)
 
 
+@pytest.mark.parametrize("largest", [7.5, 8.5, 15, 16, 31.5, 32.5, 63, 64, 255, 256])
+def test_panels_hold_values_at_the_edge_of_each_kind_of_cell(monkeypatch, largest):
+    force(monkeypatch, "panels")
+    matrix = random_matrix(1, 300, 90, [0, 1, largest], density=0.4)
+    rows, x = CSR.from_scipy(matrix), matrix.toarray()
+    for share in 1, 0.25:
+        dot = Sum(rows.values * share, rows.values)
+        (result,) = Search(rows, rows, [Score(term=dot, overlap=dot, positive=True)]).top_k(20)
+        scores = share * x @ x.T
+        assert as_lists(result) == ranked(np.where(scores > 0, scores, np.nan), rows.sizes(), 20)
+
+
 @pytest.mark.parametrize("combine", Combine)
 def test_single_queries_leave_no_trace_for_the_next(strategy, combine):
     rows = CSR.from_scipy(random_matrix(2, 40, 30, VALUES["quantities"]))
@@ -89,7 +102,7 @@ def test_single_queries_leave_no_trace_for_the_next(strategy, combine):
         assert as_lists(search.top_k(5, row, exclude=barred.take(row))[0]) == [together[row[0]]]
 
 
-@pytest.mark.parametrize("value", [1, 5, 31.5, 0.1])
+@pytest.mark.parametrize("value", [1, 5, 15, 31.5, 255, 0.1])
 def test_long_overlaps_do_not_overflow_narrow_totals(strategy, value):
     rows = CSR.from_scipy(sparse.csr_array(np.full((3, 70_000), value)))
     total = Sum() if value == 1 else Sum(rows.values, rows.values)
@@ -117,11 +130,11 @@ def test_infinite_and_undefined_scores(strategy):
 @pytest.mark.parametrize("k", [1, 17, 128, 129, 1500])
 def test_selection_among_many_ties(k, spread):
     rng = np.random.default_rng(k)
-    rows, count = CSR.from_scipy(sparse.csr_array(np.ones((5000, 1)))), Sum()
-    for given in rng.integers(-spread, spread, 5000), np.arange(5000) * spread // 5000:
+    rows, count = CSR.from_scipy(sparse.csr_array(np.ones((9000, 1)))), Sum()
+    for given in rng.integers(-spread, spread, 9000), np.arange(9000) * spread // 9000:
         score = Score(term=apply(Op.MULTIPLY, count, PerCandidate(given * 1.0)), overlap=count)
         (result,) = Search(rows, rows, [score]).top_k(k, np.array([0]))
-        assert as_lists(result) == ranked(given[None], np.ones(5000), k)
+        assert as_lists(result) == ranked(given[None], np.ones(9000), k)
 
 
 def test_thread_count_never_changes_a_result(strategy):
@@ -153,9 +166,36 @@ def test_pairs_in_any_order():
 
 
 @pytest.mark.parametrize("threads", [1, 3])
-def test_transposing_in_parts(threads):
-    matrix = random_matrix(7, 2000, 1500, [1, 2, 3], density=0.3)
-    assert as_lists(transpose(CSR.from_scipy(matrix), threads)) == as_lists(matrix.T.tocsr())
+@pytest.mark.parametrize("width", [1500, 2**17, 2**17 + 1, 300_001])  # wide ones go by bands
+def test_transposing_in_parts(threads, width):
+    rng = np.random.default_rng(width)
+    entries = rng.integers(2000, size=700_000), (width * rng.random(700_000) ** 3).astype(int)
+    matrix = sparse.csr_array((rng.random(700_000, np.float32), entries), (2000, width))
+    wanted = CSR.from_scipy(matrix.T.tocsr())
+    for values in matrix.data, None:
+        found = transpose(CSR.from_scipy(matrix).with_values(values), threads)
+        np.testing.assert_array_equal(found.indptr, wanted.indptr)
+        np.testing.assert_array_equal(found.indices, wanted.indices)
+        np.testing.assert_array_equal(found.values, None if values is None else wanted.values)
+
+
+@pytest.mark.parametrize("values", [None, [-1, 0.25, 2]])
+@pytest.mark.parametrize("with_themselves", [False, True])
+def test_single_products_equal_brute_force_and_leave_no_trace(values, with_themselves):
+    rng, table = np.random.default_rng(0), random_matrix(4, 250, 280, values)
+    popularity, rows = np.arange(280) % 7, CSR.from_scipy(table)
+    dense = np.pad(table.toarray(), ((0, 30), (0, 0)))
+    if with_themselves:
+        (filled,) = rows.sizes().nonzero()
+        dense[filled, filled] += table.data[table.indptr[filled]]
+    products, rows = SingleProducts(popularity, 300), rows if values else rows.with_values(None)
+    for size, k in zip(rng.integers(12, size=30), rng.choice([1, 10, 300], 30), strict=True):
+        chosen, barred = rng.integers(280, size=(2, size), dtype=np.int32)
+        weights = rng.choice([-1, 0, 1, 5], size).astype(np.float32)
+        scores = weights @ dense[chosen]
+        scores[barred] = scores[scores <= 0] = np.nan
+        found = products.top_k(rows, chosen, weights, k, barred, with_themselves)
+        assert [list(zip(*found, strict=True))] == ranked(scores[None], popularity, k)
 
 
 @pytest.mark.parametrize(

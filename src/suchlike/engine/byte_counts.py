@@ -12,12 +12,14 @@ from numpy.typing import NDArray
 from suchlike.core.compiled import simd
 from suchlike.core.compiled.kernel import aligned_zeros, inlined, inner
 from suchlike.core.compiled.simd import Pointer, at, convert, load, mask_bits, store
-from suchlike.engine.postings import Postings, Span, fetch_ahead
+from suchlike.engine.bitmaps import PADDING, list_bits
+from suchlike.engine.postings import JOINED, Postings, Span, coming_list, fetch
 from suchlike.engine.select import LANES, Scratch, find_threshold
 
 BYTE_RANGE = 256  # what a byte can count
 _STEP = 64  # counts that are compared at once
-_COPIED = 16  # members that are copied at once
+_STRETCH = 512  # counts between changes of the count that is asked for
+_MIN_VISITED = 64
 _READ_PER_POSTING = 50  # counts that can be read in a row in the time of one that is looked up
 
 
@@ -28,22 +30,27 @@ class ByteCounts(NamedTuple):
     carries: NDArray[np.int32]  # a candidate, for each time that its count wrapped to 0
     masks: NDArray[np.int64]  # a bit for each count of a vector that passed
     firsts: NDArray[np.int64]  # the first candidate of each such vector
+    filled: NDArray[np.int32]  # for `list_bits`
     visited: NDArray[np.int32]  # a query's inverted lists, one after another
-    visited_counts: NDArray[np.uint8]  # for each of those, or 0 if it came before
+    visited_counts: NDArray[np.uint8]  # for each of those
+    passed: NDArray[np.int32]  # positions among those
     rarities: NDArray[np.float32]
 
     @classmethod
     def of(cls, candidates: int, max_postings: int) -> "ByteCounts":
-        vectors = -(-candidates // _STEP)
-        max_visited = candidates // _READ_PER_POSTING + 2 * LANES
+        vectors = -(-candidates // _STRETCH) * _STRETCH // _STEP
+        max_visited = max(candidates // _READ_PER_POSTING, _MIN_VISITED) + 2 * LANES
+        masks = max(vectors, max_visited // _STEP) + PADDING
         return cls(
             aligned_zeros(vectors * _STEP, np.uint8),
             np.empty(max_postings // BYTE_RANGE + 1, np.int32),
-            np.zeros(vectors + 1, np.int64),
-            np.zeros(vectors + 1, np.int64),
+            np.empty(masks, np.int64),
+            np.empty(masks, np.int64),
+            np.empty(8 * masks, np.int32),
             np.zeros(max_visited, np.int32),
             np.zeros(max_visited, np.uint8),
-            np.zeros(max_visited, np.float32),
+            np.empty(max_visited, np.int32),
+            np.empty(max_visited, np.float32),
         )
 
 
@@ -58,28 +65,30 @@ class CountFilter(NamedTuple):
 
 @inner
 def count_overlaps(counters: ByteCounts, entries: Span, postings: Postings, few: bool) -> int:
-    """Count the query's overlaps, and return how many times a count wrapped."""
+    """Count the query's overlaps, and return how many times a count wrapped.
+
+    Lists end unpredictably, so their ends are joined and counted as one. If the postings are
+    `few`, so are the whole lists.
+    """
+    simd.never_inline()
     columns, starts = at(entries.columns, 0), at(postings.starts, 0)
-    members, counts, visited = (
-        at(postings.members, 0),
-        at(counters.counts, 0),
-        at(counters.visited, 0),
-    )
-    carries, size, carried = at(counters.carries, 0), 0, 0
+    members, counts = at(postings.members, 0), at(counters.counts, 0)
+    carries, visited = at(counters.carries, 0), at(counters.visited, 0)
+    size = carried = 0
     for entry in range(entries.first, entries.last):
-        fetch_ahead(entries.columns, entry, postings)
+        fetch(members, *coming_list(entries.columns, entry, postings), 6)
         start, stop = starts[columns[entry]], starts[columns[entry] + 1]
-        if not few:
-            carried = _add_ones(counts, at(members, start), stop - start, carries, carried)
-        elif stop + _COPIED <= len(postings.members):
-            # Short lists end unpredictably, so they are joined into one.
-            for i in range(start, stop, _COPIED):
-                store(visited, size + i - start, load(members, i, _COPIED))
-        else:
-            for i in range(start, stop):
-                visited[size + i - start] = members[i]
-        size += stop - start
-    return _add_ones(counts, visited, size, carries, 0) if few else carried
+        while start + JOINED <= stop and not few:
+            carried = _add_ones(counts, at(members, start), JOINED, carries, carried)
+            start += JOINED
+        while True:
+            store(visited, size, simd.load_before(members, start, JOINED, len(postings.members)))
+            size, start = size + min(stop - start, JOINED), start + JOINED
+            if start >= stop:
+                break
+        if entry + 1 == entries.last or not are_few(counters, size):
+            size, carried = 0, _add_ones(counts, visited, size, carries, carried)
+    return carried
 
 
 @inlined
@@ -87,7 +96,7 @@ def _add_ones(counts: Pointer, places: Pointer, size: int, carries: Pointer, car
     for i in range(size):
         place = places[i]
         counts[place] = count = np.uint8(counts[place] + 1)
-        if count == 0:
+        if simd.rarely(count == 0):
             carries[carried] = place
             carried += 1
     return carried
@@ -107,33 +116,35 @@ def filter_all(
 
     It goes from the rarest candidate up, and asks for a higher count each time that k have passed.
     """
+    simd.never_inline()
     counts, masks, firsts = at(counters.counts, 0), at(counters.masks, 0), at(counters.firsts, 0)
     vectors = len(counters.counts) // _STEP
     least, found, full_from, slot = count_filter.least, 0, -1, vectors - 1
-    # Which counts pass is unpredictable, so neither loop branches on that.
-    for start in range(len(counters.counts) - _STEP, -1, -_STEP):
-        if start + _STEP <= full_from:
+    for end in range(len(counters.counts), 0, -_STRETCH):
+        if end <= full_from:
             least, found, full_from = least + 1, 0, -1
-        some = load(counts, start, _STEP)
-        passed = mask_bits(some >= least)
-        masks[slot], firsts[slot] = passed, start
-        slot -= passed != 0
+        lowest = simd.filled(0, np.uint8, _STEP)
+        for start in range(end - _STEP, end - _STEP - _STRETCH, -_STEP):
+            some = load(counts, start, _STEP)
+            store(counts, start, simd.where(some >= least, some, 0))
+            lowest = lowest + convert(some == least, np.uint8)
+            passed = mask_bits(some >= least)
+            masks[slot], firsts[slot] = passed, start
+            slot -= passed != 0
         if least <= count_filter.highest and full_from < 0:
-            found += simd.bit_count(mask_bits(some == least))
-            if found >= count_filter.k:
-                full_from = at(count_filter.run_starts, 0)[start]
+            found += simd.integer_total(convert(lowest, np.int32))
+            if found >= count_filter.k:  # the rest of this run score alike, and win the ties
+                full_from = at(count_filter.run_starts, 0)[end - _STRETCH]
     # Popular first: they win ties, so the selection can then drop later ties at once.
-    turn, passed = slot + 1, masks[slot + 1]
-    while turn < vectors:
-        place = firsts[turn] + simd.lowest_bit(passed)
-        cells[kept], places[kept] = counts[place], place
-        kept, passed = kept + 1, passed & (passed - 1)
-        is_spent = int(passed == 0)
-        passed |= masks[turn + 1] & -is_spent
-        turn += is_spent
-    for start in range(0, len(counters.counts), _STEP):
-        store(counts, start, simd.filled(0, np.uint8, _STEP))
-    return kept
+    bitmap, firsts = simd.reinterpret(at(masks, slot + 1), np.uint8), at(firsts, slot + 1)
+    count = list_bits(bitmap, 8 * (vectors - 1 - slot), at(counters.filled, 0), at(places, kept))
+    counted = simd.reinterpret(at(counters.filled, 0), np.uint8)
+    for i in range(kept, kept + count):
+        place = firsts[places[i] >> 6] + (places[i] & 63)
+        places[i], counted[i], counts[place] = place, counts[place], 0
+    for i in range(kept, kept + count):
+        cells[i] = counted[i]
+    return kept + count
 
 
 @inner
@@ -147,29 +158,31 @@ def filter_visited(
     kept: int,
 ) -> int:
     """As `filter_all`, but from the `size` postings visited. It prunes only the lowest count."""
-    counts, visited, visited_counts = (
-        at(counters.counts, 0),
-        at(counters.visited, 0),
-        at(counters.visited_counts, 0),
-    )
-    rarities, least, rarest_from = at(counters.rarities, 0), count_filter.least, np.float32(0)
+    simd.never_inline()
+    counts, visited = at(counters.counts, 0), at(counters.visited, 0)
+    visited_counts, rarities = at(counters.visited_counts, 0), at(counters.rarities, 0)
+    least, rarest_from = count_filter.least, np.float32(0)
     for i in range(size):
-        place = visited[i]
-        visited_counts[i], counts[place] = counts[place], 0
+        visited_counts[i] = counts[visited[i]]
     store(visited_counts, size, simd.filled(0, np.uint8, LANES))
     for start in range(0, size, LANES):
         is_lowest = load(visited_counts, start, LANES) == least
         rarity = convert(load(visited, start, LANES), np.float32)
         store(rarities, start, simd.where(is_lowest, rarity, np.nan))
-    if least <= count_filter.highest and size > 2 * count_filter.k:
-        threshold = find_threshold(rarities, size, np.float32(0), count_filter.k, scratch)
+    wanted = count_filter.k * least  # each was visited that many times
+    if least <= count_filter.highest and size > 2 * wanted:
+        threshold = find_threshold(rarities, size, np.float32(0), wanted, scratch)
         rarest_from = np.float32(at(count_filter.run_starts, 0)[np.int64(threshold)])
+    masks, passed = simd.reinterpret(at(counters.masks, 0), np.int32), at(counters.passed, 0)
     for start in range(0, size, LANES):
-        passed = mask_bits(load(visited_counts, start, LANES) > least)
-        passed |= mask_bits(load(rarities, start, LANES) >= rarest_from)
-        while passed:
-            i = start + simd.lowest_bit(passed)
-            passed &= passed - 1
-            cells[kept], places[kept] = visited_counts[i], visited[i]
-            kept += 1
+        is_higher = mask_bits(load(visited_counts, start, LANES) > least)
+        masks[start >> 5] = is_higher | mask_bits(load(rarities, start, LANES) >= rarest_from)
+    bitmap = simd.reinterpret(masks, np.uint8)
+    for i in range(list_bits(bitmap, (size + 7) >> 3, at(counters.filled, 0), passed)):
+        place = visited[passed[i]]
+        count, counts[place] = counts[place], 0
+        cells[kept], places[kept] = count, place
+        kept += count > 0  # else it came before
+    for i in range(size):
+        counts[visited[i]] = 0
     return kept

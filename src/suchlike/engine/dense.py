@@ -18,13 +18,12 @@ from suchlike.core.compiled.simd import at
 from suchlike.core.csr import CSR, Floats, Integers
 from suchlike.engine.results import Lists
 from suchlike.engine.search import tie_order
-from suchlike.engine.select import LANES, LARGEST, Scratch, select
+from suchlike.engine.select import LANES, LARGEST, SMALLEST, Scratch, select
 
 Adjust = Callable[[Integers, Floats], None]
 
 _BLOCK_CELLS = 1 << 22
 _MAX_QUERIES = 256
-_MIN_POSITIVE = float(np.finfo(np.float32).smallest_subnormal)
 
 _libraries = functools.cache(ThreadpoolController)
 _limits: list[Any] = []  # one for each context that is open, on any thread
@@ -36,11 +35,19 @@ def serial_blas() -> Iterator[None]:
     """A context in which BLAS uses one thread, since its rounding depends on how many it has."""
     with _limits_lock:
         _limits.append(_libraries().limit(limits=1, user_api="blas"))
+        _hand_back_control()
     try:
         yield
     finally:
         with _limits_lock:  # whoever leaves last restores what the first found
             _limits.pop().restore_original_limits()
+            _hand_back_control()
+
+
+def _hand_back_control() -> None:
+    """threadpoolctl ignores other threads' limits until the last to set one leaves a block."""
+    with _libraries().limit():
+        pass
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +90,7 @@ class Dense:
         k = min(k, len(order))
         lists = Lists.of(np.full(len(asked), k), 1)
         numbers = np.arange(len(order) + -len(order) % LANES, dtype=np.int32)
-        floor = _MIN_POSITIVE if self.positive else -np.inf
+        floor = SMALLEST if self.positive else -np.inf
 
         def keep_best(first: int, scores: NDArray[np.float32]) -> None:
             if not self.outside:

@@ -13,7 +13,7 @@ from suchlike.core.compiled import pool
 from suchlike.core.compiled.kernel import aligned_zeros
 from suchlike.core.csr import running_total
 from suchlike.engine import dense_blocks
-from suchlike.engine.dense_blocks import Encoding, Side
+from suchlike.engine.dense_blocks import TOTALS_BYTES, Encoding, Side
 from suchlike.engine.disjoint import Orderings
 from suchlike.engine.head import BLOCK, Head
 from suchlike.engine.plan import PANEL_BYTES, Job, Plan
@@ -76,7 +76,7 @@ class Execution:
 
     @cached_property
     def _blank_panels(self) -> pool.Spares[NDArray[np.uint8]]:
-        return pool.Spares(partial(aligned_zeros, self._panel_bytes, np.uint8))
+        return pool.Spares(partial(aligned_zeros, self._panel_bytes + TOTALS_BYTES, np.uint8))
 
     def _add_up_head(self, start: int, stop: int, head: Head) -> Iterator[float]:
         """Yields the share of the band's panel work that each chunk did."""

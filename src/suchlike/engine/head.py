@@ -14,7 +14,6 @@ from numpy.typing import NDArray
 from suchlike.core.compiled import simd
 from suchlike.core.compiled.kernel import aligned_zeros, inner
 from suchlike.core.compiled.simd import (
-    Lanes,
     Pointer,
     at,
     convert,
@@ -42,7 +41,8 @@ class Head(NamedTuple):
             return cls(np.empty(0, np.float32), np.empty((sums, 0), np.int64), wide, mirrored, band)
         firsts = np.tile(np.arange(blocks) * BLOCK * mirrored, sums)
         ends = (band - firsts).cumsum()
-        memory = aligned_zeros(int((band - firsts).sum()) * BLOCK * (1 + wide), np.float32)
+        lines = int((band - firsts).sum()) + 8  # a mirror reads them in eights
+        memory = aligned_zeros(lines * BLOCK * (1 + wide), np.float32)
         return cls(memory, ((ends - band) * BLOCK).reshape(sums, blocks), wide, mirrored, band)
 
     def from_turn(self, turn: int) -> "Head":
@@ -51,11 +51,17 @@ class Head(NamedTuple):
 
 
 @inner
-def write(head: Head, index: int, sums: Lanes) -> None:
-    if head.wide:
-        store(reinterpret(at(head.memory, 0), np.float64), index, sums)
-    else:
-        store(at(head.memory, 0), index, convert(sums, np.float32))
+def write(head: Head, index: int, sums: Pointer, count: int, factor: float) -> None:
+    """Move float64 sums into the head, and leave zeros."""
+    narrow = at(head.memory, 0)
+    wide = reinterpret(narrow, np.float64)
+    for i in range(0, count, 16):
+        some = load(sums, i, 16) * factor
+        store(sums, i, simd.filled(0, np.float64, 16))
+        if head.wide:
+            store(wide, index + i, some)
+        else:
+            store(narrow, index + i, convert(some, np.float32))
 
 
 @inner
@@ -66,6 +72,7 @@ def read(
 
     `mirror` keeps the next few queries' sums between calls; it is refilled if `fresh`.
     """
+    simd.never_inline()
     memory, (n_sums, blocks) = at(head.memory, 0), head.offsets.shape
     complete = head.mirrored and turn < blocks * BLOCK
     direct = turn // BLOCK + 1 if complete else blocks
@@ -87,10 +94,12 @@ def read(
         kept, own = at(mirror, total * MIRRORED_AT_ONCE * stride), turn % MIRRORED_AT_ONCE
         if fresh or own == 0:
             source = at(memory, head.offsets[total, direct - 1] + turn % BLOCK - own)
-            for place in range(direct * BLOCK, head.queries):
-                prefetch(at(source, (place + 16) * BLOCK))
-                for query in range(MIRRORED_AT_ONCE):
-                    kept[query * stride + place] = source[place * BLOCK + query]
+            for place in range(direct * BLOCK, head.queries, 8):
+                for coming in range(place + 32, place + 40):
+                    prefetch(at(source, coming * BLOCK))
+                for query in range(0, MIRRORED_AT_ONCE, 8):
+                    tile = at(source, place * BLOCK + query)
+                    simd.transpose_tile(tile, BLOCK, at(kept, query * stride + place), stride)
         for place in range(direct * BLOCK, stride, 16):
             store(row, place, convert(load(kept, own * stride + place, 16), np.float64))
     return complete

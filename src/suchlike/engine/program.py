@@ -20,8 +20,9 @@ from suchlike.core.compiled import simd
 from suchlike.core.compiled.elementary import cos, log
 from suchlike.core.compiled.kernel import aligned_zeros, inner
 from suchlike.core.compiled.simd import Pointer, at, load, store, where
+from suchlike.engine.disjoint import changes
 from suchlike.engine.head import BLOCK
-from suchlike.engine.select import LANES
+from suchlike.engine.select import LANES, SMALLEST
 from suchlike.engine.terms import (
     Op,
     PerCandidate,
@@ -37,6 +38,7 @@ from suchlike.engine.terms import (
 )
 
 _LOAD, _STORE = -1, -2
+_GROUP_BITS = 6
 _SYMMETRIC = {Op.ADD, Op.MULTIPLY, Op.MIN, Op.MAX}
 
 
@@ -45,9 +47,10 @@ class Program(NamedTuple):
     instructions: NDArray[np.int64]  # operation, operand's cell, -1 if that is a row and else 0
     starts: NDArray[np.int64]  # each score's first instruction
     overlap_rows: NDArray[np.int64]  # per score
-    least: NDArray[np.float64]  # per score
+    least: NDArray[np.float64]  # per score; -1 if the overlap need not be tested
     floors: NDArray[np.float64]  # per score: the lowest that it lists
     per_candidate: NDArray[np.float64]  # statistic × candidate
+    alike: NDArray[np.int32]  # see `_first_alike`
     per_query: NDArray[np.float64]  # statistic × query
     constants: NDArray[np.float64]
     tables: NDArray[np.float64]  # all of one length
@@ -76,15 +79,16 @@ def assemble(
     for term in terms:
         assembler.begin(term)
         starts.append(len(assembler.instructions))
-    smallest = float(np.finfo(np.float32).smallest_subnormal)
+    statistics = _table([statistic.values[order] for statistic in per_candidate], len(order))
     return Program(
         stride,
         np.array(assembler.instructions, np.int64),
         np.array(starts, np.int64),
         np.array([sums.index(score.overlap) for score in scores], np.int64),
-        np.array([score.least for score in scores], np.float64),
-        np.array([smallest if score.positive else -np.inf for score in scores]),
-        _table([statistic.values[order] for statistic in per_candidate], len(order)),
+        np.array([score.least if _needs_overlap(score) else -1 for score in scores], np.float64),
+        np.array([SMALLEST if score.positive else -np.inf for score in scores]),
+        statistics,
+        _first_alike(statistics),
         _table([statistic.values for statistic in per_query], queries),
         np.array(constants, np.float64),
         _table([table.values for table in tables], len(tables[0].values) if tables else 0),
@@ -94,6 +98,27 @@ def assemble(
 
 def _table(rows: list[NDArray[np.float64]], width: int) -> NDArray[np.float64]:
     return np.array(rows, np.float64).reshape(len(rows), width)
+
+
+def _needs_overlap(score: Score) -> bool:
+    """Whether the overlap must be tested. With none, a multiple of it is 0 or NaN, not above 0."""
+    term = score.term
+    while isinstance(term, Step) and term.op in (Op.DIVIDE, Op.MULTIPLY):
+        term = term.operands[0]
+    return not (term is score.overlap and score.positive and score.least <= SMALLEST)
+
+
+def _first_alike(statistics: NDArray[np.float64]) -> NDArray[np.int32]:
+    """For each group of candidates, the first with the same statistics; if they differ, its last.
+
+    Rare items mostly have the same statistics, which can so be read from a few cache lines.
+    """
+    count = statistics.shape[1]
+    (firsts,) = changes(list(statistics), count).nonzero()
+    starts = np.arange(0, count, 1 << _GROUP_BITS)
+    lasts = starts + (1 << _GROUP_BITS) - 1
+    first = firsts[firsts.searchsorted(lasts, "right") - 1]
+    return np.where(first <= starts, first, lasts).astype(np.int32)
 
 
 def _without_last_divisions(term: Term) -> Term:
@@ -163,8 +188,20 @@ def set_query(program: Program, query: int, cells: Pointer, sums: int) -> None:
 
 
 @inner
+def gather_statistics(program: Program, places: Pointer, count: int, rows: Pointer) -> None:
+    """Fill the rows of candidates' statistics, for the candidates at these places."""
+    alike, (statistics, candidates) = at(program.alike, 0), program.per_candidate.shape
+    for statistic in range(statistics):
+        values = at(program.per_candidate, statistic * candidates)
+        row = at(rows, statistic * program.stride)
+        for i in range(count):
+            row[i] = values[min(places[i], alike[places[i] >> _GROUP_BITS])]
+
+
+@inner
 def run(program: Program, score: int, cells: Pointer, count: int, scores: Pointer) -> None:
     """Score the first `count` columns of cells; a pair that may not be listed gets NaN."""
+    simd.never_inline()
     instructions = at(program.instructions, 0)
     first, last = 3 * program.starts[score], 3 * program.starts[score + 1]
     overlap = at(cells, program.overlap_rows[score] * program.stride)
@@ -206,8 +243,9 @@ def run(program: Program, score: int, cells: Pointer, count: int, scores: Pointe
                 else:
                     _rare_step(op, spare, cell)
                 x = load(spare, 0, LANES)
-        listed = simd.absolute(load(overlap, start, LANES)) >= least
-        store(scores, start, simd.convert(where(listed, x, np.nan), np.float32))
+        if least >= 0:
+            x = where(simd.absolute(load(overlap, start, LANES)) >= least, x, np.nan)
+        store(scores, start, simd.convert(x, np.float32))
     store(scores, count, simd.filled(np.nan, np.float32, LANES))
 
 

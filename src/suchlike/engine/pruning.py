@@ -17,7 +17,7 @@ from suchlike.engine.disjoint import changes
 from suchlike.engine.plan import Job
 from suchlike.engine.terms import PerCandidate, PerQuery, Score, Term, evaluate, leaves
 
-_MAX_COUNTS = 6
+_MAX_COUNTS = 3
 _POSTINGS_PER_CHECK = 40  # keeps the checks to a few percent of the work
 _POSTINGS_PER_CANDIDATE = 10  # with fewer, even sorting them into runs costs too much
 _MAX_CANDIDATES = 1 << 24  # their places are compared as float32

@@ -1,9 +1,10 @@
 """Answers one query at a time. Planning a job for it would take far longer than sweeping it."""
 
+from functools import partial
+
 import numpy as np
 from numpy.typing import NDArray
 
-from suchlike.core.compiled.kernel import bound
 from suchlike.core.csr import CSR, Integers
 from suchlike.engine.disjoint import plan_orderings
 from suchlike.engine.head import Head
@@ -48,7 +49,7 @@ class SingleQuery:
         head, orderings = Head.of(count, 0, 1, False, False), plan_orderings([], order[:1], order)
         space = Workspace.of(program, count, max_k, len(postings.members), False, False)
         given = self._query, sums, head, postings, orderings, Pruning.none(1), program, order
-        self._sweep = bound(sweep, 0, 1, False, *given, space, self._lists)
+        self._sweep = partial(sweep, 0, 1, False, *given, space, self._lists)
 
     def top_k(self, k: int, row: int, excluded: Integers) -> list[CSR]:
         query, lists = self._query, self._lists

@@ -1,22 +1,44 @@
 """One-pass totals over the entries of sparse rows, without NumPy's temporary arrays."""
 
-from typing import Any
+import math
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from suchlike.core.compiled.kernel import kernel
-from suchlike.core.compiled.simd import at
+from suchlike.core.compiled.kernel import inlined, kernel
+from suchlike.core.compiled.simd import at, prefetch, reinterpret
 from suchlike.core.csr import CSR
 
 NO_VALUES = np.empty(0, np.float32)
 
 
+class Spread(NamedTuple):
+    """What kind of numbers some values are."""
+
+    smallest: float  # of the magnitudes above 0
+    largest: float  # of the magnitudes; NaN if any value is
+    steps_per_unit: float  # 1 for whole numbers from 0 up, 2 for halves too, else infinity
+
+    @classmethod
+    def of(cls, values: NDArray[np.float32] | None) -> "Spread":
+        if values is None:
+            return cls(1.0, 1.0, 1.0)
+        bits = np.empty(2, np.uint32)
+        steps = _find_spread(values, bits)
+        smallest, largest = bits.view(np.float32).tolist()
+        return cls(smallest, largest, math.inf if steps > 1 else steps + 1.0)
+
+
 def column_sizes(rows: CSR, among: NDArray[np.int32] | None = None) -> NDArray[np.int32]:
     """How many of the rows, or of those named, have an entry in each column."""
-    sizes = np.zeros(rows.width, np.int32)
-    among = np.arange(len(rows), dtype=np.int32) if among is None else among
-    _count_columns(rows.indptr, rows.indices, among, sizes)
+    return band_sizes(rows, np.arange(len(rows), dtype=np.int32) if among is None else among, 0)
+
+
+def band_sizes(rows: CSR, among: NDArray[np.int32], shift: int) -> NDArray[np.int32]:
+    """How many entries the named rows have in each band of 2**shift columns."""
+    sizes = np.zeros(-(-rows.width >> shift), np.int32)
+    _count_columns(rows.indptr, rows.indices, among, shift, sizes)
     return sizes
 
 
@@ -40,14 +62,45 @@ def row_products(
     return totals
 
 
+@inlined
+def next_row(indptr: NDArray[Any], indices: NDArray[Any], order: NDArray[Any], turn: int) -> int:
+    """The row whose turn it is. Those that come next are prefetched."""
+    rows, starts, last = at(order, 0), at(indptr, 0), len(order) - 1
+    prefetch(at(starts, rows[min(turn + 16, last)]))
+    coming = at(indices, starts[rows[min(turn + 8, last)]])
+    prefetch(coming)
+    prefetch(at(coming, 16))
+    row: int = rows[turn]
+    return row
+
+
 @kernel
 def _count_columns(
-    indptr: NDArray[Any], indices: NDArray[Any], among: NDArray[Any], sizes: NDArray[Any]
+    indptr: NDArray[Any],
+    indices: NDArray[Any],
+    among: NDArray[Any],
+    shift: int,
+    sizes: NDArray[Any],
 ) -> None:
     columns, size_of = at(indices, 0), at(sizes, 0)
-    for row in among:
+    for turn in range(len(among)):
+        row = next_row(indptr, indices, among, turn)
         for entry in range(indptr[row], indptr[row + 1]):
-            size_of[columns[entry]] += 1
+            size_of[columns[entry] >> shift] += 1
+
+
+@kernel
+def _find_spread(given: NDArray[Any], extremes: NDArray[Any]) -> int:
+    """Magnitudes are compared by their bits, with which LLVM can vectorise the loop."""
+    values, bits = at(given, 0), reinterpret(at(given, 0), np.uint32)
+    smallest, largest, steps = np.uint32(0x7F7FFFFF), np.uint32(0), np.uint32(0)
+    for i in range(len(given)):
+        size, value, twice = np.uint32(bits[i] & 0x7FFFFFFF), values[i], values[i] + values[i]
+        smallest, largest = min(smallest, np.uint32(size - 1)), max(largest, size)
+        is_other = (np.floor(twice) != twice) | (value < 0)
+        steps = np.uint32(steps | np.uint32(np.floor(value) != value) | np.uint32(is_other) << 1)
+    at(extremes, 0)[0], at(extremes, 0)[1] = smallest + 1, largest
+    return np.int64(steps)  # type: ignore[return-value]
 
 
 @kernel

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from suchlike.core.compiled.kernel import aligned_zeros, inner, kernel
-from suchlike.core.compiled.simd import Pointer, at, prefetch, same_bits
+from suchlike.core.compiled.simd import Pointer, at, never_inline, reinterpret, same_bits
 from suchlike.engine.byte_counts import (
     BYTE_RANGE,
     ByteCounts,
@@ -23,16 +23,17 @@ from suchlike.engine.byte_counts import (
 )
 from suchlike.engine.disjoint import Orderings
 from suchlike.engine.head import MIRRORED_AT_ONCE, Head, read
-from suchlike.engine.postings import Postings, Span, fetch_ahead
-from suchlike.engine.program import Program, run, set_query
+from suchlike.engine.postings import Postings, Span, coming_list, fetch
+from suchlike.engine.program import Program, gather_statistics, run, set_query
 from suchlike.engine.pruning import Pruning
 from suchlike.engine.results import Lists
-from suchlike.engine.select import Scratch, select
+from suchlike.engine.select import Scratch, select_numbers
 from suchlike.engine.terms import Combine
 
 # A tracked sum starts at -0.0, which no addition here gives back, so it marks the untouched.
 # An excluded candidate's sums are NaN: it seems touched already, and never scores.
 UNTOUCHED = -0.0
+_UNTOUCHED_BITS = -(2**63)  # integers are quicker to move
 
 
 class Queries(NamedTuple):
@@ -113,33 +114,35 @@ def sweep(
         k = lists.room[query + 1] - lists.room[query]
         if k == 0:
             continue
-        if scan:
-            _mark_excluded(queries, query, cells, n_sums, stride, np.nan)
-            if not complete and len(postings.members):
-                _accumulate(queries, query, sums, postings, cells, stride, False, space)
-            count = len(order)
-        else:
-            _mark_excluded(queries, query, tracked, n_sums, stride, np.nan)
-            if sums.min_count > 1 or pruning.highest[query]:  # else the filter drops none
-                count_filter = CountFilter(
-                    sums.min_count, pruning.highest[query], k, pruning.run_starts
-                )
-                count = _count(queries, query, postings, orderings, count_filter, space)
-            else:
-                count = _accumulate(queries, query, sums, postings, tracked, stride, True, space)
+        totals, count = cells if scan else tracked, 0
+        _mark_excluded(queries, query, totals, n_sums, stride, np.nan)
+        if not scan and (sums.min_count > 1 or pruning.highest[query]):  # else it would drop none
+            wanted = CountFilter(sums.min_count, pruning.highest[query], k, pruning.run_starts)
+            count = _count(queries, query, postings, orderings, wanted, space)
+        elif not complete:
+            if len(postings.members):
+                count = _accumulate(queries, query, sums, postings, totals, stride, not scan, space)
+            if not scan:
                 count = _touch_disjoint(orderings, query, k, tracked, UNTOUCHED, 0, touched, count)
                 count = _gather(count, sums.least, stride, space)
+        if scan:
+            count = len(order)
+        else:
             _mark_excluded(queries, query, tracked, n_sums, stride, UNTOUCHED)
-            for statistic in range(len(program.per_candidate)):
-                row = at(program.per_candidate, statistic * len(order))
-                _copy_places(row, places, count, at(cells, (n_sums + statistic) * stride))
+            gather_statistics(program, places, count, at(cells, n_sums * stride))
         set_query(program, queries.numbers[query], cells, n_sums)
         for score in range(len(program.floors)):
             run(program, score, cells, count, scores)
-            slot = score * lists.scores.shape[1] + lists.room[query]
-            best = at(order, 0), at(lists.candidates, slot), at(lists.scores, slot)
-            size = select(scores, places, count, program.floors[score], k, space.scratch, *best)
+            slot, floor = score * lists.scores.shape[1] + lists.room[query], program.floors[score]
+            best = at(lists.candidates, slot), at(lists.scores, slot)
+            size = select_numbers(scores, places, count, floor, k, space.scratch, *best)
             at(lists.sizes, score * lists.sizes.shape[1])[query] = size
+    # Places become rows last, when the table of them has the cache to itself.
+    for score in range(len(program.floors)):
+        for turn in range(start, stop):
+            query = queries.order[turn]
+            found = at(lists.candidates, score * lists.scores.shape[1] + lists.room[query])
+            _copy_places(at(order, 0), found, lists.sizes[score, query], found)
 
 
 @inner
@@ -167,7 +170,7 @@ def _count(
     entries = Span(queries.indices, queries.indptr[query], queries.indptr[query + 1])
     large = 0  # counts that outgrew their byte
     for carry in range(count_overlaps(counters, entries, postings, few)):
-        large = _track(tracked, UNTOUCHED, counters.carries[carry], BYTE_RANGE, touched, large)
+        large = track(tracked, counters.carries[carry], float(BYTE_RANGE), touched, large)
     for i in range(large):
         place = touched[i]
         cells[i], places[i] = tracked[place] + counts[place], place
@@ -191,27 +194,25 @@ def _accumulate(
     postings: Postings,
     totals: Pointer,
     stride: int,
-    track: bool,
+    tracks: bool,
     space: Workspace,
 ) -> int:
     """Add the query's inverted lists to every sum; if tracking, return how many it touched."""
-    columns, starts, members = (
-        at(queries.indices, 0),
-        at(postings.starts, 0),
-        at(postings.members, 0),
-    )
+    never_inline()
+    columns, starts = at(queries.indices, 0), at(postings.starts, 0)
+    members = at(postings.members, 0)
     touched, stamps, count = at(space.touched, 0), at(space.stamps, 0), 0
     for total in range(len(sums.combines)):
         combine, row = sums.combines[total], at(totals, total * stride)
         xs = at(queries.values, sums.query_values[total] * len(queries.indices))
         ys = at(postings.values, sums.candidate_values[total] * len(postings.members))
         x_valued, y_valued = sums.query_values[total] >= 0, sums.candidate_values[total] >= 0
-        tracking, group = track and total == 0, 0
+        tracking, group = tracks and total == 0, 0
         for entry in range(queries.indptr[query], queries.indptr[query + 1]):
-            coming = fetch_ahead(queries.indices, entry, postings)
+            coming = coming_list(queries.indices, entry, postings)
+            fetch(members, *coming, 3)
             if y_valued:
-                prefetch(at(ys, coming))
-                prefetch(at(ys, coming + 16))
+                fetch(ys, *coming, 3)
             x = xs[entry] + 0.0 if x_valued else 1.0  # adding 0.0 turns -0.0 into 0.0
             postings_here = range(starts[columns[entry]], starts[columns[entry] + 1])
             if combine != Combine.PRODUCT:
@@ -222,15 +223,13 @@ def _accumulate(
                     else:
                         amount = np.float64(stamps[members[i]] != group)
                         stamps[members[i]] = group
-                    count += tracking * _track(
-                        row, UNTOUCHED, members[i], amount, at(touched, count), 0
-                    )
+                    count += tracking * (track(row, members[i], amount, touched, count) - count)
             elif tracking and y_valued:
                 for i in postings_here:
-                    count = _track(row, UNTOUCHED, members[i], x * ys[i] + 0.0, touched, count)
+                    count = track(row, members[i], x * ys[i] + 0.0, touched, count)
             elif tracking:
                 for i in postings_here:
-                    count = _track(row, UNTOUCHED, members[i], x, touched, count)
+                    count = track(row, members[i], x, touched, count)
             elif y_valued:
                 for i in postings_here:
                     row[members[i]] += x * ys[i]
@@ -246,14 +245,12 @@ def smaller_magnitude(x: float, y: float) -> float:
 
 
 @inner
-def _track(
-    row: Pointer, blank: Any, place: int, amount: float, touched: Pointer, count: int
-) -> int:
+def track(row: Pointer, place: int, amount: float, touched: Pointer, count: int) -> int:
     """Add to a candidate's sum, list it as touched if it is new, and return the list's length."""
     before = row[place]
     row[place] = before + amount
     touched[count] = place  # overwritten by the next unless it is new: no branch to miss
-    return count + int(same_bits(before, blank))
+    return count + int(same_bits(before, UNTOUCHED))
 
 
 @inner
@@ -286,19 +283,21 @@ def _touch_disjoint(
 @inner
 def _gather(count: int, least: float, stride: int, space: Workspace) -> int:
     """Move the touched candidates' sums into the cells, and return how many there are."""
+    never_inline()
     touched, places, cells = at(space.touched, 0), at(space.places, 0), at(space.cells, 0)
     first, kept = at(space.tracked, 0), 0
+    bits, into = reinterpret(first, np.int64), reinterpret(cells, np.int64)
     if least > 1:  # on sparse data this drops most of them
         for i in range(count):
             place = touched[i]
-            total, first[place] = first[place], UNTOUCHED
-            cells[kept], places[kept] = total, place
-            kept += int(total >= least)
+            is_kept = first[place] >= least
+            into[kept], places[kept], bits[place] = bits[place], place, _UNTOUCHED_BITS
+            kept += is_kept
     else:
         kept = count
         for i in range(count):
             place = touched[i]
-            cells[i], places[i], first[place] = first[place], place, UNTOUCHED
+            into[i], places[i], bits[place] = bits[place], place, _UNTOUCHED_BITS
     for other in range(1, len(space.tracked)):
         row = at(space.tracked, other * stride)
         _copy_places(row, places, kept, at(cells, other * stride))

@@ -6,6 +6,7 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 _I32 = ir.IntType(32)
@@ -124,6 +125,19 @@ def prefetch(_: Any, pointer: Any) -> Any:
 
 
 @_primitive
+def never_inline(_: Any) -> Any:
+    """never_inline(): keep this function apart from its callers, so its loops get the registers."""
+    return _emits(types.void, (), lambda e: e.ir.function.attributes.add("noinline"))
+
+
+@_primitive
+def rarely(_: Any, condition: Any) -> Any:
+    """rarely(condition): the condition, with a hint to put what it guards out of the way."""
+    false = ir.IntType(1)(0)
+    return _emits(types.boolean, (condition,), lambda e, x: e.call("expect.i1", x.type, x, false))
+
+
+@_primitive
 def load(_: Any, pointer: Any, index: Any, lanes: Any) -> Any:
     """load(pointer, index, lanes): the vector that starts at pointer[index]."""
 
@@ -131,6 +145,27 @@ def load(_: Any, pointer: Any, index: Any, lanes: Any) -> Any:
         return e.ir.load(e.address(start, offset, e.llvm_result), align=1)
 
     return _emits(Vector(pointer.dtype, lanes.literal_value), (pointer, types.intp, lanes), emit)
+
+
+@_primitive
+def load_before(_: Any, pointer: Any, index: Any, lanes: Any, end: Any) -> Any:
+    """load_before(pointer, index, lanes, end): as `load`, with 0 from pointer[end] on."""
+
+    def emit(e: _Emitter, start: Any, offset: Any, _: Any, stop: Any) -> Any:
+        left, memory = e.ir.sub(stop, offset), cgutils.alloca_once(e.ir, e.llvm_result)
+        source = e.address(start, offset, e.llvm_result)
+        is_short, first = e.ir.icmp_signed("<", left, left.type(e.result.lanes)), e.ir.block
+        with e.ir.if_then(is_short, likely=False):
+            e.ir.store(ir.Constant(e.llvm_result, None), memory)
+            cgutils.raw_memcpy(e.ir, memory, source, left, pointer.dtype.bitwidth // 8)
+            copied = e.ir.block
+        address = e.ir.phi(source.type)
+        address.add_incoming(source, first)
+        address.add_incoming(memory, copied)
+        return e.ir.load(address, align=1)
+
+    vector = Vector(pointer.dtype, lanes.literal_value)
+    return _emits(vector, (pointer, types.intp, lanes, types.intp), emit)
 
 
 @_primitive
@@ -207,19 +242,64 @@ def swap_lanes(_: Any, vector: Any, pattern: Any) -> Any:
 
 
 @_primitive
-def order_pairs(_: Any, vector: Any, pattern: Any) -> Any:
-    """order_pairs(vector, pattern): of lanes i and i ^ pattern, the lower gets the larger."""
-    partners = [lane ^ pattern.literal_value for lane in range(vector.lanes)]
-    picks = [i if i < partner else vector.lanes + i for i, partner in enumerate(partners)]
+def shift_lanes(_: Any, vector: Any, by: Any) -> Any:
+    """shift_lanes(vector, by): lane i becomes lane i + by, or 0 past the end."""
+    order = [lane + by.literal_value for lane in range(vector.lanes)]
+    return _emits(vector, (vector, by), lambda e, x, _: e.shuffle(x, order, x.type(None)))
+
+
+@_primitive
+def shifted_copies(_: Any, vector: Any, bits: Any) -> Any:
+    """shifted_copies(integers, bits): the vector, the vector >> bits, and so on, end to end."""
+    shifts = range(0, vector.dtype.bitwidth, bits.literal_value)
 
     def emit(e: _Emitter, lanes: Any, _: Any) -> Any:
-        others = e.shuffle(lanes, partners)
+        copies = e.shuffle(lanes, list(range(vector.lanes)) * len(shifts))
+        return e.ir.lshr(copies, copies.type([by for by in shifts for _ in range(vector.lanes)]))
+
+    return _emits(Vector(vector.dtype, vector.lanes * len(shifts)), (vector, bits), emit)
+
+
+@_primitive
+def transpose_tile(_: Any, source: Any, source_row: Any, target: Any, target_row: Any) -> Any:
+    """transpose_tile(source, its row length, target, its row length): 8 × 8 elements."""
+
+    def emit(e: _Emitter, start: Any, step: Any, into: Any, into_step: Any) -> None:
+        def row(pointer: Any, length: Any, number: int) -> Any:
+            vector = e.context.get_value_type(Vector(source.dtype, 8))
+            return e.address(pointer, e.ir.mul(length, length.type(number)), vector)
+
+        rows = [e.ir.load(row(start, step, i), align=1) for i in range(8)]
+        for bit in 1, 2, 4:  # exchange this bit of the row's number with that of the lane's
+            rows = [
+                e.shuffle(
+                    rows[i & ~bit],
+                    [8 * bool(lane & bit) + (lane & ~bit | i & bit) for lane in range(8)],
+                    rows[i | bit],
+                )
+                for i in range(8)
+            ]
+        for i, lanes in enumerate(rows):
+            e.ir.store(lanes, row(into, into_step, i), align=1)
+
+    return _emits(types.void, (source, types.intp, source, types.intp), emit)
+
+
+@_primitive
+def order_pairs(_: Any, vector: Any, pattern: Any) -> Any:
+    """order_pairs(vector, pattern): of lanes i and i ^ pattern, the lower gets the larger."""
+    firsts = [lane for lane in range(vector.lanes) if lane < lane ^ pattern.literal_value]
+    seconds = [lane ^ pattern.literal_value for lane in firsts]
+    suffix = _suffix(Vector(vector.dtype, len(firsts)))
+
+    def emit(e: _Emitter, lanes: Any, _: Any) -> Any:
+        pairs = e.shuffle(lanes, firsts), e.shuffle(lanes, seconds)
         # Told that there is no NaN, LLVM keeps these as one instruction each.
         high, low = (
-            e.call(f"{name}.{_suffix(vector)}", lanes.type, lanes, others, flags=("nnan", "nsz"))
+            e.call(f"{name}.{suffix}", pairs[0].type, *pairs, flags=("nnan", "nsz"))
             for name in ("maxnum", "minnum")
         )
-        return e.shuffle(high, picks, low)
+        return e.shuffle(high, [(firsts + seconds).index(i) for i in range(vector.lanes)], low)
 
     return _emits(vector, (vector, pattern), emit)
 
@@ -256,10 +336,11 @@ def _extreme(comparison: str) -> Callable[..., Any]:
     return _primitive(extreme)
 
 
-def _across_lanes(name: str) -> Callable[..., Any]:
+def _across_lanes(name: str, *flags: str) -> Callable[..., Any]:
     def reduce(_: Any, vector: Any) -> Any:
         function = f"vector.reduce.{name}.{_suffix(vector)}"
-        return _emits(vector.dtype, (vector,), lambda e, x: e.call(function, e.llvm_result, x))
+        emit = lambda e, x: e.call(function, e.llvm_result, x, flags=flags)  # noqa: E731
+        return _emits(vector.dtype, (vector,), emit)
 
     return _primitive(reduce)
 
@@ -274,7 +355,8 @@ def _in_each_lane(name: str) -> Callable[..., Any]:
 
 # One instruction each; where either lane is NaN they give the second argument.
 larger, smaller = _extreme(">"), _extreme("<")
-largest, smallest = _across_lanes("fmax"), _across_lanes("fmin")
+largest, smallest = _across_lanes("fmax", "nnan"), _across_lanes("fmin", "nnan")  # with no NaN
+integer_total = _across_lanes("add")
 absolute, sqrt, rounded = _in_each_lane("fabs"), _in_each_lane("sqrt"), _in_each_lane("rint")
 
 
