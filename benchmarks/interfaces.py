@@ -11,6 +11,8 @@ from urllib.parse import urlencode
 import serving
 from harness import best_time, command_seconds
 
+from suchlike.recommenders.knn import expect_many_queries
+
 _BUDGET = 0.5  # seconds, after which a case is not repeated
 _SERVERS = ExitStack()
 _running = {}
@@ -29,6 +31,7 @@ def per_question(ask):
     """The mean over different questions, once a first few have loaded what they need."""
 
     def seconds(shop):
+        expect_many_queries()
         for question in shop.questions[-5:]:
             ask(shop, question)()
         total = 0

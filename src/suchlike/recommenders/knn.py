@@ -1,14 +1,18 @@
 """Nearest-neighbour recommendations: a weighted sum of the rows of a table.
 
 By items, the rows are the neighbours of the user's own items, weighted by their values. By users,
-they are the histories of the user's neighbours, weighted by similarity. One query needs only NumPy.
+they are the histories of the user's neighbours, weighted by similarity. A few queries need only
+NumPy; a process that asks many loads a compiled loop, which gives the same lists.
 """
 
+import itertools
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from suchlike.core.csr import CSR, Floats, Integers
 from suchlike.core.storage.stored_csr import StoredCSR
@@ -17,17 +21,28 @@ from suchlike.recommenders.lookup import SingleSignal
 from suchlike.recommenders.protocols import Mask, Recommender, Scores
 from suchlike.recommenders.query import ANONYMOUS, Query
 
+if TYPE_CHECKING:
+    from suchlike.engine.products import SingleProducts
+
 _SMALLEST = float(np.finfo(np.float32).smallest_subnormal)
 _MIN_FOR_ENGINE = 20  # queries
 _MAX_K_FOR_ENGINE = 4000
+_QUERIES_IN_NUMPY = 500  # which take about as long as loading the compiled loop
+_queries = itertools.count()
+
+
+def expect_many_queries() -> None:
+    """Use the compiled loop from the next query on, so that no later one waits for it."""
+    global _queries
+    _queries = itertools.count(_QUERIES_IN_NUMPY)
 
 
 class Terms(NamedTuple):
     """The rows that add up to one query's scores."""
 
     table: StoredCSR
-    rows: Integers
-    weights: Floats
+    rows: NDArray[np.int32]
+    weights: NDArray[np.float32]
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -62,12 +77,21 @@ class KNN(SingleSignal):
 
     def _for_one(self, query: Query, row: int, k: int) -> tuple[Integers, Floats]:
         table, numbers, weights = self.terms(query, row)
+        barred, repeats = query.exclude.columns(row), query.repeats and table is not self.histories
+        if next(_queries) >= _QUERIES_IN_NUMPY and 0 < k <= _MAX_K_FOR_ENGINE:
+            return self._products.top_k(table.whole, numbers, weights, k, barred, repeats)
         rows = table.take(numbers)
-        if query.repeats and table is not self.histories:
+        if repeats:
             rows = _with_themselves(rows, numbers)
         amounts = weights.astype(np.float64).repeat(rows.sizes())
         amounts *= rows.values_or_ones()
-        return largest_totals(rows.indices, amounts, query.exclude.columns(row), self.popularity, k)
+        return largest_totals(rows.indices, amounts, barred, self.popularity, k)
+
+    @cached_property
+    def _products(self) -> "SingleProducts":
+        from suchlike.engine.products import SingleProducts
+
+        return SingleProducts(self.popularity, _MAX_K_FOR_ENGINE)
 
     def _for_users(self, query: Query, k: int, threads: int) -> CSR:
         from suchlike.engine import top_products
