@@ -122,7 +122,8 @@ def fit_dataset(
     validation = learned.run()
     if brief and learned.leaves_users_to_neighbors:
         tuning = in_full(TuningTasks.of(dataset, interactions, options, threads), tuning)
-        tables.recommendations = _tables(interactions, tuning, options, threads).recommendations
+        retuned = _tables(interactions, tuning, options, threads, None)
+        tables.recommendations = retuned.recommendations
     if not len(events):
         tables.baskets = tables.shelves
     elif keeps_log:
