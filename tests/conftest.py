@@ -1,5 +1,7 @@
+import os
 import subprocess
 import sys
+from pathlib import Path
 from typing import NamedTuple
 
 import pytest
@@ -64,6 +66,15 @@ def command(tmp_path, monkeypatch, capsys):
         return Outcome(stop.value.code, *capsys.readouterr())
 
     return call
+
+
+@pytest.fixture
+def windows_rules(monkeypatch):
+    """The processes that the test starts may do to files only what Windows allows."""
+    if sys.platform != "linux":
+        pytest.skip("Only Linux lists what each process has mapped.")
+    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).with_name("windows")), os.pathsep)
+    monkeypatch.setenv("WINDOWS_RULES_FOR", str(os.getpid()))
 
 
 @pytest.fixture

@@ -194,3 +194,26 @@ print(*sys.modules)
     assert (status, "Error" in err) == (0, False)
     slow = {"numba", "scipy", "sklearn", "lightgbm", "PIL", "psutil", "suchlike.data.formats.files"}
     assert not slow & {*out.splitlines()[-1].split()}
+
+
+@pytest.mark.parametrize("first", ["", "del os.pread"])  # which Windows lacks
+def test_no_file_is_open_when_it_is_replaced(python, windows_rules, tmp_path, first):
+    script = f"""
+import os, pytest, suchlike
+from suchlike.cli.app import run
+{first}
+with open("held", "w"), pytest.raises(AssertionError, match="Open at a rename"):
+    os.replace("held", "moved")  # so the rules are in force
+os.remove("held")
+
+first, second = suchlike.load("m"), suchlike.load("m")
+shelf = first.similar("A")
+first.save("m")
+for line in "update m --remove-item B", "fit events.csv -o m --measure dice", "export m -o s.csv":
+    with pytest.raises(SystemExit, match="0"):
+        run(line.split())
+assert second.similar("A") == shelf != suchlike.load("m").similar("A")
+"""
+    status, _, err = python(script)
+    assert status == 0, err
+    assert files(tmp_path).keys() == {"events.csv", "m", "s.csv"}

@@ -71,7 +71,22 @@ def test_it_follows_the_file_and_keeps_the_last_valid_model(start, small, rating
         return [Path(part.path).name for part in maps if ".model" in part.path]
 
     if sys.platform == "linux":  # one for each worker, and no old one left anywhere
-        wait(lambda: mapped_models() == ["current.model"] * 2, mapped_models, seconds=30)
+        newest = max(small.parent.glob("suchlike-*/*.model")).name
+        wait(lambda: mapped_models() == [newest] * 2, mapped_models, seconds=30)
+
+
+def test_it_needs_nothing_that_windows_forbids(start, small, python, windows_rules, wait):
+    server = start("serve", small, "--journal", small.with_name("live.db"))
+    main = "import suchlike.cli; suchlike.cli.main()"
+    assert "Saved" in python(main, "fit", "events.csv", "--measure", "jaccard", "-o", small).err
+    wait(lambda: first_score(server) == 0.75)
+    assert "Saved" in python(main, "update", small, "--remove-item", "B").err
+    wait(lambda: server.anyone.get("/v1/similar?item=B").status_code == 404)
+    wait(lambda: len([*small.parent.glob("suchlike-*/*.model")]) == 1)
+    server.process.terminate()
+    assert server.process.wait() == 0
+    assert not [*small.parent.glob("suchlike-*"), *small.parent.glob(".*")]
+    assert "Traceback" not in server.log.read_text()
 
 
 def test_metrics_add_up_over_workers_and_a_stop_leaves_nothing(start, small, tmp_path):

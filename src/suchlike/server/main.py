@@ -61,7 +61,8 @@ def serve(
 
     page_token = secrets.token_urlsafe(24)
 
-    with TemporaryDirectory(prefix="suchlike-") as folder, ThreadPoolExecutor(3) as threads:
+    temporary = TemporaryDirectory(prefix="suchlike-", ignore_cleanup_errors=True)
+    with temporary as folder, ThreadPoolExecutor(3) as threads:
         os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder  # where workers pool their counts
         settings = Settings(
             folder=Path(folder),
@@ -105,9 +106,8 @@ def serve(
 
         def watch(watcher: Watcher) -> None:
             try:
-                watcher.publish()
                 watcher.watch(stop)
-            finally:  # a first file that is damaged leaves nothing to serve
+            finally:  # A server that no longer follows its file must not go on unnoticed.
                 server.signal_handler_interrupt()  # type: ignore[no-untyped-call]
 
         work: list[Callable[[], None]] = [announce, *(partial(watch, w) for w in watchers)]

@@ -5,10 +5,11 @@ import logging
 import time
 from collections.abc import Container
 from functools import cached_property, lru_cache
+from pathlib import Path
 from threading import Thread
 from typing import TYPE_CHECKING
 
-from suchlike.core.storage.versions import version
+from suchlike.core.errors import InputError
 from suchlike.model import Model, load
 from suchlike.server.live.site import Site
 from suchlike.server.live.trends import LiveTrends
@@ -26,8 +27,7 @@ class Served:
     """One version of the model. A request holds on to one, so a switch cannot disturb it."""
 
     def __init__(self, settings: Settings, live: Site | None, other: "Reloader | None") -> None:
-        self.version = version(settings.model)
-        self.model = load(settings.model, mapped=not settings.model.is_symlink())
+        self.path, self.model = _newest(settings)
         self.settings, self.other = settings, other
         if live is None and settings.journal is not None:
             live = Site(settings.journal, self.model)
@@ -61,6 +61,16 @@ class Served:
         except Exception as error:  # the request that needs it will report it again
             _log.warning("Could not load the recommenders ahead of time: %r", error)
         self.is_warm = True
+
+
+def _newest(settings: Settings) -> tuple[Path, Model]:
+    while path := settings.model:
+        try:
+            return path, load(path, mapped=True)
+        except (InputError, FileNotFoundError):
+            if path == settings.model:  # or else a newer copy has just taken its place
+                raise
+    raise InputError(f"The server's copy of the model is gone from {settings.folder}. Restart it.")
 
 
 class View:
@@ -99,12 +109,9 @@ class Reloader:
         Thread(target=self._poll, daemon=True).start()
 
     def _poll(self) -> None:
-        path = self._settings.model
         while True:
             time.sleep(POLL_SECONDS)
-            if path.is_symlink():  # the checked copy is on its way
-                continue
-            if version(path) not in (None, self.served.version):
+            if self._settings.model not in (None, self.served.path):
                 self._switch()
                 time.sleep(POLL_SECONDS)
                 gc.collect()  # a model's parts refer to each other, and hold its file open

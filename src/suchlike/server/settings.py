@@ -42,9 +42,10 @@ class Settings:
         return self.refusal.exists() or (other is not None and other.refuses_a_file)
 
     @property
-    def model(self) -> Path:
-        """The last valid copy of the model or, until one is made, a link to the original."""
-        return self.folder / "current.model"
+    def model(self) -> Path | None:
+        """The newest copy of the model that has passed its checks, and so has a mark beside it."""
+        marks = self.folder.glob("*.checked")
+        return max((mark.with_suffix(".model") for mark in marks), default=None)
 
     @property
     def refusal(self) -> Path:

@@ -1,11 +1,12 @@
 import errno
 import os
 import signal
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from suchlike import InputError
-from suchlike.core.storage import atomic, replacing
+from suchlike.core.storage import atomic, claims, replacing
 
 
 @pytest.fixture
@@ -59,21 +60,42 @@ with suchlike.core.storage.replacing(pathlib.Path(sys.argv[1]), private=True):
 """
     assert python(code, path).status == -signal.SIGKILL
     assert path.read_bytes() == b"old"
-    assert len(list(path.parent.iterdir())) == 2
+    assert len(list(path.parent.iterdir())) == 3  # with the draft, and its claim
     write(path, b"new")
     assert list(path.parent.iterdir()) == [path]
 
 
 def test_a_dead_draft_of_another_name_goes_too(path):
-    others = {
-        ".monday.csv.0123abcd.draft": b"half",
-        ".new.csv.0123abcd.draft": b"",
-        "a.draft": b"a",
-    }
-    for name, content in others.items():
-        path.with_name(name).write_bytes(content)
+    for name in ".monday.csv.0123abcd.draft", ".monday.csv.0123abcd.writing", "a.draft":
+        path.with_name(name).touch()
     write(path, b"new")
-    assert {file.name for file in path.parent.iterdir()} == {path.name, *list(others)[1:]}
+    assert {file.name for file in path.parent.iterdir()} == {path.name, "a.draft"}
+
+
+def test_updates_take_turns_and_leave_nothing(path):
+    def append(letter):
+        with atomic.exclusively(path):
+            write(path, path.read_bytes() + letter)
+
+    with ThreadPoolExecutor(4) as threads:
+        list(threads.map(append, [b"!"] * 8))
+    assert {file: file.read_bytes() for file in path.parent.iterdir()} == {path: b"old" + b"!" * 8}
+
+
+def test_a_rename_waits_for_a_reader_but_not_for_ever(path, monkeypatch):
+    refusals = iter([True])
+
+    def replace(*paths):
+        if next(refusals, False):
+            raise claims.InUse
+        os.rename(*paths)  # noqa: PTH104
+
+    monkeypatch.setattr(os, "replace", replace)
+    write(path, b"new")
+    monkeypatch.setattr(atomic, "_PATIENCE", 0)
+    with pytest.raises(InputError, match="a program has it open"):
+        write(path, b"newer")
+    assert {file: file.read_bytes() for file in path.parent.iterdir()} == {path: b"new"}
 
 
 def test_the_longest_name_can_be_written(tmp_path):

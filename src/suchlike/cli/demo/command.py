@@ -49,7 +49,7 @@ def demo(
     say("")
     show(_first_screen(model))
     paths = {"folder": folder, "model": path, "events": events, "catalog": catalog}
-    say(_NEXT_STEPS.format_map({name: shlex.quote(str(paths[name])) for name in paths}))
+    say(_NEXT_STEPS.format_map({name: shlex.quote(paths[name].as_posix()) for name in paths}))
     if run_server:
         import webbrowser
 

@@ -12,9 +12,10 @@ from typing import Any, Self
 from numpy.typing import NDArray
 
 from suchlike.core.errors import InputError
-from suchlike.core.storage.checked import CheckedArray, OpenFile
+from suchlike.core.storage.checked import CheckedArray
 from suchlike.core.storage.draft import HEADER, MAGIC, Draft, aligned
 from suchlike.core.storage.draft import Array as Array
+from suchlike.core.storage.open_file import OpenFile
 
 FORMAT = 2  # the newest that this release reads
 _MAX_MANIFEST = 1 << 30  # or one wrong bit in its length could have a whole file read

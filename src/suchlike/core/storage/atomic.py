@@ -1,16 +1,18 @@
-"""Replace a file whole or not at all."""
+"""Replace a file whole or not at all. Nothing is renamed while it is open, as Windows demands."""
 
 import os
-import sys
+import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
 from suchlike.core.errors import InputError
+from suchlike.core.storage import claims
 
 _SYNC_BYTES = 16 << 20
+_PATIENCE = 10  # seconds, for another program to close a file
 
 
 def check_writable(path: Path) -> None:
@@ -30,24 +32,28 @@ def replacing(path: Path, *, private: bool) -> Iterator[BinaryIO]:
     """A draft that becomes `path` if the block succeeds. Only its owner reads a private file."""
     check_writable(path)
     target = path.resolve()  # Replace what a link points to, not the link.
-    stem = f".{target.name[:50]}."  # A name may be as long as the file system allows already.
-    _remove_abandoned_drafts(target.parent, stem)
-    draft = target.with_name(f"{stem}{os.urandom(4).hex()}.draft")
+    _remove_abandoned_drafts(target.parent)
     mode = 0o600 if private else 0o666
-    try:
-        with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
-            with suppress(OSError):  # Some network file systems have no locks.
-                _lock(file)
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-            if sys.platform == "win32":  # It cannot rename an open file.
-                file.close()
-            draft.replace(target)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror or str(error), str(path)) from error
-    finally:
-        draft.unlink(missing_ok=True)
+    with _naming(path), claims.claim(target, "writing") as claim:
+        draft = claim.with_suffix(".draft")
+        try:
+            with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            _rename(draft, target)
+        finally:
+            draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def exclusively(path: Path) -> Iterator[None]:
+    """Keep other updates from a file, from reading it until its replacement is in place."""
+    check_writable(path)
+    with ExitStack() as stack:
+        with _naming(path):
+            stack.enter_context(claims.sole_claim(path.resolve(), "updating"))
+        yield
 
 
 @contextmanager
@@ -67,36 +73,29 @@ def syncing(file: BinaryIO) -> Iterator[Callable[[memoryview], None]]:
         sync.result()  # The system tells of a failed write only once.
 
 
-def _remove_abandoned_drafts(folder: Path, own_stem: str) -> None:
-    """Delete the drafts of dead writers. A live writer holds a lock on its draft."""
-    for draft in folder.glob(f".*.{'[0-9a-f]' * 8}.draft"):  # of any name, which may hold a date
+def _remove_abandoned_drafts(folder: Path) -> None:
+    """Delete the drafts of dead writers. A live writer has a claim beside its draft."""
+    for draft in folder.glob(f".*.{claims.TOKEN}.draft"):  # of any name, which may hold a date
         with suppress(OSError):
-            # Another's empty draft may be too new to have its lock.
-            if draft.is_file() and (draft.stat().st_size or draft.name.startswith(own_stem)):
-                with draft.open("rb") as file:
-                    _lock(file)
+            if claims.clear_if_abandoned(draft.with_suffix(".writing")):
                 draft.unlink()
 
 
-def _lock(file: BinaryIO) -> None:
-    if sys.platform != "win32":  # There, being open is enough to keep a file from removal.
-        import fcntl
-
-        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+def _rename(draft: Path, target: Path) -> None:
+    """On Windows a server that is copying the target, or a virus scanner, holds it for a moment."""
+    deadline = time.monotonic() + _PATIENCE
+    while time.monotonic() < deadline:
+        with suppress(claims.InUse):
+            draft.replace(target)
+            return
+        time.sleep(0.05)
+    raise InputError(f"Cannot replace {target}: a program has it open. Close that, and try again.")
 
 
 @contextmanager
-def exclusively(path: Path) -> Iterator[None]:
-    """Lock a file against other updates, from reading it until its replacement is in place."""
-    if sys.platform == "win32":
+def _naming(path: Path) -> Iterator[None]:
+    """Report a fault under the name that the user gave, and not under a hidden one."""
+    try:
         yield
-        return
-    import fcntl
-
-    while True:
-        with path.open("rb") as file:
-            fcntl.flock(file, fcntl.LOCK_EX)
-            # The holder before us may have replaced the file whose lock we waited for.
-            if os.path.samestat(os.fstat(file.fileno()), path.stat()):
-                yield
-                return
+    except OSError as error:
+        raise OSError(error.errno, error.strerror or str(error), str(path)) from error

@@ -1,56 +1,17 @@
 """Arrays in a file, each block of which is read and verified when a slice first touches it."""
 
-import mmap
-import os
-import weakref
 import zlib
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from suchlike.core.errors import InputError
+from suchlike.core.storage.open_file import OpenFile
 
 _BLOCK_BYTES = 256 * 1024
 
 Rule = Callable[[NDArray[Any]], object]
-
-
-class OpenFile:
-    """A file that stays readable after it is renamed or removed, from any thread or fork.
-
-    Unless it is `mapped`, what has been read is a copy. A map would follow a `cp` onto the file,
-    and give wrong answers or a bus error.
-    """
-
-    def __init__(self, path: Path, *, mapped: bool) -> None:
-        self.path, self._number = path, os.open(path, os.O_RDONLY)
-        weakref.finalize(self, os.close, self._number).atexit = False
-        self.size, _ = self._version = self._version_now()
-        self.map = None
-        if mapped or not hasattr(os, "pread"):  # Windows, where a mapped file cannot be cut short
-            self.map = memoryview(mmap.mmap(self._number, 0, access=mmap.ACCESS_READ))
-
-    def read(self, offset: int, size: int) -> bytes | memoryview:
-        if offset + size > self.size:
-            raise self.damaged("it is cut short")
-        if self.map is None:
-            return os.pread(self._number, size, offset)
-        return self.map[offset : offset + size]
-
-    def damaged(self, how: str) -> InputError:
-        if self._version_now() != self._version:
-            return InputError(
-                f"{self.path} was written over while it was open. Load it again, and next time "
-                "replace it with `mv` or `rsync`, not `cp`."
-            )
-        return InputError(f"{self.path} is damaged: {how}. Copy it afresh, or fit the model again.")
-
-    def _version_now(self) -> tuple[int, int]:
-        status = os.fstat(self._number)
-        return status.st_size, status.st_mtime_ns
 
 
 class CheckedArray:

@@ -15,6 +15,7 @@ import numpy as np
 from suchlike.core.storage.atomic import replacing, syncing
 from suchlike.core.storage.checked import CheckedArray, block_length, checksums
 from suchlike.core.storage.narrowed import Narrowed
+from suchlike.core.storage.open_file import let_go_of
 
 MAGIC = b"SUCHLIKE"
 HEADER = struct.Struct("<8sIIQ")  # magic, format, the manifest's checksum and its length
@@ -86,6 +87,7 @@ class Draft(PathLike[str]):
             self._file.seek(0)
             self._file.write(HEADER.pack(MAGIC, version, zlib.crc32(manifest), len(manifest)))
             self._file.write(manifest)
+            let_go_of(self._path)
         self._discard()
 
     def _open(self, room: int) -> None:
