@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from suchlike.core.errors import InputError
 from suchlike.model import Model, load
+from suchlike.recommenders.knn import expect_many_queries
 from suchlike.server.live.site import Site
 from suchlike.server.live.trends import LiveTrends
 from suchlike.server.live.versus import baseline
@@ -55,6 +56,7 @@ class Served:
             if not file.shelves_only:
                 model.similar(item, file.k + 1)
                 model.similar(item, explain=True)
+                expect_many_queries()
                 model.recommend(items=[item])
             if self.has_users:
                 model.similar_users(file.users.texts[0])
