@@ -18,7 +18,7 @@ def test_a_shop_export_needs_no_flags(write):
     assert (events.kind, events.titles.to_list()) == ("quantity", ["Mug", None])
     assert events.notes[0].startswith("Read 4 rows")
     assert "user = CustomerID, item = StockCode, value = Quantity" in events.notes[1]
-    assert "Not used: 'UnitPrice'." in events.notes
+    assert "price = UnitPrice" in events.notes[1]
     assert "Skipped 1 row with no user id." in events.notes
 
 

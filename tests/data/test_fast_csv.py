@@ -58,7 +58,7 @@ def outcome(path, layout):
         fields = vars(read_events(path, **layout))
     except InputError as error:
         return str(error)
-    return {name: None if field is None else list(field) for name, field in fields.items()}
+    return {name: list(f) if np.iterable(f) else f for name, f in fields.items()}
 
 
 @pytest.mark.parametrize("seed", range(8))

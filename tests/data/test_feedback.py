@@ -278,3 +278,35 @@ def test_a_low_rating_is_no_target(write_log):
     model = suchlike.fit(write_log(["u,A,5", "u,B,5", "v,A,5", "w,A,5"]), measure="cosine")
     test = write_log(["v,B,5", "v,C,1", "w,B,1"], name="test.csv")
     assert suchlike.evaluate(model, test=test).per_query["recall"].to_list() == [1]
+
+
+@pytest.mark.parametrize("back", ["-4.50", "-£4.50", "$-4", "(4.50)", "4.50-", "−0.5"])
+@pytest.mark.parametrize(("more", "cell"), [("", ""), (",qty", ",1")])
+def test_a_negative_price_is_a_refund(counted, back, more, cell):
+    rows = ["u,A,4.50", "u,B,4.50", f"u,B,{back}", "u,C,-0.00", "u,D,", "u,E,4-5", "u,F,-"]
+    log = f"user,item,unit_price{more}", " ".join(row + cell for row in rows)
+    assert counted(*log) == ({"uA", "uC", "uD", "uE", "uF"}, {"uB"})
+    assert not counted(*log, {"status": "none"})[1]
+
+
+def test_a_statement_of_debits_and_a_log_of_ratings_have_no_refunds(counted):
+    assert not counted("user,item,amount", " ".join(f"u,{n},-5" for n in range(30)))[1]
+    assert not counted("user,item,rating,price", "u,A,5,-1 u,B,5,2")[1]
+
+
+def test_a_refunded_quantity_comes_off_its_line(counted, write_log):
+    rows = "u,A,3,1 u,B,2,2 u,C,1, u,D,1,0 u,E,1,-1 u,F,1,0 u,F,0,1"
+    header = "user,item,quantity,refunded_quantity"
+    assert counted(header, rows) == ({"uA", "uC", "uD"}, {"uB", "uE", "uF"})
+    assert read_events(write_log(rows.split(), header)).value[0] == 2
+    assert counted("user,item,qty_returned", "u,A,0 u,B,1") == ({"uA"}, {"uB"})
+    assert not counted("user,item,Quantity (- Refund),Refund Qty", "u,A,1,1")[1]
+
+
+def test_an_update_reads_a_refund_under_its_order(write_log):
+    header, rows = "user,order_id,item,price", ["u,1,A,5", "u,1,B,5", "v,2,A,5", "v,2,B,5"]
+    model = suchlike.fit(write_log(rows, header), measure="cosine")
+    for _ in range(2):
+        model = suchlike.update(model, write_log(["u,1,B,-5"], header))
+    assert model.info()["events"] == 5
+    assert model.file.histories.whole.sizes().tolist() == [1, 2]

@@ -368,3 +368,23 @@ def test_a_log_with_unfamiliar_names_is_no_wide_sheet(write):
 )
 def test_cells_decide_between_columns_with_likely_names(write, log, chosen):
     assert chosen in read_events(write(log)).notes[1]
+
+
+def test_a_removed_users_devices_go_with_them(write, tmp_path):
+    def export(*events):
+        base = analytics_events()[2]
+        rows = (
+            base
+            | {"user_pseudo_id": device, "user_id": user, "items": [{"item_id": id} for id in ids]}
+            | {"event_params": [{"key": "ga_session_id", "value": {"int_value": str(session)}}]}
+            for session, device, user, ids in events
+        )
+        return write("".join(json.dumps(row) + "\n" for row in rows))
+
+    anonymous = (1, "her-phone", None, "AB"), (2, "laptop", None, "AB"), (3, "pc", "bo", "AB")
+    suchlike.fit(export(*anonymous), measure="cosine").save(path := tmp_path / "model")
+    suchlike.update(path, export((4, "her-phone", "ann", ""), (5, "her-tablet", "ann", "B")))
+    suchlike.update(path, remove_users="ann")
+    assert b"her-" not in path.read_bytes()
+    model = suchlike.update(path, export(*anonymous, (6, "her-tablet", None, "C")))
+    assert model.events().users.to_list() == ["bo", "laptop"]

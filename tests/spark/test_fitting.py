@@ -201,8 +201,11 @@ def test_people_and_what_counts_are_as_on_one_machine(tmp_path, order, none):
         pl.when(number % 9 == 0).then(pl.lit("refund")).otherwise(kind).alias("event_type"),
         pl.when(number == 5).then(2 * 10**9).otherwise("time").alias("time"),
         status=pl.when(number % 11 == 0).then(pl.lit("cancelled")).otherwise(pl.lit("paid")),
+        price=number % 13 - 1,
+        refunded_quantity=number % 7 // 5,
     ).write_csv(log := tmp_path / "log.csv")
-    options = {"value": "rating", "where": "quantity<12"}
+    value = "quantity" if (order, none) == ("order_id", "0") else "rating"
+    options = {"value": value, "where": "quantity<12"}
     check(log, EVERYTHING, exactly=False, measure="cosine", half_life=1, **options)
     fitted, _ = check(log, ["items"], exactly=True, **options)
     events = read_log(log, Layout.of(**options), guest_orders=True)

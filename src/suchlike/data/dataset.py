@@ -93,9 +93,17 @@ def events_frame(events: Events) -> pl.DataFrame:
         columns["session_id" if events.has_guests_on_shelves() else "order_id"] = order
     if events.cancelled is not None:
         columns["cancelled"] = pl.Series(events.cancelled)
+    if events.refund is not None:
+        columns["price"] = pl.Series(np.where(events.refund, -1, 1))
     if events.type is not None and events.types is not None:
         columns["event_type"] = events.types.gather(events.type)
     return pl.DataFrame(columns)
+
+
+def joined_devices(parts: Sequence[pl.DataFrame | None]) -> pl.DataFrame | None:
+    """The distinct rows of some `Events.devices`."""
+    filled = [part for part in parts if part is not None and len(part)]
+    return pl.concat(filled).unique().sort(pl.all()) if filled else None
 
 
 def labels_frame(labels: Labels) -> pl.DataFrame:

@@ -19,7 +19,8 @@ if TYPE_CHECKING:
 Kind = Literal["presence", "rating", "quantity"]
 GUEST = -1
 NUMBERED = ("user", "item", "basket", "order", "type")  # each has its ids under the plural
-COLUMNS = (*NUMBERED, "value", "time", "cancelled", "origin")
+MARKS = "cancelled", "refund"  # each is None unless some row has it
+COLUMNS = (*NUMBERED, "value", "time", *MARKS, "origin")
 Strength = NDArray[np.float32] | None
 
 
@@ -49,8 +50,11 @@ class Events:
     types: "pl.Series | None" = None  # their names, in lower case
     order: NDArray[np.int32] | None = None  # of a log without baskets; -1 where a row has none
     orders: "pl.Series | None" = None
-    cancelled: NDArray[np.bool_] | None = None  # by the line's status; None if no line is
+    cancelled: NDArray[np.bool_] | None = None  # by the line's status
+    refund: NDArray[np.bool_] | None = None  # by its negative price
     origin: NDArray[np.int8] | None = None  # each an `Origin`; None if all are from exports
+    guest_orders: bool = False  # whether guests' rows are orders that only "bought together" reads
+    devices: "pl.DataFrame | None" = None  # each `user`, and a `device` that they signed in on
     reading: dict[str, Any] = field(default_factory=dict)  # the guesses that later exports inherit
     notes: tuple[str, ...] = ()
 
@@ -61,12 +65,11 @@ class Events:
         return bool(self.user.min(initial=0) == GUEST)
 
     def has_guest_orders(self) -> bool:
-        """Whether its guests' rows are orders that only "bought together" reads."""
-        return "guest_orders" in self.reading and self.has_guests()
+        return self.guest_orders and self.has_guests()
 
     def has_guests_on_shelves(self) -> bool:
         """Whether it has guests whose baskets or sessions count for similar items."""
-        return "guest_orders" not in self.reading and self.has_guests()
+        return not self.guest_orders and self.has_guests()
 
     def order_of_events(self) -> NDArray[np.int32] | None:
         """Each event's order, whether or not orders are the baskets that shelves come from."""

@@ -27,6 +27,7 @@ _EVENT_COLUMNS = {
     "value": np.float32,
     "time": np.int64,
     "cancelled": np.bool_,
+    "refund": np.bool_,
     "origin": np.int8,
 }
 _STEPS = {"value": 0.5, "time": 1_000_000}  # half stars and whole seconds
@@ -42,8 +43,10 @@ def pack_events(events: Events) -> dict[str, Array]:
     for name in "baskets", "orders", "types", "titles":
         if (texts := getattr(events, name)) is not None:
             arrays |= pack_texts(f"events.{name}", texts)
-    if events.reading:
-        arrays["events.reading"] = np.frombuffer(json.dumps(events.reading).encode(), np.uint8)
+    for cells in () if events.devices is None else events.devices:
+        arrays |= pack_texts(f"devices.{cells.name}", cells)
+    if reading := events.reading | ({"guest_orders": True} if events.guest_orders else {}):
+        arrays["events.reading"] = np.frombuffer(json.dumps(reading).encode(), np.uint8)
     return arrays
 
 
@@ -74,6 +77,11 @@ def unpack_events(arrays: Arrays, count: int, users: int, items: int, kind: Kind
         columns["titles"] = Texts(arrays, "events.titles").to_series("title").replace("", None)
     if "events.reading" in arrays:
         columns["reading"] = json.loads(arrays["events.reading"][:].tobytes())
+        columns["guest_orders"] = bool(columns["reading"].pop("guest_orders", False))
+    if "devices.user.starts" in arrays:
+        arrays.lazy_texts("devices.device", arrays.lazy_texts("devices.user"))
+        sides = (Texts(arrays, f"devices.{name}").to_series(name) for name in ("user", "device"))
+        columns["devices"] = pl.DataFrame([*sides])
     return Events(kind=kind, **columns)
 
 

@@ -27,9 +27,9 @@ from suchlike.data.parsing.times import MISSING
 from suchlike.data.reading.batches import (
     check_not_empty,
     keeps_guests,
-    kind_of_values,
     notes_on_reading,
 )
+from suchlike.data.reading.columns import kind_of_values
 from suchlike.data.reading.joining import with_catalog_ids
 from suchlike.data.reading.layout import Layout
 from suchlike.data.reading.placeholders import placeholder_zeros, telling_users
@@ -126,8 +126,8 @@ class Log:
             items=titles["item"],
             titles=titles["title"] if titles["title"].count() else None,
             types=totals.types if len(totals.types) else None,
-            kind=kind_of_values(source.roles, layout),
-            reading={"guest_orders": True} if guest_orders else {},
+            kind=kind_of_values(columns, layout),
+            guest_orders=guest_orders,
         )
         one_of_each = replace(self.without_rows, item=np.arange(len(titles), dtype=np.int32))
         joined = with_catalog_ids(one_of_each, catalog)
@@ -205,7 +205,8 @@ def _renumbered(
     """
     if not len(events := shard.events):
         return None
-    changed: dict[str, Any] = {"items": template.items, "titles": None, "reading": template.reading}
+    changed: dict[str, Any] = {"items": template.items, "titles": None}
+    changed["guest_orders"] = template.guest_orders
     at = positions(events.items, template.items if numbers is None else numbers[0])
     changed["item"] = (at if numbers is None else numbers[1][at])[events.item]
     if events.types is not None and (types := template.types) is not None:

@@ -66,7 +66,7 @@ def _gathered(log: Log, share: float, seed: int, starts: list[Any] | None) -> Ev
     for name in COLUMNS:
         if all(getattr(part, name) is None for part in parts):
             continue
-        # Only `cancelled` may be absent from some shards, where no line is.
+        # Only a mark, such as `cancelled`, may be absent from some shards, where no line has it.
         arrays = [getattr(p, name) for p in parts]
         arrays = [
             np.zeros(len(p), bool) if a is None else a for p, a in zip(parts, arrays, strict=True)

@@ -18,7 +18,8 @@ from suchlike.data.dataset import no_events
 from suchlike.data.events import Kind
 from suchlike.data.formats.frames import frame_table
 from suchlike.data.parsing.times import ORDERS, DateOrder
-from suchlike.data.reading.batches import EventBatch, EventReader, keeps_guests, kind_of_values
+from suchlike.data.reading.batches import EventBatch, EventReader, keeps_guests
+from suchlike.data.reading.columns import kind_of_values
 from suchlike.data.reading.event_log import read_rows
 from suchlike.data.reading.layout import Layout
 from suchlike.data.reading.placeholders import is_placeholder
@@ -79,7 +80,7 @@ def read_shards(
     if len(groups) > 1:
         by_owner = partial(_by_owner, shards, groups[0], guest_orders or keeps_guests(columns))
         messages = messages.exchange(shards, by_owner)
-    return messages.map(partial(_shard, kind_of_values(source.roles, layout), removed)).kept()
+    return messages.map(partial(_shard, kind_of_values(columns, layout), removed)).kept()
 
 
 def _read(
@@ -127,8 +128,10 @@ def _as_frame(batch: EventBatch) -> pl.DataFrame:
     columns = {role: batch.texts[role].to_series() for role in sorted(batch.texts)}
     if batch.values is not None:
         columns["value"] = pl.Series(batch.values)
-    if batch.cancelled is not None:
-        columns["cancelled"] = pl.Series(batch.cancelled)
+    if "cancelled" in batch.marks:
+        columns["cancelled"] = pl.Series(batch.marks["cancelled"])
+    if "refund" in batch.marks:
+        columns["price"] = -pl.Series(batch.marks["refund"]).cast(pl.Int8)
     if batch.times:
         either = next(iter(batch.times.values()))
         # The second holds only its difference from the first: mostly 0, which packs into nothing.
@@ -184,6 +187,7 @@ def _shard(kind: Kind, removed: Removed, messages: list[_Message]) -> Shard:
         frame = frame.sort("position")
     roles = {role: role for role in Layout().columns() if role in frame.columns}
     roles |= {"status": "cancelled"} if "cancelled" in frame.columns else {}
+    roles |= {"price": "price"} if "price" in frame.columns else {}
     times = pl.DataFrame()
     if ORDERS[0] in frame.columns:
         times = frame.select(ORDERS[0], pl.col(ORDERS[1]) + pl.col(ORDERS[0]))

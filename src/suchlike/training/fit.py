@@ -155,7 +155,7 @@ def _tables(
     tuning: TuningResult,
     options: FitOptions,
     threads: int,
-    from_earlier: Callable[[], CSR | None] | None,
+    from_earlier: Callable[[], CSR | None] | None = None,
 ) -> Tables:
     """The neighbours for each purpose. Those that come out the same are found only once.
 

@@ -171,7 +171,8 @@ def _effects(
     quantity = events.value if events.kind == "quantity" else None
     # Without types, merging alone takes returns off purchases.
     has_returns = len(of_types) and quantity is not None and quantity.min(initial=0) < 0
-    has_negatives = of_types.max(initial=0) >= Effect.IGNORED or events.cancelled is not None
+    has_marks = events.cancelled is not None or events.refund is not None
+    has_negatives = has_marks or of_types.max(initial=0) >= Effect.IGNORED
     if not (has_returns or has_negatives or lowest_liked is not None):
         return None
     effect = (
@@ -187,6 +188,8 @@ def _effects(
         np.putmask(effect, rated & is_low, Effect.LOW_RATING)
     if quantity is not None:
         np.putmask(effect, (quantity < 0) & (effect == Effect.LIKE), Effect.REFUND)
+    if events.refund is not None:
+        np.putmask(effect, events.refund & (effect == Effect.LIKE), Effect.REFUND)
     if events.cancelled is not None:
         np.putmask(effect, events.cancelled & (effect <= Effect.BROWSE), Effect.CANCELLED)
     return effect

@@ -308,7 +308,12 @@ def notes_on_counting(
     reasons = []
     for effect in feedback.Effect:
         types = listed([name for name in effects if effects[name] == effect])
-        why = f"of type {types}" if types else "with a negative quantity"
+        why = (
+            f"of type {types}"
+            if types
+            else "with a negative quantity"
+            + " or price" * ("price" in events.reading.get("columns", ()))
+        )
         if effect == feedback.Effect.CANCELLED:
             why = "cancelled, refunded or failed (--status)"
         elif effect == feedback.Effect.LOW_RATING:

@@ -8,6 +8,7 @@ from suchlike.data.parsing.numbers import Amounts
 from suchlike.data.reading.table import Batch, listed
 
 _EITHER_MARK = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"  # 1,500 is 1500 in London and 1.5 in Paris
+_NEGATIVE = r"^[^\d(]*([-−–]\D*[0.,]*[1-9]|\(\D*[0.,]*[1-9][^)]*\)\D*$|[0.,]*[1-9][\d.,]* ?-\D*$)"
 _ANSWERS = {"true": "1", "false": "0", "yes": "1", "no": "0"}
 _UUID_PARTS = (0, 8), (8, 4), (12, 4), (16, 4), (20, 12)
 
@@ -88,6 +89,15 @@ def read_numbers(batch: Batch, column: str, decimal: str | None, fix: str) -> ND
     for row in np.flatnonzero(~np.isfinite(values))[:1].tolist():
         batch.fail(column, row, f"is not a usable number. {fix}")
     return values
+
+
+def are_negative(cells: pl.Series) -> pl.Series:
+    """Whether each is an amount below 0, such as -5, $-5, 5.00- or (5.00). Any cell will do."""
+    if cells.dtype.is_numeric():
+        return (cells < 0).fill_null(False)
+    if cells.dtype != pl.String:
+        return pl.repeat(False, len(cells), eager=True)
+    return cells.str.contains(_NEGATIVE).fill_null(False)
 
 
 def looks_like_number(text: pl.Series) -> bool:

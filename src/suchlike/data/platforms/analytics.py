@@ -40,7 +40,12 @@ def flatten(table: Table) -> Table:
     def read(columns: Sequence[str], rest: bool) -> Iterator[pl.DataFrame]:
         has_item, type = pl.coalesce("item_id", "item_name").is_not_null(), pl.col("event_name")
         purchases, refunded = [], set()
-        signed_in = _signed_in(flat) if own["user_id"] else None
+        signed_in = None
+        if own["user_id"] and len(sign_ins := _sign_ins(flat)):
+            table.devices.append(sign_ins.select(user="user_id", device="user_pseudo_id"))
+            # Where a session names just one user, its events before signing in are theirs too.
+            signed_in = sign_ins.drop("user_pseudo_id").drop_nulls()
+            signed_in = signed_in.unique("ga_session_id", keep="none")
         for frame in flat.read(list(dict.fromkeys([*columns, *_FLAT])), rest):
             if signed_in is not None:
                 sessions = frame.select("ga_session_id")
@@ -60,14 +65,12 @@ def flatten(table: Table) -> Table:
     return replace(flat, read=read)
 
 
-def _signed_in(flat: Table) -> pl.DataFrame | None:
-    """The sessions that name just one user, whose events before signing in are theirs too."""
-    columns, is_named = ["ga_session_id", "user_id"], pl.col("user_id") != pl.col("user_pseudo_id")
-    parts = [
-        frame.filter(is_named).select(columns).drop_nulls().unique()
-        for frame in flat.read([*columns, "user_pseudo_id"], False)
-    ]
-    return pl.concat(parts).unique().unique("ga_session_id", keep="none") if parts else None
+def _sign_ins(flat: Table) -> pl.DataFrame:
+    """Each session that names a user, with that user and its device."""
+    columns = ["ga_session_id", "user_id", "user_pseudo_id"]
+    is_named = pl.col("user_id") != pl.col("user_pseudo_id")
+    parts = [frame.filter(is_named).select(columns).unique() for frame in flat.read(columns, False)]
+    return pl.concat(parts).unique() if parts else pl.DataFrame()
 
 
 def _flattened(own: dict[str, str | None], batch: Batch) -> pl.DataFrame:

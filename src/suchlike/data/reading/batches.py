@@ -17,10 +17,11 @@ from suchlike.data.events import Kind
 from suchlike.data.facets import Facet
 from suchlike.data.formats.fast_csv import PlainRows, numbers_or_text
 from suchlike.data.matrices.feedback import no_sales
-from suchlike.data.parsing.cells import read_ids, read_numbers, read_text, read_titles
+from suchlike.data.parsing.cells import are_negative, read_ids, read_numbers, read_text, read_titles
 from suchlike.data.parsing.spans import Spans
 from suchlike.data.parsing.times import MISSING, Readings, TimeReader
 from suchlike.data.reading import names
+from suchlike.data.reading.columns import kind_of_values
 from suchlike.data.reading.layout import Layout
 from suchlike.data.reading.roles import Roles
 from suchlike.data.reading.sources import own_names
@@ -37,7 +38,7 @@ class EventBatch(NamedTuple):
     texts: dict[str, Spans]  # ids, titles and types, by role
     values: NDArray[np.float32] | None
     times: Readings
-    cancelled: NDArray[np.bool_] | None  # if there is a column of statuses
+    marks: dict[str, NDArray[np.bool_]]  # "cancelled" and "refund", if a column can show them
 
 
 class EventReader:
@@ -102,9 +103,11 @@ class EventReader:
         """Like `_ids_of`, but neither ids nor numbers pass through a Series of text."""
         cells = {role: rows.columns[column] for role, column in columns.items()}
         frame = {LINE: pl.Series(np.arange(rows.lines.start, rows.lines.stop))}
-        if "value" in cells:
-            with_points = self._layout.decimal != "," and not table.may_group_with_points
-            frame[columns["value"]] = numbers_or_text(cells["value"], with_points=with_points)
+        with_points = self._layout.decimal != "," and not table.may_group_with_points
+        for role in cells.keys() & {"value", "refunded"}:
+            frame[columns[role]] = numbers_or_text(cells[role], with_points=with_points)
+        if "price" in cells:  # only its sign matters
+            frame[columns["price"]] = numbers_or_text(cells["price"], with_points=True)
         if "time" in cells and self._layout.time_format is None:
             frame[columns["time"]] = numbers_or_text(cells["time"], with_points=False)
         elif "time" in cells:
@@ -139,9 +142,25 @@ class EventReader:
             words["event_type"] = words["event_type"].str.to_lowercase().fill_null("none")
         texts = ids | {role: Spans.of(cells) for role, cells in words.items()}
         statuses = (columns[role] for role in self._statuses)
-        marks = [no_sales(name, read_text(batch, name)).to_numpy() for name in statuses]
-        cancelled = np.logical_or.reduce(marks) if marks else None
-        return EventBatch(len(batch.frame), texts, values, times, cancelled)
+        lost = [no_sales(name, read_text(batch, name)).to_numpy() for name in statuses]
+        if "refunded" in columns:
+            refunded = self._refunded(batch, columns["refunded"])
+            if values is None or kind_of_values(self._columns, self._layout) != "quantity":
+                lost.append(refunded > 0)
+            else:
+                lost.append(is_lost := (values > 0) & (refunded >= values))
+                values = np.where(is_lost | (values < 0), values, values - refunded)
+        marks = {"cancelled": np.logical_or.reduce(lost)} if lost else {}
+        if "price" in columns:
+            marks["refund"] = are_negative(batch.frame[columns["price"]]).to_numpy()
+        return EventBatch(len(batch.frame), texts, values, times, marks)
+
+    def _refunded(self, batch: Batch, column: str) -> NDArray[np.float32]:
+        """How many of each line's units went back, whatever the sign. Most cells are empty."""
+        cells = batch.frame[column]
+        if not cells.dtype.is_numeric():
+            cells = read_text(batch, column).str.extract(r"(\d+([.,]\d+)?)").str.replace(",", ".")
+        return cells.cast(pl.Float32).fill_nan(None).fill_null(0).abs().to_numpy()
 
     def _values(self, batch: Batch, column: str) -> NDArray[np.float32]:
         fix = "Correct it, or pass --value none to ignore this column."
@@ -193,13 +212,6 @@ def _facet(frame: pl.DataFrame, column: str) -> Facet:
 def keeps_guests(columns: Mapping[str, str]) -> bool:
     """Whether a guest's rows count. A log of sessions is mostly guests', so there they do."""
     return "basket" in columns or names.plain(columns.get("order", "")) in names.SESSION
-
-
-def kind_of_values(roles: Roles, layout: Layout) -> Kind:
-    if "value" not in roles.chosen:
-        return "presence"
-    is_quantity = names.plain(roles.chosen["value"]) in names.QUANTITY
-    return layout.value_kind or ("quantity" if is_quantity else "rating")
 
 
 def check_not_empty(source: str, counts: Counter[str]) -> None:

@@ -10,17 +10,23 @@ A role goes to the first of these that there is:
 Where 2 or 3 offer several columns, their cells rule out those that another clearly beats.
 """
 
+import re
+from collections.abc import Mapping
+
 import polars as pl
 
 from suchlike.core.errors import InputError
 from suchlike.data.conditions import Condition
+from suchlike.data.events import Kind
 from suchlike.data.matrices.feedback import are_loans, are_statuses, are_types_of_event, no_sales
-from suchlike.data.parsing.cells import looks_like_number
+from suchlike.data.parsing.cells import are_negative, looks_like_number
 from suchlike.data.parsing.times import looks_like_time
 from suchlike.data.reading import names
 from suchlike.data.reading.layout import CatalogLayout, LabelsLayout, Layout
 from suchlike.data.reading.roles import Roles
 from suchlike.data.reading.table import Table
+
+_FEW_ROWS = 20  # fewer may well be a quiet day's refunds
 
 
 def event_roles(table: Table, layout: Layout) -> Roles:
@@ -33,9 +39,12 @@ def event_roles(table: Table, layout: Layout) -> Roles:
         roles.guess("time", names.TIME)
         roles.guess("event_type", names.EVENT_TYPE, ask=False)
         roles.guess("title", names.TITLE, ask=False)
+        reads_statuses = roles.is_open("status")
         _guess_statuses(roles)
         _guess_type_by_cells(roles)
         _guess_verdicts(roles)
+        if reads_statuses:
+            _guess_refunds(roles, layout)
     else:
         _guess_by_position(roles)
     if "basket" not in roles.chosen:
@@ -130,6 +139,27 @@ def _guess_statuses(roles: Roles) -> None:
     """Takes every column that may mark a line as cancelled: as "status", "status 2" and so on."""
     found = [c for c in roles.free() if roles.is_open("status") and _is_status(roles, c)]
     roles.chosen |= {f"status {n}".removesuffix(" 1"): c for n, c in enumerate(found, 1)}
+
+
+def _guess_refunds(roles: Roles, layout: Layout) -> None:
+    """In a log of sales, the columns that show a refund where no type or status does."""
+    value = roles.chosen.get("value", "")
+    if kind_of_values(roles.chosen, layout) == "rating" or are_loans(roles.table.columns):
+        return
+    if not re.search("(?i)refund|return|net", value):  # else they are taken off already
+        roles.guess("refunded", (names.REFUNDED_QUANTITY,), ask=False)
+    roles.guess("price", names.PRICE, ask=False)
+    if "price" in roles.chosen:  # A bank's statement has every purchase as negative.
+        cells = roles.cells(roles.chosen["price"])
+        if 2 * are_negative(cells).sum() > len(cells) >= _FEW_ROWS:
+            del roles.chosen["price"]
+
+
+def kind_of_values(columns: Mapping[str, str], layout: Layout) -> Kind:
+    if "value" not in columns:
+        return "presence"
+    is_quantity = names.plain(columns["value"]) in names.QUANTITY
+    return layout.value_kind or ("quantity" if is_quantity else "rating")
 
 
 def _is_status(roles: Roles, column: str) -> bool:

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from suchlike import progress
 from suchlike.core.errors import InputError
 from suchlike.data.buffer import Buffer
-from suchlike.data.dataset import some_events
-from suchlike.data.events import GUEST, Events
+from suchlike.data.dataset import joined_devices, some_events
+from suchlike.data.events import GUEST, MARKS, Events
 from suchlike.data.matrices.merging import Pairs
 from suchlike.data.parsing.cells import mangled_id_notes
 from suchlike.data.parsing.times import MISSING, Times
@@ -22,10 +22,9 @@ from suchlike.data.reading.batches import (
     ahead,
     check_not_empty,
     keeps_guests,
-    kind_of_values,
     notes_on_reading,
 )
-from suchlike.data.reading.columns import event_roles
+from suchlike.data.reading.columns import event_roles, kind_of_values
 from suchlike.data.reading.id_encoder import IdEncoder
 from suchlike.data.reading.layout import Layout, Source
 from suchlike.data.reading.memory_check import MemoryBudget
@@ -73,14 +72,14 @@ def read_tables(
         zeros += [id for id in guess_zeros(events) if earlier is None or id not in earlier.users]
     events, placeholders = without_placeholders(events, zeros)
     if earlier is not None:
-        guest_orders = known.get("guest_orders", False)
+        guest_orders = earlier.guest_orders
     elif keeps_guests(roles.chosen) or events.users.is_empty():
         guest_orders = False
     guest_orders &= events.order is not None
     events = _with_people(events, guest_orders or keeps_guests(roles.chosen), reader.counts)
     check_not_empty(tables[0].name, reader.counts)
 
-    kind = kind_of_values(roles, layout)
+    kind = kind_of_values(roles.chosen, layout)
     source = tables[0].name if len(tables) == 1 else counted(len(tables), "file")
     of_tables = [note for table in tables for note in table.notes]
     notes = notes_on_reading(source, of_tables, roles, kind, reader.counts, placeholders)
@@ -90,11 +89,17 @@ def read_tables(
         "zeros": sorted(set(zeros)),
         "dates": shown[0] if len(shown) == 1 else None,
         "decimal": reader.decimal,
-        "guest_orders": guest_orders,
     }
     reading = known | {name: guess for name, guess in reading.items() if guess}
+    notes += mangled_id_notes(events.items)
+    devices = joined_devices([found for table in tables for found in table.devices])
     return replace(
-        events, kind=kind, reading=reading, notes=(*notes, *mangled_id_notes(events.items))
+        events,
+        kind=kind,
+        guest_orders=guest_orders or (earlier is not None and earlier.guest_orders),
+        devices=devices,
+        reading=reading,
+        notes=(*notes,),
     )
 
 
@@ -146,7 +151,8 @@ def read_rows(
     if "where 1" not in columns:  # else the length of the tables says little
         room.check_ahead(tables, [columns[role] for role in reader.needed_ids])
     texts = {role: IdEncoder() for role in columns if role in _TEXTS}
-    values, cancelled, times, held = Buffer(np.float32), Buffer(np.bool_), Times(), 0
+    values, times, held = Buffer(np.float32), Times(), 0
+    marks = {name: Buffer(np.bool_) for name in MARKS}
     # Parsing, checking and numbering each have a thread, and work on successive batches.
     with progress.task("Reading events") as advance, ThreadPoolExecutor(2) as pool:
         for batch in ahead((b for table in tables for b in reader.read(table, pool)), pool):
@@ -157,8 +163,8 @@ def read_rows(
                 texts[role].add(cells)
             if batch.values is not None:
                 values.extend(batch.values)
-            if batch.cancelled is not None:
-                cancelled.extend(batch.cancelled)
+            for name, is_marked in batch.marks.items():
+                marks[name].extend(is_marked)
             times.extend(batch.times)
             advance(batch.size)
         check_not_empty(tables[0].name, reader.counts)
@@ -181,13 +187,18 @@ def read_rows(
         baskets=None if baskets is None else baskets.rename("basket"),
         order=order,
         orders=None if orders is None else orders.rename("order"),
-        cancelled=cancelled.whole() if cancelled.whole().any() else None,
+        cancelled=_if_any(marks["cancelled"].whole()),
+        refund=_if_any(marks["refund"].whole()),
         type=type,
         types=None if types is None else types.rename("type"),
         value=values.whole() if "value" in columns else None,
         time=time,
         titles=_commonest_titles(item, len(items), title, titles) if len(titles) else None,
     )
+
+
+def _if_any(marks: NDArray[np.bool_]) -> NDArray[np.bool_] | None:
+    return marks if marks.any() else None
 
 
 def _times(times: Times, reader: EventReader, earlier: Events | None) -> NDArray[np.int64] | None:

@@ -75,6 +75,15 @@ CANCELLED = (
 CANCELLED_AT = _names("cancelled canceled refunded returned", "at on date") | _names(
     "cancel cancellation refund return", "date"
 )
+REFUNDED_QUANTITY = _names("refund refunded return returned", "quantity qty units") | _names(
+    "quantity qty units", "refunded returned"
+)
+# A negative one marks a refund. A line's own total is the surest.
+PRICE: Tiers = (
+    _names("line lineitem item row", "total amount price revenue"),
+    _names("unit product sale sales net gross total", "price") | _names("price"),
+    _names("amount total subtotal revenue sales") | _names("sales net gross total", "amount"),
+)
 RATING = _names("rating ratings score stars overall starrating") | _names(
     "user book movie review", "rating score"
 )

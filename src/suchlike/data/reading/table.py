@@ -40,6 +40,7 @@ class Table:
     has_optional_keys: bool = False  # a column that the sample lacks may be read, as in JSON
     roles: Mapping[str, Sequence[str]] = field(default_factory=dict)  # as its platform declares
     notes: list[str] = field(default_factory=list)  # which reading may add to
+    devices: list[pl.DataFrame] = field(default_factory=list)  # likewise; see `Events.devices`
 
     @cached_property
     def columns(self) -> list[str]:

@@ -11,7 +11,7 @@ from suchlike.core.errors import InputError
 from suchlike.data import DAY, Events, Layout, Source
 from suchlike.data.buffer import gather
 from suchlike.data.dataset import named_by, without_unused_ids
-from suchlike.data.events import COLUMNS, GUEST
+from suchlike.data.events import COLUMNS, GUEST, MARKS
 from suchlike.data.formats.baskets import BY_LINE
 from suchlike.data.reading.event_log import read_tables
 from suchlike.data.reading.names import SESSION, plain
@@ -21,6 +21,7 @@ from suchlike.training.updating.spelling import spelt_like
 from suchlike.training.updating.stacking import OPTIONAL, stacked
 
 _QUARTER_HOUR, _WIDEST_OFFSET = DAY // 96, DAY * 14 // 24  # of time zones
+_SHOWN_BY = {"cancelled": {"status", "refunded"}, "refund": {"price"}}
 _START_OVER = "Export them as before, or run `suchlike fit` on the whole log."
 
 
@@ -45,8 +46,9 @@ def merge_events(old: Events, new: Events) -> Events:
     both = stacked(old, new).with_owners()
     names = [name for name in COLUMNS if getattr(both, name) is not None and name != "origin"]
     columns = new.reading.get("columns", {})
-    if "status" not in columns:  # then it says nothing of what is cancelled
-        names = [name for name in names if name != "cancelled"]
+    for mark, roles in _SHOWN_BY.items():
+        if not columns.keys() & roles:  # then the export says nothing of it
+            names = [name for name in names if name != mark]
     incoming = _frame(both, names, np.arange(len(old), len(both)))
     known = _frame(both, names, _near(both, len(old)))
 
@@ -67,9 +69,8 @@ def merge_events(old: Events, new: Events) -> Events:
     merged = _compacted(both, keep)
     if len(replaced) or "order" in names:
         merged = without_unused_ids(merged)
-    if merged.cancelled is not None and not merged.cancelled.any():
-        merged = replace(merged, cancelled=None)
-    return replace(merged, reading=new.reading, notes=(*new.notes, note))
+    unmarked: dict[str, Any] = {name: None for name in MARKS if not np.any(getattr(merged, name))}
+    return replace(merged, reading=new.reading, notes=(*new.notes, note), **unmarked)
 
 
 def _check_alike(old: Events, new: Events) -> None:
@@ -163,7 +164,8 @@ def _replaced(
     """The `row` of each stale line whose order, or else whose very event, the export restates."""
     is_quantity = both.kind == "quantity"
     # A refund may carry its order's id, and does not restate that order.
-    is_return = (pl.col("value") < 0 if is_quantity else pl.lit(False)).alias("return")
+    signs = [*[pl.col("value") < 0] * is_quantity, *[pl.col("refund")] * ("refund" in known)]
+    is_return = pl.any_horizontal(False, *signs).alias("return")
     known, incoming, stale, fresh = (
         frame.rename({"basket": "order"}, strict=False).with_columns(is_return)
         for frame in (known, incoming, stale, fresh)

@@ -11,16 +11,16 @@ from numpy.typing import NDArray
 from suchlike.core.compiled import pool
 from suchlike.data import Events
 from suchlike.data.buffer import gather
-from suchlike.data.dataset import UNKNOWN, sorted_positions, titled
-from suchlike.data.events import COLUMNS, GUEST, NUMBERED, Origin
+from suchlike.data.dataset import UNKNOWN, joined_devices, sorted_positions, titled
+from suchlike.data.events import COLUMNS, GUEST, MARKS, NUMBERED, Origin
 
 # The columns that a log may lack, and their values where it does.
-OPTIONAL = {"order": np.int32(GUEST), "cancelled": np.False_, "origin": np.int8(Origin.EXPORT)}
+OPTIONAL: dict[str, Any] = {"order": GUEST, "origin": Origin.EXPORT, **dict.fromkeys(MARKS, False)}
 
 
 def stacked(old: Events, new: Events) -> Events:
     """All the rows of both, in new arrays, with common tables of ids. The new titles win."""
-    changed: dict[str, Any] = {}
+    changed: dict[str, Any] = {"devices": joined_devices([old.devices, new.devices])}
     for fields in pool.each(partial(_stacked_column, old, new), COLUMNS, pool.thread_count(None)):
         changed |= fields
     if old.titles is not None or new.titles is not None:
