@@ -59,3 +59,14 @@ def test_blas_is_serial_on_a_thread_that_comes_after_another():
     with ThreadPoolExecutor(1) as other:
         assert other.submit(threads_inside).result() == {1}
     assert threads() == before
+
+
+def test_blas_is_serial_on_whichever_thread_asks():
+    def threads():
+        with serial_blas():
+            return min(
+                each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas"
+            )
+
+    with ThreadPoolExecutor(1) as pool:
+        assert threads() == pool.submit(threads).result() == threads() == 1

@@ -3,7 +3,7 @@
 import functools
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -26,7 +26,7 @@ _BLOCK_CELLS = 1 << 22
 _MAX_QUERIES = 256
 
 _libraries = functools.cache(ThreadpoolController)
-_limits: list[Any] = []  # one for each context that is open, on any thread
+_limits: list[ExitStack] = []  # one for each context that is open, on any thread
 _limits_lock = threading.Lock()
 
 
@@ -34,13 +34,15 @@ _limits_lock = threading.Lock()
 def serial_blas() -> Iterator[None]:
     """A context in which BLAS uses one thread, since its rounding depends on how many it has."""
     with _limits_lock:
-        _limits.append(_libraries().limit(limits=1, user_api="blas"))
+        # As a context, or threadpoolctl would ignore every other thread's limits from now on.
+        _limits.append(ExitStack())
+        _limits[-1].enter_context(_libraries().limit(limits=1, user_api="blas"))
         _hand_back_control()
     try:
         yield
     finally:
         with _limits_lock:  # whoever leaves last restores what the first found
-            _limits.pop().restore_original_limits()
+            _limits.pop().close()
             _hand_back_control()
 
 
