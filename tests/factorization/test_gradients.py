@@ -111,22 +111,28 @@ def test_steps(id_pairs, aware, factors, logistic):
         assert_allclose(found, expected, atol=0.01 * np.abs(expected).max())
 
 
+@pytest.mark.parametrize("fields", [3, 8, 13])
 @pytest.mark.parametrize("factors", [3, 10])
 @pytest.mark.parametrize("valued", [False, True])
-def test_ffm_learns_from_full_rows_as_from_any_others(valued, factors):
-    rng = np.random.default_rng(0)
-    features = rng.integers([0, 4, 7], [4, 7, 9], (30, 3))
-    values, y = rng.normal(size=(30, 3)), np.arange(30, dtype="f") % 2
+def test_ffm_learns_from_full_rows_as_from_any_others(valued, factors, fields):
+    rng, field_of = np.random.default_rng(0), np.arange(fields, dtype=np.int32).repeat(3)
+    features = rng.integers(3, size=(30, fields)) + 3 * np.arange(fields)
+    values, y = rng.normal(size=(30, fields)), np.arange(30, dtype="f") % 2
 
     def learned(order):
         entries = features[:, order].ravel(), values[:, order].ravel() if valued else None
-        examples = Examples.of(CSR.from_sizes(np.full(30, 3), *entries, 9), FIELDS, y)
-        weights, steps = random_weights(3, factors), Steps(np.float32(0.3), np.float32(0.1), True)
-        room = Plus.of(Regulariser(weight=0), weights, factors, 3, 0)
+        rows = CSR.from_sizes(np.full(30, fields), *entries, len(field_of))
+        examples, steps = (
+            Examples.of(rows, field_of, y),
+            Steps(*np.float32([1 / fields, 0.1]), True),
+        )
+        weights = Weights.random(len(field_of), fields, factors, 0.2, np.random.default_rng(1))
+        room = Plus.of(Regulariser(weight=0), weights, factors, fields, 0)
         passes.learn(weights, examples, np.array([[0, 30]]), steps, room)
         return *weights, passes.scores(weights, examples, range(30))
 
-    for in_turn, out_of_turn in zip(learned([0, 1, 2]), learned([2, 0, 1]), strict=True):
+    order = np.arange(fields)
+    for in_turn, out_of_turn in zip(learned(order), learned(np.roll(order, 1)), strict=True):
         assert_allclose(in_turn, out_of_turn, atol=1e-5)
 
 

@@ -2,8 +2,7 @@
 
 With u = Σ x_i v_i, FM's pair term is ½ Σ x_i v_i·(u − x_i v_i), and the bracket is also the
 gradient's direction. FFM is the same with one u for each ordered pair of fields. So scoring a
-row leaves in `sums` all that its step needs. A *full* row, with one entry for each field in turn,
-needs no u: FFM takes its pairs directly, which is quicker.
+row leaves in `sums` all that its step needs. `id_pairs` and `full_rows` are the fast paths.
 """
 
 import math
@@ -16,9 +15,10 @@ from suchlike.core.compiled import pool
 from suchlike.core.compiled.kernel import aligned_zeros, inlined, kernel
 from suchlike.core.compiled.simd import Pointer, at, load, prefetch, sqrt, store, total, zeros
 from suchlike.factorization.examples import Examples
+from suchlike.factorization.full_rows import FullRow, pair_term, step_full_row
 from suchlike.factorization.id_pairs import SPARE, are_id_pairs, learn_id_pairs
 from suchlike.factorization.plus_kernel import Plus, regulariser_step
-from suchlike.factorization.steps import Steps, loss_gradient, step_linear, step_vector
+from suchlike.factorization.steps import Steps, loss_gradient, step_vector
 from suchlike.factorization.weights import LANES, Singles, Weights
 
 _ONE = np.float32(1)
@@ -31,6 +31,7 @@ class _View(NamedTuple):
 
     features: Pointer
     values: Pointer
+    entries: int  # from these on
     value_mask: int
     field_of: Pointer
     linear: Pointer
@@ -71,8 +72,8 @@ def _score_rows(
 ) -> None:
     view, starts = _view(weights, examples, sums), at(examples.starts, first)
     for row in range(len(result)):
-        own = _from_entry(view, starts[row])
-        at(result, 0)[row] = weights.bias[0] + _score(own, starts[row + 1] - starts[row])
+        own, count = _from_entry(view, starts[row]), starts[row + 1] - starts[row]
+        at(result, 0)[row] = weights.bias[0] + _score(own, count, _is_full(own, count))
 
 
 @kernel
@@ -121,21 +122,20 @@ def _learn_rows(
     """Take one step for each row of a batch. Returns the sum of the loss's gradients."""
     starts, targets = at(examples.starts, 0), at(examples.targets, 0)
     importance, importance_mask = at(examples.importance, 0), -(len(examples.importance) > 1)
-    slopes, last_entry = np.float32(0), starts[end] - 1
+    slopes = np.float32(0)
     for row in range(first, end):
         own, count = _from_entry(view, starts[row]), starts[row + 1] - starts[row]
-        for entry in range(starts[row], starts[row + 1]):
-            _prefetch_feature(view, view.features[min(entry + _ENTRIES_AHEAD, last_entry)])
-        weight = importance[row & importance_mask]
-        slope = loss_gradient(bias + _score(own, count), targets[row], steps) * weight
+        weight, is_full = importance[row & importance_mask], _is_full(own, count)
+        slope = loss_gradient(bias + _score(own, count, is_full), targets[row], steps) * weight
         slopes += slope
-        for entry in range(count):
-            x = own.values[entry & view.value_mask]
-            step_linear(at(view.linear, 2 * own.features[entry]), slope * x, steps.rate)
+        _step_linear(own, count, slope, steps.rate)
         if view.facets == 1:
             _step_fm(own, count, slope, steps.rate, steps.l2 * weight)
-        elif _is_full(own, count):
-            _step_full_ffm(own, slope, steps.rate, steps.l2 * weight)
+            continue
+        for entry in range(count):
+            prefetch(at(view.field_of, _prefetch_later(own, entry, count)))
+        if is_full:
+            step_full_row(_full_row(own), view.squares, slope, steps.rate, steps.l2 * weight)
         else:
             _step_ffm(own, count, slope, steps.rate, steps.l2 * weight)
     return slopes
@@ -146,6 +146,7 @@ def _view(weights: Weights, examples: Examples, sums: Singles) -> _View:
     return _View(
         at(examples.features, 0),
         at(examples.values, 0),
+        len(examples.features),
         -(len(examples.values) > 1),
         at(examples.field_of, 0),
         at(weights.linear, 0),
@@ -160,24 +161,44 @@ def _view(weights: Weights, examples: Examples, sums: Singles) -> _View:
 
 @inlined
 def _from_entry(view: _View, entry: int) -> _View:
-    return _View(at(view.features, entry), at(view.values, entry & view.value_mask), *view[2:])
+    values = at(view.values, entry & view.value_mask)
+    return _View(at(view.features, entry), values, view.entries - entry, *view[3:])
 
 
 @inlined
-def _prefetch_feature(view: _View, feature: int) -> None:
+def _prefetch_later(view: _View, entry: int, count: int) -> Any:
+    """Fetch the weights of a feature that comes at least a row after this entry, and return it."""
+    feature = view.features[min(entry + max(count, _ENTRIES_AHEAD), view.entries - 1)]
     prefetch(at(view.linear, 2 * feature))
     prefetch(at(view.vectors, feature * view.facets * view.width))
     prefetch(at(view.squares, feature * view.width))
+    return feature
 
 
 @inlined
-def _score(view: _View, count: int) -> Any:
+def _score(view: _View, count: int, is_full: bool) -> Any:
     linear = np.float32(0)
     for entry in range(count):
         linear += view.linear[2 * view.features[entry]] * view.values[entry & view.value_mask]
     if view.facets == 1:
         return linear + _pairs_fm(view, count)
-    return linear + (_pairs_full_ffm(view) if _is_full(view, count) else _pairs_ffm(view, count))
+    return linear + (pair_term(_full_row(view)) if is_full else _pairs_ffm(view, count))
+
+
+@inlined
+def _step_linear(view: _View, count: int, slope: np.float32, rate: np.float32) -> None:
+    """Roots and divisions take most of FM's time, so those of eight entries are taken at once."""
+    for first in range(0, count, SPARE):
+        features, size = at(view.features, first), min(SPARE, count - first)
+        for entry in range(size):
+            linear = at(view.linear, 2 * features[entry])
+            gradient = slope * view.values[first + entry & view.value_mask]
+            view.spare[entry] = linear[1] = linear[1] + gradient * gradient
+        for entry in range(0, size, LANES):
+            store(view.spare, entry, rate * slope / sqrt(load(view.spare, entry, LANES)))
+        for entry in range(size):
+            x = view.values[first + entry & view.value_mask]
+            view.linear[2 * features[entry]] -= view.spare[entry] * x
 
 
 @inlined
@@ -199,10 +220,9 @@ def _step_fm(view: _View, count: int, slope: np.float32, rate: np.float32, l2: n
     for lane in range(0, view.width, LANES):
         summed = load(view.sums, lane, LANES)
         for entry in range(count):
-            place, x = (
-                view.features[entry] * view.width + lane,
-                view.values[entry & view.value_mask],
-            )
+            _prefetch_later(view, entry, count)  # while the divider is busy
+            place = view.features[entry] * view.width + lane
+            x = view.values[entry & view.value_mask]
             vector = load(view.vectors, place, LANES)
             gradient = (summed - vector * x) * (slope * x) + vector * l2
             step_vector(at(view.vectors, place), at(view.squares, place), gradient, rate)
@@ -261,52 +281,16 @@ def _step_ffm(view: _View, count: int, slope: np.float32, rate: np.float32, l2: 
 
 @inlined
 def _is_full(view: _View, count: int) -> bool:
-    odd = count - view.facets
+    if view.facets == 1 or count != view.facets:
+        return False
+    odd = 0
     for entry in range(count):
         odd |= view.field_of[view.features[entry]] - entry
     return odd == 0
 
 
 @inlined
-def _pairs_full_ffm(view: _View) -> Any:
-    """FFM's pair term for a full row. Leaves in sums[a] the squares that field a's step needs."""
-    width, size, pairs = view.width, view.facets * view.width, zeros()
-    for lane in range(0, width, LANES):
-        vectors, sums = at(view.vectors, lane), at(view.sums, lane)
-        for a in range(view.facets):
-            own, x = at(vectors, view.features[a] * size), view.values[a & view.value_mask]
-            coming = at(vectors, view.features[min(a + 2, view.facets - 1)] * size)
-            for place in range(0, size, 2 * LANES):
-                prefetch(at(coming, place))
-            squares = zeros()
-            for b in range(a):
-                shown = load(own, b * width, LANES) * x
-                seen = load(vectors, view.features[b] * size + a * width, LANES)
-                seen = seen * view.values[b & view.value_mask]
-                pairs, squares = pairs + shown * seen, squares + seen * seen
-                store(sums, b * width, load(sums, b * width, LANES) + shown * shown)
-            store(sums, a * width, squares)
-    return total(pairs)
-
-
-@inlined
-def _step_full_ffm(view: _View, slope: np.float32, rate: np.float32, l2: np.float32) -> None:
-    width, size = view.width, view.facets * view.width
-    share = _ONE / np.float32(view.facets - 1)
-    for lane in range(0, width, LANES):
-        vectors, steps = at(view.vectors, lane), at(view.sums, lane)
-        for a in range(view.facets):
-            own, x = at(vectors, view.features[a] * size), view.values[a & view.value_mask]
-            pull, place = slope * x, view.features[a] * width + lane
-            squares = load(steps, a * width, LANES) * (pull * pull * share)
-            squares = load(view.squares, place, LANES) + squares
-            store(view.squares, place, squares)
-            step = rate / sqrt(squares)
-            store(steps, a * width, step)
-            store(own, a * width, load(own, a * width, LANES) * (_ONE - step * l2))
-            for b in range(a):
-                other = at(vectors, view.features[b] * size + a * width)
-                u, v = load(own, b * width, LANES), load(other, 0, LANES)
-                both = pull * view.values[b & view.value_mask]
-                store(own, b * width, u - step * (v * both + u * l2))
-                store(other, 0, v - load(steps, b * width, LANES) * (u * both + v * l2))
+def _full_row(view: _View) -> FullRow:
+    coming = at(view.features, min(view.facets, view.entries - view.facets))
+    given = view.vectors, view.sums, view.facets, view.features, view.values
+    return FullRow(view.value_mask != 0, view.width, *given, coming)
