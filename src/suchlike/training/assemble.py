@@ -46,7 +46,7 @@ def assemble(
     *,
     is_update: bool = False,
 ) -> Model:
-    finish_shelves(dataset, tables, is_blend=BLEND in validation)
+    finish_shelves(dataset, tables, is_default=options.measure is None)
     measures = {
         "shelves": StoredMeasure.of(KNNConfig(tuning.shelves), by_basket=log.has_baskets),
         "recommendations": StoredMeasure.of(tuning.recommendations, by_basket=not log.users),

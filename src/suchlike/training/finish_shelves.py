@@ -6,18 +6,21 @@ from suchlike.core.csr import CSR
 from suchlike.data.dataset import UNKNOWN, Dataset, labels_frame, positions
 from suchlike.model.format import OWN_LABELS, Tables
 from suchlike.recommenders.own_labels import WrongItems, bound
-from suchlike.training.blend.hubs import without_hubs
+from suchlike.training.hubs import without_hubs
 
 
-def finish_shelves(dataset: Dataset, tables: Tables, *, is_blend: bool) -> None:
+def finish_shelves(dataset: Dataset, tables: Tables, *, is_default: bool) -> None:
+    """A measure that the user named keeps its hubs, as its formula says."""
     right = CSR.blank(len(dataset.items), len(dataset.items))
     if dataset.labels is not None:
         right, wrong = _right_and_wrong(labels_frame(dataset.labels), dataset.items["item"])
         tables.shelves = bound(tables.shelves, right, wrong)
         tables.sections[OWN_LABELS] = WrongItems(wrong).pack()
-    if is_blend:
+    if is_default:
         tables.shelves = without_hubs(tables.shelves, right)
-    if (is_blend or dataset.labels) and not len(dataset.events):  # so carts are served from shelves
+    if (is_default or dataset.labels) and not len(
+        dataset.events
+    ):  # so carts are served from shelves
         tables.baskets = tables.shelves
 
 

@@ -1,12 +1,14 @@
 """The two steps after a blend's ranking: shared neighbours, and the limit on hubs."""
 
 import numpy as np
+import polars as pl
 import pytest
 
+import suchlike
 from suchlike.core.csr import CSR
 from suchlike.recommenders.query import Query
 from suchlike.recommenders.shared_neighbors import SharedNeighbors
-from suchlike.training.blend.hubs import without_hubs
+from suchlike.training.hubs import without_hubs
 
 SIZE = 300
 
@@ -69,3 +71,35 @@ def test_labelled_pairs_stay_and_a_favourite_of_the_labels_has_no_limit(shelves)
     limited = without_hubs(shelves, links).head(10)
     assert links.also_in(limited).all()
     assert limited.column_sizes()[0] >= top.column_sizes()[0] and limited.column_sizes()[1] == 30
+
+
+def test_hubs_are_limited_as_if_shelves_asked_one_by_one(shelves):
+    shelves = shelves.where(shelves.position_of_entries() < 5 + 40 * (shelves.row_of_entries() % 9))
+    offers = [
+        [
+            (place * (len(items) > 10), -score, row, item)
+            for place, (item, score) in enumerate(zip(items, scores, strict=True), 1)
+        ]
+        for row, (items, scores) in enumerate(map(shelves.row, range(SIZE)))
+    ]
+    held, asking = [[] for _ in range(SIZE)], [row for row in range(SIZE) for _ in offers[row][:10]]
+    while asking:
+        offer = offers[asking.pop()].pop(0)
+        kept = held[offer[3]] = sorted([*held[offer[3]], offer])
+        if len(kept) > 30:
+            asking.append(kept.pop()[2])
+    top = without_hubs(shelves, CSR.blank(SIZE, SIZE)).head(10)
+    assert {*zip(top.row_of_entries(), top.indices, strict=True)} == {
+        offer[2:] for kept in held for offer in kept
+    }
+
+
+def test_events_alone_have_no_hubs_unless_a_measure_is_named():
+    taken = np.random.default_rng(0).random((300, 60)) < np.r_[0.9, [0.15] * 59]
+    events = pl.DataFrame(np.argwhere(taken), ["user", "item"], orient="row")
+
+    def most_shelves(**options):
+        shelves = suchlike.fit(events, shelves_only=True, **options).to_frame(n=10)
+        return shelves["similar_item"].value_counts()["count"].max()
+
+    assert most_shelves() <= 30 < most_shelves(measure="cosine")
