@@ -34,8 +34,8 @@ class SimListMKL(Ranker, ForestPredictor):
     """Boosted regression trees that raise average precision (Bu, Niu, Ma and Long, 2016).
 
     `rate` shrinks each tree, `min_leaf` is the fewest rows in a leaf, and `l2` damps leaves that
-    rest on little evidence. Each tree sees a random `signal_share` of the signals. With `monotone`,
-    a higher signal never lowers the score.
+    rest on little evidence. Each tree sees a random `signal_share` of the signals, each cut into at
+    most `bins` ranges. With `monotone`, a higher signal never lowers the score.
     """
 
     tag = "SimListMKL"
@@ -47,6 +47,7 @@ class SimListMKL(Ranker, ForestPredictor):
     min_leaf: int = 20
     l2: float = 1.0
     signal_share: float = 1.0
+    bins: int = 255
     monotone: Monotone = False
 
     def _learn(self, X: Matrix, lists: Lists, validation: Validation | None) -> int:
@@ -92,6 +93,7 @@ class SimListMKL(Ranker, ForestPredictor):
             "num_leaves": self.leaves,
             "learning_rate": self.rate,
             "min_data_in_leaf": min_leaf,
+            "max_bin": self.bins,
             "min_data_in_bin": 3 if min_leaf > 2 else 1,
             "bin_construct_sample_cnt": min(max(rows // 10, 20_000), 200_000),
             "feature_fraction": min(self.signal_share, 1),

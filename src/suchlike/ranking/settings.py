@@ -10,8 +10,9 @@ from suchlike.core.errors import InputError, finite, whole_number
 
 Monotone = bool | Sequence[bool]
 
-_MINIMUMS = {"seed": 0, "trees": 1, "leaves": 2, "min_leaf": 1, "iterations": 1, "patience": 1}
-_MAX_LEAVES = 4096
+_MINIMUMS = {"seed": 0, "leaves": 2, "bins": 2}
+_MINIMUMS |= dict.fromkeys(("trees", "min_leaf", "iterations", "patience"), 1)
+_MAXIMUMS = {"leaves": 4096, "bins": 65_535}
 
 
 def check_settings(settings: Mapping[str, Any]) -> None:
@@ -24,8 +25,9 @@ def check_settings(settings: Mapping[str, Any]) -> None:
                 raise InputError(f"{name} must be a number {bound}, not {value!r}.")
         elif name in {"standardize", "average"} and value not in (True, False):
             raise InputError(f"{name} must be true or false, not {value!r}.")
-    if settings.get("leaves", 0) > _MAX_LEAVES:
-        raise InputError(f"leaves must be at most {_MAX_LEAVES:,}, not {settings['leaves']:,}.")
+    for name, most in _MAXIMUMS.items():
+        if settings.get(name, 0) > most:
+            raise InputError(f"{name} must be at most {most:,}, not {settings[name]:,}.")
 
 
 def rising_signals(monotone: Monotone, signals: int) -> NDArray[np.bool_]:

@@ -90,6 +90,8 @@ class Blend:
         if self.shared:
             meta["shared"] = self.shared.weight
             arrays |= pack_csr("neighbors", self.shared.table.with_values(None))
+            if self.shared.discounts is not None:
+                meta["discounted"], arrays["discounts"] = True, self.shared.discounts
         return meta, arrays
 
     @classmethod
@@ -104,8 +106,8 @@ class Blend:
             default = Scorer.unpack(meta["default"], arrays)
             blend = blend.with_labels(labels, default, arrays.csr("near", size, size))
         if weight := meta.get("shared"):
-            blend = replace(
-                blend, shared=SharedNeighbors(arrays.csr("neighbors", size, size), weight)
-            )
+            discounts = arrays.read("discounts", "f4", size) if meta.get("discounted") else None
+            shared = SharedNeighbors(arrays.csr("neighbors", size, size), weight, discounts)
+            blend = replace(blend, shared=shared)
         scorer = Scorer.unpack(meta["scorer"], arrays)
         return replace(blend, scorer=scorer, is_outdated=meta.get("outdated", False))

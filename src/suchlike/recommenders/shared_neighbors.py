@@ -23,6 +23,7 @@ NEIGHBORS = 15
 class SharedNeighbors:
     table: CSR  # each item's NEIGHBORS before the re-ranking
     weight: float  # of their cosine, in the log-odds of the score
+    discounts: Scores | None = None  # of each item's cosines, when it is the query
 
     def mixed(self, scores: Scores, cosines: Scores) -> Scores:
         raised = scores * np.exp(self.weight * cosines, dtype=np.float64)
@@ -32,7 +33,8 @@ class SharedNeighbors:
         items, others = query.items.repeat(pairs.sizes()), pairs.indices
         product = Sum(self._units.values, self._units.values)
         cosine = Score(term=product, overlap=product)
-        return np.nan_to_num(score_pairs(self._units, self._units, cosine, items, others, threads))
+        cosines = score_pairs(self._units, self._units, cosine, items, others, threads)
+        return np.nan_to_num(cosines if self.discounts is None else cosines * self.discounts[items])
 
     @cached_property
     def _units(self) -> CSR:

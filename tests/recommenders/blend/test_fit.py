@@ -106,6 +106,22 @@ def test_a_wrong_learner_is_refused(shop):
         suchlike.fit(catalog=pl.DataFrame(shop.table).with_row_index("item"), learner="oasys")
 
 
+def test_many_lists_teach_trees_and_a_network_at_once(shop, cold, monkeypatch):
+    monkeypatch.setattr("suchlike.training.blend.learning._MANY_LISTS", 100)
+    monkeypatch.setattr("suchlike.training.blend.learning._PAIRS_FOR_FEW_TREES", 8000)
+    one, two = (shop.fit(cold.dataset, k=10, threads=threads) for threads in (1, 2))
+    assert [learner.tag for learner in two.blend.scorer.learners] == ["SimListMKL", "ListNet"]
+    assert shop.precision(two.shelves, UNSEEN) > 0.85
+    assert one.shelves.values.tolist() == two.shelves.values.tolist()
+
+
+def test_remembered_scores_are_those_of_the_columns(shop, cold):
+    query = Query.of_items(np.array([7, 359, 7]), shop.size)
+    pairs, fresh = shop.rows(np.ones((3, shop.size))), shop.untrained(cold.dataset)[0]
+    found, wanted = (each.columns.features(query, pairs, {}, 1) for each in (cold.blend, fresh))
+    np.testing.assert_equal(found, wanted)
+
+
 def test_threads_change_nothing(shop, cold):
     again = shop.fit(cold.dataset, k=10, threads=3)
     assert lists(again.shelves) == lists(cold.shelves)

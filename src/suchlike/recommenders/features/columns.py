@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from suchlike.content import CatalogSignals, ColumnSignal, Kind
+from suchlike.core.compiled import pool
 from suchlike.core.csr import CSR, Integers, spaced, union
 from suchlike.data.dataset import Dataset
 from suchlike.engine.lists import look_up
@@ -23,6 +24,7 @@ _MIN_SPREAD = 0.02
 _MIN_PROPOSED = 10  # by one signal
 _NARROW = 4  # times the depth: if no more items are allowed, all are candidates
 _MERGED_AT_ONCE = 2000  # queries
+_PAIRS_AT_ONCE = 60_000
 
 
 class ColumnFeatures:
@@ -75,9 +77,19 @@ class ColumnFeatures:
 
     def remember(self, pairs: CSR, threads: int) -> None:
         """Keep the scores of these pairs, a row for each item, which a fit will ask for again."""
+
+        def score(items: Integers) -> Features:
+            return self._scores(Query.of_items(items, len(pairs)), pairs.take(items), 1)
+
         if len(pairs.indices):
-            everyone = Query.of_items(np.arange(len(pairs)), len(pairs))
-            self._remembered = pairs, self._scores(everyone, pairs, threads)
+            batches = np.array_split(
+                np.arange(len(pairs)), len(pairs.indices) // _PAIRS_AT_ONCE + 1
+            )
+            parts = [*pool.each(score, batches, threads)]
+            self._remembered = (
+                pairs,
+                {key: np.concatenate([part[key] for part in parts]) for key in parts[0]},
+            )
 
     def propose(
         self, query: Query, depth: int, allowed: Mask | None, threads: int

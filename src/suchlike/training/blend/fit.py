@@ -25,6 +25,7 @@ _FEW_LABELS = 1000  # pairs, which must beat the blend that is learned without t
 _MARKS_PER_ITEM, _SHOWN, _CONFIRMED = 3, 12, 0.95
 # The spread that shared neighbours cause in a shelf's scores, against that of the first ranking.
 _SHARED_WITH_LABELS, _SHARED_WITHOUT = 0.25, 0.6
+_SHARED_IF_NAMED = 0.3  # of that, for a query whose paths through labels already tell much the same
 _MAX_SHARED = 5.0  # a greater weight would round the best scores to 1
 _UNTAUGHT = "The labels bind their own items' shelves. They are too few to improve the others."
 _SMALL = 10**7  # items × depth × columns, below which candidates' scores fit in about 120 MB
@@ -93,6 +94,13 @@ def _reranked(blend: Blend, everyone: Query, k: int, threads: int) -> tuple[Blen
     share = _SHARED_WITH_LABELS if blend.labels else _SHARED_WITHOUT
     ours, theirs = spread(logit(scores.clip(1e-6, 1 - 1e-6)), first), spread(cosines, first)
     shared = replace(shared, weight=min(share * ours / theirs, _MAX_SHARED) if theirs else 0)
+    if blend.labels:
+        is_named = blend.labels.links.column_sizes() > 0
+        discounts = np.where(is_named, np.float32(_SHARED_IF_NAMED), np.float32(1))
+        shared, cosines = (
+            replace(shared, discounts=discounts),
+            cosines * discounts.repeat(first.sizes()),
+        )
     lists = first.with_values(shared.mixed(scores, cosines))
     return replace(blend, shared=shared), best_of(lists, k, blend.popularity)
 

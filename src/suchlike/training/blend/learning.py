@@ -16,7 +16,14 @@ from suchlike.recommenders.two_stage.scorer import Scorer
 from suchlike.recommenders.two_stage.trainer import train
 
 _MANY_LISTS = 1000
-_FEW_TREES = {"trees": 80, "leaves": 16, "min_leaf": 50, "rate": 0.15, "signal_share": 0.4}
+_FEW_TREES = {
+    "trees": 80,
+    "leaves": 16,
+    "min_leaf": 50,
+    "rate": 0.15,
+    "signal_share": 0.4,
+    "bins": 63,
+}
 _PAIRS_FOR_FEW_TREES = 160_000
 
 
