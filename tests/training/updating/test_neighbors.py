@@ -21,6 +21,8 @@ def patches(monkeypatch):
         return patched(table, items, changed, *rest)
 
     monkeypatch.setattr(neighbors, "_MOST_CHANGED", 1)
+    monkeypatch.setattr("suchlike.core.storage.stored_csr._PART", 70)
+    monkeypatch.setattr("suchlike.core.storage.checked._BLOCK_BYTES", 128)
     monkeypatch.setattr(neighbors, "patched", counting)
     return counts
 

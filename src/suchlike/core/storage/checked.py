@@ -47,14 +47,19 @@ class CheckedArray:
         return self._array[part]
 
     def astype(self, dtype: DTypeLike) -> NDArray[Any]:
-        """All the entries in a new array. Unlike a slice, this leaves no second copy behind."""
+        return self.copy(0, len(self), dtype)
+
+    def copy(self, start: int, stop: int, dtype: DTypeLike) -> NDArray[Any]:
+        """Those entries in a new array. Unlike a slice, this leaves no second copy behind."""
         if self._whole_rule:
-            return self[:].astype(dtype)
-        converted = np.empty(len(self), dtype)
-        for block, start in enumerate(range(0, len(self), self._per_block)):
-            part, entries = slice(start, start + self._per_block), self._read(block)
-            converted[part] = self._array[part] if entries is None else entries
-        return converted
+            return self[start:stop].astype(dtype)
+        copied, length = np.empty(stop - start, dtype), self._per_block
+        for first in range(start - start % length, stop, length):
+            if (entries := self._read(first // length)) is None:
+                entries = self._array[first : first + length]
+            entries = entries[max(start - first, 0) : stop - first]
+            copied[max(first - start, 0) :][: len(entries)] = entries
+        return copied
 
     def expect(self, rule: Rule, *, of_whole: bool) -> None:
         """State what must be true of each block, or of the whole array, before it is used."""

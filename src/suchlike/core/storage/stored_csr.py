@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -9,8 +10,10 @@ from numpy.typing import NDArray
 
 from suchlike.core.csr import CSR, Integers, rows_of
 from suchlike.core.storage.archive import Array
+from suchlike.core.storage.checked import CheckedArray
 
 _SMALL = 1 << 23  # entries: verifying this many at once takes a few hundredths of a second
+_PART = 1 << 20  # entries
 _FEW_ROWS = 6  # that are quicker to take one by one
 _MANY_ROWS = 2000  # beyond which reading them one by one takes longer than reading all
 
@@ -61,6 +64,24 @@ class StoredCSR:
         else:
             taken = rows_of(self.whole, numbers)
         return taken if first is None else taken.head(first)
+
+    def parts(self) -> list[tuple[int, int]]:
+        """Ranges of rows that stay in the cache, for one pass over them all with `part`."""
+        indptr = self.indptr[:]
+        cuts = indptr.searchsorted(np.arange(_PART, indptr[-1], _PART)).tolist()
+        return list(pairwise(sorted({0, *cuts, len(indptr) - 1})))
+
+    def part(self, start: int, stop: int) -> CSR:
+        """Those rows. Unlike `whole`, they are not kept for as long as the file is open."""
+        indptr = self.indptr[start : stop + 1]
+
+        def read(array: Array) -> NDArray[Any]:
+            if isinstance(array, CheckedArray):
+                return array.copy(int(indptr[0]), int(indptr[-1]), array.dtype)
+            return array[indptr[0] : indptr[-1]]
+
+        values = None if self.values is None else read(self.values)
+        return CSR(indptr - indptr[0], read(self.indices), values, self.width)
 
     def _entries(self, row: int, first: int | None) -> slice:
         bounds = self.indptr[row : row + 2].tolist()

@@ -1,6 +1,6 @@
 """Finds the items whose events differ between a model's histories and the new ones."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -27,20 +27,26 @@ def renumbering(
 
 
 def changed_items(
-    old: CSR, new: CSR, users: NDArray[np.int32], items: NDArray[np.int32], threads: int
+    old: Callable[[int, int], CSR],
+    parts: list[tuple[int, int]],
+    new: CSR,
+    users: NDArray[np.int32],
+    items: NDArray[np.int32],
+    threads: int,
 ) -> NDArray[np.bool_]:
-    """Whether each new column differs from its old one, under these renumberings."""
-    changed = np.ones(new.width + 1, np.bool_)  # the last entry stands for GONE
-    changed[items] = False
-    changed[items[old.take(np.flatnonzero(users == GONE)).indices]] = True
-    earlier = inverse(users, len(new))
-    rows = [(m.indptr, m.indices, NO_VALUES if m.values is None else m.values) for m in (old, new)]
+    """Whether each new column differs from its old one. `old` gives the rows of each part."""
+    changed = inverse(items, new.width) == GONE
+    changed[new.take(np.flatnonzero(inverse(users, len(new)) == GONE)).indices] = True
 
     def compare(part: tuple[int, int]) -> None:
-        _compare(*rows[0], *rows[1], earlier, items, *part, changed)
+        before, after = (
+            (m.indptr, m.indices, NO_VALUES if m.values is None else m.values)
+            for m in (old(*part), new)
+        )
+        _compare(*before, *after, users[slice(*part)], items, changed)
 
-    pool.run(compare, pool.split(new.indptr, min(threads, len(new.indices) >> 18)), threads)
-    return changed[:-1]
+    pool.run(compare, parts, threads)
+    return changed
 
 
 def inverse(numbers: NDArray[np.int32], count: int) -> NDArray[np.int32]:
@@ -81,17 +87,14 @@ def _compare(
     indptr: NDArray[Any],
     indices: NDArray[Any],
     values: NDArray[Any],
-    earlier: NDArray[Any],
+    users: NDArray[Any],
     items: NDArray[Any],
-    start: int,
-    stop: int,
     changed: NDArray[Any],
 ) -> None:
-    is_changed, last = reinterpret(at(changed, 0), np.uint8), len(changed) - 1
-    for user in range(start, stop):
-        new, end, old, old_end = indptr[user], indptr[user + 1], 0, 0
-        if earlier[user] != GONE:
-            old, old_end = old_indptr[earlier[user]], old_indptr[earlier[user] + 1]
+    is_changed, last = reinterpret(at(changed, 0), np.uint8), len(changed)
+    for row, user in enumerate(users):
+        old, old_end = old_indptr[row], old_indptr[row + 1]
+        new, end = (0, 0) if user == GONE else (indptr[user], indptr[user + 1])
         while old < old_end or new < end:
             was = items[old_indices[old]] if old < old_end else last
             now = indices[new] if new < end else last

@@ -6,7 +6,8 @@ last score fall, some item that was not stored may now belong in it, and it is s
 """
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -51,25 +52,21 @@ def updated_neighbors(
     if sizes[file.popularity[earlier] != interactions.popularity()].sum() > most:
         return None
     new = interactions.usual_histories
-    old = _copy(file.histories, counts.items_with_events)
     if measure.counts_presence:
-        old, new = old.with_values(None), new.with_values(None)
+        new = new.with_values(None)
     elif new.values is not None and Narrowed.of(new.values, 0.5) is None:
         return None  # the last digit of a sum would depend on how it was searched
-    if (options := file.options.events).guards_sizes:
-        _, limit = outsized(np.bincount(old.sizes()), "user", old.width, options)
-        old = weighting.emptied(old, limit)
     users = renumbering(stored, ids, "users", counts.users)
-    changed = changed_items(old, new, users, items, threads)
-    del old
+    old = _usual_histories(file, measure)
+    changed = changed_items(old, file.histories.parts(), new, users, items, threads)
     if sizes[changed].sum() > most:
         return None
-    table, k = _copy(file.baskets, counts.items_with_events), config.k or file.k
-    return patched(table, items, changed, measure.fit(objects.twin()), sizes, k, threads)
+    signal = measure.fit(objects.twin())
+    return patched(file.baskets, items, changed, signal, sizes, config.k or file.k, threads)
 
 
 def patched(
-    table: CSR,
+    table: StoredCSR,
     items: NDArray[np.int32],
     changed: NDArray[np.bool_],
     signal: Signal,
@@ -78,23 +75,32 @@ def patched(
     threads: int,
 ) -> CSR:
     """`signal.top_k(k)`, from the `table` that it gave before some items changed."""
-    size, earlier = len(changed), inverse(items, len(changed))
-    found = signal.top_k(k, None, changed, threads) if changed.any() else CSR.blank(size, size)
-    most = np.append(table.sizes(), 0)[earlier] + found.sizes()
-    lists = Lists.of(np.where(changed, min(k, size), most.clip(max=k)), 1)
+    size = len(changed)
     kept = np.where(np.append(changed, True)[items], np.int32(GONE), items)
+    found = signal.top_k(k, None, changed, threads) if changed.any() else CSR.blank(size, size)
+    most = np.append(np.diff(table.indptr[:]), 0)[inverse(items, size)] + found.sizes()
+    lists = Lists.of(np.where(changed, min(k, size), most.clip(max=k)), 1)
 
-    def merge(rows: Integers, earlier: NDArray[np.int32], found: CSR) -> None:
-        sides = [(each.indptr, each.indices, each.values_or_ones()) for each in (table, found)]
-        given = *sides[0], earlier, kept, *sides[1], popularity, k, lists
-        pool.run(lambda some: _merge(some, *given), np.array_split(rows, 4 * threads), threads)
+    def merge(rows: NDArray[np.int32], old: CSR, new: CSR) -> None:
+        before, after = ((m.indptr, m.indices, m.values_or_ones()) for m in (old, new))
+        _merge(rows, *before, kept, *after, popularity, k, lists)
 
-    merge(np.flatnonzero(~changed), earlier, found)
+    pool.run(lambda at: merge(kept[slice(*at)], table.part(*at), found), table.parts(), threads)
     is_open = changed | (lists.sizes[0] == _UNSURE)
-    if len(rows := np.flatnonzero(is_open)):
+    if len(rows := np.flatnonzero(is_open).astype(np.int32)):
         found = spaced(signal.top_k(k, rows, None, threads), is_open, size)
-        merge(rows, np.full(size, GONE, np.int32), found)
+        merge(rows, CSR.blank(len(rows), size), found)
     return lists.packed(0, size)
+
+
+def _usual_histories(file: ModelFile, measure: MeasureConfig) -> Callable[[int, int], CSR]:
+    """Gives ranges of the rows that the stored table was found from."""
+    rows, options, limit = file.histories, file.options.events, file.counts.items_with_events
+    if measure.counts_presence:
+        rows = replace(rows, values=None)
+    if options.guards_sizes:
+        _, limit = outsized(np.bincount(np.diff(rows.indptr[:])), "user", limit, options)
+    return lambda start, stop: weighting.emptied(rows.part(start, stop), limit)
 
 
 def _is_of_the_pair(measure: MeasureConfig) -> bool:
@@ -105,19 +111,12 @@ def _is_of_the_pair(measure: MeasureConfig) -> bool:
     return all(name in measure.params or _OF_THE_PAIR.fullmatch(name) for name in names)
 
 
-def _copy(rows: StoredCSR, width: int) -> CSR:
-    """Unlike `whole`, it is not kept for as long as the file is open."""
-    values = None if rows.values is None else rows.values.astype(np.float32)
-    return CSR(rows.indptr[:], rows.indices.astype(np.int32), values, width)
-
-
 @kernel
 def _merge(
     rows: NDArray[Any],
     old_indptr: NDArray[Any],
     old_items: NDArray[Any],
     old_scores: NDArray[Any],
-    earlier: NDArray[Any],
     kept: NDArray[Any],
     indptr: NDArray[Any],
     items: NDArray[Any],
@@ -127,10 +126,11 @@ def _merge(
     lists: Lists,
 ) -> None:
     """Merges each row's old list, less what has changed, with its new one. Ties go as ever."""
-    for row in rows:
-        new, end, old, old_end, size = indptr[row], indptr[row + 1], 0, 0, 0
-        if earlier[row] != GONE:
-            old, old_end = old_indptr[earlier[row]], old_indptr[earlier[row] + 1]
+    for place, row in enumerate(rows):
+        if row == GONE:
+            continue
+        old, old_end = old_indptr[place], old_indptr[place + 1]
+        new, end, size = indptr[row], indptr[row + 1], 0
         was_cut = old_end - old == k
         best, best_scores = at(lists.candidates, lists.room[row]), at(lists.scores, lists.room[row])
         while size < k:
