@@ -66,7 +66,8 @@ def _shown(shelves: CSR, links: CSR) -> tuple[Mask, Integers]:
 
 def _entries(starts: Integers, sizes: Integers) -> Integers:
     """Each run's positions, one run after another."""
-    return np.arange(sizes.sum()) + (starts - running_total(sizes)[:-1]).repeat(sizes)
+    shifts: Integers = (starts - running_total(sizes)[:-1]).repeat(sizes)
+    return shifts + np.arange(len(shifts))
 
 
 def _limits(links: CSR) -> Integers:
