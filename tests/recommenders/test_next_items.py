@@ -7,8 +7,15 @@ import polars as pl
 import pytest
 
 import suchlike
+from suchlike.core.csr import CSR
 from suchlike.core.nonblocking import WouldBlock, try_nonblocking
+from suchlike.recommenders.features.sequence import pairs as pair_sums
+from suchlike.recommenders.features.sequence import repeats
+from suchlike.recommenders.next_items import IN_ORDER, RULES
+from suchlike.recommenders.two_stage.examples import RankingExamples
 from suchlike.recommenders.two_stage.scorer import Scorer
+from suchlike.training.next_items.in_order import tuned_in_order
+from suchlike.training.next_items.validation import judge
 
 ITEMS, START, DAY = 120, 1_700_000_000, 86_400
 
@@ -199,3 +206,30 @@ def test_a_short_ranked_list_takes_no_long_step_once_the_tables_are_built(fitted
     assert loaded.again(7, 3) == try_nonblocking(loaded.again, 7, 3)
     with pytest.raises(WouldBlock):
         try_nonblocking(loaded.again, 7, 500)
+
+
+def test_order_aware_neighbours_are_tuned_to_the_decay_that_finds_the_hits():
+    rng, right = np.random.default_rng(0), ("similar items", "next, latest time")
+    pairs = CSR.of_row(np.arange(30), None, 30).take(np.zeros(200, int))
+    features = {key: rng.random(6000, np.float32) for key in [*pair_sums.KEYS, *repeats.KEYS]}
+    relevant = pairs.where(features[right] > 0.95)
+    examples = RankingExamples(pairs, features, relevant, np.zeros(30, int))
+    weights = tuned_in_order(RULES[IN_ORDER], [examples]).weights
+    assert max(weights, key=weights.get) == right
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_the_search_for_a_measure_is_brief_unless_the_measure_will_serve(monkeypatch, sign):
+    def rigged(*given):  # for or against the ranker and the rules on its features
+        found = judge(*given)
+        for by_name in found.values():
+            for figures in by_name.values():
+                figures["ndcg"] += sign
+        return found
+
+    events = walks(500).drop("time")
+    whole = suchlike.fit(events, shelves_only=True).file.metadata.leaderboards["recommendations"]
+    monkeypatch.setattr("suchlike.training.learning._ENOUGH_FOR_RANKER", 0)
+    monkeypatch.setattr("suchlike.training.next_items.training.judge", rigged)
+    board = suchlike.fit(events).file.metadata.leaderboards["recommendations"]
+    assert board["trials"] < whole["trials"] if sign > 0 else board == whole

@@ -186,6 +186,7 @@ def everything():
     catalog = rng.random((ITEMS, ITEMS), np.float32) * (rng.random((ITEMS, ITEMS)) < 0.2)
     table = CSR.from_scipy(csr_array(catalog))
     tables = SequenceTables.fit(sequences, replace(SETTINGS, densities=True), table, 1)
+    tables = replace(tables, tuned=table)
     query = Query.of_users(np.arange(12), union([sequences.events]))
     pairs = CSR.of_row(np.arange(ITEMS), None, ITEMS).take(np.zeros(12, int))
     found = tables.source.features(query, pairs, {}, 1)
@@ -216,9 +217,17 @@ def test_the_catalogues_and_similar_peoples_features_match_plain_products(everyt
     taken = query.seen.to_scipy().toarray()
     assert_allclose(found[CATALOG, "all steps"], slow @ catalog, rtol=1e-5)
     assert_allclose(found[CATALOG, "count"], taken @ (catalog > 0))
+    unseen = taken @ catalog * (1 - taken)
+    assert_allclose(found["similar items", "tuned measure, sum"], unseen, rtol=1e-5)
     alike = (fast + 0.3 * slow) / np.sqrt(tables.degrees) @ taken.T / np.sqrt(taken.sum(axis=1))
     np.fill_diagonal(alike, 0)
     assert_allclose(found["similar users", "squared"], alike**2 @ taken, rtol=1e-4)
+
+
+def test_a_query_with_items_gets_nothing_from_the_tuned_measure(everything):
+    tables, query = everything[0], visit(3, user=5)
+    found = tables.source.features(query, CSR.of_row(np.arange(ITEMS), None, ITEMS), {}, 1)
+    assert not found["similar items", "tuned measure, sum"].any()
 
 
 @pytest.mark.parametrize("repeats", [False, True])

@@ -146,6 +146,9 @@ class CSR:
 
     def head(self, n: int) -> Self:
         """The first n entries of each row."""
+        if len(self.indptr) == 2:
+            values = None if self.values is None else self.values[:n]
+            return self.of_row(self.indices[:n], values, self.width)
         sizes = self.sizes()
         if n >= int(sizes.max(initial=0)):
             return self

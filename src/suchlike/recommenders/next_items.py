@@ -14,7 +14,7 @@ from suchlike.recommenders.features.sequence.item_stats import PEOPLE, RECENT_SA
 from suchlike.recommenders.features.sequence.tables import SequenceTables
 from suchlike.recommenders.protocols import Mask
 from suchlike.recommenders.query import Query
-from suchlike.recommenders.two_stage.recommender import TwoStage
+from suchlike.recommenders.two_stage.recommender import TwoStage, all_proposed
 from suchlike.recommenders.two_stage.scorer import Scorer
 from suchlike.recommenders.uses import RANKER, Use
 
@@ -102,5 +102,5 @@ class NextItems:
 
 
 def _as_proposed(query: Query, lists: list[CSR]) -> CSR:
-    (only,) = lists
-    return only
+    """The sequence source's one list needs no merging."""
+    return lists[0] if len(lists) == 1 else all_proposed(query, lists)

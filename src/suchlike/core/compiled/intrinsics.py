@@ -345,6 +345,17 @@ def _across_lanes(name: str, *flags: str) -> Callable[..., Any]:
     return _primitive(reduce)
 
 
+@_primitive
+def multiply_add(_: Any, vector: Any, factor: Any, addend: Any) -> Any:
+    """multiply_add(vector, factor, addend): one instruction, rounded once, where there is one."""
+
+    def emit(e: _Emitter, x: Any, y: Any, z: Any) -> Any:
+        name = f"fmuladd.{_suffix(vector)}"
+        return e.call(name, e.llvm_result, x, e.spread(y, factor, vector), z)
+
+    return _emits(vector, (vector, factor, addend), emit)
+
+
 def _in_each_lane(name: str) -> Callable[..., Any]:
     def apply(_: Any, vector: Any) -> Any:
         function = f"{name}.{_suffix(vector)}"

@@ -11,7 +11,7 @@ from suchlike.core.storage.validation import have_type
 from suchlike.ranking.inference.predictor import Matrix, Positions, Predictor, Vector
 
 FIRST, SECOND = 64, 32  # units in each hidden layer
-_ROWS, _LANES = 4, 16  # of the sums that stay in registers
+_ROWS, _LANES = 16, 16  # that are scored together
 _ROWS_FOR_SCALES = 20_000
 _REACH = 4  # times the distance from the median to nearly the farthest value
 
@@ -140,31 +140,43 @@ def _score(
     for i in range(width):
         varying[count] = i
         count += scaling.factors[i] != 0
-    inputs, first = at(scratch, 0), at(scratch, _ROWS * width)
-    second, last = at(first, _ROWS * FIRST), load(at(network.last, 0), 0, SECOND)
+    first, second = at(scratch, 0), at(scratch, _ROWS * FIRST)
+    inputs, last = at(second, _ROWS * SECOND), load(at(network.last, 0), 0, SECOND)
     for start in range(0, len(X), _ROWS):
         rows = min(_ROWS, len(X) - start)
         for row in range(rows):
             _scale(scaling, at(X, (start + row) * width), at(inputs, row * width))
-        _layer(inputs, varying, count, network.first, network.first_biases, first)
-        _layer(first, at(numbers, 0), FIRST, network.second, network.second_biases, second)
+        _layer(inputs, rows, varying, count, network.first, network.first_biases, first)
+        _layer(first, rows, at(numbers, 0), FIRST, network.second, network.second_biases, second)
         for row in range(rows):
             at(scores, start)[row] = simd.total(load(second, row * SECOND, SECOND) * last)
 
 
 @inner
 def _layer(
-    inputs: Pointer, used: Pointer, count: int, weights: Matrix, biases: Vector, into: Pointer
+    inputs: Pointer,
+    rows: int,
+    used: Pointer,
+    count: int,
+    weights: Matrix,
+    biases: Vector,
+    into: Pointer,
 ) -> None:
-    """For _ROWS rows at once, which share the reading of weights. Only `used` inputs count."""
+    """Of the `used` inputs. Four rows' sums stay in registers, and their weights in the cache."""
+    simd.never_inline()
     width, units = weights.shape
     for unit in range(0, units, _LANES):
-        a = b = c = d = load(at(biases, 0), unit, _LANES)
-        for place in range(count):
-            own, row = at(inputs, used[place]), load(at(weights, unit), used[place] * units, _LANES)
-            a, b = a + row * own[0], b + row * own[width]
-            c, d = c + row * own[2 * width], d + row * own[3 * width]
-        store(into, unit, simd.larger(a, 0.0))
-        store(into, unit + units, simd.larger(b, 0.0))
-        store(into, unit + 2 * units, simd.larger(c, 0.0))
-        store(into, unit + 3 * units, simd.larger(d, 0.0))
+        for row in range(0, rows, 4):
+            a = b = c = d = load(at(biases, 0), unit, _LANES)
+            for place in range(count):
+                own = at(inputs, row * width + used[place])
+                part = load(at(weights, unit), used[place] * units, _LANES)
+                a = simd.multiply_add(part, own[0], a)
+                b = simd.multiply_add(part, own[width], b)
+                c = simd.multiply_add(part, own[2 * width], c)
+                d = simd.multiply_add(part, own[3 * width], d)
+            sums = at(into, row * units + unit)
+            store(sums, 0, simd.larger(a, 0.0))
+            store(sums, units, simd.larger(b, 0.0))
+            store(sums, 2 * units, simd.larger(c, 0.0))
+            store(sums, 3 * units, simd.larger(d, 0.0))

@@ -43,6 +43,7 @@ _HELD_OUT, _MAX_HELD_OUT = 0.25, 2000  # of the people
 _VISITS = 0.2  # of the queries, where there are also users to ask
 _MIN_VISITS = 50  # to validate on
 _MAX_RARITY = 10
+_DECAY_ROWS = 1_000_000
 _SMALL = 20_000  # events; a smaller log gets no less effort
 
 
@@ -55,7 +56,7 @@ class Effort:
     events: int  # in all the folds' tables together, past which no more folds are made
 
 
-USUAL = Effort(1_200_000, 5, 80_000, 4, 1_500_000)
+USUAL = Effort(1_200_000, 5, 80_000, 6, 1_500_000)
 THOROUGH = Effort(2_400_000, 15, 240_000, 8, 10_000_000)
 
 
@@ -81,7 +82,8 @@ class Training:
         held_out = splits.some_of(testable, _MAX_HELD_OUT if by_time else count, self.options.seed)
         tested = self._untrained_on(latest)
         newest, older = self._examples(latest, tested, held_out[: 0 if by_time else None])
-        passes = self._effort.passes
+        # With periods, two networks are trained.
+        passes = self._effort.passes * 2 // 3 if by_time else self._effort.passes
         # The network trains on one thread, so the others do the rest meanwhile.
         others = max(self.threads - 1 - by_time, 1)
         jobs: list[Callable[[], Any]] = [
@@ -213,7 +215,10 @@ class Training:
             return None
         name = self.options.learner
         kind = learner_named(name) if name and self.options.thorough else ListNet
-        parameters: dict[str, Any] = {"iterations": passes} if kind is ListNet else {}
+        rows = passes * sum(len(each.pairs.indices) for each in examples)
+        parameters: dict[str, Any] = {}
+        if kind is ListNet:  # Its weights decay at each step, so more steps need less of that.
+            parameters = {"iterations": passes, "l2": min(_DECAY_ROWS / max(rows, 1), 0.5)}
         blank = Scorer(inputs=[*examples[0].features], link="arctan")
         return train(
             blank,
