@@ -13,7 +13,7 @@ from harness import best_time, command_seconds
 
 from suchlike.recommenders.knn import expect_many_queries
 
-_BUDGET = 0.5  # seconds, after which a case is not repeated
+_BUDGET = 0.4  # seconds, after which a case is not repeated
 _SERVERS = ExitStack()
 _running = {}
 
@@ -66,9 +66,9 @@ def over_http(server, route, keywords):
     """One worker's time for a request while wrk keeps it busy: the inverse of requests a second."""
 
     def request(given):
-        if "record" in given:
+        if given.keys() & {"record", "events", "queries"}:
             return f"{route}\t{json.dumps(given)}"
-        return f"{route}?{urlencode(given)}"
+        return f"{route}?{urlencode(given, doseq=True)}"
 
     def seconds(shop):
         requests = [request(shop.fill(keywords, question)) for question in shop.questions]
@@ -95,7 +95,8 @@ def stop_servers():
 
 def flags(keywords):
     """Keywords of a Python call as the command takes them."""
-    for name, value in keywords.items():
-        yield f"--{name.replace('_', '-')}" if len(name) > 1 else f"-{name}"
-        if value is not True:
-            yield json.dumps(value) if isinstance(value, dict) else str(value)
+    for name, values in keywords.items():
+        for value in values if isinstance(values, list) else [values]:
+            yield f"--{name.replace('_', '-')}" if len(name) > 1 else f"-{name}"
+            if value is not True:
+                yield json.dumps(value) if isinstance(value, dict) else str(value)

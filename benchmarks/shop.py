@@ -19,6 +19,7 @@ MODELS = {
     "catalogue": {"catalog": "{catalog}"},
     "blend": {"events": "{events}", "catalog": "{catalog}"},
     "labelled": {"events": "{events}", "catalog": "{catalog}", "labels": "{labels}"},
+    "orders": {"events": "{orders}"},
     "thorough": {"events": "{events}", "thorough": True},
 }
 
@@ -33,11 +34,13 @@ class Shop:
         self._in_order = np.argsort(niches(items, SEED), kind="stable")  # like beside like
         log = self._log()
         self.log, later = log[: -len(log) // 100], log[-len(log) // 100 :]
+        self.orders = self._orders()
         self.lists = seeded_lists(items // 2, 20, 10, SEED)
         self.clicks = clicks_split(5 * items, SEED)[:2]
         tables = {
             "events": self.log,
             "later": later,
+            "orders": self.orders,
             "catalog": self.catalog,
             "labels": self._labels(),
             "stock": self.catalog.select("item").sample(fraction=0.9, seed=SEED),
@@ -50,9 +53,11 @@ class Shop:
         self.questions = self._questions()
 
     def fill(self, value, question=None):
-        """The text, or the texts in a dict, with the names in braces filled in."""
+        """The text, or the texts in a dict or list, with the names in braces filled in."""
         if isinstance(value, dict):
             return {name: self.fill(each, question) for name, each in value.items()}
+        if isinstance(value, list):
+            return [self.fill(each, question) for each in value]
         names = self.files | (question or self.questions[0])
         return value.format_map(names) if isinstance(value, str) else value
 
@@ -95,6 +100,13 @@ class Shop:
                 "timestamp": 1_700_000_000 + np.sort(rng.integers(3 * 10**7, size=events)),
             }
         )
+
+    def _orders(self):
+        """The log, with each user's events of one quarter of a year made into one order."""
+        order = pl.struct("user_id", pl.col("timestamp") // 8_000_000).rank("dense")
+        orders = self.log.with_columns(order_id=order)
+        orders = orders.with_columns(pl.col("timestamp").max().over("order_id"))
+        return orders.sort("timestamp", "order_id", maintain_order=True)
 
     def _labels(self):
         """Editors list five near items for one item in ten."""

@@ -5,6 +5,7 @@ A forged file has the right checksums over the wrong contents.
 
 import copy
 import json
+import os
 import tempfile
 import warnings
 from collections.abc import Callable, Iterator
@@ -45,13 +46,20 @@ MODEL_USES: Uses = [
     on_model(lambda m, item, user: m.similar({"title": "Thing"})),
     on_model(lambda m, item, user: m.similar_users(user)),
     on_model(lambda m, item, user: m.recommend(user, items=item, explain=True)),
+    on_model(lambda m, item, user: m.together([item, "8"], 60, explain=True, diversity=0.5)),
+    on_model(lambda m, item, user: (m.together(item), m.again(user, explain=True))),
+    on_model(lambda m, item, user: (m.trending(explain=True), m.trending(rising=True))),
+    on_model(lambda m, item, user: m.audience(item, explain=True)),
+    on_model(lambda m, item, user: m.rerank([item, "4", "8"], user, after="20", explain=True)),
+    on_model(lambda m, item, user: (m.similar("4"), m.recommend(items=["4", item]))),
     on_model(lambda m, *_: [m.to_frame(what).rows() for what in ("items", "recommendations")]),
     on_model(lambda m, item, user: suchlike.update(m, remove_users=user).similar(item)),
 ]
 
 
 def samples(folder: Path) -> Iterator[tuple[Path, Uses]]:
-    for path in sorted((Path(__file__).parents[1] / "tests").glob("**/*.model")):
+    pattern = os.environ.get("MODELS", "**/*.model")  # such as released/0.3/*.model
+    for path in sorted((Path(__file__).parents[1] / "tests").glob(pattern)):
         yield path, MODEL_USES
     user, item = RANDOM.integers(40, size=(2, 400))
     events = pl.DataFrame({"user": user, "item": item, "rating": (user + item) % 5 + 1})
