@@ -4,7 +4,9 @@ import polars as pl
 
 import suchlike
 from suchlike.cli.demo.files import write_store
+from suchlike.cli.demo.rehearsal import rehearse
 from suchlike.model.shelves import SHELVES
+from suchlike.training.next_items.training import Training
 
 
 def test_shelves_find_what_the_editors_listed(store):
@@ -32,3 +34,11 @@ def test_the_demo_shows_shelves_and_its_next_steps_work(command):
     steps = [shlex.split(line)[1:] for line in err.splitlines() if line.startswith("  suchlike ")]
     steps.remove(["serve", "my store/store.model"])  # it would never return
     assert [command(*step).status for step in steps] == [0] * 4
+
+
+def test_the_rehearsal_trains_a_ranker(store, monkeypatch):
+    """Its process says nothing, so a fault there would only make the first start slower."""
+    trained, run = [], Training.run
+    monkeypatch.setattr(Training, "run", lambda self: trained.append(run(self)) or trained[0])
+    rehearse(store / "events.csv")
+    assert trained[0][1].comparison is not None

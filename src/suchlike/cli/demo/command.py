@@ -38,12 +38,14 @@ def demo(
 ) -> None:
     """Make up an app store, fit it and show each shelf. Needs no network."""
     from suchlike.cli.demo.files import write_store
+    from suchlike.cli.demo.rehearsal import rehearsing
 
     run_server = server() if serve else None  # a missing extra is better known before the fit
     say(f"Writing a synthetic app store to {folder}: every app and user in it is made up.")
     write_store(folder)
     events, catalog, path = folder / "events.csv", folder / "catalog.csv", folder / "store.model"
-    model = suchlike.fit(events, catalog=catalog, labels=folder / "labels.csv")
+    with rehearsing(events):
+        model = suchlike.fit(events, catalog=catalog, labels=folder / "labels.csv")
     model.save(path)
 
     say("")

@@ -13,6 +13,7 @@ import re
 import threading
 import zlib
 from collections.abc import Callable
+from contextvars import ContextVar
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn, TypeVar, cast
@@ -28,10 +29,10 @@ if TYPE_CHECKING:
     from suchlike.core.compiled.machine_code import Entry
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-Result = TypeVar("Result")
 
 _IMPORT = re.compile(rb"^from suchlike\.(core\.compiled|engine)\b", re.MULTILINE)
 _loading = threading.Lock()
+before_compiling: ContextVar[Callable[[], None]] = ContextVar("before", default=lambda: None)
 
 
 class Deferred:
@@ -83,12 +84,6 @@ def kernel(function: Function) -> Function:
     return cast(Function, call)
 
 
-def bound(function: Callable[..., Result], *arguments: Any) -> Callable[[], Result]:
-    """Bind a kernel to its arguments, and call it once, so that it is compiled."""
-    function(*arguments)
-    return functools.partial(function, *arguments)
-
-
 def aligned_zeros(size: int, dtype: DTypeLike) -> NDArray[Any]:
     """Zeros that begin on a cache line, so that no vector straddles two."""
     length = size * np.dtype(dtype).itemsize
@@ -96,16 +91,12 @@ def aligned_zeros(size: int, dtype: DTypeLike) -> NDArray[Any]:
     return memory[-memory.ctypes.data % 64 :][:length].view(dtype)
 
 
-def read_only(argument: Result) -> Result:
-    """Kernels take any array as it is, so its remaining callers can drop this."""
-    return argument
-
-
 def _load(function: Callable[..., Any], digest: str, arguments: tuple[Any, ...]) -> "Entry":
     from suchlike.core.compiled.machine_code import Cache
 
     cache = Cache(function, f"{_name(function)} {digest} {signature(arguments)}")
     if (code := cache.read()) is None:
+        before_compiling.get()()
         if progress.is_watched():
             _announce(cache.is_writable())
         cache.write(code := _compiler().compile_kernel(function, arguments))
