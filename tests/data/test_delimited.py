@@ -197,3 +197,9 @@ def test_a_wrong_encoding_is_named(write):
 def test_prose_on_two_lines_is_not_taken_for_swallowed_rows(write, text):
     catalog = read_catalog(write(f'id,description\n1,"{text}"\n'))
     assert catalog.titles.to_list() == [text.strip()]
+
+
+def test_an_encoding_may_first_show_after_the_part_that_is_skimmed(write):
+    rows = "user,item\n" + "ann,plain tea\n" * 20_000 + "bo,crème brûlée à la française\n" * 9
+    events = read_events(write(rows.encode("cp1252")))
+    assert (len(events), events.items[0]) == (20_009, "crème brûlée à la française")

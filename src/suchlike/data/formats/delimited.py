@@ -32,7 +32,7 @@ def delimited_table(file: File, first_block: bytes, layout: FileLayout, notes: l
     first_lines = b"\n".join(first_block.split(b"\n", SAMPLE_ROWS)[:SAMPLE_ROWS]) + b"\n"
     separator = layout.separator or _guess_separator(first_lines.decode())
     parser = _Parser(file.name, _SPELT_OUT.get(separator, separator), layout)
-    rows, starts = parser.first_rows(text_blocks(file, layout, []))
+    rows, starts = parser.first_rows(text_blocks(file.skimmed(), layout, []))
     start = find_start(file.name, rows, layout)
     first_line, names = starts[start.first_row], start.columns
 

@@ -26,6 +26,7 @@ from suchlike.data.reading.layout import FileLayout
 from suchlike.data.reading.table import unreadable
 
 BLOCK_BYTES = 4 << 20
+_SKIMMED_BYTES, _SKIMMED_LINES = 256 << 10, 1000
 MAX_ROW_BYTES = 32 << 20
 # Logs shrink about tenfold. A file that swells beyond both limits would only exhaust memory.
 MAX_UNPACKED_RATIO = 250
@@ -51,6 +52,7 @@ class File:
     opener: Callable[[], AbstractContextManager[IO[bytes]]]
     stored_bytes: int
     path: Path | None = None  # where polars can read it as it is
+    is_skimmed: bool = False  # to learn its layout, for which a short first block will do
 
     @classmethod
     def in_memory(cls, name: str, content: bytes) -> Self:
@@ -70,11 +72,21 @@ class File:
 
     def blocks(self) -> Iterator[bytes]:
         with self.open() as stream:
-            while block := stream.read(BLOCK_BYTES):
+            block = stream.read(
+                min(_SKIMMED_BYTES, BLOCK_BYTES) if self.is_skimmed else BLOCK_BYTES
+            )
+            # An encoding is best told from much text.
+            if self.is_skimmed and not (_is_ascii(block) and count_lines(block) > _SKIMMED_LINES):
+                block += stream.read(BLOCK_BYTES - len(block))
+            while block:
                 # Ending on a line keeps characters whole. UTF-16 has NULs, and needs even sizes.
                 block += b"" if b"\0" in block[:999] else stream.readline(BLOCK_BYTES)
                 self.check_unpacked(stream.tell())
                 yield block
+                block = stream.read(BLOCK_BYTES)
+
+    def skimmed(self) -> Self:
+        return replace(self, is_skimmed=True)
 
     def whole(self) -> bytes:
         return b"".join(self.blocks())
@@ -141,7 +153,7 @@ def utf8_blocks(file: File, layout: FileLayout, notes: list[str]) -> Iterator[by
     fix = f"Save it as UTF-8, or name its encoding with {flag}."
     try:
         for block in file.blocks():
-            if encoding is None and block.isascii() and b"\0" not in block:
+            if encoding is None and _is_ascii(block):
                 yield block  # this much reads the same in every encoding
                 continue
             if not (encoding := encoding or _detect_encoding(block)):
@@ -155,6 +167,10 @@ def utf8_blocks(file: File, layout: FileLayout, notes: list[str]) -> Iterator[by
             decoder.decode(b"", final=True)
     except UnicodeError as error:
         raise InputError(f"{file.name} is not {encoding} text throughout. {fix}") from error
+
+
+def _is_ascii(block: bytes) -> bool:
+    return block.isascii() and b"\0" not in block
 
 
 def _detect_encoding(block: bytes) -> str | None:

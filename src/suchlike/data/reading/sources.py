@@ -137,16 +137,17 @@ def _table_in(file: File, layout: FileLayout) -> Table:
             raise InputError(f"{file.name} is {kind}. Pass CSV, Parquet, JSON Lines or Excel.")
 
     notes: list[str] = []
-    start = next(utf8_blocks(file, layout, notes), b"")
+    start = next(utf8_blocks(file.skimmed(), layout, notes), b"")
     if _XML.match(start):
         return feed_table(file, layout)
     if _JSON_DOCUMENT.match(start):
         return json_document_table(file, layout, notes)
-    blocks = text_blocks(file, layout, notes)
+    is_json = _JSON_LINES.match(start)  # whose keys may first show in any row
+    blocks = text_blocks(file if is_json else file.skimmed(), layout, notes)
     first = next(blocks, b"")
     if len(first) < _SMALL_BYTES:  # a last line with no line end comes on its own
         first += next(blocks, b"")
-    if _JSON_LINES.match(start):
+    if is_json:
         return json_table(file, first, layout, notes)
     return baskets_table(file, first, layout, notes) or delimited_table(file, first, layout, notes)
 
