@@ -30,16 +30,20 @@ def bare_counts(places, counts, rounds):
             tallies[members[i]] += 1
 
 
-def bare_panel(shape):
-    total, lanes, multiplies = shape.total, shape.lanes, shape.total != shape.cell
+def bare_panel(mode):
+    shape, tiny = dense_blocks.SHAPES[mode], mode == dense_blocks.Mode.TINY
+    total, lanes = shape.total, shape.lanes
 
     @numba.njit
     def add(columns, panel, sums, rounds):
         lines, running = simd.at(panel, 0), simd.filled(0, total, lanes)
         for _ in range(rounds):
             for column in columns:
-                line = simd.convert(simd.load(lines, column * lanes, lanes), total)
-                running = running + (line * column if multiplies else line)
+                if tiny:
+                    line = simd.shifted_copies(simd.load(lines, column * 32, 32), 4)
+                else:
+                    line = simd.convert(simd.load(lines, column * lanes, lanes), total)
+                running = running + line * column
         simd.store(simd.at(sums, 0), 0, running)
 
     return add
@@ -52,10 +56,11 @@ def counting_ceiling():
     return len(places) * 50_000 / best_time(lambda: bare_counts(*given, 50_000))[0]
 
 
-def panel_ceiling(shape):
+def panel_ceiling(mode):
+    shape = dense_blocks.SHAPES[mode]
     columns = np.random.default_rng(0).integers(64, size=1024, dtype=np.int32)
     given = columns, aligned_zeros(64 * shape.lanes, shape.cell), np.zeros(shape.lanes, shape.total)
-    add = bare_panel(shape)
+    add = bare_panel(mode)
     add(*given, 1)
     return len(columns) * shape.lanes * 20_000 / best_time(lambda: add(*given, 20_000))[0]
 
@@ -100,8 +105,8 @@ def main():
             matrix = sparse.load_npz(matrices.save(name, data, folder))
         whole, calls = min((watched(matrix) for _ in range(4)), key=lambda run: run[0])
         if work := sum(cells_added(*arguments) for _, arguments in calls["add_up"]):
-            shape = dense_blocks.SHAPES[calls["add_up"][0][1][5].mode]
-            loop, ceiling = f"panel cells, {shape.total.__name__}", panel_ceiling(shape)
+            mode = dense_blocks.Mode(calls["add_up"][0][1][5].mode)
+            loop, ceiling = f"panel cells, {mode.name.lower()}", panel_ceiling(mode)
             seconds = sum(seconds for seconds, _ in calls["add_up"])
         else:
             work = (np.bincount(matrix.indices).astype(float) ** 2).sum()

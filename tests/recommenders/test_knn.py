@@ -19,7 +19,7 @@ def test_the_compiled_loop_answers_as_numpy_does(write_log, monkeypatch, by, bin
         baskets=KNNConfig(similarity, 8),
         similar_users=similarity,
     )
-    monkeypatch.setattr("suchlike.training.fit.tune", lambda _: choice)
+    monkeypatch.setattr("suchlike.training.fit.tune", lambda *_, **__: choice)
     events = np.random.default_rng(0).integers(1, [30, 40, 4], (200, 3))
     log = write_log([f"u{user},i{item},{value}" for user, item, value in events])
     model = suchlike.fit(log, value_kind="quantity")

@@ -146,7 +146,9 @@ class Dense:
             return len(some)
 
         with serial_blas(), progress.task(title, len(queries)) as advance:
-            for done in pool.each(work, range(0, len(queries), batch), pool.thread_count(threads)):
+            for done in pool.as_done(
+                work, range(0, len(queries), batch), pool.thread_count(threads)
+            ):
                 advance(done)
 
 

@@ -24,7 +24,7 @@ from suchlike.engine.results import Lists
 from suchlike.engine.sweep import Queries, Sums, Workspace, sweep
 from suchlike.engine.terms import Sum
 
-_MIN_CHUNK, _MAX_CHUNK = 1e6, 2e8  # nanoseconds
+_MIN_CHUNK, _MAX_CHUNK = 5e5, 2e8  # nanoseconds
 _BAND_ENTRIES = 1 << 24  # of the lists that are written before their gaps are closed
 
 
@@ -84,7 +84,7 @@ class Execution:
         before = running_total(job.queries.sizes()[self.queries.order[start:stop]] + 1)
         firsts = np.arange(self.plan.blocks) * BLOCK * self.plan.mirrored
         work = running_total(before[-1] - before[firsts])
-        parts = self._parts(self.plan.panel_cost * (stop - start) / len(job.queries))
+        parts = self._parts(self.plan.panel_cost * (stop - start) / len(job.queries), 8)
         chunks = []
         for low, high in pool.split(work, parts):
             share, first = (work[high] - work[low]) / work[-1], int(firsts[low])
@@ -103,7 +103,7 @@ class Execution:
             return chunk[4]
 
         threads = min(self.threads, PANEL_BYTES // self._panel_bytes)
-        return pool.each(add_up, chunks or [(0, 0, 0, 0, 0.0)], threads)
+        return pool.as_done(add_up, chunks or [(0, 0, 0, 0, 0.0)], threads)
 
     def _sweep(self, start: int, stop: int, head: Head) -> Iterator[float]:
         """Yields the planned cost of each chunk."""
@@ -124,8 +124,8 @@ class Execution:
                 sweep(start + chunk[0], start + chunk[1], self.plan.scan, *given, space, self.lists)
             return float(before[chunk[1]] - before[chunk[0]])
 
-        return pool.each(work, pool.split(before, self._parts(before[-1])), self.threads)
+        return pool.as_done(work, pool.split(before, self._parts(before[-1], 32)), self.threads)
 
-    def _parts(self, cost: float) -> int:
+    def _parts(self, cost: float, per_thread: int) -> int:
         """Enough chunks to share evenly and to stop soon on Ctrl-C, each worth handing over."""
-        return round(cost / min(max(cost / (8 * self.threads), _MIN_CHUNK), _MAX_CHUNK))
+        return round(cost / min(max(cost / (per_thread * self.threads), _MIN_CHUNK), _MAX_CHUNK))

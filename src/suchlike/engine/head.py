@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from suchlike.core.compiled import simd
-from suchlike.core.compiled.kernel import aligned_zeros, inner
+from suchlike.core.compiled.kernel import aligned, inner
 from suchlike.core.compiled.simd import (
     Pointer,
     at,
@@ -42,7 +42,7 @@ class Head(NamedTuple):
         firsts = np.tile(np.arange(blocks) * BLOCK * mirrored, sums)
         ends = (band - firsts).cumsum()
         lines = int((band - firsts).sum()) + 8  # a mirror reads them in eights
-        memory = aligned_zeros(lines * BLOCK * (1 + wide), np.float32)
+        memory = aligned(np.empty, lines * BLOCK * (1 + wide), np.float32)
         return cls(memory, ((ends - band) * BLOCK).reshape(sums, blocks), wide, mirrored, band)
 
     def from_turn(self, turn: int) -> "Head":

@@ -45,7 +45,12 @@ def invert(
     before = running_total(rows.sizes()[order[first:]])
     parts = pool.split(before, min(threads, _MAX_PARTS, before[-1] // _ENTRIES_PER_PART))
     parts = [(first + start, first + stop) for start, stop in parts]
-    sizes = list(pool.each(lambda p: band_sizes(rows, order[slice(*p)], shift), parts, threads))
+    sizes = [np.empty(0, np.int32)] * len(parts)
+
+    def count(part: int) -> None:
+        sizes[part] = band_sizes(rows, order[slice(*parts[part])], shift)
+
+    pool.run(count, range(len(parts)), threads)
     bands = running_total(sum(sizes, band_sizes(rows, order[:0], shift).astype(np.int64)))
     postings = Postings(
         np.zeros(rows.width + 1, np.int64) if shift else bands,

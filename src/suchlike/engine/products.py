@@ -72,9 +72,10 @@ class SingleProducts:
         """
         best = np.empty(k, np.int32), np.empty(k, np.float32)
         entries = table.indptr, table.indices, NO_VALUES if table.values is None else table.values
-        with self._spares.borrow() as memory:
-            size = _add_rows(*entries, rows, weights, exclude, with_themselves, memory, *best)
-        return best[0][:size], best[1][:size]
+        memory = self._spares.take()  # `borrow` would take a tenth of the call
+        size = _add_rows(*entries, rows, weights, exclude, with_themselves, memory, *best)
+        self._spares.put_back(memory)
+        return best if size == k else (best[0][:size], best[1][:size])
 
 
 @kernel

@@ -15,7 +15,8 @@ from suchlike.core.csr import Integers
 from suchlike.engine.byte_counts import BYTE_RANGE
 from suchlike.engine.disjoint import changes
 from suchlike.engine.plan import Job
-from suchlike.engine.terms import PerCandidate, PerQuery, Score, Term, evaluate, leaves
+from suchlike.engine.program import Program
+from suchlike.engine.terms import Score, Term, evaluate
 
 _MAX_COUNTS = 3
 _POSTINGS_PER_CHECK = 40  # keeps the checks to a few percent of the work
@@ -34,7 +35,9 @@ class Pruning(NamedTuple):
         return cls(np.zeros(queries, np.uint8), np.empty(0, np.int32))
 
 
-def plan_pruning(job: Job, scores: Sequence[Score], numbers: Integers, least: int) -> Pruning:
+def plan_pruning(
+    job: Job, scores: Sequence[Score], program: Program, numbers: Integers, least: int
+) -> Pruning:
     """Find the counts that each query may prune. `numbers` are the queries' row numbers.
 
     `least` is the lowest count that is listed, or 0 if the sum is not a byte count.
@@ -47,14 +50,11 @@ def plan_pruning(job: Job, scores: Sequence[Score], numbers: Integers, least: in
     p, q = job.queries.sizes(), job.candidate_sizes[order]
     example_of_size = np.full(p.max() + 1, -1)
     example_of_size[p] = numbers
-    for statistic in leaves(PerQuery, *terms):
-        values = statistic.values
-        if not np.array_equal(values[numbers], values[example_of_size[p]], equal_nan=True):
+    for bits in program.per_query.view(np.int64):
+        if (bits[numbers] != bits[example_of_size][p]).any():
             return Pruning.none(len(numbers))
     sizes = np.flatnonzero(example_of_size >= 0)
-    statistics = [statistic.values[order] for statistic in leaves(PerCandidate, *terms)]
-    begins_run = changes([*statistics, q.astype(np.float64)], len(order))
-    firsts = np.flatnonzero(begins_run).astype(np.int32)
+    (firsts,) = changes([*program.per_candidate, q.astype(np.float64)], len(order)).nonzero()
     if (np.diff(q[firsts]) > 0).any():
         return Pruning.none(len(numbers))
 
@@ -65,7 +65,7 @@ def plan_pruning(job: Job, scores: Sequence[Score], numbers: Integers, least: in
         for term in terms:
             holds &= _rises(term, count, example_of_size[sizes], able)
         highest[sizes[holds]] = count
-    return Pruning(highest[p], firsts[begins_run.cumsum() - 1])
+    return Pruning(highest[p], firsts.astype(np.int32).repeat(np.diff(firsts, append=len(order))))
 
 
 def _rises(term: Term, count: int, queries: Integers, candidates: Integers) -> NDArray[np.bool_]:

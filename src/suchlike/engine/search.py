@@ -82,9 +82,7 @@ class Search:
             assert allowed is None
             members = self._place_of[candidates.indices]
             self._all_postings = Postings(candidates.indptr, members, self._candidate_values)
-            self._column_sizes = candidates.sizes().astype(np.int32)
-        else:
-            self._column_sizes = column_sizes(candidates, None if allowed is None else self._order)
+        self._column_sizes = candidates.sizes().astype(np.int32) if by_column else None
         self._by_column = by_column
         self._lists_disjoint = any(score.least == 0 for score in scores)
         self._has_groups = any(total.combine == Combine.GROUPS for total in self._sums)
@@ -109,7 +107,7 @@ class Search:
         if rows is not None and len(rows) == 1 and not (self._lists_disjoint or self._has_groups):
             with self._single_queries(k, threads).borrow() as single:
                 return single.top_k(k, rows[0], exclude.indices)
-        job = self._job(rows)
+        job = self._job(rows, threads)
         how = plan.choose(job)
         queries = Queries(
             order=self._order if how.mirrored else np.arange(len(job.queries), dtype=np.int32),
@@ -125,7 +123,7 @@ class Search:
         postings = self._postings(how.blocks * BLOCK, threads)
         orderings = plan_orderings([] if how.scan else self._scores, queries.numbers, self._order)
         min_count = 0 if how.scan else self._sum_table.min_count
-        pruning = plan_pruning(job, self._scores, queries.numbers, min_count)
+        pruning = plan_pruning(job, self._scores, self._program, queries.numbers, min_count)
         shape = len(self._sums), k, len(self._candidates.indices), how.scan, how.mirrored
         spaces = pool.Spares(partial(Workspace.of, self._program, *shape))
         given = self._sum_table, postings, orderings, pruning, self._program, k, lists, spaces
@@ -145,7 +143,7 @@ class Search:
             self._single = most, spares
         return spares
 
-    def _job(self, rows: Integers | None) -> plan.Job:
+    def _job(self, rows: Integers | None, threads: int) -> plan.Job:
         queries, sums = self._queries, self._sums
         if rows is not None:
             arrays = _distinct([total.query_values for total in sums])
@@ -154,7 +152,10 @@ class Search:
             sums = [
                 replace(total, query_values=taken.get(id(total.query_values))) for total in sums
             ]
-        visited = column_totals_by_row(queries, self._column_sizes)
+        if self._column_sizes is None:
+            among = self._order if len(self._order) < len(self._sizes) else None
+            self._column_sizes = column_sizes(self._candidates, among, threads)
+        visited = column_totals_by_row(queries, self._column_sizes, threads)
         encodings = cache(lambda: [Encoding.of(total, queries.width) for total in sums])
         can_be_dense = not (self._by_column or self._has_groups)
         candidates = self._candidates, self._sizes, self._order

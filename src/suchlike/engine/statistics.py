@@ -1,16 +1,20 @@
 """One-pass totals over the entries of sparse rows, without NumPy's temporary arrays."""
 
 import math
+from functools import reduce
+from operator import iadd
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from suchlike.core.compiled import pool
 from suchlike.core.compiled.kernel import inlined, kernel
 from suchlike.core.compiled.simd import at, prefetch, reinterpret
 from suchlike.core.csr import CSR
 
 NO_VALUES = np.empty(0, np.float32)
+_ENTRIES_PER_PART = 1_000_000
 
 
 class Spread(NamedTuple):
@@ -30,9 +34,14 @@ class Spread(NamedTuple):
         return cls(smallest, largest, math.inf if steps > 1 else steps + 1.0)
 
 
-def column_sizes(rows: CSR, among: NDArray[np.int32] | None = None) -> NDArray[np.int32]:
+def column_sizes(
+    rows: CSR, among: NDArray[np.int32] | None = None, threads: int = 1
+) -> NDArray[np.int32]:
     """How many of the rows, or of those named, have an entry in each column."""
-    return band_sizes(rows, np.arange(len(rows), dtype=np.int32) if among is None else among, 0)
+    among = np.arange(len(rows), dtype=np.int32) if among is None else among
+    count = min(threads, len(rows.indices) // max(_ENTRIES_PER_PART, 2 * rows.width))
+    parts = np.array_split(among, max(count, 1))  # each has a counter for every column
+    return reduce(iadd, pool.as_done(lambda part: band_sizes(rows, part, 0), parts, threads))
 
 
 def band_sizes(rows: CSR, among: NDArray[np.int32], shift: int) -> NDArray[np.int32]:
@@ -42,10 +51,17 @@ def band_sizes(rows: CSR, among: NDArray[np.int32], shift: int) -> NDArray[np.in
     return sizes
 
 
-def column_totals_by_row(rows: CSR, per_column: NDArray[np.int32]) -> NDArray[np.int64]:
+def column_totals_by_row(
+    rows: CSR, per_column: NDArray[np.int32], threads: int = 1
+) -> NDArray[np.int64]:
     """For each row, the total of `per_column` over the columns that it has."""
     totals = np.empty(len(rows), np.int64)
-    _total_columns(rows.indptr, rows.indices, per_column, totals)
+
+    def work(some: tuple[int, int]) -> None:
+        _total_columns(rows.indptr[some[0] :], rows.indices, per_column, totals[slice(*some)])
+
+    parts = min(threads, len(rows.indices) // _ENTRIES_PER_PART)
+    pool.run(work, pool.split(rows.indptr, parts), threads)
     return totals
 
 

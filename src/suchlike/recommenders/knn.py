@@ -55,6 +55,8 @@ class KNN(SingleSignal):
     name = EVENTS
 
     def top_k(self, query: Query, k: int, allowed: Mask | None = None, threads: int = 1) -> CSR:
+        if len(query) == 1:
+            return CSR.of_row(*self._for_one(query, 0, k), len(self.popularity))
         is_batch = len(query) >= _MIN_FOR_ENGINE and k <= _MAX_K_FOR_ENGINE
         if is_batch and not len(query.context.indices):
             return self._for_users(query, k, threads)

@@ -21,6 +21,29 @@ def test_an_interruption_cancels_the_tasks_not_yet_begun():
     assert len(begun) < 1000
 
 
+@pytest.mark.parametrize("threads", [1, 2, 5])
+def test_each_task_is_done_once_in_some_order(threads):
+    pause = threading.Event().wait
+    results = pool.as_done(lambda task: pause(1e-4) or task, range(100), threads)
+    assert sorted(results) == list(range(100))
+
+
+def test_an_error_on_another_thread_reaches_the_caller_and_cancels_the_rest():
+    caller, begun, failing = threading.current_thread(), [], threading.Event()
+
+    def work(task):
+        begun.append(task)
+        if threading.current_thread() is not caller:
+            failing.set()
+            raise MemoryError
+        failing.wait()
+        threading.Event().wait(0.01)
+
+    with pytest.raises(MemoryError):
+        pool.run(work, range(1000), threads=2)
+    assert len(begun) < 1000
+
+
 @pytest.mark.parametrize(
     ("costs", "parts", "expected"),
     [

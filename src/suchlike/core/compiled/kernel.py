@@ -86,8 +86,13 @@ def kernel(function: Function) -> Function:
 
 def aligned_zeros(size: int, dtype: DTypeLike) -> NDArray[Any]:
     """Zeros that begin on a cache line, so that no vector straddles two."""
+    return aligned(np.zeros, size, dtype)
+
+
+def aligned(allocate: Callable[..., NDArray[Any]], size: int, dtype: DTypeLike) -> NDArray[Any]:
+    """An array from `np.zeros` or `np.empty` that begins on a cache line."""
     length = size * np.dtype(dtype).itemsize
-    memory = np.zeros(length + 64, np.uint8)
+    memory = allocate(length + 64, np.uint8)
     return memory[-memory.ctypes.data % 64 :][:length].view(dtype)
 
 

@@ -5,6 +5,7 @@ under fork and when called from several threads.
 """
 
 import contextvars
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -41,9 +42,40 @@ def each(work: Callable[[Task], Result], tasks: Iterable[Task], threads: int) ->
         pool.shutdown(cancel_futures=True)
 
 
+def as_done(
+    work: Callable[[Task], Result], tasks: Iterable[Task], threads: int
+) -> Iterator[Result]:
+    """As `each`, in any order. The caller is one of the threads, so none has to wake it."""
+    tasks = list(tasks)
+    if (count := min(threads, len(tasks)) - 1) < 1:
+        yield from map(work, tasks)
+        return
+    waiting, done = iter(tasks), deque[Result]()
+
+    def help_out() -> None:
+        try:
+            for task in waiting:
+                done.append(work(task))
+        finally:
+            deque(waiting, 0)  # drops those that an error has left
+
+    with ThreadPoolExecutor(count) as pool:
+        try:
+            helpers = [pool.submit(contextvars.copy_context().run, help_out) for _ in range(count)]
+            for task in waiting:
+                yield work(task)
+                while done:
+                    yield done.popleft()
+        finally:
+            deque(waiting, 0)
+    for helper in helpers:
+        helper.result()
+    yield from done
+
+
 def run(work: Callable[[Task], object], tasks: Iterable[Task], threads: int) -> None:
-    """Run the tasks as `each` does, and drop their results."""
-    for _ in each(work, tasks, threads):
+    """Run the tasks as `as_done` does, and drop their results."""
+    for _ in as_done(work, tasks, threads):
         pass
 
 
@@ -64,11 +96,17 @@ class Spares(Generic[Memory]):
         self._make = make
         self._idle: list[Memory] = []
 
+    def take(self) -> Memory:
+        try:
+            return self._idle.pop()
+        except IndexError:
+            return self._make()
+
+    def put_back(self, memory: Memory) -> None:
+        self._idle.append(memory)
+
     @contextmanager
     def borrow(self) -> Iterator[Memory]:
-        try:
-            memory = self._idle.pop()
-        except IndexError:
-            memory = self._make()
+        memory = self.take()
         yield memory
-        self._idle.append(memory)
+        self.put_back(memory)
