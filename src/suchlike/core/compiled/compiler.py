@@ -18,7 +18,7 @@ from suchlike.core.compiled import intrinsics as intrinsics
 from suchlike.core.compiled.arguments import layout
 from suchlike.core.compiled.entry import emit_entry
 from suchlike.core.compiled.machine_code import MachineCode
-from suchlike.core.compiled.pipelines import InnerCompiler, KernelCompiler
+from suchlike.core.compiled.pipelines import EntryLibrary, InnerCompiler, KernelCompiler
 
 # Without the runtime there are no reference counts, which cost an atomic operation per array
 # per call, or 10 to 20 % of a search. The NumPy error model divides by zero as IEEE 754 does.
@@ -51,7 +51,7 @@ def compile_kernel(function: Callable[..., Any], arguments: tuple[Any, ...]) -> 
     if compiled.library.has_dynamic_globals:
         raise TypeError(f"{function.__name__} holds an address, which only this process can use.")
     name = f"entry.{compiled.fndesc.mangled_name}"
-    entry = compiled.target_context.codegen().create_library(name)
+    entry = EntryLibrary(compiled.target_context.codegen(), name)
     entry.enable_object_caching()
     emit_entry(module := entry.create_ir_module(name), name, compiled, kinds)
     entry.add_ir_module(module)

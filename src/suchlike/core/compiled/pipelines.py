@@ -26,13 +26,17 @@ class _KernelLibrary(codegen.JITCodeLibrary):  # type: ignore[misc]
         passes.run(self._final_module, builder)
 
 
-class _InnerLibrary(_KernelLibrary):
-    """An inner function's LLVM code, which becomes machine code only as part of a kernel."""
-
-    codegen = SimpleNamespace(set_env=lambda *_: None)
+class EntryLibrary(_KernelLibrary):
+    """The code that unpacks a kernel's arguments, which is too little work to optimise."""
 
     def _optimize_final_module(self) -> None:
         pass
+
+
+class _InnerLibrary(EntryLibrary):
+    """An inner function's LLVM code, which becomes machine code only as part of a kernel."""
+
+    codegen = SimpleNamespace(set_env=lambda *_: None)
 
     def _finalize_final_module(self) -> None:
         self._finalized = True
