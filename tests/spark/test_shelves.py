@@ -68,6 +68,7 @@ def test_the_ranker_serves_users_on_executors_and_visits_in_the_model(tmp_path, 
     assert not len(tables.sequences.ages)
     assert not np.diff(tables.pairs.indptr)[1::2].any()  # the pairs of one person
     assert not tables.vectors.any()
+    assert not len(tables.tuned.indices)
 
 
 def test_recommendations_are_the_rankers(tmp_path, session):

@@ -4,11 +4,12 @@ Values are large, and made of whole arrays. They travel pickled, in rows of a qu
 megabyte, so Spark does nothing for each event.
 """
 
+import gc
 import io
 import math
 import os
 import pickle
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache, cached_property, partial
 from itertools import chain
@@ -22,6 +23,7 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from suchlike.core.compiled.pool import thread_count
+from suchlike.core.csr import running_total
 from suchlike.core.errors import InputError
 
 BLOCK_SIZE = "spark.suchlike.blockSize"
@@ -34,7 +36,6 @@ _PROBED = 1 << 14  # numbers
 Result = TypeVar("Result")
 # From a part's number and the values in it, to values with the parts that they are for.
 Task = Callable[[int, Iterator[Any]], Iterable[tuple[int, Any]]]
-_dumps: Callable[[Any], bytes] = cloudpickle.dumps
 _Batches = Iterator[pa.RecordBatch]
 _Row = tuple[int, int, pa.Buffer]  # part, position and cell
 
@@ -179,9 +180,28 @@ def _prepended(first: DataFrame, then: DataFrame, parts_of: str) -> DataFrame:
     )
 
 
+class _Pickler(cloudpickle.Pickler):
+    def reducer_override(self, value: Any) -> Any:
+        # NumPy would load a copy of the type, with which `ufunc.at` is ten times as slow.
+        if isinstance(value, np.dtype) and value.kind in "biuf":
+            return np.dtype, (value.str,)
+        return super().reducer_override(value)  # type: ignore[no-untyped-call]
+
+
+def _dumps(value: Any) -> memoryview:
+    _Pickler(file := io.BytesIO()).dump(value)  # type: ignore[no-untyped-call]
+    return file.getbuffer()
+
+
+@cache
+def _freeze_modules() -> None:
+    """Spark collects garbage after each task, and would search them every time."""
+    gc.freeze()
+
+
 def _code(work: Any) -> bytes:
     # Spark takes equal bytes for the same table, though the files may have changed since.
-    return _dumps((work, os.urandom(8)))
+    return bytes(_dumps((work, os.urandom(8))))
 
 
 def _on_batches(code: bytes, batches: Iterable[pa.RecordBatch]) -> _Batches:
@@ -204,6 +224,7 @@ def _on_cells(code: bytes, is_shuffled: bool, batches: Iterable[pa.RecordBatch])
         yield from work(part, values)
         for _ in rows:  # Spark starts a new Python process if any are left unread
             pass
+    _freeze_modules()
 
 
 def _pickled(task: Task, keys: list[int] | None, part: int, values: Iterator[Any]) -> _Batches:
@@ -219,7 +240,7 @@ def _pickled(task: Task, keys: list[int] | None, part: int, values: Iterator[Any
     return _batches(rows(), keys)
 
 
-def _rows(part: int, position: int, data: bytes) -> Iterator[_Row]:
+def _rows(part: int, position: int, data: bytes | memoryview) -> Iterator[_Row]:
     whole = pa.py_buffer(data)
     for number, start in enumerate(range(0, len(data), _CELL_BYTES), position):
         yield part, number, whole[start : start + _CELL_BYTES]
@@ -232,12 +253,14 @@ def _end(part: int, position: int) -> _Row:
 def _batches(rows: Iterable[_Row], keys: list[int] | None) -> _Batches:
     def batch() -> pa.RecordBatch:
         parts, positions, cells = zip(*held, strict=True)
+        ends = running_total(np.array([*map(len, cells)])).astype(np.int32)
+        buffers = [None, pa.py_buffer(ends), pa.py_buffer(b"".join(cells))]
         return pa.record_batch(
             {
-                "part": pa.array(parts, pa.int32()),
-                "key": pa.array([keys[part] if keys else 0 for part in parts], pa.int32()),
-                "position": pa.array(positions, pa.int64()),
-                "cell": pa.array([memoryview(cell) for cell in cells], pa.binary()),
+                "part": _array(parts, np.int32),
+                "key": _array([keys[part] if keys else 0 for part in parts], np.int32),
+                "position": _array(positions, np.int64),
+                "cell": pa.Array.from_buffers(pa.binary(), len(cells), buffers),
             }
         )
 
@@ -250,6 +273,12 @@ def _batches(rows: Iterable[_Row], keys: list[int] | None) -> _Batches:
         size += len(row[2])
     if held:
         yield batch()
+
+
+def _array(numbers: Sequence[int], dtype: Any) -> pa.Array:
+    """`pa.array` would import pandas."""
+    buffers = [None, pa.py_buffer(np.array(numbers, dtype))]
+    return pa.Array.from_buffers(pa.from_numpy_dtype(dtype), len(numbers), buffers)
 
 
 def _read(batches: Iterable[pa.RecordBatch]) -> Iterator[_Row]:

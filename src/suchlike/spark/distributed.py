@@ -48,7 +48,7 @@ class Distributed(Generic[Held]):
 
     def kept(self) -> "Distributed[Held]":
         """Worked out only once, however often it is used."""
-        if self._is_kept and self._work is _first:
+        if self._is_final:
             return self
         return replace(self, _cells=self.cluster.keep(self._run()), _work=_first, _is_kept=True)
 
@@ -69,7 +69,7 @@ class Distributed(Generic[Held]):
         return Distributed(self.cluster, self.count, cells, partial(_against, own._work, work))
 
     def collect(self) -> list[Held]:
-        return [*_present(self.cluster.collect(self._run()))]
+        return [*_present(self.cluster.collect(self._stored if self._is_final else self._run()))]
 
     def one_by_one(self) -> Iterator[Held]:
         return _present(self.cluster.one_by_one(self.kept()._stored))
@@ -87,6 +87,10 @@ class Distributed(Generic[Held]):
     ) -> DataFrame:
         work = self.map(batches)._work
         return self.cluster.to_frame(self._stored, lambda *given: iter(work(*given) or ()), schema)
+
+    @property
+    def _is_final(self) -> bool:
+        return self._is_kept and self._work is _first
 
     @property
     def _stored(self) -> Cells:

@@ -12,6 +12,7 @@ from pyspark.sql import DataFrame, SparkSession
 
 from suchlike import progress
 from suchlike.core.compiled.pool import thread_count
+from suchlike.core.csr import CSR
 from suchlike.core.errors import InputError, suggestion, whole_number
 from suchlike.core.options import declared
 from suchlike.core.storage.sections import Packed
@@ -26,7 +27,7 @@ from suchlike.model.format import Tables
 from suchlike.model.model import removed_from
 from suchlike.model.options import FitKeywords, FitOptions, SignalKeywords
 from suchlike.model.rules.products import PRODUCTS
-from suchlike.model.shelves import exported_as
+from suchlike.model.shelves import SHELVES, exported_as
 from suchlike.model.together import NEEDS
 from suchlike.spark import answers, samples
 from suchlike.spark.cluster import Cluster
@@ -46,13 +47,16 @@ from suchlike.training.assemble import LogSize, assemble
 from suchlike.training.dead_stock import dead_items, dead_stock_section
 from suchlike.training.fit import nothing_counts
 from suchlike.training.keywords import queried, read_options
+from suchlike.training.learning import expects_ranker
+from suchlike.training.next_items.holdouts import MAX_EVENTS
 from suchlike.training.products import find_products
 from suchlike.training.reading import split_layout
-from suchlike.training.tuning.choice import TuningResult, TuningTasks, named_choice, tune
+from suchlike.training.tuning.choice import TuningTasks, in_full, named_choice, tune
 from suchlike.training.tuning.tasks import MAX_ENTRIES
 from suchlike.training.updating.removal import without_removed
 
 _ON_ONE_MACHINE = ("thorough", "learner", "column", *declared(SignalKeywords))
+_PLACES_AT_ONCE = 10_000_000  # that the driver takes from all blocks together
 _TABLES = "items", "users", "recommendations", "again", "together", "trending"
 _FROM_THE_DRIVER = "together", "trending"  # which need only the latest events
 
@@ -90,7 +94,7 @@ def fit(
         log = Log(source, layout, settings, removed, listing)
     progress.note("\n".join([*log.notes, *log.notes_on_counting()]))
     inputs, rules = without_removed(Dataset(log.without_rows, listing), removed, settings.rules)
-    return Fit(source.files, log, inputs, replace(settings, rules=rules), _choose(log, settings))
+    return Fit(source.files, log, inputs, replace(settings, rules=rules))
 
 
 def check_table(what: str) -> None:
@@ -114,33 +118,29 @@ def _check(request: FitOptions, labels: Source | None) -> None:
         )
 
 
-def _choose(log: Log, request: FitOptions) -> TuningResult:
-    if request.names_measure:
-        return named_choice(request)
+def _trials(log: Log, request: FitOptions) -> TuningTasks:
     with step("Drawing a sample"):
         sample = samples.of_people(log, MAX_ENTRIES, request.seed)
     sample = some_events(sample, np.ones(len(sample), np.bool_))  # without the items that it lacks
-    threads = thread_count(None)
-    return tune(
-        TuningTasks(
-            Interactions(sample, request.events, threads), None, request, threads, on_spark=True
-        )
-    )
+    interactions = Interactions(sample, request.events, threads := thread_count(None))
+    return TuningTasks(interactions, None, request, threads, on_spark=True)
 
 
 class Fit:
     """A log on Spark and the measures for it. It lasts as long as the session."""
 
-    def __init__(
-        self,
-        files: list[str],
-        log: Log,
-        inputs: Dataset,
-        settings: FitOptions,
-        choice: TuningResult,
-    ) -> None:
-        self._files, self._log, self._inputs = files, log, inputs
-        self._settings, self._choice = settings, choice
+    def __init__(self, files: list[str], log: Log, inputs: Dataset, settings: FitOptions) -> None:
+        self._files, self._log, self._inputs, self._settings = files, log, inputs, settings
+        self._brief_trials: TuningTasks | None = None  # to run in full if no ranker serves users
+        if settings.names_measure:
+            self._choice = named_choice(settings)
+        else:
+            trials = _trials(log, settings)
+            brief = (
+                expects_ranker(Dataset(trials.matrices.events), settings)
+                and log.events <= MAX_EVENTS
+            )
+            self._choice, self._brief_trials = tune(trials, brief=brief), trials if brief else None
         self._spreads: dict[tuple[View, bool], DistributedMatrix] = {}
         self._found: dict[tuple[View, MeasureConfig, int], Distributed[Ranked]] = {}
         self._release = weakref.finalize(self, log.cluster.release)
@@ -182,7 +182,12 @@ class Fit:
     def model(self) -> Model:
         """A shelves-only model, on the driver."""
         log, choice, k = self._log, self._choice, self._settings.k
-        gather = cache(lambda ranked: table_of(ranked.one_by_one(), len(log.items)))
+
+        @cache
+        def gather(blocks: Distributed[Ranked]) -> CSR:
+            is_small = k * len(log.items) <= _PLACES_AT_ONCE
+            return table_of(blocks.collect() if is_small else blocks.one_by_one(), len(log.items))
+
         with step("Finding neighbours"):
             shelves = gather(self._nearest("by_basket", choice.shelves, k))
             baskets = choice.baskets
@@ -203,7 +208,7 @@ class Fit:
         )
         size = LogSize(log.events, log.users, log.has_baskets)
         settings = replace(self._settings, shelves_only=True)
-        model = assemble(self._inputs, size, settings, choice, tables, validation)
+        model = assemble(self._inputs, size, settings, self._choice, tables, validation)
         progress.note(summary.of_fit(model, self._inputs, log.outsized(), is_update=False))
         return model
 
@@ -224,7 +229,8 @@ class Fit:
         job = answers.ForUsers(self._template.slim(), shelf, n, log.counting, ranker)
         if what == "again":
             return log.shards.map(job.frame)
-        similarity, k = choice.recommendations.similarity, choice.recommendations.k or n
+        config = self._choice.recommendations  # which learning may have changed
+        similarity, k = config.similarity, config.k or n
         if similarity.normalize and not similarity.counts_presence:
             job = replace(job, totals=self._spread("histories", False).totals)
         return log.shards.against(
@@ -250,7 +256,12 @@ class Fit:
     def _learned(self) -> Learned:
         with step("Gathering the latest events"):
             template, events = self._template, samples.latest(self._log, self._settings.seed)
-        return Learned(template, events, self._log)
+        learned = Learned(template, events, self._log)
+        if self._brief_trials and learned.ranker_for(SHELVES["recommend"]) is None:
+            self._choice = in_full(self._brief_trials, self._choice)
+            self._template = replace(template, choice=self._choice)
+        self._brief_trials = None
+        return learned
 
     def _shelf_length(self, n: int) -> int:
         """The model's, so that one search serves both; unless such lists would fill the blocks."""

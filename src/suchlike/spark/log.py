@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from suchlike.core.errors import InputError
 from suchlike.data import Catalog, Events
-from suchlike.data.dataset import no_events, positions, titled
+from suchlike.data.dataset import no_events, positions
 from suchlike.data.matrices.event_options import EventOptions
 from suchlike.data.matrices.interactions import (
     Interactions,
@@ -59,8 +59,6 @@ class ShardStats(NamedTuple):
     @classmethod
     def of(cls, shard: Shard) -> "ShardStats":
         events = shard.events
-        votes = np.bincount(events.item, minlength=len(events.items))
-        titles = titled(events).with_columns(votes=votes)
         types = pl.Series(dtype=pl.String) if events.types is None else events.types
         return cls(
             shard.stats,
@@ -68,9 +66,9 @@ class ShardStats(NamedTuple):
             len(events.users),
             telling_users(events),
             [shard.matches],
-            titles,
+            shard.titles,
             types,
-            _ends(shard.times),
+            _ends(pl.DataFrame(shard.times)),
         )
 
     @classmethod
@@ -213,5 +211,5 @@ def _renumbered(
         changed |= {"types": types, "type": positions(events.types, types)[events.type]}
     if times:
         # An empty one counts as the oldest.
-        changed["time"] = shard.times[order].to_numpy().clip(min=times[0])
+        changed["time"] = shard.times[order].clip(min=times[0])
     return replace(events, **changed)

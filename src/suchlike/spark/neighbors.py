@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 import polars as pl
-from scipy import sparse
 
 from suchlike.core.csr import CSR, Integers
 from suchlike.data.matrices.interaction_matrix import shared_owners
@@ -107,6 +106,8 @@ def _send_ranks(own: int, ranked: Ranked) -> Iterator[tuple[int, Ranked | _Remot
 
 
 def _by_mutual_rank(k: int, received: list[Ranked | _RemoteRanks]) -> Ranked:
+    from scipy import sparse  # slow to import, and each worker would
+
     (ranked,) = (each for each in received if isinstance(each, Ranked))
     lists, known = ranked.lists, ranked.candidates.select("block", "row").with_row_index("at")
     entries = [np.empty((3, 0), np.int32)]

@@ -12,12 +12,12 @@ from numpy.typing import NDArray
 
 from suchlike.core.errors import InputError
 from suchlike.data import Events
-from suchlike.data.dataset import positions, some_events
 from suchlike.data.events import COLUMNS, GUEST
 from suchlike.data.matrices import orders
 from suchlike.data.matrices.interactions import Interactions
 from suchlike.spark.log import Log
-from suchlike.spark.shards import APART
+from suchlike.spark.rows import Rows
+from suchlike.spark.shards import as_events
 from suchlike.training.next_items import holdouts
 
 _OWN_NUMBERS = "user", "basket", "order"  # in each shard
@@ -62,25 +62,10 @@ def _gathered(log: Log, share: float, seed: int, starts: list[Any] | None) -> Ev
     parts = log.shards.map(partial(_part, share, seed, starts)).collect()
     if not sum(map(len, parts)):
         raise InputError("The log has too few people to sample. Name a --measure.")
-    joined: dict[str, Any] = {}
-    for name in COLUMNS:
-        if all(getattr(part, name) is None for part in parts):
-            continue
-        # Only a mark, such as `cancelled`, may be absent from some shards, where no line has it.
-        arrays = [getattr(p, name) for p in parts]
-        arrays = [
-            np.zeros(len(p), bool) if a is None else a for p, a in zip(parts, arrays, strict=True)
-        ]
-        if name in _OWN_NUMBERS:
-            own = [getattr(part, f"{name}s").str.strip_suffix(APART) for part in parts]
-            ids = joined[f"{name}s"] = pl.concat(own).unique().sort()
-            numbers = (np.append(positions(each, ids), np.int32(GUEST)) for each in own)
-            arrays = [new[old] for new, old in zip(numbers, arrays, strict=True)]
-        joined[name] = np.concatenate(arrays)
-    return replace(log.without_rows, **joined)
+    return as_events(Rows.joined(parts), log.without_rows)
 
 
-def _part(share: float, seed: int, starts: list[Any] | None, events: Events) -> Events:
+def _part(share: float, seed: int, starts: list[Any] | None, events: Events) -> Rows:
     def drawn(ids: pl.Series) -> NDArray[np.bool_]:
         return np.append(ids.hash(seed).to_numpy() / 2**64 <= share, False)
 
@@ -93,7 +78,6 @@ def _part(share: float, seed: int, starts: list[Any] | None, events: Events) -> 
         is_late = time >= starts[0]
         is_late[lines] |= time[lines] >= starts[1]
         keep &= is_late
-    taken = events.take(keep)
-    return replace(
-        some_events(events, keep), items=events.items.clear(), item=taken.item, type=taken.type
-    )
+    columns = {name: array for name in COLUMNS if (array := getattr(events, name)) is not None}
+    own = {name: getattr(events, f"{name}s") for name in _OWN_NUMBERS if name in columns}
+    return Rows(columns, own).take(np.flatnonzero(keep))

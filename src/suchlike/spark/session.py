@@ -20,6 +20,8 @@ _ENVIRONMENT = (
     " Give every executor the driver's environment, and name its Python in PYSPARK_PYTHON."
 )
 _CONNECT_SECONDS = 15
+# Our tables have few rows, and a fixed number of parts, so these would only take time.
+_UNNEEDED = "spark.sql.adaptive.enabled", "spark.sql.codegen.wholeStage"
 _QUIET = {
     "spark.app.name": "suchlike",
     "spark.log.level": "OFF",
@@ -63,7 +65,7 @@ def _start(master: str, conf: Mapping[str, str]) -> SparkSession:
     home = os.environ.get("JAVA_HOME")
     if not shutil.which("java", path=Path(home, "bin") if home else None):
         raise InputError(f"{_JAVA}, or set JAVA_HOME to its folder.")
-    settings = dict(_QUIET)
+    settings = _QUIET | dict.fromkeys(_UNNEEDED, "false")
     if master.startswith("local"):
         os.environ.setdefault("PYSPARK_PYTHON", sys.executable)  # not the first on the PATH
         os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")  # blocks are served to anyone who asks

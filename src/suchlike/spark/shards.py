@@ -9,27 +9,30 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial, reduce
 from itertools import chain
+from operator import attrgetter
 from typing import Any, NamedTuple
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from suchlike.data import Events
 from suchlike.data.dataset import no_events
-from suchlike.data.events import Kind
-from suchlike.data.formats.frames import frame_table
-from suchlike.data.parsing.times import ORDERS, DateOrder
+from suchlike.data.events import COLUMNS, GUEST, MARKS, NUMBERED, Kind
+from suchlike.data.parsing.times import ORDERS, DateOrder, Readings
 from suchlike.data.reading.batches import EventBatch, EventReader, keeps_guests
 from suchlike.data.reading.columns import kind_of_values
-from suchlike.data.reading.event_log import read_rows
 from suchlike.data.reading.layout import Layout
 from suchlike.data.reading.placeholders import is_placeholder
 from suchlike.data.reading.table import Table
 from suchlike.spark.distributed import Distributed
-from suchlike.spark.sources import Source, joined
+from suchlike.spark.rows import NONE, Rows, numbered
+from suchlike.spark.sources import Source, in_groups
 from suchlike.training.updating.digests import Matches, Removed, matching
 
-APART = "\0"  # after the id of an order, in the lines of it that stay a guest's
-_COST_OF_A_ROW = 3  # in a block's entries: with its ids as text, it is larger
+_VOTES = pl.Schema({"item": pl.String, "title": pl.String, "votes": pl.Int64})
+_LATER_BY = "later by"  # the column of what the other order of day and month adds to a time
+_COST_OF_A_ROW = 3  # in a block's entries, since it has more columns
 _ROWS_AT_ONCE = 1_000_000  # so that each shard's share is still worth sending
 
 
@@ -52,13 +55,14 @@ class ReadStats(NamedTuple):
 
 
 class Shard(NamedTuple):
-    events: Events  # with its own numbers for ids, and no times
-    times: pl.DataFrame  # under each order of day and month, until the whole log has settled that
+    events: Events  # with its own numbers for ids, and no times or titles
+    times: Readings  # under each order of day and month, until the whole log has settled that
+    titles: pl.DataFrame  # item, title and votes; every item has a row
     stats: ReadStats
     matches: dict[str, Matches]  # of removed ids, by noun
 
 
-_Message = pl.DataFrame | ReadStats
+_Message = Rows | ReadStats
 
 
 def read_shards(
@@ -74,7 +78,9 @@ def read_shards(
 
     def send(number: int, part: Any) -> Iterator[tuple[int, _Message]]:
         for message in _read(tables(number, part), number, columns, layout, zeros):
-            yield from _partitioned(message, pl.coalesce(groups), shards)
+            yield from (
+                [(0, message)] if isinstance(message, ReadStats) else message.dealt(groups, shards)
+            )
 
     messages = source.parts.exchange(shards, send)
     if len(groups) > 1:
@@ -95,101 +101,124 @@ def _read(
     placeholders: set[str] = set()
     has_orders = bool({"basket", "order"} & columns.keys())
 
-    def frames() -> Iterator[pl.DataFrame]:
+    def batches() -> Iterator[EventBatch]:
         with ThreadPoolExecutor(1) as pool:
             for table in tables:
-                yield from map(_as_frame, reader.read(table, pool))
+                yield from reader.read(table, pool)
                 notes.extend(table.notes)
 
     position = partition << 40
-    for frame in joined(frames(), _ROWS_AT_ONCE):
+    for group in in_groups(batches(), attrgetter("size"), _ROWS_AT_ONCE):
+        if not len(rows := _as_rows(group)):
+            continue
         if has_orders:  # a second shuffle would lose the order
-            frame = frame.with_columns(position=pl.int_range(position, position + len(frame)))
-        position += len(frame)
+            rows.columns["position"] = np.arange(position, position := position + len(rows))
         if "order" in columns:
-            frame = frame.with_columns(pl.when(~is_placeholder(pl.col("order"))).then("order"))
+            _blank_placeholders(rows, "order", [])
         if "user" in columns:
-            is_none = frame.select(is_placeholder(pl.col("user"), zeros)).to_series()
-            placeholders.update(frame["user"].filter(is_none).unique())
-            frame = frame.with_columns(pl.when(~is_none).then("user"))
-        if not has_orders:
-            frame = _without_rows(frame, pl.col("user").is_null(), reader.counts)
-        yield frame
+            placeholders.update(_blank_placeholders(rows, "user", zeros))
+        yield rows if has_orders else _without(rows, rows.columns["user"] == NONE, reader.counts)
     yield ReadStats(reader.counts, reader.times.order, notes, [*placeholders])
 
 
-def _without_rows(frame: pl.DataFrame, is_nobodys: pl.Expr, counts: Counter[str]) -> pl.DataFrame:
-    kept = frame.filter(~is_nobodys)
-    counts.update(user=len(frame) - len(kept), events=len(kept) - len(frame))
-    return kept
+def _as_rows(batches: list[EventBatch]) -> Rows:
+    rows = Rows({}, {})
+    for role in batches[0].texts:
+        name = "type" if role == "event_type" else role
+        rows.ids[name], rows.columns[name] = numbered(batch.texts[role] for batch in batches)
+    if values := [batch.values for batch in batches if batch.values is not None]:
+        rows.columns["value"] = np.concatenate(values)
+    for name in batches[0].marks:
+        rows.columns[name] = np.concatenate([batch.marks[name] for batch in batches])
+    if readings := [batch.times for batch in batches if batch.times]:
+        first, second = (
+            np.concatenate([each.get(order, next(iter(each.values()))) for each in readings])
+            for order in ORDERS
+        )
+        rows.columns["time"] = first
+        if (first != second).any():
+            rows.columns[_LATER_BY] = second - first
+    return rows
 
 
-def _as_frame(batch: EventBatch) -> pl.DataFrame:
-    columns = {role: batch.texts[role].to_series() for role in sorted(batch.texts)}
-    if batch.values is not None:
-        columns["value"] = pl.Series(batch.values)
-    if "cancelled" in batch.marks:
-        columns["cancelled"] = pl.Series(batch.marks["cancelled"])
-    if "refund" in batch.marks:
-        columns["price"] = -pl.Series(batch.marks["refund"]).cast(pl.Int8)
-    if batch.times:
-        either = next(iter(batch.times.values()))
-        # The second holds only its difference from the first: mostly 0, which packs into nothing.
-        first, second = (batch.times.get(order, either) for order in ORDERS)
-        columns |= dict(zip(ORDERS, map(pl.Series, (first, second - first)), strict=True))
-    return pl.DataFrame(columns)
+def _blank_placeholders(rows: Rows, name: str, zeros: list[str]) -> pl.Series:
+    """Returns those that it found."""
+    ids = rows.ids[name]
+    is_none = pl.select(is_placeholder(pl.lit(ids), zeros)).to_series()
+    if is_none.any():
+        rows.columns[name][rows.by_id(name, is_none, False)] = NONE
+    return ids.filter(is_none)
 
 
-def _partitioned(message: _Message, key: pl.Expr, shards: int) -> Iterator[tuple[int, _Message]]:
-    if isinstance(message, ReadStats):
-        yield 0, message
-        return
-    frame = message.with_columns(shard=key.hash() % shards)
-    for (shard,), part in frame.partition_by("shard", as_dict=True, include_key=False).items():
-        yield shard, part
+def _without(rows: Rows, is_nobodys: NDArray[np.bool_], counts: Counter[str]) -> Rows:
+    lost = int(np.count_nonzero(is_nobodys))
+    counts.update(user=lost, events=-lost)
+    return rows.where(~is_nobodys)
 
 
 def _by_owner(
     shards: int, role: str, keeps_guests: bool, _: int, messages: list[_Message]
 ) -> Iterator[tuple[int, _Message]]:
     """A line with no user gets its order's user, if there is just one, or else stays a guest's."""
-    frame, stats = _concatenated(messages)
-    if frame is not None:
-        user, order, unnamed = pl.col("user"), pl.col(role), frame["user"].null_count()
-        sole_user = pl.when(user.min() == user.max()).then(user.min()).over(role)
-        frame = frame.with_columns(user.fill_null(pl.when(order.is_not_null()).then(sole_user)))
-        stats.counts.update(owned=unnamed - frame["user"].null_count())
-        is_nobodys = user.is_null() & (order.is_null() | (not keeps_guests))
-        frame = _without_rows(frame, is_nobodys, stats.counts)
-        stats.counts.update(guests=frame["user"].null_count())
-        # Under an order of its own, or its shard might see just one of the users and join them.
-        apart = pl.when(user.is_null()).then(order + APART).otherwise(order).alias(role)
-        yield from _partitioned(frame.with_columns(apart), pl.coalesce(user, order), shards)
+    rows, stats = _joined(messages)
+    if rows is not None:
+        unnamed = np.count_nonzero(rows.columns["user"] == NONE)
+        rows.columns["user"] = as_events(rows, no_events()).with_owners().user
+        is_guests = rows.columns["user"] == NONE
+        is_nobodys = is_guests & ((rows.columns[role] == NONE) | (not keeps_guests))
+        stats.counts.update(
+            owned=int(unnamed - is_guests.sum()), guests=int(is_guests.sum() - is_nobodys.sum())
+        )
+        yield from _without(rows, is_nobodys, stats.counts).dealt(["user", role], shards)
     yield 0, stats
 
 
-def _concatenated(messages: list[_Message]) -> tuple[pl.DataFrame | None, ReadStats]:
-    frames = [message for message in messages if isinstance(message, pl.DataFrame)]
+def _joined(messages: list[_Message]) -> tuple[Rows | None, ReadStats]:
+    parts = [message for message in messages if isinstance(message, Rows)]
     stats = ReadStats.pooled(message for message in messages if isinstance(message, ReadStats))
-    return pl.concat(frames) if frames else None, stats
+    return Rows.joined(parts) if parts else None, stats
+
+
+def as_events(rows: Rows, rest: Events) -> Events:
+    """`rest` has the fields that the rows lack."""
+    fields: dict[str, Any] = {"user": np.full(len(rows), GUEST, np.int32)}
+    fields |= {name: array for name, array in rows.columns.items() if name in COLUMNS}
+    fields |= {f"{name}s": ids.rename(name) for name, ids in rows.ids.items() if name in NUMBERED}
+    fields |= {name: None for name in MARKS if name in fields and not fields[name].any()}
+    return replace(rest, **fields)
 
 
 def _shard(kind: Kind, removed: Removed, messages: list[_Message]) -> Shard:
-    frame, stats = _concatenated(messages)
+    rows, stats = _joined(messages)
     matches: dict[str, Matches] = {}
     for noun in "user", "item":
-        if frame is not None and noun in frame.columns and removed.get(f"{noun}s"):
-            matches[noun] = found = matching(frame[noun].unique().drop_nulls(), noun, removed)
-            frame = frame.filter(~pl.col(noun).is_in(found.removed).fill_null(False))
-    if frame is None or frame.is_empty():
-        return Shard(no_events(), pl.DataFrame(), stats, matches)
-    if "position" in frame.columns:
-        frame = frame.sort("position")
-    roles = {role: role for role in Layout().columns() if role in frame.columns}
-    roles |= {"status": "cancelled"} if "cancelled" in frame.columns else {}
-    roles |= {"price": "price"} if "price" in frame.columns else {}
-    times = pl.DataFrame()
-    if ORDERS[0] in frame.columns:
-        times = frame.select(ORDERS[0], pl.col(ORDERS[1]) + pl.col(ORDERS[0]))
-    events = read_rows([frame_table(frame)], roles, EventReader(roles, Layout()))
-    return Shard(replace(events, kind=kind), times, stats, matches)
+        if rows is not None and noun in rows.ids and removed.get(f"{noun}s"):
+            matches[noun] = found = matching(rows.ids[noun], noun, removed)
+            is_removed = rows.by_id(noun, rows.ids[noun].is_in(found.removed), False)
+            rows = Rows.joined([rows.where(~is_removed)])
+    if rows is None or not len(rows):
+        return Shard(no_events(), {}, pl.DataFrame(schema=_VOTES), stats, matches)
+    if "position" in rows.columns:
+        order = rows.columns.pop("position").argsort(kind="stable")
+        rows = Rows({name: array[order] for name, array in rows.columns.items()}, rows.ids)
+    times: Readings = {}
+    if (first := rows.columns.pop("time", None)) is not None:
+        later_by = rows.columns.get(_LATER_BY)
+        times = dict(
+            zip(ORDERS, (first, first if later_by is None else first + later_by), strict=True)
+        )
+    return Shard(
+        as_events(rows, replace(no_events(), kind=kind)), times, _votes(rows), stats, matches
+    )
+
+
+def _votes(rows: Rows) -> pl.DataFrame:
+    """How many rows give each item each title."""
+    if "title" not in rows.ids:
+        return rows.ids["item"].to_frame("item").with_columns(title=None, votes=0).cast(_VOTES)
+    pairs = pl.DataFrame({name: rows.columns[name] for name in ("item", "title")})
+    counted = pairs.group_by("item", "title").len()
+    titles = {
+        name: rows.ids[name].gather(counted[name].replace(NONE, None)) for name in pairs.columns
+    }
+    return pl.DataFrame(titles | {"votes": counted["len"]}).cast(_VOTES)

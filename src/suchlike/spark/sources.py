@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import chain, pairwise
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import polars as pl
 import pyarrow as pa
@@ -31,6 +31,7 @@ from suchlike.spark import s3
 from suchlike.spark.cluster import Cluster
 from suchlike.spark.distributed import Distributed
 
+T = TypeVar("T")
 _BYTES_PER_ROW, _PACKED_BYTES_PER_ROW = 16, 4  # on the low side, so that shards come out small
 
 
@@ -172,20 +173,20 @@ def _open_partition(
     def read(*_: object) -> Iterator[pl.DataFrame]:
         row = 1
         frames = (to_polars(pa.Table.from_batches([batch])) for batch in batches)
-        for frame in joined(frames, BATCH_ROWS):
+        for frame in map(pl.concat, in_groups(frames, len, BATCH_ROWS)):
             yield frame.with_row_index(LINE, row)
             row += len(frame)
 
     yield recognised(Table(name=f"{name}, partition {number}", sample=sample, read=read), layout)
 
 
-def joined(frames: Iterable[pl.DataFrame], least: int) -> Iterator[pl.DataFrame]:
-    """In batches of at least that many rows, but for the last."""
-    held: list[pl.DataFrame] = []
-    for frame in frames:
-        held.append(frame)
-        if sum(map(len, held)) >= least:
-            yield pl.concat(held)
+def in_groups(batches: Iterable[T], size: Callable[[T], int], least: int) -> Iterator[list[T]]:
+    """Each of at least that size in all, but for the last."""
+    held: list[T] = []
+    for batch in batches:
+        held.append(batch)
+        if sum(map(size, held)) >= least:
+            yield held
             held = []
     if held:
-        yield pl.concat(held)
+        yield held

@@ -85,6 +85,7 @@ class SequenceTables:
             self,
             sequences=replace(log, events=nobody, ages=log.ages[:0], types=None),
             pairs=self.pairs.shared(),
+            tuned=None if self.tuned is None else CSR.blank(len(self.tuned), self.tuned.width),
             vectors=self.vectors if self.settings.of_visits else np.zeros_like(self.vectors),
         )
 
