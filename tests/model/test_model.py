@@ -114,7 +114,7 @@ def test_recommending_from_similar_users(ratings, write_log, monkeypatch, normal
         baskets=KNNConfig(similarity, 2),
         similar_users=similarity,
     )
-    monkeypatch.setattr("suchlike.training.fit.tune", lambda _: choice)
+    monkeypatch.setattr("suchlike.training.fit.tune", lambda *_, **__: choice)
     model = suchlike.fit(write_log(ratings), value_kind="quantity")
     count = math.log1p if normalize else float
     everyone = model.to_frame("recommendations")
@@ -136,7 +136,7 @@ def test_a_known_users_basket_cannot_probe_one_persons_history(ratings, write_lo
         baskets=KNNConfig(public, 9),
         similar_users=private,
     )
-    monkeypatch.setattr("suchlike.training.fit.tune", lambda _: choice)
+    monkeypatch.setattr("suchlike.training.fit.tune", lambda *_, **__: choice)
     model = suchlike.fit(write_log([*ratings, "u6,secret,5"]))
     assert "secret" not in dict(model.recommend("u5", items=["F"]))
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import replace
-from itertools import islice, repeat
+from itertools import repeat
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, Unpack
@@ -28,6 +28,7 @@ from suchlike.model.rules.compiler import RuleCompiler
 from suchlike.model.rules.products import PRODUCTS, Products
 from suchlike.model.rules.rules import RuleKeywords
 from suchlike.model.shelves import SHELVES, Noun, Record, Shelf, Shelves, exported_as
+from suchlike.model.shortcuts import Shortcuts
 from suchlike.recommenders.protocols import Recommender
 from suchlike.recommenders.query import ANONYMOUS, Query
 
@@ -47,11 +48,15 @@ class Model(Shelves):
         self.recommenders = Recommenders(self.file)
         self.clicks = ClickOrder(self.file)
         self._instead: Mapping[str, Recommender] = {}
-        self._is_stored = "similar" not in self.clicks.shelves  # whether shelves are as in the file
         self.products: Products | None = None
         if self.file.has_section(PRODUCTS):
             self.products = self.file.section(PRODUCTS, Products.unpack, self.file.size)
         self._compiler = RuleCompiler(self.file, self.file.rules, self.products)
+        self._shortcuts = {
+            shelf: shortcut
+            for shelf, shortcut in Shortcuts(self.recommenders, self.products).by_shelf().items()
+            if shelf not in self.clicks.shelves and not self._compiler.has_rules
+        }
         self._no_rules = CompiledRules(size=self.file.counts.users)  # for lists of users
         self._visible: Container[str] | None = None
         self._explainer = Explainer(self.recommenders, None)
@@ -77,7 +82,7 @@ class Model(Shelves):
 
     def with_recommenders(self, by_shelf: Mapping[str, Recommender]) -> Self:
         """For the server: a view in which these answer single queries, under the same rules."""
-        return self._view(_instead=by_shelf, _is_stored=False)
+        return self._view(_instead=by_shelf, _shortcuts={})
 
     def _view(self, **changes: Any) -> Self:
         """A model that shares all else with this one. `copy` would open the archive anew."""
@@ -97,16 +102,16 @@ class Model(Shelves):
         items: SomeIds = (),
         rising: bool = False,
     ) -> Matches:
-        file, n = self.file, whole_number(n, name="n")
-        is_plain = self._is_stored and not (rules or explain or self._compiler.has_rules)
-        if shelf == "similar" and is_plain and n <= file.k and isinstance(about, (str, int)):
-            listed, scores = file.shelves.row(item := file.items.number(about))  # in microseconds
-            if self.products is not None and self.products.may_drop(listed[:n].tolist()):
-                pairs = zip(listed[: 2 * n].tolist(), scores[: 2 * n].tolist(), strict=True)
-                if len(kept := dict(islice(self.products.once(pairs, (item,)), n))) == n:
-                    return self._matches(kept, kept.values())
-            elif len(listed) >= n or not file.counts.labels:  # which may have shortened it
-                return self._matches(listed[:n].tolist(), scores[:n].tolist())
+        n, id = whole_number(n, name="n"), user if about is None else about
+        if (
+            not (rules or explain)
+            and (shortcut := self._shortcuts.get(shelf))
+            and isinstance(id, (str, int))
+            and isinstance(items, (tuple, list))
+            and not items
+            and (listed := shortcut(id, n))
+        ):
+            return self._matches(*listed)
 
         kind = SHELVES[shelf]
         compiled, unknown = self._rules_for(kind, rules), list[str]()

@@ -63,12 +63,17 @@ class KNN(SingleSignal):
         lists = [self._for_one(query, row, k) for row in range(len(query))]
         return CSR.of_rows(lists, len(self.popularity))
 
+    def for_user(self, user: int, k: int, disliked: Integers | None) -> tuple[Integers, Floats]:
+        """What `top_k` finds for a known user who brings no items and wants new ones."""
+        assert self.histories is not None
+        terms = self._terms_of_user(self.histories, user)
+        seen = self.histories.row(user)[0] if self.by_users else terms.rows
+        return self._best(terms, seen if disliked is None else np.append(seen, disliked), False, k)
+
     def terms(self, query: Query, row: int) -> Terms:
         user, has_context = int(query.users[row]), len(query.context.columns(row)) > 0
         if self.histories is not None and not has_context:
-            if self.by_users:
-                return Terms(self.histories, *self.personalized.row(user))
-            return Terms(self.personalized, *self.histories.row(user))
+            return self._terms_of_user(self.histories, user)
         # Anyone can put anything in a cart, so it gets only the table that is safe to publish.
         seen = query.seen.columns(row)
         weights = np.ones(len(seen), np.float32)
@@ -77,9 +82,20 @@ class KNN(SingleSignal):
             weights[seen.searchsorted(own)] = values
         return Terms(self.anonymous, seen, weights)
 
+    def _terms_of_user(self, histories: StoredCSR, user: int) -> Terms:
+        if self.by_users:
+            return Terms(histories, *self.personalized.row(user))
+        return Terms(self.personalized, *histories.row(user))
+
     def _for_one(self, query: Query, row: int, k: int) -> tuple[Integers, Floats]:
-        table, numbers, weights = self.terms(query, row)
-        barred, repeats = query.exclude.columns(row), query.repeats and table is not self.histories
+        terms = self.terms(query, row)
+        repeats = query.repeats and terms.table is not self.histories
+        return self._best(terms, query.exclude.columns(row), repeats, k)
+
+    def _best(
+        self, terms: Terms, barred: NDArray[np.int32], repeats: bool, k: int
+    ) -> tuple[Integers, Floats]:
+        table, numbers, weights = terms
         if next(_queries) >= _QUERIES_IN_NUMPY and 0 < k <= _MAX_K_FOR_ENGINE:
             return self._products.top_k(table.whole, numbers, weights, k, barred, repeats)
         rows = table.take(numbers)

@@ -8,21 +8,24 @@ from suchlike.recommenders.two_stage.examples import RankingExamples
 from suchlike.recommenders.two_stage.recommender import TwoStage
 from suchlike.training.next_items.holdouts import Queries
 
-_MISSES, _MISSES_PER_HIT = 26, 4  # of a list, on average
+_MISSES_PER_HIT = 4
 _BATCH = 256
 
 
 def sampled_examples(
-    recommender: TwoStage, queries: Queries, room: int, seed: list[int], threads: int
+    recommender: TwoStage, queries: Queries, room: int, misses: int, seed: list[int], threads: int
 ) -> list[RankingExamples]:
-    """Of about `room` pairs at most. Only the pairs that are kept get features."""
+    """Of about `room` pairs at most. A list has `misses` on average, and more for each hit.
+
+    Only the pairs that are kept get features.
+    """
 
     def examples(rows: Integers) -> RankingExamples:
         (query, relevant, _), rng = queries.take(rows), np.random.default_rng([*seed, rows[0]])
         pairs = recommender.candidates(query)
         is_hit = pairs.also_in(relevant)
         hits, sizes = pairs.where(is_hit).sizes(), pairs.sizes()
-        chances = (hits > 0) * (_MISSES + _MISSES_PER_HIT * hits) / sizes.clip(min=1)
+        chances = (hits > 0) * (misses + _MISSES_PER_HIT * hits) / sizes.clip(min=1)
         pairs = pairs.where(is_hit | (rng.random(len(is_hit)) < chances.repeat(sizes)))
         return RankingExamples.of(recommender, query, pairs, relevant)
 

@@ -54,6 +54,7 @@ class Effort:
     queries: int  # that are tried for them
     passes: int
     events: int  # in all the folds' tables together, past which no more folds are made
+    misses: int = 26  # of a list
 
 
 USUAL = Effort(1_200_000, 5, 80_000, 6, 1_500_000)
@@ -114,6 +115,10 @@ class Training:
     @cached_property
     def _effort(self) -> Effort:
         effort = THOROUGH if self.options.thorough else USUAL
+        if self._scheme is Scheme.VISITS:  # Each event is a query, so many short lists do better.
+            effort = replace(
+                effort, queries=2 * effort.queries, events=3 * effort.events, misses=11
+            )
         return replace(
             effort,
             pairs=min(effort.pairs, effort.per_event * max(len(self.sequences.ages), _SMALL)),
@@ -195,7 +200,7 @@ class Training:
                 for some, part in zip(asked, (1 - _VISITS, _VISITS), strict=False):
                     fits = int(room * part if len(asked) > 1 else room)
                     examples += sampled_examples(
-                        recommender, some, fits, [seed, number], self.threads
+                        recommender, some, fits, effort.misses, [seed, number], self.threads
                     )
                     queries -= len(some.query)
                 found.append(examples)
