@@ -152,8 +152,9 @@ def test_approximate_lists_are_close_and_repeatable(name, monkeypatch):
     monkeypatch.setattr(tfidf, "MIN_BUDGET", 1000)
     monkeypatch.setattr(vector_index, "MAX_EXACT", 0)
     points = np.random.default_rng(0).normal(size=(2000, 8))
-    signal = fit({"description": shop_catalog(2000)["description"], "vector": points})[name]
-    lists = signal.top_k(10, threads=1)
+    signals = fit({"description": shop_catalog(2000)["description"], "vector": points})
+    lists = (signal := signals[name]).top_k(10, threads=1)
+    assert lists.also_in(signals.rough()[name].top_k(30)).mean() > 0.99
     assert signal.encoder.approximate() and signal.recall(lists) > 0.9
     assert lists.indices.tolist() == signal.top_k(10, threads=2).indices.tolist()
 

@@ -21,6 +21,7 @@ Mask = NDArray[np.bool_]
 Scores = NDArray[np.float32]
 
 MAX_SHARING = 200  # items that share a typical item's path or rarest tag, in a selective column
+_FEW_QUERIES = 500
 _BATCH = 20_000  # queries, whose numbers `tfidf` keeps in 15 bits
 
 
@@ -79,6 +80,12 @@ class ColumnEncoder(ABC, Generic[Features]):
     ) -> CSR:
         """The k best items for each query. An item may list itself."""
 
+    def propose(
+        self, asked: Features, k: int, queries: Integers, allowed: Mask | None, threads: int
+    ) -> CSR:
+        """Like `search`, but an approximate one may leave its scores as estimates."""
+        return self.search(asked, k, queries, allowed, threads)
+
     def selective(self) -> bool:
         """Whether the best few items for a query stand out from the rest."""
         return False
@@ -96,10 +103,16 @@ class ColumnEncoder(ABC, Generic[Features]):
         return rerank(alike, k, np.zeros(proposed.width, np.int8), threads)
 
 
-def in_batches(search: Callable[[Integers], CSR], queries: Integers) -> CSR:
-    """Search for the queries a batch at a time, and stack the lists."""
-    starts = range(0, len(queries) or 1, _BATCH)
-    return CSR.stacked([search(queries[at : at + _BATCH]) for at in starts])
+def in_batches(search: Callable[[Integers, int], CSR], queries: Integers, threads: int) -> CSR:
+    """Search for the queries a batch at a time, and stack the lists.
+
+    Two batches run at once, since each has steps that take only one of its threads.
+    """
+    if len(queries) < _FEW_QUERIES:
+        return search(queries, threads)
+    batches = np.array_split(queries, 2 * (len(queries) // _BATCH + 1))
+    found = pool.each(lambda batch: search(batch, max(threads // 2, 1)), batches, min(threads, 2))
+    return CSR.stacked([*found])
 
 
 def in_pieces(

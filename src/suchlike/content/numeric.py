@@ -98,7 +98,7 @@ class NumberEncoder(ColumnEncoder[Floats]):
         order = order[np.argsort(self.item_features[order], kind="stable")]
         ascending, width = self.item_features[order], min(2 * k, len(order))
 
-        def search(batch: Integers) -> CSR:
+        def search(batch: Integers, threads: int) -> CSR:
             starts = (ascending.searchsorted(asked[batch]) - k).clip(0, len(order) - width)
             near = order[starts[:, np.newaxis] + np.arange(width)].ravel()
             proposed = CSR.from_sizes(
@@ -106,7 +106,7 @@ class NumberEncoder(ColumnEncoder[Floats]):
             )
             return self.best_of(asked, k, batch, proposed, threads)
 
-        return in_batches(search, queries)
+        return in_batches(search, queries, threads)
 
 
 class CodedValues(NamedTuple):

@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from suchlike.content.signals import ColumnSignal
+from suchlike.core.compiled import pool
 from suchlike.core.csr import Floats, Integers
 from suchlike.measures.vector_index import FEW_QUERIES
 
@@ -34,18 +35,22 @@ def weights(
     random_items = (sample[everyone] + random.integers(1, max(size, 2), len(everyone))) % size
 
     found, noise = np.zeros(len(signals)), np.zeros((len(signals), len(everyone)))
-    for at, (name, signal) in enumerate(signals.items()):
-        near = signal.score(sample[rows], neighbours, threads)
-        far = signal.score(sample[everyone], random_items, threads)
+    present = (np.flatnonzero(signal.encoder.present()) for signal in signals.values())
+    asked = [random.permutation(items)[:FEW_QUERIES] for items in present]
+
+    def weigh(at: int, name: str) -> None:
+        signal = signals[name]
+        near = signal.score(sample[rows], neighbours, 1)
+        far = signal.score(sample[everyone], random_items, 1)
         usual = _mean(far)
         noise[at] = np.nan_to_num(far - usual)
-        queries = random.permutation(np.flatnonzero(signal.encoder.present()))[:FEW_QUERIES]
-        best = signal.top_k(k, queries, threads=threads).values_or_ones()
+        best = signal.top_k(k, asked[at], threads=1).values_or_ones()
         spread = np.sqrt(_mean((far - usual) ** 2))
         lifts = _means_by(rows, near, len(sample)) - _means_by(everyone, far, len(sample))
         agreement = _ANCHOR_WEIGHT if name in anchors else _agreement(lifts, spread)
         found[at] = agreement / max(_mean(best) - usual, spread, 0.05)
 
+    pool.run(lambda each: weigh(*each), enumerate(signals), threads)
     # Columns such as numbers score every pair, so many of them would drown the text in chance.
     broad = np.array([not signal.proposes for signal in signals.values()])
     found[broad] /= _redundancy(noise[broad])

@@ -35,6 +35,7 @@ class ColumnSignal:
     encoder: ColumnEncoder[Any] = field(repr=False)
     # For records: their features, if any has the column, and their count.
     records: tuple[Any, int] | None = field(default=None, repr=False)
+    is_rough: bool = False  # whether `top_k` only proposes, so that its scores need not be true
 
     def top_k(
         self,
@@ -48,9 +49,10 @@ class ColumnSignal:
         k, threads = min(k, self.size), pool.thread_count(threads)
         if asked is None:
             return CSR.blank(len(queries), self.size)
+        search = self.encoder.propose if self.is_rough else self.encoder.search
         if self.records:
-            return self.encoder.search(asked, k, queries, allowed, threads)
-        lists = self.encoder.search(asked, k + 1, queries, allowed, threads)
+            return search(asked, k, queries, allowed, threads)
+        lists = search(asked, k + 1, queries, allowed, threads)
         return lists.where(lists.indices != queries.astype(np.int32).repeat(lists.sizes())).head(k)
 
     def score(self, queries: Integers, candidates: Integers, threads: int | None = None) -> Scores:
@@ -101,6 +103,10 @@ class CatalogSignals(Mapping[str, ColumnSignal]):
     def prior_weights(self) -> dict[str, float]:
         """The blend for a catalogue alone: the sum of weight × score, with NaN counted as 0."""
         return dict(self.weights)
+
+    def rough(self) -> Self:
+        """For finding candidates, which are scored later."""
+        return replace(self, signals={name: replace(self[name], is_rough=True) for name in self})
 
     def for_records(
         self,
@@ -169,10 +175,10 @@ def joined(columns: list[pl.Series]) -> pl.Series:
     """Join several columns' text, row by row. A single column is returned as it is."""
     if len(columns) == 1:
         return columns[0]
-    rows = zip(*map(values.as_lists, columns), strict=True)
-    return pl.Series(
-        [". ".join(text for cell in row for text in cell) for row in rows], dtype=pl.String
-    )
+    texts = [values.as_text(cells, ". ").alias(str(at)) for at, cells in enumerate(columns)]
+    return pl.DataFrame(texts).select(pl.concat_str(pl.all(), separator=". ", ignore_nulls=True))[
+        "0"
+    ]
 
 
 def _columns_of(records: Any) -> tuple[dict[str, pl.Series], int]:

@@ -22,13 +22,13 @@ from suchlike.content.tokens import Unit, count_terms
 from suchlike.core.csr import CSR, Integers, running_total
 from suchlike.data.parsing import values
 from suchlike.data.parsing.separators import tag_separator
-from suchlike.engine import Score, Sum, top_products
-from suchlike.engine.pairs import score_pairs
+from suchlike.engine import top_products
+from suchlike.engine.pairs import dot_products
 from suchlike.engine.postings import transpose
 
 # A query reads this many entries of inverted lists, or its share of the total if that is more.
 MIN_BUDGET, TOTAL_BUDGET = 10_000, 10**8
-_SPARE_CANDIDATES = 2  # times k, are scored in full when a query could not read everything
+_SPARE_CANDIDATES = 3  # times k, are scored in full when a query could not read everything
 _FULL_LENGTH = 0.75  # of the median text's vector
 _UNITS = {Kind.SHORT_TEXT: Unit.GRAMS, Kind.LONG_TEXT: Unit.WORDS}
 
@@ -120,11 +120,9 @@ class TfidfEncoder(ColumnEncoder[CSR]):
 
     def score(self, asked: CSR, queries: Integers, others: Integers, threads: int) -> Scores:
         items, penalty = self.item_features, self._length_penalty
-        product = Sum(asked.values, items.values)
-        cosine = Score(term=product, overlap=product)
 
         def score(queries: Integers, others: Integers) -> Scores:
-            scores = score_pairs(asked, items, cosine, queries, others, 1) * penalty[others]
+            scores = dot_products(asked, items, queries, others) * penalty[others]
             scores[asked.indptr[queries] == asked.indptr[queries + 1]] = np.nan
             return scores
 
@@ -133,25 +131,40 @@ class TfidfEncoder(ColumnEncoder[CSR]):
     def search(
         self, asked: CSR, k: int, queries: Integers, allowed: Mask | None, threads: int
     ) -> CSR:
+        return self._search(asked, k, queries, allowed, threads, rescores=self.approximate())
+
+    def propose(
+        self, asked: CSR, k: int, queries: Integers, allowed: Mask | None, threads: int
+    ) -> CSR:
+        return self._search(asked, k, queries, allowed, threads, rescores=False)
+
+    def _search(
+        self,
+        asked: CSR,
+        k: int,
+        queries: Integers,
+        allowed: Mask | None,
+        threads: int,
+        *,
+        rescores: bool,
+    ) -> CSR:
         """Search the inverted lists, within a budget: common terms would make it quadratic."""
         postings = self._postings if allowed is None else self._invert(allowed, threads)
         lengths, approximate = postings.sizes(), self.approximate()
 
-        def search(batch: Integers) -> CSR:
+        def search(batch: Integers, threads: int) -> CSR:
             rows = asked.take(batch)
             rows = _within_budget(rows, lengths, self._budget) if approximate else rows
-            used, columns = np.unique(rows.indices, return_inverse=True)
             found = top_products(
-                CSR.from_sizes(rows.sizes(), columns, rows.values, len(used)),
-                postings.take(used),
-                k * _SPARE_CANDIDATES if approximate else k,
+                *_only_used(rows, postings),
+                k * _SPARE_CANDIDATES if rescores else k,
                 exclude=CSR.blank(len(batch), self._size),
                 popularity=np.zeros(self._size, np.int8),
                 threads=threads,
             )
-            return self.best_of(asked, k, batch, found, threads) if approximate else found
+            return self.best_of(asked, k, batch, found, threads) if rescores else found
 
-        return in_batches(search, queries)
+        return in_batches(search, queries, threads)
 
     @property
     def _budget(self) -> int:
@@ -193,6 +206,14 @@ class TfidfEncoder(ColumnEncoder[CSR]):
         holders = self.arrays["holders"][:][self.item_features.indices]
         rarest = np.minimum.reduceat(holders, self.item_features.indptr[:-1][self.present()])
         return bool(np.median(rarest) <= MAX_SHARING and len(self.arrays["terms"]) > 2)
+
+
+def _only_used(queries: CSR, postings: CSR) -> tuple[CSR, CSR]:
+    """Without the terms that no query has, since a search begins with a pass over all lists."""
+    if len(queries.indices) > queries.width:  # and then few are unused
+        return queries, postings
+    used, columns = np.unique(queries.indices, return_inverse=True)
+    return CSR.from_sizes(queries.sizes(), columns, queries.values, len(used)), postings.take(used)
 
 
 def _within_budget(queries: CSR, lengths: Integers, budget: int) -> CSR:

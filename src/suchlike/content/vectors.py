@@ -110,11 +110,11 @@ class VectorEncoder(ColumnEncoder[Matrix]):
         among = self.present() if allowed is None else self.present() & allowed
         index = VectorIndex(items, among, self.metadata["seed"])
 
-        def search(batch: Integers) -> CSR:
+        def search(batch: Integers, threads: int) -> CSR:
             proposed = index.nearest(np.nan_to_num(asked[batch]), k, threads)
             return self.best_of(asked, k, batch, proposed, threads)
 
-        return in_batches(search, queries)
+        return in_batches(search, queries, threads)
 
     def approximate(self) -> bool:
         return are_too_many(int(self.present().sum()), self.item_features.shape[1])

@@ -55,6 +55,20 @@ def score_pairs(
     return scores
 
 
+def dot_products(
+    query_rows: CSR, candidate_rows: CSR, queries: Integers, candidates: Integers
+) -> NDArray[np.float32]:
+    """`score_pairs` for a plain product, on one thread. Equal queries should be adjacent."""
+    pairs, products = np.stack([queries, candidates], dtype=np.int64), np.empty(len(queries))
+    left, right = (
+        (rows.indptr, rows.indices, NO_VALUES if rows.values is None else rows.values)
+        for rows in (query_rows, candidate_rows)
+    )
+    room = np.empty(query_rows.width, np.int64), np.zeros(query_rows.width, np.float32)
+    _add_up(*left, *right, Combine.PRODUCT.value, pairs, 0, len(queries), *room, products)
+    return products.astype(np.float32)
+
+
 @kernel
 def _add_up(
     query_indptr: NDArray[Any],

@@ -9,9 +9,8 @@ from functools import cached_property
 import numpy as np
 
 from suchlike.core.csr import CSR
-from suchlike.engine import Score, Sum
 from suchlike.engine.lists import rerank
-from suchlike.engine.pairs import score_pairs
+from suchlike.engine.pairs import dot_products
 from suchlike.recommenders.protocols import Scores
 from suchlike.recommenders.query import Query
 from suchlike.recommenders.two_stage.recommender import TwoStage
@@ -29,12 +28,10 @@ class SharedNeighbors:
         raised = scores * np.exp(self.weight * cosines, dtype=np.float64)
         return np.asarray(raised / (raised + (1 - scores)), np.float32)
 
-    def cosines(self, query: Query, pairs: CSR, threads: int) -> Scores:
+    def cosines(self, query: Query, pairs: CSR) -> Scores:
         items, others = query.items.repeat(pairs.sizes()), pairs.indices
-        product = Sum(self._units.values, self._units.values)
-        cosine = Score(term=product, overlap=product)
-        cosines = score_pairs(self._units, self._units, cosine, items, others, threads)
-        return np.nan_to_num(cosines if self.discounts is None else cosines * self.discounts[items])
+        cosines = dot_products(self._units, self._units, items, others)
+        return cosines if self.discounts is None else cosines * self.discounts[items]
 
     @cached_property
     def _units(self) -> CSR:
@@ -56,4 +53,4 @@ class WithSharedNeighbors(TwoStage):
         scores = super()._score(query, pairs, threads)
         if query.records is not None:
             return scores
-        return self.shared.mixed(scores, self.shared.cosines(query, pairs, threads))
+        return self.shared.mixed(scores, self.shared.cosines(query, pairs))

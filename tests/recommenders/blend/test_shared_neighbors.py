@@ -30,7 +30,7 @@ def test_shared_neighbours_are_the_cosine_of_weighted_lists():
     weights += weights.T
     weights /= np.linalg.norm(weights, axis=1, keepdims=True)
     pairs = CSR.of_row(np.arange(SIZE), None, SIZE).take(np.zeros(SIZE, int))
-    found = SharedNeighbors(table, 1).cosines(Query.of_items(np.arange(SIZE), SIZE), pairs, 1)
+    found = SharedNeighbors(table, 1).cosines(Query.of_items(np.arange(SIZE), SIZE), pairs)
     assert found == pytest.approx((weights @ weights.T).ravel(), abs=1e-6)
 
 

@@ -103,18 +103,18 @@ def _written_list(text: str) -> Any:
         return ["".join(groups) for groups in _QUOTED.findall(text[1:-1])]
 
 
-def as_text(cells: pl.Series) -> pl.Series:
+def as_text(cells: pl.Series, between: str = ", ") -> pl.Series:
     """Each cell's values as one text, or null."""
     if cells.dtype != pl.String:
-        return _joined(cells)
+        return _joined(cells, between)
     text = cells.str.strip_chars()
     # Only the few cells that may be lists or blanks take the slow way.
     rows = (text.str.contains(r"^[\[{(]") | text.str.to_lowercase().is_in(_NO_VALUE)).arg_true()
-    return text.scatter(rows, _joined(text[rows])) if len(rows) else text
+    return text.scatter(rows, _joined(text[rows], between)) if len(rows) else text
 
 
-def _joined(cells: pl.Series) -> pl.Series:
-    texts = [", ".join(values) or None for values in as_lists(cells)]
+def _joined(cells: pl.Series, between: str) -> pl.Series:
+    texts = [between.join(values) or None for values in as_lists(cells)]
     return pl.Series(cells.name, texts, pl.String)
 
 

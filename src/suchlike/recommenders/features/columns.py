@@ -69,11 +69,11 @@ class ColumnFeatures:
     def precompute(self, depth: int, threads: int) -> None:
         """Find every item's candidates once, since a fit asks for them many times."""
         everyone = Query.of_items(np.arange(len(self.row_of)), len(self.row_of))
-        lists = [*self.propose(everyone, depth, None, threads)]
-        parts = [
-            union([each.take(rows) for each in lists]) for rows in everyone.batches(_MERGED_AT_ONCE)
-        ]
-        self._precomputed[depth] = CSR.stacked(parts)
+        rough = ColumnFeatures(self.signals.rough(), self.row_of)
+        lists = [*rough.propose(everyone, depth, None, threads)]
+        batches = everyone.batches(_MERGED_AT_ONCE)
+        parts = pool.each(lambda rows: union([each.take(rows) for each in lists]), batches, threads)
+        self._precomputed[depth] = CSR.stacked([*parts])
 
     def remember(self, pairs: CSR, threads: int) -> None:
         """Keep the scores of these pairs, a row for each item, which a fit will ask for again."""

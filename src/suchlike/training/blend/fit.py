@@ -90,7 +90,7 @@ def _reranked(blend: Blend, everyone: Query, k: int, threads: int) -> tuple[Blen
     """The blend with shared neighbours, and its shelves."""
     first = blend.recommender().top_k(everyone, max(k, MIN_DEPTH), None, threads)
     shared = SharedNeighbors(first.head(NEIGHBORS), 0)
-    scores, cosines = first.values_or_ones(), shared.cosines(everyone, first, threads)
+    scores, cosines = first.values_or_ones(), shared.cosines(everyone, first)
     share = _SHARED_WITH_LABELS if blend.labels else _SHARED_WITHOUT
     ours, theirs = spread(logit(scores.clip(1e-6, 1 - 1e-6)), first), spread(cosines, first)
     shared = replace(shared, weight=min(share * ours / theirs, _MAX_SHARED) if theirs else 0)
