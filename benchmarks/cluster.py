@@ -1,13 +1,14 @@
 """suchlike on Spark, with two executors of one core, each a process of its own.
 
-uv run --extra spark python benchmarks/cluster.py equal DATA_FOLDER
+uv run --extra spark python benchmarks/cluster.py all DATA_FOLDER    # speed, then equal
+uv run --extra spark python benchmarks/cluster.py speed --events 100000000 --shape marketplace
+uv run --extra spark python benchmarks/cluster.py equal DATA_FOLDER --only gowalla
 uv run --extra spark python benchmarks/cluster.py peers DATA_FOLDER
-uv run --extra spark python benchmarks/cluster.py large --events 100000000
-uv run --extra spark python benchmarks/cluster.py large --events 10000000 --shape marketplace
 """
 
 import argparse
 import contextlib
+import socket
 import tempfile
 import threading
 import time
@@ -19,7 +20,7 @@ import logs
 import numpy as np
 import polars as pl
 import psutil
-from harness import print_header, print_row
+from harness import in_fresh_process, print_header, print_row
 from matrices import PUBLIC
 from pyspark.mllib.common import callMLlibFunc
 from pyspark.mllib.linalg.distributed import CoordinateMatrix
@@ -27,39 +28,31 @@ from pyspark.sql import Window
 from pyspark.sql import functions as F
 
 import suchlike
+import suchlike.data
 from suchlike import spark
 from suchlike.data.dataset import events_frame
 
 MASTER, K = "local-cluster[2,1,2048]", 100
+TABLES = "items", "users", "recommendations", "again", "together", "trending"
+LOGS = PUBLIC | {"amazon-beauty": ["amazon-beauty/train.csv.gz"]}
 
 
 def public_log(name, data):
     basket = "InvoiceNo" if name == "online-retail" else None
-    return events_frame(suchlike.data.read_events([data / f for f in PUBLIC[name]], basket=basket))
-
-
-def with_bestseller_and_crawler(log):
-    users, items = (log[name].drop_nulls().unique().sort() for name in ("user", "item"))
-    added = pl.concat(
-        [
-            users.to_frame().with_columns(item=pl.lit("bestseller"), basket="extra " + users),
-            items.to_frame().with_columns(user=pl.lit("crawler"), basket=pl.lit("crawl")),
-        ],
-        how="diagonal",
-    ).with_columns(quantity=1.0, time=log["time"].max() if "time" in log.columns else None)
-    return pl.concat([log, added.select(log.columns)], how="vertical_relaxed")
+    return events_frame(suchlike.data.read_events([data / f for f in LOGS[name]], basket=basket))
 
 
 def read_back(folder):
     found = pl.read_parquet(Path(folder, "*.parquet"))
-    return found.sort(found.columns[:2])
+    return found.sort(found.columns[:-2])
 
 
 def agreement(found, expected):
     if found.equals(expected):
         return "identical"
-    assert found[:, :2].equals(expected[:, :2]), "The lists differ in length."
-    moved = (found[:, 2] != expected[:, 2]).sum()
+    if not found[:, :-2].equals(expected[:, :-2]):
+        return f"{len(found):,} rows against {len(expected):,}"
+    moved = (found[:, -2] != expected[:, -2]).sum()
     apart = ((found["score"] / expected["score"] - 1).abs() > 1e-5).sum()
     return f"of {len(found):,}, {moved} moved and {apart} differ by over 1e-5"
 
@@ -72,31 +65,32 @@ def executors():
                 yield child
 
 
-def equal(options, folder):
-    """Lists beside one machine's, in several blocks. The last run loses an executor."""
-    print_header("Log", "Settings", "Items", "Users", "Recommendations")
-    conf = {"spark.executor.memory": "2g", "spark.suchlike.blockSize": "2000000"}
-    cases = [
-        ("gowalla", {"measure": "cosine"}),
-        ("online-retail", {"measure": "bm25"}),
-        ("online-retail", {"measure": "jaccard", "basket": "basket", "min_overlap": 2}),
-    ]
-    with spark.session(MASTER, conf) as session:
-        runs = [(*case, skewed, False) for case in cases for skewed in (False, True)]
-        for name, settings, skewed, kills in [*runs, (*cases[0], False, True)]:
-            log = public_log(name, options.data)
-            log = with_bestseller_and_crawler(log) if skewed else log
-            log.write_parquet(folder / "log.parquet")
-            fitted = spark.fit(session.read.parquet(str(folder / "log.parquet")), **settings)
-            one, cells = suchlike.fit(log, **settings), []
-            for what, n in ("items", K), ("users", 20), ("recommendations", 20):
-                fitted.to_frame(what, n)  # the statistics
-                if kills and what == "items":
-                    threading.Timer(2, next(executors()).kill).start()
-                fitted.export(folder / what, what, n)
-                cells.append(agreement(read_back(folder / what), one.to_frame(what, n)))
-            name += ", with a bestseller and a crawler" * skewed + ", executor killed" * kills
-            print_row(name, settings, *cells)
+def equal(options, folder, session, url):
+    """Default fits through Spark Connect, in several blocks, beside one machine's."""
+    print_header("Log", "Spark Connect", "One machine", "For users", *map(str.title, TABLES))
+    for name in options.only or ["amazon-beauty"]:
+        log = public_log(name, options.data)
+        log.write_parquet(path := folder / "log.parquet")
+        settings = {"basket": "basket"} if "basket" in log.columns else {}
+        start = time.perf_counter()
+        one = suchlike.fit(path, **settings)
+        has_orders = "together" in one.file.metadata.validation
+        expected = {w: one.to_frame(w) for w in TABLES if has_orders or w != "together"}
+        alone = time.perf_counter() - start
+        given = url, len(log) * 2, path, settings, folder, [*expected]
+        seconds, _ = in_fresh_process(export_all, *given)
+        cells = {what: agreement(read_back(folder / what), expected[what]) for what in expected}
+        times = f"{seconds:.0f} s", f"{alone:.0f} s"
+        print_row(name, *times, one.info()["recommendations"], *(cells.get(w, "") for w in TABLES))
+
+
+def export_all(url, block_size, path, settings, folder, tables):
+    with spark.session(url, {"spark.suchlike.blockSize": str(block_size)}):
+        start = time.perf_counter()
+        fitted = spark.fit(path, **settings)
+        for what in tables:
+            fitted.export(folder / what, what)
+        return time.perf_counter() - start
 
 
 def top_k(pairs):
@@ -139,8 +133,10 @@ def peers(options, folder):
     """From Parquet with integer ids to Parquet, after a small run of each."""
     contenders = with_ours, with_sql, with_mllib
     print_header("Log", "suchlike", "Spark SQL", "MLlib")
-    with spark.session(MASTER, {"spark.executor.memory": "2g"}) as session:
-        for name in options.only:
+    conf = {"spark.executor.memory": "2g"}  # and Spark's own defaults, which the peers need
+    conf |= {"spark.sql.adaptive.enabled": "true", "spark.sql.codegen.wholeStage": "true"}
+    with spark.session(MASTER, conf) as session:
+        for name in options.only or ["gowalla", "online-retail"]:
             log = public_log(name, options.data).select(pl.col("user", "item").rank("dense") - 1)
             log = log.drop_nulls().cast(pl.Int32)
             log.write_parquet(folder / "log.parquet", row_group_size=100_000)
@@ -179,13 +175,12 @@ def timed(work, session, patience):
 
 
 def watch_memory(peaks):
-    """The most that one Python worker holds, and an executor's JVM and workers together."""
+    """The most that an executor's JVM and Python workers hold together."""
     while True:
         for executor in executors():
             with contextlib.suppress(psutil.Error):
                 family = [executor, *executor.children(recursive=True)]
-                jvm, *workers = (process.memory_full_info().pss for process in family)
-                peaks |= Counter(executor=jvm + sum(workers), worker=max(workers, default=0))
+                peaks |= Counter(executor=sum(each.memory_full_info().pss for each in family))
         time.sleep(1)
 
 
@@ -194,59 +189,83 @@ def shuffled_bytes(session):
     return sum(executors.apply(at).totalShuffleWrite() for at in range(executors.size()))
 
 
-def large(options, folder):
-    """A seeded log, with the executors' memory capped."""
+def laps(files, folder):
+    """The seconds of each step, in the active session."""
+    times = [time.perf_counter()]
+    fitted = spark.fit(files, measure="cosine")
+    times.append(time.perf_counter())
+    fitted.model().save(folder / "model")
+    for what in "items", "recommendations":
+        times.append(time.perf_counter())
+        fitted.export(folder / what, what)
+    return np.diff([*times, time.perf_counter()])
+
+
+def laps_on_connect(url, block_size, files, folder):
+    with spark.session(url, {"spark.suchlike.blockSize": block_size}):
+        return laps(files, folder)
+
+
+def speed(options, folder, session, url):
+    """A seeded log. Each kind of session starts its own Python workers, which the times include."""
     files = logs.write_log(folder / "log", options.events, options.shape)
-    size = sum(pl.read_parquet(part).to_arrow().nbytes for part in files.iterdir())
-    conf = {
-        "spark.executor.memory": options.heap,
-        "spark.executor.pyspark.memory": options.python,
-        "spark.suchlike.blockSize": options.block,
-    }
-    peaks, laps = Counter(), [time.perf_counter()]
-    threading.Thread(target=watch_memory, args=[peaks], daemon=True).start()
-    with spark.session(MASTER, conf) as session:
-        laps.append(time.perf_counter())
-        fitted = spark.fit(files, measure="cosine")
-        laps.append(time.perf_counter())
-        model = fitted.model()
-        laps.append(time.perf_counter())
-        fitted.export(folder / "shelves", n=10)
-        laps.append(time.perf_counter())
-        shuffled, blocks = shuffled_bytes(session), len(list(folder.glob("shelves/*.parquet")))
     start = time.perf_counter()
-    one = suchlike.fit(files, measure="cosine", shelves_only=True)
+    one = suchlike.fit(files, measure="cosine")
+    expected = one.to_frame(n=K), one.to_frame(), one.to_frame("recommendations")
     alone = time.perf_counter() - start
-    names = "Events", "As Arrow", "Start", "Read", "Neighbours", "Export", "Blocks", "Shuffle"
-    print_header(*names, "Executor's peak", "Worker's peak", "One machine", "Shelves", "Exported")
-    print_row(
-        f"{options.events:,}",
-        f"{size / 1e9:.2f} GB",
-        *(f"{seconds:.0f} s" for seconds in np.diff(laps)),
-        blocks,
-        *(f"{amount / 1e9:.2f} GB" for amount in (shuffled, peaks["executor"], peaks["worker"])),
-        f"{alone:.0f} s",
-        agreement(model.to_frame(n=K), one.to_frame(n=K)),
-        agreement(read_back(folder / "shelves"), one.to_frame(n=10)),
-    )
+    del one
+    names = "Reading", "Model", "Export of shelves", "Export of recommendations", "Total", "Shuffle"
+    print_header(f"{options.events:,} events", *names, "An executor's peak", "Beside one machine's")
+    runs = {"Spark": partial(laps, files, folder)}
+    if url:
+        given = url, options.block, files, folder
+        runs["Spark Connect"] = lambda: in_fresh_process(laps_on_connect, *given)[0]
+    peaks = Counter()
+    threading.Thread(target=watch_memory, args=[peaks], daemon=True).start()
+    for name, run in runs.items():
+        peaks.clear()
+        before, seconds = shuffled_bytes(session), run()
+        sizes = shuffled_bytes(session) - before, peaks["executor"]
+        found = [suchlike.load(folder / "model").to_frame(n=K)]
+        found += [read_back(folder / what) for what in ("items", "recommendations")]
+        print_row(
+            name,
+            *(f"{each:.1f} s" for each in (*seconds, sum(seconds))),
+            *(f"{size / 1e9:.2f} GB" for size in sizes),
+            "; ".join(dict.fromkeys(map(agreement, found, expected))),
+        )
+    print_row("One machine", *[""] * 4, f"{alone:.1f} s", *[""] * 3)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=["equal", "peers", "large"])
+    parser.add_argument("part", choices=["all", "speed", "equal", "peers"])
     parser.add_argument("data", nargs="?", type=Path, help="the folder of the public data sets")
-    parser.add_argument("--only", nargs="+", choices=PUBLIC, default=["gowalla", "online-retail"])
+    parser.add_argument("--only", nargs="+", choices=LOGS)
     parser.add_argument(
         "--patience", type=int, nargs=3, default=[300, 300, 60], help="seconds for each contender"
     )
-    parser.add_argument("--events", type=int, default=100_000_000)
+    parser.add_argument("--events", type=int, default=10_000_000)
     parser.add_argument("--shape", choices=logs.SHAPES, default="movielens")
-    parser.add_argument("--heap", default="600m")
-    parser.add_argument("--python", default="3500m", help="a worker's address space")
+    parser.add_argument("--heap", default="1g")
     parser.add_argument("--block", default="10000000")
+    parser.add_argument("--no-connect", action="store_true", help="for speed alone")
     options = parser.parse_args()
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        port = listener.getsockname()[1]
+    conf = {"spark.executor.memory": options.heap, "spark.suchlike.blockSize": options.block}
+    url = None if options.no_connect else f"sc://127.0.0.1:{port}"
+    if url:
+        conf["spark.plugins"] = "org.apache.spark.sql.connect.SparkConnectPlugin"
+        conf["spark.connect.grpc.binding.address"] = "127.0.0.1"
+        conf["spark.connect.grpc.binding.port"] = str(port)
     with tempfile.TemporaryDirectory() as folder:
-        globals()[options.part](options, Path(folder))
+        if options.part == "peers":
+            peers(options, Path(folder))
+            return
+        with spark.session(MASTER, conf) as session:
+            for part in (speed, equal) if options.part == "all" else [globals()[options.part]]:
+                part(options, Path(folder), session, url)
 
 
 if __name__ == "__main__":

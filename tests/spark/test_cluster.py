@@ -10,6 +10,7 @@ import subprocess
 import sys
 import threading
 import time
+from importlib import import_module
 
 import polars as pl
 import psutil
@@ -231,6 +232,20 @@ def test_a_settings_value_may_hold_an_equals_sign(command, monkeypatch):
     monkeypatch.setattr("suchlike.spark.session", refuse)
     done = command("fit", "e.csv", "-o", "m", "--spark", "local", "--spark-conf", "options=-Da=b")
     assert "{'options': '-Da=b'}" in done.err
+
+
+@pytest.mark.parametrize(
+    ("ending", "message"),
+    [("token=hush", "No Spark Connect server"), ("hush", "is not like sc://")],
+)
+def test_a_wrong_connect_url_is_told_soon_without_its_token(command, monkeypatch, ending, message):
+    pytest.importorskip("pyspark")
+    monkeypatch.setattr(import_module("suchlike.spark.session"), "_CONNECT_SECONDS", 0.2)
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        url = f"sc://127.0.0.1:{deaf.getsockname()[1]}/;{ending}"
+        done = command("fit", "events.csv", "-o", "shop.model", "--spark", url)
+    assert (done.status, message in done.err, "hush" in done.err) == (2, True, False)
 
 
 def test_missing_java_names_the_fix(command, monkeypatch, tmp_path):

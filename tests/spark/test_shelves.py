@@ -6,6 +6,7 @@ import pytest
 
 import suchlike
 from suchlike.recommenders.uses import RANKER, Use
+from suchlike.training.hubs import has_hubs, top_counts
 from tests.recommenders.test_next_items import ITEMS, shop, walks
 from tests.spark.support import assert_same_lists, orders
 
@@ -68,7 +69,7 @@ def test_the_ranker_serves_users_on_executors_and_visits_in_the_model(tmp_path, 
     assert not len(tables.sequences.ages)
     assert not np.diff(tables.pairs.indptr)[1::2].any()  # the pairs of one person
     assert not tables.vectors.any()
-    assert not len(tables.tuned.indices)
+    assert tables.tuned is None or not len(tables.tuned.indices)
 
 
 def test_recommendations_are_the_rankers(tmp_path, session):
@@ -76,6 +77,17 @@ def test_recommendations_are_the_rankers(tmp_path, session):
     fitted, one = both(walks(5000), tmp_path)
     assert Use.NEW in one.recommenders.next_items.winners
     check(fitted, one, "recommendations")
+
+
+def test_hubs_are_limited_over_all_the_blocks(tmp_path, session):
+    session.conf["spark.suchlike.blockSize"] = "9000"
+    rng = np.random.default_rng(0)
+    log = pl.DataFrame({"user": rng.integers(150, size=3000), "item": rng.zipf(1.2, 3000) % 100})
+    fitted, one = both(log, tmp_path, k=30, shelves_only=True)
+    check(fitted, one, "items")
+    (blocks,) = fitted._found.values()
+    assert blocks.count > 1
+    assert has_hubs(top_counts(spark.ranked.table_of(blocks.collect(), 100)), 100)
 
 
 def test_of_a_long_log_the_driver_gathers_what_one_machine_reads(tmp_path, monkeypatch):

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from suchlike.core.csr import CSR
+from suchlike.core.csr import CSR, Integers
 from suchlike.core.storage.sections import Packed
 from suchlike.data import Events
 from suchlike.data.dataset import UNKNOWN, positions
@@ -28,12 +28,20 @@ def of_users(n: int, block: Ranked) -> pl.DataFrame:
 
 
 def of_items(template: Template, k: int, n: int, block: Ranked) -> pl.DataFrame:
-    """The block's lists have k places."""
-    shelf, items, ids = exported_as("items"), block.queries["key"].to_numpy(), template.item_ids
-    shelves = template.live_first(table_of([block], len(template.popularity)))
+    items, ids = block.queries["key"].to_numpy(), template.item_ids
+    lists = similar_items(template, k, n, shelves_of(template, [block]), items)
+    return frames.of_lists(exported_as("items"), ids.gather(items), ids, lists)
+
+
+def shelves_of(template: Template, blocks: Iterable[Ranked]) -> CSR:
+    return template.live_first(table_of(blocks, len(template.popularity)))
+
+
+def similar_items(template: Template, k: int, n: int, shelves: CSR, items: Integers) -> CSR:
+    """What a model with these shelves, of k places, lists for the items."""
     template = replace(template, options=replace(template.options, k=k))
-    _, lists = template.model(template.tables(shelves=shelves)).lists(shelf, items, n, {}, cores())
-    return frames.of_lists(shelf, ids.gather(items), ids, lists)
+    model = template.model(template.tables(shelves=shelves))
+    return model.lists(exported_as("items"), items, n, {}, cores())[1]
 
 
 @dataclass(frozen=True, eq=False)

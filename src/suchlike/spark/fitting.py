@@ -1,6 +1,7 @@
 """The steps of a fit on Spark, in order."""
 
 import weakref
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import cache, cached_property, partial
 from os import PathLike
@@ -27,7 +28,7 @@ from suchlike.model.format import Tables
 from suchlike.model.model import removed_from
 from suchlike.model.options import FitKeywords, FitOptions, SignalKeywords
 from suchlike.model.rules.products import PRODUCTS
-from suchlike.model.shelves import SHELVES, exported_as
+from suchlike.model.shelves import SHELVES, Shelf, exported_as
 from suchlike.model.together import NEEDS
 from suchlike.spark import answers, samples
 from suchlike.spark.cluster import Cluster
@@ -46,6 +47,7 @@ from suchlike.training import summary
 from suchlike.training.assemble import LogSize, assemble
 from suchlike.training.dead_stock import dead_items, dead_stock_section
 from suchlike.training.fit import nothing_counts
+from suchlike.training.hubs import has_hubs, top_counts
 from suchlike.training.keywords import queried, read_options
 from suchlike.training.learning import expects_ranker
 from suchlike.training.next_items.holdouts import MAX_EVENTS
@@ -182,12 +184,7 @@ class Fit:
     def model(self) -> Model:
         """A shelves-only model, on the driver."""
         log, choice, k = self._log, self._choice, self._settings.k
-
-        @cache
-        def gather(blocks: Distributed[Ranked]) -> CSR:
-            is_small = k * len(log.items) <= _PLACES_AT_ONCE
-            return table_of(blocks.collect() if is_small else blocks.one_by_one(), len(log.items))
-
+        gather = cache(lambda blocks: table_of(self._gathered(blocks), len(log.items)))
         with step("Finding neighbours"):
             shelves = gather(self._nearest("by_basket", choice.shelves, k))
             baskets = choice.baskets
@@ -217,14 +214,11 @@ class Fit:
         if what == "users":
             return self._nearest("users", choice.similar_users, n).map(partial(answers.of_users, n))
         if what == "items":
-            k = self._shelf_length(n)
-            blocks = self._nearest("by_basket", choice.shelves, k)
-            return blocks.map(partial(answers.of_items, self._template.slim(), k, n))
+            return self._similar_items(n)
         if what in _FROM_THE_DRIVER:
-            _, lists = self._learned.model.all_lists(shelf, n, {}, None)
-            ids = self._inputs.items["item"]
-            frame = partial(frames.of_lists, shelf, ids if shelf.per else None, ids)
-            return Distributed.of(log.cluster, [lists]).map(frame)
+            return self._from_the_driver(
+                shelf, self._learned.model.all_lists(shelf, n, {}, None)[1]
+            )
         ranker = None if self._settings.names_measure else self._learned.ranker_for(shelf)
         job = answers.ForUsers(self._template.slim(), shelf, n, log.counting, ranker)
         if what == "again":
@@ -236,6 +230,27 @@ class Fit:
         return log.shards.against(
             self._nearest(self._view("personalized"), similarity, k), job.frame
         )
+
+    def _similar_items(self, n: int) -> Distributed[pl.DataFrame]:
+        template, k = self._template.slim(), self._shelf_length(n)
+        blocks = self._nearest("by_basket", self._choice.shelves, k)
+        if not self._settings.names_measure:
+            counts = blocks.map(lambda block: top_counts(answers.shelves_of(template, [block])))
+            if has_hubs(counts.reduce(partial(np.sum, axis=0)), len(template.item_ids)):
+                # Which shelves keep such an item depends on them all.
+                shelves = answers.shelves_of(template, self._gathered(blocks))
+                lists = answers.similar_items(template, k, n, shelves, np.arange(len(shelves)))
+                return self._from_the_driver(exported_as("items"), lists)
+        return blocks.map(partial(answers.of_items, template, k, n))
+
+    def _gathered(self, blocks: Distributed[Ranked]) -> Iterable[Ranked]:
+        is_small = self._settings.k * len(self._log.items) <= _PLACES_AT_ONCE
+        return blocks.collect() if is_small else blocks.one_by_one()
+
+    def _from_the_driver(self, shelf: Shelf, lists: CSR) -> Distributed[pl.DataFrame]:
+        ids = self._inputs.items["item"]
+        frame = partial(frames.of_lists, shelf, ids if shelf.per else None, ids)
+        return Distributed.of(self._log.cluster, [lists]).map(frame)
 
     @cached_property
     def _template(self) -> Template:
@@ -268,8 +283,8 @@ class Fit:
         k = self._settings.k
         is_found = ("by_basket", self._choice.shelves, k) in self._found
         is_cheap = k * len(self._log.items) <= self._log.events
-        # Dead stock and non-products give way to the items below them.
-        return max(n, k) if is_found or is_cheap or self._template.sections else n
+        # Without a named measure, hubs, dead stock and non-products give way to those below them.
+        return max(n, k) if is_found or is_cheap or not self._settings.names_measure else n
 
     def _view(self, view: View) -> View:
         """The plainest name for the same matrix, so that work on it is done once."""

@@ -28,7 +28,9 @@ _QUIET = {
     "spark.ui.showConsoleProgress": "false",
 }
 # An executor's error reaches the driver only as the text of its traceback.
-_OUR_ERROR = re.compile(r"^\s*suchlike\.core\.errors\.\w+: (.+?)$(?=\n\n|\n\tat |\Z)", re.M | re.S)
+_OUR_ERROR = re.compile(
+    r"^\s*suchlike\.core\.errors\.\w+: (.+?)(?=\n\n|\n\tat |\s*(SQLSTATE|\Z))", re.M | re.S
+)
 _ANY_ERROR = re.compile(r"^[\s:]*(?:Caused by: )?[\w.$]*(?:Error|Exception): (.+)", re.M)
 
 

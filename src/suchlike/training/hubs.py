@@ -31,6 +31,20 @@ def without_hubs(shelves: CSR, links: CSR) -> CSR:
     )
 
 
+def top_counts(shelves: CSR) -> Integers:
+    """How many of these shelves show each item. Those of several blocks add up."""
+    return shelves.head(_SHOWN).column_sizes()
+
+
+def has_hubs(counts: Integers, size: int) -> bool:
+    """Whether `without_hubs` may change the shelves of that many items, from their `top_counts`."""
+    return bool(counts.max(initial=0) > _limit(size))
+
+
+def _limit(size: int) -> int:
+    return int(max(_MAX_SHARE * size, _MIN_LIMIT))
+
+
 def _shown(shelves: CSR, links: CSR) -> tuple[Mask, Integers]:
     """Which entries fill the first places, and the shelves on which one was refused.
 
@@ -75,4 +89,4 @@ def _limits(links: CSR) -> Integers:
     size, mentions = len(links), links.column_sizes()
     share = mentions / max(int(np.count_nonzero(links.sizes())), 1)
     favoured = np.where((share > _FAVOURITE) & (mentions >= _SHOWN), size, mentions)
-    return np.maximum(favoured, max(_MAX_SHARE * size, _MIN_LIMIT)).astype(np.int64)
+    return np.maximum(favoured, _limit(size)).astype(np.int64)
