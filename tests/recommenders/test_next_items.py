@@ -233,3 +233,13 @@ def test_the_search_for_a_measure_is_brief_unless_the_measure_will_serve(monkeyp
     monkeypatch.setattr("suchlike.training.next_items.training.judge", rigged)
     board = suchlike.fit(events).file.metadata.leaderboards["recommendations"]
     assert board["trials"] < whole["trials"] if sign > 0 else board == whole
+
+
+def test_a_thorough_fit_adds_an_fm_that_is_stored_and_updated(tmp_path):
+    events = walks(250).with_columns(time=pl.col("time") % 6)
+    (model := suchlike.fit(events, thorough=True, measure="cosine")).save(tmp_path / "a.model")
+    loaded = suchlike.load(tmp_path / "a.model")
+    assert loaded.recommend(3) == model.recommend(3)
+    newer = suchlike.update(loaded, events.head(6).with_columns(user=900))
+    assert newer.recommenders.next_items.tables.factors.any()
+    assert not newer.recommenders.next_items.for_visits().tables.factors.any()

@@ -117,7 +117,7 @@ def test_a_query_with_items_sees_no_pair_that_one_person_has(of_visits, user):
     """Two people swap their second items. Every count stays, and only single pairs change."""
     users, items, times = random_log(1)
     users, times = [*users, 900, 900, 901, 901], [*times, *[START, START + DAY] * 2]
-    settings, answers = replace(SETTINGS, of_visits=of_visits), []
+    settings, answers = replace(SETTINGS, of_visits=of_visits, factors=64), []
     for secrets in [3, ITEMS, 9, ITEMS + 1], [3, ITEMS + 1, 9, ITEMS]:
         sequences = sequences_of(users, [*items, *secrets], times)
         answers.append(features(sequences, visit(3, width=ITEMS + 2, user=user), settings))

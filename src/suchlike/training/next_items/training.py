@@ -16,6 +16,7 @@ from suchlike.data.matrices.sequences import Sequences
 from suchlike.engine.dense import serial_blas
 from suchlike.evaluation import metrics, splits
 from suchlike.evaluation.validation import Comparison, ValidationResult, share_notes
+from suchlike.factorization.sequential import FACTORS
 from suchlike.model.options import FitOptions
 from suchlike.recommenders.features.history.svd import rank_for
 from suchlike.recommenders.features.sequence.tables import SequenceTables, TableSettings
@@ -140,6 +141,7 @@ class Training:
             of_visits=of_visits,
             min_overlap=self.options.min_overlap,
             rank=rank if is_wide else min(rank, 128),
+            factors=FACTORS * (self.options.thorough and self._scheme is Scheme.LAST),
             densities=is_wide and not of_visits,
             type_rarity=rarity,
         )
@@ -148,7 +150,9 @@ class Training:
         note = f"No learned ranker: {reason}."
         if self._scheme is Scheme.RANDOM or not self.has_times:
             return None, ValidationResult(notes=[note])
-        tables = SequenceTables.fit(self.sequences, replace(self._settings, rank=0), None, 1)
+        tables = SequenceTables.fit(
+            self.sequences, replace(self._settings, rank=0, factors=0), None, 1
+        )
         result = ValidationResult(notes=[f"{note} Visits get {IN_ORDER}."])
         return NextItems(tables, {Use.VISIT: IN_ORDER}, Scorer()), result
 

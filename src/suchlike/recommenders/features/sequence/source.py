@@ -65,6 +65,7 @@ class Columns(NamedTuple):
     people: int
     catalog: int
     tuned: int
+    factors: int
     width: int
 
 
@@ -77,6 +78,7 @@ class Tables(NamedTuple):
     people: people.People
     catalog: neighbors.Neighbors
     tuned: neighbors.Neighbors
+    factors: vectors.Vectors
 
 
 class _Asked(NamedTuple):
@@ -155,6 +157,7 @@ class SequenceSource:
             people.KEYS * (len(tables.people.starts) > 1),
             [(CATALOG, name) for name in neighbors.NAMES] * (len(tables.catalog.indptr) > 1),
             tuned.KEYS * (len(tables.tuned.indptr) > 1),
+            vectors.FACTOR_KEYS * (tables.factors.shape[1] > 0),
         ]
         keys, starts = [*pairs.KEYS], []
         for part in parts:
@@ -170,7 +173,8 @@ class SequenceSource:
     @cached_property
     def _work(self) -> Spares[Work]:
         width = max(len(self.tables.degrees), len(self.tables.people.starts), LONGEST)
-        return Spares(lambda: Work.of(width, vectors.scratch_size(self.tables.vectors.shape[1])))
+        rank = max(self.tables.vectors.shape[1], self.tables.factors.shape[1])
+        return Spares(lambda: Work.of(width, vectors.scratch_size(rank)))
 
 
 @kernel
@@ -252,6 +256,9 @@ def _features(
         if columns.tuned and profile.is_private:
             into = Pairs(own, at(rows, columns.tuned), width)
             tuned.features(work, _list(found, query, _TUNED), into)
+        if columns.factors and profile.is_private:
+            into = Pairs(own, at(rows, columns.factors), width)
+            vectors.features(tables.factors, tables.degrees, profile, scratch, into)
         for item in own:
             slots[item] = 0
 

@@ -33,6 +33,7 @@ class TableSettings:
     of_visits: bool  # nobody returns, so there are only anonymous queries to learn from
     min_overlap: int | None  # the fewest people of any pair; by default, 2 for anonymous queries
     rank: int  # of the item vectors, which are left out if it is 0
+    factors: int = 0  # of an FM's item vectors, likewise
     densities: bool = False  # whether each of a user's items is compared with each candidate
     type_rarity: Mapping[str, float]  # by the names of the events' types
 
@@ -43,6 +44,7 @@ class TableSettings:
             "min_overlap": self.min_overlap,
             "rank": self.rank,
             "densities": self.densities,
+            "factors": self.factors,
             "type_rarity": self.type_rarity,
         }
 
@@ -55,6 +57,7 @@ class SequenceTables:
     pairs: PairTable
     stats: Matrix
     vectors: Vectors
+    factors: Vectors
     catalog: CSR | None  # each item's neighbours
     tuned: CSR | None = None  # likewise, by the tuned measure. It may hold one person's pairs
 
@@ -76,7 +79,13 @@ class SequenceTables:
                 itself = CSR.from_sizes(np.ones_like(everyone), everyone, None, width)
                 taken = union([shared.head(_FOR_VECTORS), itself])
             vectors = halved(item_vectors(taken, settings.rank, 0, threads))
-        return cls(settings, sequences, degrees, pairs, item_stats(usual, unit), vectors, catalog)
+        factors = np.zeros((width, 0), np.uint16)
+        if settings.factors:
+            from suchlike.factorization.sequential import next_item_vectors
+
+            factors = halved(next_item_vectors(usual.events, 0))
+        stats = item_stats(usual, unit)
+        return cls(settings, sequences, degrees, pairs, stats, vectors, factors, catalog)
 
     def for_anyone(self) -> Self:
         """With only what anonymous queries read, so that it holds nobody's history."""
@@ -87,6 +96,7 @@ class SequenceTables:
             pairs=self.pairs.shared(),
             tuned=None if self.tuned is None else CSR.blank(len(self.tuned), self.tuned.width),
             vectors=self.vectors if self.settings.of_visits else np.zeros_like(self.vectors),
+            factors=np.zeros_like(self.factors),
         )
 
     @cached_property
@@ -108,6 +118,7 @@ class SequenceTables:
             People.of(taken, degrees),
             Neighbors.of(nothing if self.catalog is None else self.catalog, sellers),
             Neighbors.of(nothing if self.tuned is None else self.tuned, sellers),
+            self.factors,
         )
         return SequenceSource(tables, settings.densities)
 
@@ -122,6 +133,8 @@ class SequenceTables:
             "stats": self.stats.ravel(),
             "vectors": self.vectors.ravel(),
         }
+        if self.settings.factors:
+            arrays["factors"] = self.factors.ravel()
         for name, table in ("catalog", self.catalog), ("tuned", self.tuned):
             if table is not None:
                 arrays[f"{name}.indptr"] = table.indptr
@@ -140,7 +153,13 @@ class SequenceTables:
             arrays.read("pairs.codes", "u1", 8 * len(items)),
             arrays.read("pairs.scales", "f4", 8 * size),
         )
-        require(settings.rank % (BANDS * LANES) == 0)
+        require(settings.rank % (BANDS * LANES) == settings.factors % (BANDS * LANES) == 0)
+        vectors, factors = (
+            arrays.read(name, "u2", size * rank).reshape(size, rank)
+            if rank
+            else np.zeros((size, 0), np.uint16)
+            for name, rank in (("vectors", settings.rank), ("factors", settings.factors))
+        )
         require(bool((pairs.scales >= 0).all()))
         catalog, tuned = (
             CSR(*arrays.read_csr(name, size, size, INTEGERS), size)
@@ -159,7 +178,8 @@ class SequenceTables:
             degrees,
             pairs,
             arrays.read("stats", "f4", size * len(STATS)).reshape(size, -1),
-            arrays.read("vectors", "u2", size * settings.rank).reshape(size, settings.rank),
+            vectors,
+            factors,
             catalog,
             tuned,
         )

@@ -1,4 +1,4 @@
-"""How near a candidate lies to a query's items in a low-rank model."""
+"""How near a candidate lies to a query's items in a low-rank model, or by an FM's vectors."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from suchlike.core.compiled import simd
 from suchlike.core.compiled.kernel import inlined, inner
 from suchlike.core.compiled.simd import Lanes, Pointer, at, load, store
-from suchlike.recommenders.features.names import LOW_RANK
+from suchlike.recommenders.features.names import FACTORS, LOW_RANK
 from suchlike.recommenders.features.sequence.profiles import (
     OF_ITEMS,
     SLOW,
@@ -22,6 +22,7 @@ Vectors = NDArray[np.uint16]  # a row for each item, as bfloat16
 # low-pass filter, at half the rank and at all of it.
 _NAMES = *(f"cosine, {way}" for way in OF_ITEMS[:3]), "coarse", "fine"
 KEYS = [(LOW_RANK, name) for name in _NAMES]
+FACTOR_KEYS = [(FACTORS, name) for name in _NAMES]
 DENSITY_KEYS = [(LOW_RANK, name) for name in ("nearest cosine", "wide density", "narrow density")]
 _LANES = 16
 _MAX_COMPARED = 64  # of a user's items
