@@ -165,3 +165,9 @@ def test_time_spent_on_other_links_does_not_count_against_a_host():
     host.resume_at -= 3600
     host.wait()
     assert host.lost_seconds < download.HOST_SECONDS
+
+
+@pytest.mark.parametrize("format", ["JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF"])
+def test_each_format_is_read(format):
+    Image.new("RGB", (16, 16), (200, 40, 40)).save(file := io.BytesIO(), format)
+    assert decoding.square(file.getvalue())[0, 0].tolist() == pytest.approx([200, 40, 40], abs=5)

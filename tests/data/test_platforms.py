@@ -388,3 +388,10 @@ def test_a_removed_users_devices_go_with_them(write, tmp_path):
     assert b"her-" not in path.read_bytes()
     model = suchlike.update(path, export(*anonymous, (6, "her-tablet", None, "C")))
     assert model.events().users.to_list() == ["bo", "laptop"]
+
+
+@pytest.mark.parametrize("params", ["(not set)", [""]])
+def test_an_analytics_field_of_the_wrong_shape_is_refused(write, params):
+    lines = (json.dumps(event | {"event_params": params}) + "\n" for event in analytics_events())
+    with pytest.raises(InputError, match="cannot be read"):
+        read_events(write("".join(lines)))

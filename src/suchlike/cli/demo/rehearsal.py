@@ -1,7 +1,7 @@
-"""Compiles the kernels of the fit's last step on another core, while the demo does the first ones.
+"""Compiles the kernels of the fit's last steps on another core, while the demo does its first.
 
 Numba compiles on one thread of a process, and only once it has seen a kernel's arguments. So a
-second process trains a ranker, and all that it leaves is the machine code in the cache.
+second process trains learners too, and all that it leaves is the machine code in the cache.
 """
 
 import functools
@@ -22,7 +22,7 @@ def rehearsing(events: Path) -> Iterator[None]:
     @functools.cache
     def start() -> None:
         if resources.cores() > 1:
-            line = [sys.executable, "-m", __name__, events.absolute()]
+            line = [sys.executable, "-m", __name__, str(events.absolute())]
             process = subprocess.Popen(line, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
             stack.enter_context(process)
             stack.callback(process.kill)
@@ -33,6 +33,23 @@ def rehearsing(events: Path) -> Iterator[None]:
 
 
 def rehearse(events: Path) -> None:
+    """In the order in which the demo's fit comes to them."""
+    _train_the_blends_learners()
+    _train_the_ranker(events)
+
+
+def _train_the_blends_learners() -> None:
+    import numpy as np
+
+    from suchlike.ranking import OnlineSimListMKL, SimListMKL
+
+    X = np.random.default_rng(0).random((400, 3), np.float32)
+    for learner in OnlineSimListMKL(threads=1), SimListMKL(trees=2, threads=1):
+        learner.fit(X, X[:, 0] > 0.8, np.full(40, 10)).contributions(X)
+        learner.predict(X)
+
+
+def _train_the_ranker(events: Path) -> None:
     from suchlike.data.matrices.interactions import Interactions
     from suchlike.measures import KNNConfig
     from suchlike.model.options import FitOptions

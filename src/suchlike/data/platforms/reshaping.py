@@ -8,7 +8,7 @@ import polars as pl
 
 from suchlike.data.parsing.cells import read_ids
 from suchlike.data.reading.names import find
-from suchlike.data.reading.table import LINE, Batch, Table
+from suchlike.data.reading.table import LINE, Batch, Table, unreadable
 
 _OF_LINE = r"(?i)^(line ?item|item|product|sku|quantity)"  # columns that are not the whole order's
 _LINE_ITEM = re.compile(r"(?i)product item (\d+) (\w+)|line_item_(\d+)")
@@ -24,7 +24,10 @@ def derived(table: Table, inputs: Sequence[str], change: Callable[[Batch], pl.Da
             yield change(batch) if rest else change(batch).select(*columns, LINE)
 
     absent = {name: pl.lit(None, pl.String) for name in inputs if name not in known}
-    sample = change(Batch(table, table.sample.with_columns(**absent).with_row_index(LINE, 1)))
+    try:
+        sample = change(Batch(table, table.sample.with_columns(**absent).with_row_index(LINE, 1)))
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+        raise unreadable(table.name, error) from error
     return replace(table, sample=sample.drop(LINE), read=read, split=None, likely_rows=0)
 
 
