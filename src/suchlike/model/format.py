@@ -156,6 +156,7 @@ class Tables:
     shelves: CSR
     baskets: CSR
     recommendations: CSR  # of items, or of users
+    spare: CSR | None = None  # the neighbours that follow those in `baskets`
     events: Mapping[str, Array] = field(default_factory=dict)  # as `pack_events` gives them
     histories: CSR | None = None
     weights: NDArray[np.float32] | None = None  # the histories' values, if they are normalised
@@ -187,6 +188,8 @@ def pack_model(metadata: Metadata, dataset: "Dataset", tables: Tables) -> Archiv
         arrays |= tables.events
         if tables.recommendations is not tables.baskets:
             arrays |= pack_csr("recommendations", tables.recommendations)
+        if tables.spare is not None:
+            arrays |= pack_csr("spare", tables.spare)
         if tables.weights is not None:
             arrays["weights"] = tables.weights
         if tables.disliked is not None and len(tables.disliked.indices):
@@ -224,6 +227,7 @@ class ModelFile:
             self._open_items()
             self.recommendations = self.baskets
             self.disliked: StoredCSR | None = None
+            self.spare: StoredCSR | None = None
             if self.has_histories:
                 self._open_users()
 
@@ -258,6 +262,8 @@ class ModelFile:
         elif "recommendations.indptr" in arrays:
             shape = with_events, with_events, self.size
             self.recommendations = arrays.lazy_csr("recommendations", *shape)
+        if "spare.indptr" in arrays:
+            self.spare = arrays.lazy_csr("spare", with_events, with_events, self.size)
         if "disliked.indptr" in arrays:
             self.disliked = arrays.lazy_csr("disliked", users, with_events, self.size)
 

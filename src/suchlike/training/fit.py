@@ -33,7 +33,7 @@ from suchlike.training.reading import check_pairs, read_dataset
 from suchlike.training.report import check_report_destination, of_model, write_report
 from suchlike.training.tuning.choice import TuningResult, TuningTasks, in_full, tune
 from suchlike.training.updating.digests import Removed, union
-from suchlike.training.updating.neighbors import updated_neighbors
+from suchlike.training.updating.neighbors import split, updated_neighbors, with_spares
 from suchlike.training.updating.removal import without_removed
 
 
@@ -155,24 +155,31 @@ def _tables(
     tuning: TuningResult,
     options: FitOptions,
     threads: int,
-    from_earlier: Callable[[], CSR | None] | None = None,
+    from_earlier: Callable[[int], CSR | None] | None = None,
 ) -> Tables:
     """The neighbours for each purpose. Those that come out the same are found only once.
 
     `from_earlier` may give those for baskets with less work than a search.
     """
     found: WeakKeyDictionary[InteractionMatrix, dict[object, CSR]] = WeakKeyDictionary()
+    spare: CSR | None = None
+    has_histories = interactions.has_users and not options.shelves_only
 
     def key(config: KNNConfig) -> tuple[MeasureConfig, int]:
         return config.similarity, config.k or options.k
 
     def nearest(config: KNNConfig, matrix: InteractionMatrix, *, is_anonymous: bool = False) -> CSR:
+        nonlocal spare
         measure, k = key(config)
         interactions.keep_only(matrix)
         if (measure, k) not in (tables := found.setdefault(matrix, {})):
-            is_stored = is_anonymous and (measure, k) == key(tuning.baskets)
-            if not (from_earlier and is_stored) or (table := from_earlier()) is None:
-                table = all_nearest(measure, matrix, k, threads)
+            # A later update can start from this one.
+            is_kept = is_anonymous and has_histories and (measure, k) == key(tuning.baskets)
+            depth = with_spares(measure, matrix, k) if is_kept else k
+            if not (from_earlier and is_kept) or (table := from_earlier(depth)) is None:
+                table = all_nearest(measure, matrix, depth, threads)
+            if depth > k:
+                table, spare = split(table, k)
             tables[measure, k] = table
         return tables[measure, k]
 
@@ -191,6 +198,7 @@ def _tables(
         last_sold=interactions.last_sold(),
         shelves=shelves,
         baskets=baskets,
+        spare=spare,
         recommendations=recommendations,
     )
 

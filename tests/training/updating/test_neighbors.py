@@ -40,13 +40,18 @@ def random_log(rng, value):
 def assert_same_arrays(updated, fresh):
     ours, theirs = (each.file.archive.verified() for each in (updated, fresh))
     for arrays in ours, theirs:
-        arrays.pop("events.reading")
+        for name in "events.reading", "spare.indptr", "spare.indices", "spare.values":
+            arrays.pop(name, None)
     np.testing.assert_equal(ours, theirs)
+    for row in range(fresh.file.counts.items if fresh.file.spare else 0):  # some may be used up
+        left, full = (each.file.spare.row(row)[0].tolist() for each in (updated, fresh))
+        assert left == full[: len(left)]
 
 
 @pytest.mark.parametrize("measure", [*OF_THE_PAIR[::3], "a/(a+0.3*b+0.7*c)"])
-def test_a_patched_table_equals_a_fresh_one(measure, patches):
+def test_a_patched_table_equals_a_fresh_one(measure, patches, monkeypatch):
     rng = np.random.default_rng(list(measure.encode()))
+    monkeypatch.setattr(neighbors, "_LARGE", rng.choice([0, 10**6]))
     log = random_log(rng, rng.choice(["rating", "quantity"]))
     extras = [{"min_overlap": 2}, {"shrink": 3}, {"binary": True}, {"max_history": 8}]
     options = {"measure": measure, "k": int(rng.choice([2, 5, 12, 100]))}
@@ -81,11 +86,16 @@ def test_what_the_whole_log_decides_is_searched_again(options, patches):
     assert not patches
 
 
-def test_a_saved_model_stays_exact_over_many_updates(tmp_path, patches):
+@pytest.mark.parametrize("has_spares", [False, True])
+def test_a_saved_model_stays_exact_over_many_updates(tmp_path, patches, monkeypatch, has_spares):
     log, path = random_log(np.random.default_rng(1), "quantity"), tmp_path / "model"
+    plain = suchlike.fit(log, measure="cosine", k=4).to_frame(n=4)
+    monkeypatch.setattr(neighbors, "_LARGE", 0 if has_spares else 10**6)
     suchlike.fit(log[:-8], measure="cosine", k=4).save(path)
     for end in 294, 294, 297, 300:
         suchlike.update(path, log[280:end])
     assert_same_arrays(suchlike.load(path), suchlike.fit(log, measure="cosine", k=4))
+    assert suchlike.load(path).to_frame(n=4).equals(plain)
+    assert (suchlike.load(path).file.spare is not None) == has_spares
     assert len(patches) == 4
     assert patches[1] == 0

@@ -1,13 +1,15 @@
 """Brings a model's table of neighbours up to date, exactly, by searching only where it must.
 
 Under many measures, a pair's score depends on the events of its two items alone. An unchanged
-item's new list is then its old one, with the changed items scored afresh. If that lets the list's
-last score fall, some item that was not stored may now belong in it, and it is searched again.
+item's new list is then its old one, with the changed items scored afresh. That is certain down to
+the old list's last score, below which nothing was stored. A list with fewer than k certain places
+is searched again, so a large model keeps a few spare neighbours past each k.
 """
 
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -24,27 +26,44 @@ from suchlike.data.matrices import weighting
 from suchlike.data.matrices.interactions import Interactions, outsized
 from suchlike.engine import Signal
 from suchlike.engine.results import Lists
-from suchlike.measures import MeasureConfig
+from suchlike.measures import InteractionMatrix, MeasureConfig
 from suchlike.model.format import ModelFile
 from suchlike.training.updating.changes import GONE, changed_items, inverse, renumbering
 
 # The names in a formula that only the pair's own events decide.
 _OF_THE_PAIR = re.compile(r"[abcpq]|dot|xx|yy|(sum|abs)_[xy]|sum_min|co_(xx?|yy?)")
-_MOST_CHANGED = 0.1  # the share of the entries in changed items above which a search is quicker
+_MOST_CHANGED = 0.2  # the share of the entries in changed items above which a search is quicker
+_LARGE = 1 << 24  # entries, from which the search takes most of a fit
 _UNSURE = -1
 
 
+def with_spares(measure: MeasureConfig, objects: InteractionMatrix, k: int) -> int:
+    """How long the lists should be, for a later update's sake."""
+    is_of_use = len(objects.rows.indices) >= _LARGE and _can_be_patched(measure, objects.rows)
+    return k + is_of_use * (k // 16 + 2)
+
+
+def split(lists: CSR, k: int) -> tuple[CSR, CSR]:
+    """The first k of each list, in the same memory, and the spare ones."""
+    first = lists.sizes().clip(max=k)
+    spare = lists.runs(lists.indptr[:-1] + first, lists.sizes() - first)
+    room = Lists(lists.indptr, first[None], lists.indices[None], lists.values_or_ones()[None])
+    return room.packed(0, lists.width), spare
+
+
 def updated_neighbors(
-    file: ModelFile, ids: Mapping[str, Array], interactions: Interactions, threads: int
+    file: ModelFile, ids: Mapping[str, Array], interactions: Interactions, threads: int, depth: int
 ) -> CSR | None:
-    """The file's `baskets`, for the new events; None if all must be searched.
+    """The file's `baskets` for the new events, up to `depth` long; None if all must be searched.
 
     `ids` has the packed "users" and "items" of those events.
     """
     objects = interactions.anonymous
     config, stored, sizes = file.knn_config("baskets"), file.archive.arrays, objects.rows.sizes()
     measure, counts, most = config.similarity, file.counts, _MOST_CHANGED * sizes.sum()
-    if not (counts.users and file.metadata.cleans_events and _is_of_the_pair(measure)):
+    if not (
+        counts.users and file.metadata.cleans_events and _can_be_patched(measure, objects.rows)
+    ):
         return None
     items = renumbering(stored, ids, "items", counts.items_with_events)
     earlier = inverse(items, len(objects))
@@ -52,45 +71,58 @@ def updated_neighbors(
     if sizes[file.popularity[earlier] != interactions.popularity()].sum() > most:
         return None
     new = interactions.usual_histories
-    if measure.counts_presence:
-        new = new.with_values(None)
-    elif new.values is not None and Narrowed.of(new.values, 0.5) is None:
-        return None  # the last digit of a sum would depend on how it was searched
+    new = new.with_values(None) if measure.counts_presence else new
     users = renumbering(stored, ids, "users", counts.users)
     old = _usual_histories(file, measure)
     changed = changed_items(old, file.histories.parts(), new, users, items, threads)
     if sizes[changed].sum() > most:
         return None
     signal = measure.fit(objects.twin())
-    return patched(file.baskets, items, changed, signal, sizes, config.k or file.k, threads)
+    tables = [table for table in (file.baskets, file.spare) if table is not None]
+    return patched(tables, items, changed, signal, sizes, config.k or file.k, depth, threads)
 
 
 def patched(
-    table: StoredCSR,
+    tables: list[StoredCSR],
     items: NDArray[np.int32],
     changed: NDArray[np.bool_],
     signal: Signal,
     popularity: Integers,
     k: int,
+    depth: int,
     threads: int,
 ) -> CSR:
-    """`signal.top_k(k)`, from the `table` that it gave before some items changed."""
+    """The first k or more of each list in `signal.top_k(depth)`.
+
+    End to end, the `tables` hold the like from before some items changed.
+    """
     size = len(changed)
     kept = np.where(np.append(changed, True)[items], np.int32(GONE), items)
-    found = signal.top_k(k, None, changed, threads) if changed.any() else CSR.blank(size, size)
-    most = np.append(np.diff(table.indptr[:]), 0)[inverse(items, size)] + found.sizes()
-    lists = Lists.of(np.where(changed, min(k, size), most.clip(max=k)), 1)
+    found = signal.top_k(depth, None, changed, threads) if changed.any() else CSR.blank(size, size)
+    stored = np.append(sum(np.diff(table.indptr[:]) for table in tables), 0)[inverse(items, size)]
+    most = np.where(changed | (stored >= k), size, stored + found.sizes())
+    lists = Lists.of(most.clip(max=depth), 1)
 
     def merge(rows: NDArray[np.int32], old: CSR, new: CSR) -> None:
         before, after = ((m.indptr, m.indices, m.values_or_ones()) for m in (old, new))
-        _merge(rows, *before, kept, *after, popularity, k, lists)
+        _merge(rows, *before, kept, *after, popularity, k, depth, lists)
 
-    pool.run(lambda at: merge(kept[slice(*at)], table.part(*at), found), table.parts(), threads)
+    def merge_part(part: tuple[int, int]) -> None:
+        merge(kept[slice(*part)], reduce(_joined, (table.part(*part) for table in tables)), found)
+
+    pool.run(merge_part, tables[0].parts(), threads)
     is_open = changed | (lists.sizes[0] == _UNSURE)
     if len(rows := np.flatnonzero(is_open).astype(np.int32)):
-        found = spaced(signal.top_k(k, rows, None, threads), is_open, size)
+        found = spaced(signal.top_k(depth, rows, None, threads), is_open, size)
         merge(rows, CSR.blank(len(rows), size), found)
     return lists.packed(0, size)
+
+
+def _joined(first: CSR, rest: CSR) -> CSR:
+    ends = first.indptr[1:].repeat(rest.sizes())
+    values = np.insert(first.values_or_ones(), ends, rest.values_or_ones())
+    indices = np.insert(first.indices, ends, rest.indices)
+    return CSR(first.indptr + rest.indptr, indices, values, first.width)
 
 
 def _usual_histories(file: ModelFile, measure: MeasureConfig) -> Callable[[int, int], CSR]:
@@ -101,6 +133,13 @@ def _usual_histories(file: ModelFile, measure: MeasureConfig) -> Callable[[int, 
     if options.guards_sizes:
         _, limit = outsized(np.bincount(np.diff(rows.indptr[:])), "user", limit, options)
     return lambda start, stop: weighting.emptied(rows.part(start, stop), limit)
+
+
+def _can_be_patched(measure: MeasureConfig, rows: CSR) -> bool:
+    if not _is_of_the_pair(measure):
+        return False
+    # With other values, the last digit of a sum would depend on how it was searched.
+    return measure.counts_presence or rows.values is None or bool(Narrowed.of(rows.values, 0.5))
 
 
 def _is_of_the_pair(measure: MeasureConfig) -> bool:
@@ -123,6 +162,7 @@ def _merge(
     scores: NDArray[Any],
     popularity: NDArray[Any],
     k: int,
+    depth: int,
     lists: Lists,
 ) -> None:
     """Merges each row's old list, less what has changed, with its new one. Ties go as ever."""
@@ -131,16 +171,13 @@ def _merge(
             continue
         old, old_end = old_indptr[place], old_indptr[place + 1]
         new, end, size = indptr[row], indptr[row + 1], 0
-        was_cut = old_end - old == k
+        was_cut = old_end - old >= k
         best, best_scores = at(lists.candidates, lists.room[row]), at(lists.scores, lists.room[row])
-        while size < k:
+        while size < depth:
             while old < old_end and kept[old_items[old]] == GONE:
                 old += 1
-            if old == old_end:
-                if was_cut and (new == end or scores[new] <= old_scores[old_end - 1]):
-                    size = _UNSURE
-                if new == end or size == _UNSURE:
-                    break
+            if old == old_end and (new == end or (was_cut and scores[new] <= old_scores[old - 1])):
+                break
             is_new = old == old_end
             if new < end and not is_new:
                 ours, theirs = items[new], kept[old_items[old]]
@@ -152,4 +189,4 @@ def _merge(
             else:
                 best[size], best_scores[size], old = kept[old_items[old]], old_scores[old], old + 1
             size += 1
-        at(lists.sizes, 0)[row] = size
+        at(lists.sizes, 0)[row] = _UNSURE if was_cut and size < k else size
