@@ -11,6 +11,7 @@ from suchlike.core.compiled.kernel import kernel
 from suchlike.core.compiled.simd import at, reinterpret
 from suchlike.core.csr import CSR
 from suchlike.core.storage import Array
+from suchlike.data.buffer import gather
 from suchlike.engine.statistics import NO_VALUES
 
 GONE = -1
@@ -35,15 +36,13 @@ def changed_items(
     threads: int,
 ) -> NDArray[np.bool_]:
     """Whether each new column differs from its old one. `old` gives the rows of each part."""
-    changed = inverse(items, new.width) == GONE
+    changed: NDArray[np.bool_] = inverse(items, new.width) == GONE
     changed[new.take(np.flatnonzero(inverse(users, len(new)) == GONE)).indices] = True
 
     def compare(part: tuple[int, int]) -> None:
-        before, after = (
-            (m.indptr, m.indices, NO_VALUES if m.values is None else m.values)
-            for m in (old(*part), new)
-        )
-        _compare(*before, *after, users[slice(*part)], items, changed)
+        rows = old(*part)
+        before = rows.indptr, gather(items, rows.indices), _values(rows)
+        _compare(*before, new.indptr, new.indices, _values(new), users[slice(*part)], changed)
 
     pool.run(compare, parts, threads)
     return changed
@@ -54,6 +53,10 @@ def inverse(numbers: NDArray[np.int32], count: int) -> NDArray[np.int32]:
     earlier = np.full(count + 1, GONE, np.int32)
     earlier[numbers] = np.arange(len(numbers), dtype=np.int32)
     return earlier[:-1]
+
+
+def _values(rows: CSR) -> NDArray[np.float32]:
+    return NO_VALUES if rows.values is None else rows.values
 
 
 @kernel
@@ -88,15 +91,15 @@ def _compare(
     indices: NDArray[Any],
     values: NDArray[Any],
     users: NDArray[Any],
-    items: NDArray[Any],
     changed: NDArray[Any],
 ) -> None:
+    """Marks what differs between each old row, in the new numbers, and its user's new one."""
     is_changed, last = reinterpret(at(changed, 0), np.uint8), len(changed)
     for row, user in enumerate(users):
         old, old_end = old_indptr[row], old_indptr[row + 1]
         new, end = (0, 0) if user == GONE else (indptr[user], indptr[user + 1])
         while old < old_end or new < end:
-            was = items[old_indices[old]] if old < old_end else last
+            was = old_indices[old] if old < old_end else last
             now = indices[new] if new < end else last
             if was != now:
                 if was != GONE:

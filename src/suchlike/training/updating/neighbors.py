@@ -22,6 +22,7 @@ from suchlike.core.csr import CSR, Integers, spaced
 from suchlike.core.storage import Array
 from suchlike.core.storage.narrowed import Narrowed
 from suchlike.core.storage.stored_csr import StoredCSR
+from suchlike.data.buffer import gather
 from suchlike.data.matrices import weighting
 from suchlike.data.matrices.interactions import Interactions, outsized
 from suchlike.engine import Signal
@@ -104,8 +105,9 @@ def patched(
     lists = Lists.of(most.clip(max=depth), 1)
 
     def merge(rows: NDArray[np.int32], old: CSR, new: CSR) -> None:
-        before, after = ((m.indptr, m.indices, m.values_or_ones()) for m in (old, new))
-        _merge(rows, *before, kept, *after, popularity, k, depth, lists)
+        before = old.indptr, gather(kept, old.indices), old.values_or_ones()
+        after = new.indptr, new.indices, new.values_or_ones()
+        _merge(rows, *before, *after, popularity, k, depth, lists)
 
     def merge_part(part: tuple[int, int]) -> None:
         merge(kept[slice(*part)], reduce(_joined, (table.part(*part) for table in tables)), found)
@@ -156,7 +158,6 @@ def _merge(
     old_indptr: NDArray[Any],
     old_items: NDArray[Any],
     old_scores: NDArray[Any],
-    kept: NDArray[Any],
     indptr: NDArray[Any],
     items: NDArray[Any],
     scores: NDArray[Any],
@@ -165,7 +166,7 @@ def _merge(
     depth: int,
     lists: Lists,
 ) -> None:
-    """Merges each row's old list, less what has changed, with its new one. Ties go as ever."""
+    """Merges each row's old list, less what is GONE, with its new one. Ties go as ever."""
     for place, row in enumerate(rows):
         if row == GONE:
             continue
@@ -174,19 +175,19 @@ def _merge(
         was_cut = old_end - old >= k
         best, best_scores = at(lists.candidates, lists.room[row]), at(lists.scores, lists.room[row])
         while size < depth:
-            while old < old_end and kept[old_items[old]] == GONE:
+            while old < old_end and old_items[old] == GONE:
                 old += 1
             if old == old_end and (new == end or (was_cut and scores[new] <= old_scores[old - 1])):
                 break
             is_new = old == old_end
             if new < end and not is_new:
-                ours, theirs = items[new], kept[old_items[old]]
+                ours, theirs = items[new], old_items[old]
                 is_new = scores[new] > old_scores[old]
                 if scores[new] == old_scores[old]:
                     is_new = popularity[ours] + (ours < theirs) > popularity[theirs]
             if is_new:
                 best[size], best_scores[size], new = items[new], scores[new], new + 1
             else:
-                best[size], best_scores[size], old = kept[old_items[old]], old_scores[old], old + 1
+                best[size], best_scores[size], old = old_items[old], old_scores[old], old + 1
             size += 1
         at(lists.sizes, 0)[row] = _UNSURE if was_cut and size < k else size
