@@ -31,8 +31,8 @@ def bare_counts(places, counts, rounds):
 
 
 def bare_panel(mode):
-    shape, tiny = dense_blocks.SHAPES[mode], mode == dense_blocks.Mode.TINY
-    total, lanes = shape.total, shape.lanes
+    shape, counts = dense_blocks.SHAPES[mode], mode == dense_blocks.Mode.COUNT
+    total, lanes, tiny = shape.total, shape.lanes, shape.line_bytes < shape.lanes
 
     @numba.njit
     def add(columns, panel, sums, rounds):
@@ -43,7 +43,7 @@ def bare_panel(mode):
                     line = simd.shifted_copies(simd.load(lines, column * 32, 32), 4)
                 else:
                     line = simd.convert(simd.load(lines, column * lanes, lanes), total)
-                running = running + line * column
+                running = running + (line if counts else line * column)
         simd.store(simd.at(sums, 0), 0, running)
 
     return add

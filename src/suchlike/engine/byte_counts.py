@@ -138,6 +138,7 @@ def filter_all(
     # Popular first: they win ties, so the selection can then drop later ties at once.
     bitmap, firsts = simd.reinterpret(at(masks, slot + 1), np.uint8), at(firsts, slot + 1)
     count = list_bits(bitmap, 8 * (vectors - 1 - slot), at(counters.filled, 0), at(places, kept))
+    # The counts wait as bytes, since making floats of them is quicker a vector at a time.
     counted = simd.reinterpret(at(counters.filled, 0), np.uint8)
     for i in range(kept, kept + count):
         place = firsts[places[i] >> 6] + (places[i] & 63)

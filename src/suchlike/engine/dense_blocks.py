@@ -26,12 +26,13 @@ _FLOAT_RUN = 256  # float32 additions before the total moves to float64: the err
 
 
 class Mode(IntEnum):
-    TINY = 0  # counts and ratings
-    SMALL = 1
-    WEIGHTED = 2  # small whole numbers, with any values in the queries
-    FLOAT = 3
-    PRECISE = 4
-    MINIMUM = 5
+    COUNT = 0
+    TINY = 1  # such as ratings
+    SMALL = 2
+    WEIGHTED = 3  # small whole numbers, with any values in the queries
+    FLOAT = 4
+    PRECISE = 5
+    MINIMUM = 6
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,8 @@ class Shape:
 
 
 SHAPES = {
-    Mode.TINY: Shape(np.uint16, np.uint16, 128, 64, 0.024),  # four values in a cell
+    Mode.COUNT: Shape(np.uint16, np.uint16, 128, 64, 0.018),  # four values in a cell
+    Mode.TINY: Shape(np.uint16, np.uint16, 128, 64, 0.024),  # likewise
     Mode.SMALL: Shape(np.uint8, np.uint16, 128, 128, 0.04),
     Mode.WEIGHTED: Shape(np.uint8, np.float32, 64, 64, 0.06),
     Mode.FLOAT: Shape(np.float32, np.float32, 64, 256, 0.08),
@@ -72,6 +74,8 @@ class Encoding(NamedTuple):
         x, y = total.query_values, total.candidate_values
         if total.combine == Combine.MINIMUM:
             return encoding(Mode.MINIMUM, wide=True)
+        if x is None and y is None:
+            return encoding(Mode.COUNT, 65535)
         ys = Spread.of(y)
         xs = ys if x is y else Spread.of(x)
         scale = max(xs.steps_per_unit, ys.steps_per_unit)
@@ -109,7 +113,8 @@ class Side(NamedTuple):
 def _adder(mode: Mode) -> Callable[..., None]:
     """The loop that adds up one panel's lines for some queries, specialised to a mode."""
     cell, total, lanes, line_bytes, _ = astuple(SHAPES[mode])
-    tiny, minimum, whole = mode == Mode.TINY, mode == Mode.MINIMUM, total is np.uint16
+    counts, minimum = mode == Mode.COUNT, mode == Mode.MINIMUM
+    tiny, whole = line_bytes < lanes, total is np.uint16
 
     @inner
     def add(
@@ -138,7 +143,9 @@ def _adder(mode: Mode) -> Callable[..., None]:
                     else:
                         y = convert(load(line, 0, lanes), total)
                     x = values[entry & queries.valued]
-                    if whole:  # the addition leaves x × scale in the lowest bits
+                    if counts:
+                        running = running + y
+                    elif whole:  # the addition leaves x × scale in the lowest bits
                         running = running + y * reinterpret(x + rounder, np.int32)
                     elif minimum:
                         shared = simd.smaller(y * np.copysign(1.0, x), abs(x))
@@ -177,7 +184,7 @@ def _entries(queries: Side, turn: int) -> tuple[int, int]:
     return starts[row], starts[row + 1]
 
 
-_TINY, _SMALL, _WEIGHTED, _FLOAT, _PRECISE, _MINIMUM = map(_adder, Mode)
+_COUNT, _TINY, _SMALL, _WEIGHTED, _FLOAT, _PRECISE, _MINIMUM = map(_adder, Mode)
 
 
 @kernel
@@ -202,7 +209,9 @@ def add_up(
         turns = _Turns(first, stop, head.offsets[total, block] + place % BLOCK)
         arguments = panel, totals, turns, encoding, queries, head
         _scatter(panel, encoding, candidates, place, encoding.scale)
-        if mode == Mode.TINY:
+        if mode == Mode.COUNT:
+            _COUNT(*arguments)
+        elif mode == Mode.TINY:
             _TINY(*arguments)
         elif mode == Mode.SMALL:
             _SMALL(*arguments)

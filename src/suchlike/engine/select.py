@@ -1,7 +1,7 @@
 """Picks the k best of a row of scores, in order.
 
-1. The row is folded into 5k or so running maxima. Any threshold that k of them reach is reached
-   by at least k scores, and by few more; bisection finds it.
+1. The row is folded into about 5 × k running maxima. Any threshold that k of them reach is
+   reached by at least k scores, and by few more; bisection finds it.
 2. Each score that reaches the threshold is packed with its candidate's number into one key.
 3. A sorting network orders the keys, with no branch that depends on them.
 """
@@ -82,9 +82,8 @@ def select_numbers(
     kept, worst, reached = 0, 0, at(scratch.reached, 0)
     for first in range(0, count, _WINDOW):
         bits, named = reinterpret(at(scores, first), np.int32), at(numbers, first)
-        for i in range(
-            _reaching(at(scores, first), min(count - first, _WINDOW), threshold, reached)
-        ):
+        size = min(count - first, _WINDOW)
+        for i in range(_reaching(at(scores, first), size, threshold, reached)):
             keys[kept] = key = _pack(bits[reached[i]], named[reached[i]])
             kept += key > worst
             if simd.rarely(kept == room):  # many ties at the threshold
