@@ -104,10 +104,12 @@ def _add_rows(
         row, x = rows[turn], np.float64(weights[turn])
         start, stop = indptr[min(row, last)], indptr[min(row + 1, last)]
         if with_themselves and start < stop:
-            count = track(totals, row, (x * ys[start] if len(values) else x) + 0.0, touched, count)
+            count = track(
+                totals, 1, row, (x * ys[start] if len(values) else x) + 0.0, touched, count
+            )
         for entry in range(start, stop):
             amount = x * ys[entry] if len(values) else x
-            count = track(totals, columns[entry], amount + 0.0, touched, count)
+            count = track(totals, 1, columns[entry], amount + 0.0, touched, count)
     for i in range(count):
         column = touched[i]
         scores[i], totals[column] = totals[column], UNTOUCHED

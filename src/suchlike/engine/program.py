@@ -56,6 +56,11 @@ class Program(NamedTuple):
     tables: NDArray[np.float64]  # all of one length
     size: int  # of cells
 
+    def are_mostly_alike(self) -> bool:
+        """Whether most candidates read their statistics from an earlier candidate's."""
+        starts = np.arange(len(self.alike)) << _GROUP_BITS
+        return bool(2 * np.count_nonzero(self.alike <= starts) >= len(starts))
+
     def new_cells(self, sums: int) -> NDArray[np.float64]:
         cells = aligned_zeros(self.size, np.float64)
         statistics, candidates = self.per_candidate.shape

@@ -124,7 +124,7 @@ class Search:
         orderings = plan_orderings([] if how.scan else self._scores, queries.numbers, self._order)
         min_count = 0 if how.scan else self._sum_table.min_count
         pruning = plan_pruning(job, self._scores, self._program, queries.numbers, min_count)
-        shape = len(self._sums), k, len(self._candidates.indices), how.scan, how.mirrored
+        shape = self._sum_table, k, len(self._candidates.indices), how.scan, how.mirrored
         spaces = pool.Spares(partial(Workspace.of, self._program, *shape))
         given = self._sum_table, postings, orderings, pruning, self._program, k, lists, spaces
         Execution(job, how, queries, *given, threads).run()

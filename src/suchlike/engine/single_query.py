@@ -47,7 +47,7 @@ class SingleQuery:
         self._lists = Lists.of(np.array([max_k]), len(program.floors))
         count = len(sums.combines)
         head, orderings = Head.of(count, 0, 1, False, False), plan_orderings([], order[:1], order)
-        space = Workspace.of(program, count, max_k, len(postings.members), False, False)
+        space = Workspace.of(program, sums, max_k, len(postings.members), False, False)
         given = self._query, sums, head, postings, orderings, Pruning.none(1), program, order
         self._sweep = partial(sweep, 0, 1, False, *given, space, self._lists)
 

@@ -61,7 +61,7 @@ class Workspace(NamedTuple):
     """One thread's working memory."""
 
     mirror: NDArray[np.float32]  # see `head.read`
-    tracked: NDArray[np.float64]  # sum × candidate; a scan adds straight into the cells
+    tracked: NDArray[np.float64]  # see `_new_records`; a scan adds straight into the cells
     counters: ByteCounts
     touched: NDArray[np.int32]
     places: NDArray[np.int32]  # the candidate in each column of the cells
@@ -72,21 +72,44 @@ class Workspace(NamedTuple):
 
     @classmethod
     def of(
-        cls, program: Program, sums: int, k: int, entries: int, scan: bool, mirrored: bool
+        cls, program: Program, sums: Sums, k: int, entries: int, scan: bool, mirrored: bool
     ) -> "Workspace":
         """Allocate a workspace for candidates that have `entries` entries in all."""
-        stride = program.stride
+        stride, n_sums = program.stride, len(sums.combines)
         return cls(
-            mirror=np.zeros(sums * MIRRORED_AT_ONCE * stride * mirrored, np.float32),
-            tracked=np.full((sums, 0 if scan else stride), UNTOUCHED),
+            mirror=np.zeros(n_sums * MIRRORED_AT_ONCE * stride * mirrored, np.float32),
+            tracked=np.empty((0, 0)) if scan else _new_records(program, sums),
             counters=ByteCounts.of(0 if scan else stride, entries),
             touched=np.empty(stride, np.int32),
             places=np.arange(stride, dtype=np.int32),
             stamps=np.zeros(stride, np.int64),
-            cells=program.new_cells(sums),
+            cells=program.new_cells(n_sums),
             scores=aligned_zeros(stride, np.float32),
             scratch=Scratch.for_lists_of(k),
         )
+
+
+def _new_records(program: Program, sums: Sums) -> NDArray[np.float64]:
+    """A record for each candidate, so that touching it misses the cache once, not once a sum.
+
+    Its statistics follow its sums, if they are read for all that are touched and mostly differ.
+    """
+    n_sums, (statistics, candidates) = len(sums.combines), program.per_candidate.shape
+    if sums.min_count or sums.least > 1 or program.are_mostly_alike():
+        return np.full((program.stride, n_sums), UNTOUCHED)
+    records = aligned_zeros(program.stride * (n_sums + statistics), np.float64)
+    records = records.reshape(program.stride, -1)
+    records[:, :n_sums], records[:candidates, n_sums:] = UNTOUCHED, program.per_candidate.T
+    return records
+
+
+class _Totals(NamedTuple):
+    """Where a candidate's sum lies: at `memory[total * per_sum + place * per_place]`."""
+
+    memory: Pointer
+    sums: int
+    per_sum: int
+    per_place: int
 
 
 @kernel
@@ -106,30 +129,36 @@ def sweep(
     lists: Lists,
 ) -> None:
     cells, scores, places = at(space.cells, 0), at(space.scores, 0), at(space.places, 0)
-    tracked, touched = at(space.tracked, 0), at(space.touched, 0)
-    stride, n_sums = program.stride, len(sums.combines)
+    stride, n_sums, width = program.stride, len(sums.combines), space.tracked.shape[1]
+    totals = (
+        _Totals(cells, n_sums, stride, 1)
+        if scan
+        else _Totals(at(space.tracked, 0), n_sums, 1, width)
+    )
+    touched = at(space.touched, 0)
     for turn in range(start, stop):
         query = queries.order[turn]
         complete = scan and read(head, turn, turn == start, space.mirror, cells, stride)
         k = lists.room[query + 1] - lists.room[query]
         if k == 0:
             continue
-        totals, count = cells if scan else tracked, 0
-        _mark_excluded(queries, query, totals, n_sums, stride, np.nan)
+        count = 0
+        _mark_excluded(queries, query, totals, np.nan)
         if not scan and (sums.min_count > 1 or pruning.highest[query]):  # else it would drop none
             wanted = CountFilter(sums.min_count, pruning.highest[query], k, pruning.run_starts)
             count = _count(queries, query, postings, orderings, wanted, space)
         elif not complete:
             if len(postings.members):
-                count = _accumulate(queries, query, sums, postings, totals, stride, not scan, space)
+                count = _accumulate(queries, query, sums, postings, totals, not scan, space)
             if not scan:
-                count = _touch_disjoint(orderings, query, k, tracked, UNTOUCHED, 0, touched, count)
-                count = _gather(count, sums.least, stride, space)
+                count = _touch_disjoint(orderings, query, k, totals, UNTOUCHED, 0, touched, count)
+                count = _gather(count, sums.least, totals, stride, space)
         if scan:
             count = len(order)
         else:
-            _mark_excluded(queries, query, tracked, n_sums, stride, UNTOUCHED)
-            gather_statistics(program, places, count, at(cells, n_sums * stride))
+            _mark_excluded(queries, query, totals, UNTOUCHED)
+            if width == n_sums:
+                gather_statistics(program, places, count, at(cells, n_sums * stride))
         set_query(program, queries.numbers[query], cells, n_sums)
         for score in range(len(program.floors)):
             run(program, score, cells, count, scores)
@@ -146,12 +175,11 @@ def sweep(
 
 
 @inner
-def _mark_excluded(
-    queries: Queries, query: int, totals: Pointer, n_sums: int, stride: int, mark: float
-) -> None:
+def _mark_excluded(queries: Queries, query: int, totals: _Totals, mark: float) -> None:
     for entry in range(queries.excluded_indptr[query], queries.excluded_indptr[query + 1]):
-        for total in range(n_sums):
-            totals[total * stride + at(queries.excluded, 0)[entry]] = mark
+        first = at(totals.memory, at(queries.excluded, 0)[entry] * totals.per_place)
+        for total in range(totals.sums):
+            first[total * totals.per_sum] = mark
 
 
 @inner
@@ -170,15 +198,18 @@ def _count(
     entries = Span(queries.indices, queries.indptr[query], queries.indptr[query + 1])
     large = 0  # counts that outgrew their byte
     for carry in range(count_overlaps(counters, entries, postings, few)):
-        large = track(tracked, counters.carries[carry], float(BYTE_RANGE), touched, large)
+        large = track(tracked, 1, counters.carries[carry], float(BYTE_RANGE), touched, large)
     for i in range(large):
         place = touched[i]
         cells[i], places[i] = tracked[place] + counts[place], place
         tracked[place], counts[place] = UNTOUCHED, 1
     # The orderings skip any byte but 0. Then the excluded and placed are hidden from the filter.
-    _mark_excluded(queries, query, counts, 1, 0, 1)
-    count = _touch_disjoint(orderings, query, count_filter.k, counts, np.uint8(0), 1, places, large)
-    _mark_excluded(queries, query, counts, 1, 0, 0)
+    as_totals = _Totals(counts, 1, 1, 1)
+    _mark_excluded(queries, query, as_totals, 1)
+    count = _touch_disjoint(
+        orderings, query, count_filter.k, as_totals, np.uint8(0), 1, places, large
+    )
+    _mark_excluded(queries, query, as_totals, 0)
     for i in range(count):
         cells[i], counts[places[i]] = cells[i] if i < large else 0, 0
     if few:
@@ -192,18 +223,17 @@ def _accumulate(
     query: int,
     sums: Sums,
     postings: Postings,
-    totals: Pointer,
-    stride: int,
+    totals: _Totals,
     tracks: bool,
     space: Workspace,
 ) -> int:
     """Add the query's inverted lists to every sum; if tracking, return how many it touched."""
     never_inline()
     columns, starts = at(queries.indices, 0), at(postings.starts, 0)
-    members = at(postings.members, 0)
+    members, step = at(postings.members, 0), totals.per_place
     touched, stamps, count = at(space.touched, 0), at(space.stamps, 0), 0
     for total in range(len(sums.combines)):
-        combine, row = sums.combines[total], at(totals, total * stride)
+        combine, row = sums.combines[total], at(totals.memory, total * totals.per_sum)
         xs = at(queries.values, sums.query_values[total] * len(queries.indices))
         ys = at(postings.values, sums.candidate_values[total] * len(postings.members))
         x_valued, y_valued = sums.query_values[total] >= 0, sums.candidate_values[total] >= 0
@@ -223,19 +253,21 @@ def _accumulate(
                     else:
                         amount = np.float64(stamps[members[i]] != group)
                         stamps[members[i]] = group
-                    count += tracking * (track(row, members[i], amount, touched, count) - count)
+                    count += tracking * (
+                        track(row, step, members[i], amount, touched, count) - count
+                    )
             elif tracking and y_valued:
                 for i in postings_here:
-                    count = track(row, members[i], x * ys[i] + 0.0, touched, count)
+                    count = track(row, step, members[i], x * ys[i] + 0.0, touched, count)
             elif tracking:
                 for i in postings_here:
-                    count = track(row, members[i], x, touched, count)
+                    count = track(row, step, members[i], x, touched, count)
             elif y_valued:
                 for i in postings_here:
-                    row[members[i]] += x * ys[i]
+                    row[members[i] * step] += x * ys[i]
             else:
                 for i in postings_here:
-                    row[members[i]] += x
+                    row[members[i] * step] += x
     return count
 
 
@@ -245,10 +277,10 @@ def smaller_magnitude(x: float, y: float) -> float:
 
 
 @inner
-def track(row: Pointer, place: int, amount: float, touched: Pointer, count: int) -> int:
+def track(row: Pointer, step: int, place: int, amount: float, touched: Pointer, count: int) -> int:
     """Add to a candidate's sum, list it as touched if it is new, and return the list's length."""
-    before = row[place]
-    row[place] = before + amount
+    before = row[place * step]
+    row[place * step] = before + amount
     touched[count] = place  # overwritten by the next unless it is new: no branch to miss
     return count + int(same_bits(before, UNTOUCHED))
 
@@ -258,7 +290,7 @@ def _touch_disjoint(
     orderings: Orderings,
     query: int,
     k: int,
-    row: Pointer,
+    totals: _Totals,
     blank: Any,
     mark: int,
     touched: Pointer,
@@ -271,8 +303,9 @@ def _touch_disjoint(
             place = orderings.runs[step]
             end = orderings.run_ends[ordering, place]
             while place < end and count < enough:
-                if same_bits(row[place], blank):
-                    row[place], touched[count] = mark, place
+                first = at(totals.memory, place * totals.per_place)
+                if same_bits(first[0], blank):
+                    first[0], touched[count] = mark, place
                     count += 1
                 place += 1
             if count == enough:
@@ -281,28 +314,27 @@ def _touch_disjoint(
 
 
 @inner
-def _gather(count: int, least: float, stride: int, space: Workspace) -> int:
-    """Move the touched candidates' sums into the cells, and return how many there are."""
+def _gather(count: int, least: float, totals: _Totals, stride: int, space: Workspace) -> int:
+    """Move the touched candidates' records into the cells, and return how many there are."""
     never_inline()
-    touched, places, cells = at(space.touched, 0), at(space.places, 0), at(space.cells, 0)
-    first, kept = at(space.tracked, 0), 0
-    bits, into = reinterpret(first, np.int64), reinterpret(cells, np.int64)
+    touched, places, width = at(space.touched, 0), at(space.places, 0), totals.per_place
+    bits, cells = reinterpret(totals.memory, np.int64), reinterpret(at(space.cells, 0), np.int64)
+    kept = 0
     if least > 1:  # on sparse data this drops most of them
         for i in range(count):
-            place = touched[i]
-            is_kept = first[place] >= least
-            into[kept], places[kept], bits[place] = bits[place], place, _UNTOUCHED_BITS
-            kept += is_kept
+            places[kept] = place = touched[i]
+            cells[kept], is_kept = bits[place * width], totals.memory[place * width] >= least
+            bits[place * width], kept = _UNTOUCHED_BITS, kept + is_kept
     else:
         kept = count
         for i in range(count):
-            place = touched[i]
-            into[i], places[i], bits[place] = bits[place], place, _UNTOUCHED_BITS
-    for other in range(1, len(space.tracked)):
-        row = at(space.tracked, other * stride)
-        _copy_places(row, places, kept, at(cells, other * stride))
-        for i in range(count):
-            row[touched[i]] = UNTOUCHED
+            places[i] = place = touched[i]
+            cells[i], bits[place * width] = bits[place * width], _UNTOUCHED_BITS
+    for other in range(1, width):
+        for i in range(kept):
+            cells[other * stride + i] = bits[places[i] * width + other]
+        for i in range(count if other < totals.sums else 0):
+            bits[touched[i] * width + other] = _UNTOUCHED_BITS
     return kept
 
 
