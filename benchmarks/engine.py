@@ -5,7 +5,8 @@
 LensKit is in no dependency group, since it would hold the whole project at pandas 2.
 
 Each contender gets a fresh process and the matrix in the form that it takes, and is timed from
-there up to its own sparse result. A full run takes about 5 minutes.
+there up to its own sparse result. Allow 7 minutes, a third of it for LensKit;
+`--only`, `--peers` and `-k` choose a part.
 """
 
 import argparse

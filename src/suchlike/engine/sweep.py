@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from suchlike.core.compiled.kernel import aligned_zeros, inner, kernel
-from suchlike.core.compiled.simd import Pointer, at, never_inline, reinterpret, same_bits
+from suchlike.core.compiled.simd import Pointer, at, never_inline, prefetch, reinterpret, same_bits
 from suchlike.engine.byte_counts import (
     BYTE_RANGE,
     ByteCounts,
@@ -33,6 +33,7 @@ from suchlike.engine.terms import Combine
 # A tracked sum starts at -0.0, which no addition here gives back, so it marks the untouched.
 # An excluded candidate's sums are NaN: it seems touched already, and never scores.
 UNTOUCHED = -0.0
+_CACHED_CELLS = 1 << 20  # with more, the records of a list that comes soon are prefetched
 _UNTOUCHED_BITS = -(2**63)  # integers are quicker to move
 
 
@@ -243,6 +244,10 @@ def _accumulate(
             fetch(members, *coming, 3)
             if y_valued:
                 fetch(ys, *coming, 3)
+            if tracking and space.tracked.size > _CACHED_CELLS:
+                soon = columns[min(entry + 3, len(queries.indices) - 1)]
+                for i in range(starts[soon], min(starts[soon + 1], starts[soon] + 64)):
+                    prefetch(at(row, members[i] * step))
             x = xs[entry] + 0.0 if x_valued else 1.0  # adding 0.0 turns -0.0 into 0.0
             postings_here = range(starts[columns[entry]], starts[columns[entry] + 1])
             if combine != Combine.PRODUCT:
