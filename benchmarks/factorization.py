@@ -258,7 +258,7 @@ def main():
         if given.part == "memory":
             memory()
         elif given.part == "clicks":
-            against_xlearn(clicks_split(), given.peers, folder, epochs=(7, 2))
+            against_xlearn(clicks_split(), given.peers, folder, epochs=(11, 3))
         elif given.part == "ratings":
             against_xlearn(ratings_split(given.ratings), given.peers, folder, epochs=(11, 11))
         elif given.part == "deep":
