@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from suchlike.core.csr import CSR
 from suchlike.data.buffer import gather
 from suchlike.data.catalog import Catalog
-from suchlike.data.events import GUEST, NUMBERED, Events
+from suchlike.data.events import GUEST, MARKS, NUMBERED, Events
 from suchlike.data.labels import Labels
 
 UNKNOWN = -1
@@ -54,11 +54,12 @@ def no_events() -> Events:
 
 def some_events(events: Events, keep: NDArray[np.bool_]) -> Events:
     """The events as if read from a file with only those rows: ids that none names are gone."""
-    return without_unused_ids(events.take(keep))
+    return without_unused(events.take(keep))
 
 
-def without_unused_ids(events: Events) -> Events:
-    changed: dict[str, Any] = {}
+def without_unused(events: Events) -> Events:
+    """Without the ids and the marks that no row has."""
+    changed: dict[str, Any] = {name: None for name in MARKS if not np.any(getattr(events, name))}
     for name in NUMBERED:
         if (numbers := getattr(events, name)) is None:
             continue

@@ -86,6 +86,12 @@ def test_what_the_whole_log_decides_is_searched_again(options, patches):
     assert not patches
 
 
+def test_sums_that_float32_would_round_are_searched_again(patches):
+    log = random_log(np.random.default_rng(0), "quantity").with_columns(pl.col("quantity") * 4099)
+    suchlike.update(suchlike.fit(log[:-6], measure="cosine"), log[-6:])
+    assert not patches
+
+
 @pytest.mark.parametrize("has_spares", [False, True])
 def test_a_saved_model_stays_exact_over_many_updates(tmp_path, patches, monkeypatch, has_spares):
     log, path = random_log(np.random.default_rng(1), "quantity"), tmp_path / "model"

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from suchlike.core.errors import InputError
 from suchlike.data import DAY, Events, Layout, Source
 from suchlike.data.buffer import gather
-from suchlike.data.dataset import named_by, without_unused_ids
+from suchlike.data.dataset import named_by, without_unused
 from suchlike.data.events import COLUMNS, GUEST, MARKS
 from suchlike.data.formats.baskets import BY_LINE
 from suchlike.data.reading.event_log import read_tables
@@ -67,10 +67,9 @@ def merge_events(old: Events, new: Events) -> Events:
     if len(replaced):
         note += f" It restates orders, and so replaces {counted(len(replaced), 'earlier row')}."
     merged = _compacted(both, keep)
-    if len(replaced) or "order" in names:
-        merged = without_unused_ids(merged)
-    unmarked: dict[str, Any] = {name: None for name in MARKS if not np.any(getattr(merged, name))}
-    return replace(merged, reading=new.reading, notes=(*new.notes, note), **unmarked)
+    if len(replaced) or "order" in names or any(getattr(both, mark) is not None for mark in MARKS):
+        merged = without_unused(merged)
+    return replace(merged, reading=new.reading, notes=(*new.notes, note))
 
 
 def _check_alike(old: Events, new: Events) -> None:

@@ -27,6 +27,7 @@ from suchlike.data.matrices import weighting
 from suchlike.data.matrices.interactions import Interactions, outsized
 from suchlike.engine import Signal
 from suchlike.engine.results import Lists
+from suchlike.engine.statistics import row_products
 from suchlike.measures import InteractionMatrix, MeasureConfig
 from suchlike.model.format import ModelFile
 from suchlike.training.updating.changes import GONE, changed_items, inverse, renumbering
@@ -140,8 +141,11 @@ def _usual_histories(file: ModelFile, measure: MeasureConfig) -> Callable[[int, 
 def _can_be_patched(measure: MeasureConfig, rows: CSR) -> bool:
     if not _is_of_the_pair(measure):
         return False
-    # With other values, the last digit of a sum would depend on how it was searched.
-    return measure.counts_presence or rows.values is None or bool(Narrowed.of(rows.values, 0.5))
+    if measure.counts_presence or (values := rows.values) is None:
+        return True
+    # Unless float32 holds every sum exactly, its last digit depends on how it was searched.
+    largest = row_products(rows, values, values).max(initial=0)
+    return any(largest <= 2**24 * step**2 and Narrowed.of(values, step) for step in (0.5, 1))
 
 
 def _is_of_the_pair(measure: MeasureConfig) -> bool:
