@@ -40,7 +40,7 @@ def shelves_of(template: Template, blocks: Iterable[Ranked]) -> CSR:
 def similar_items(template: Template, k: int, n: int, shelves: CSR, items: Integers) -> CSR:
     """What a model with these shelves, of k places, lists for the items."""
     template = replace(template, options=replace(template.options, k=k))
-    model = template.model(template.tables(shelves=shelves))
+    model = template.model(template.tables(shelves=shelves), is_part=len(items) < len(shelves))
     return model.lists(exported_as("items"), items, n, {}, cores())[1]
 
 

@@ -52,10 +52,12 @@ class Template:
         tables = Tables(popularity=self.popularity, last_sold=None, **neighbors)
         return replace(tables, sections=self.sections | given.pop("sections", {}), **given)
 
-    def model(self, tables: Tables, events: Events | None = None) -> Model:
+    def model(
+        self, tables: Tables, events: Events | None = None, *, is_part: bool = False
+    ) -> Model:
         """Without events, it is shelves-only."""
         dataset = self.dataset if events is None else replace(self.dataset, events=events)
         options = replace(self.options, shelves_only=events is None)
         tables = tables if events is None else replace(tables, events=pack_events(events))
         size = LogSize(len(dataset.events), len(dataset.events.users), has_baskets=False)
-        return assemble(dataset, size, options, self.choice, tables, {})
+        return assemble(dataset, size, options, self.choice, tables, {}, is_part=is_part)

@@ -45,8 +45,10 @@ def assemble(
     validation: Mapping[str, ValidationResult],
     *,
     is_update: bool = False,
+    is_part: bool = False,
 ) -> Model:
-    finish_shelves(dataset, tables, is_default=options.measure is None)
+    """`is_part` if it has only some items' shelves, which cannot tell what is a hub."""
+    finish_shelves(dataset, tables, is_default=options.measure is None and not is_part)
     measures = {
         "shelves": StoredMeasure.of(KNNConfig(tuning.shelves), by_basket=log.has_baskets),
         "recommendations": StoredMeasure.of(tuning.recommendations, by_basket=not log.users),

@@ -6,7 +6,7 @@ from suchlike.core.csr import CSR, Integers, running_total
 from suchlike.recommenders.protocols import Mask
 
 _SHOWN = 10  # the places of a shelf that count
-_MAX_SHARE = 0.03  # of the shelves
+_MAX_SHARE = 0.03  # of the shelves that are not empty
 _FAVOURITE = 2 * _MAX_SHARE  # of the lists
 _MIN_LIMIT = 3 * _SHOWN  # in a small catalogue even the average item is above that share
 
@@ -38,11 +38,12 @@ def top_counts(shelves: CSR) -> Integers:
 
 def has_hubs(counts: Integers, size: int) -> bool:
     """Whether `without_hubs` may change the shelves of that many items, from their `top_counts`."""
-    return bool(counts.max(initial=0) > _limit(size))
+    fewest = min(int(counts.sum()) // _SHOWN, size)  # shelves that are not empty
+    return bool(counts.max(initial=0) > _limit(fewest))
 
 
-def _limit(size: int) -> int:
-    return int(max(_MAX_SHARE * size, _MIN_LIMIT))
+def _limit(shelves: int) -> int:
+    return int(max(_MAX_SHARE * shelves, _MIN_LIMIT))
 
 
 def _shown(shelves: CSR, links: CSR) -> tuple[Mask, Integers]:
@@ -50,12 +51,8 @@ def _shown(shelves: CSR, links: CSR) -> tuple[Mask, Integers]:
 
     This is deferred acceptance: a refused shelf offers its next item, which may refuse in turn.
     """
-    starts, sizes, items, limits = (
-        shelves.indptr[:-1],
-        shelves.sizes(),
-        shelves.indices,
-        _limits(links),
-    )
+    starts, sizes, items = shelves.indptr[:-1], shelves.sizes(), shelves.indices
+    limits = _limits(links, int(np.count_nonzero(sizes)))
     labelled = links.row_of_entries() * np.int64(shelves.width) + links.indices
     offered, is_shown = np.minimum(sizes, _SHOWN), np.zeros(len(items), np.bool_)
     shown = _entries(starts, offered)
@@ -84,9 +81,9 @@ def _entries(starts: Integers, sizes: Integers) -> Integers:
     return shifts + np.arange(len(shifts))
 
 
-def _limits(links: CSR) -> Integers:
+def _limits(links: CSR, shelves: int) -> Integers:
     """An item that is on many of the labels' lists is meant to be everywhere, and has no limit."""
     size, mentions = len(links), links.column_sizes()
     share = mentions / max(int(np.count_nonzero(links.sizes())), 1)
     favoured = np.where((share > _FAVOURITE) & (mentions >= _SHOWN), size, mentions)
-    return np.maximum(favoured, _limit(size)).astype(np.int64)
+    return np.maximum(favoured, _limit(shelves)).astype(np.int64)

@@ -103,3 +103,8 @@ def test_events_alone_have_no_hubs_unless_a_measure_is_named():
         return shelves["similar_item"].value_counts()["count"].max()
 
     assert most_shelves() <= 30 < most_shelves(measure="cosine")
+
+
+def test_items_without_shelves_do_not_raise_the_limit(shelves):
+    padded = shelves.with_width(5000).padded(5000)
+    assert without_hubs(padded, CSR.blank(5000, 5000)).head(10).column_sizes().max() == 30
