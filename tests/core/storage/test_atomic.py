@@ -68,6 +68,8 @@ with suchlike.core.storage.replacing(pathlib.Path(sys.argv[1]), private=True):
 def test_a_dead_draft_of_another_name_goes_too(path):
     for name in ".monday.csv.0123abcd.draft", ".monday.csv.0123abcd.writing", "a.draft":
         path.with_name(name).touch()
+    (finished := path.with_name(".sunday.csv.0123abcd.writing")).touch()
+    os.utime(finished, (0, 0))
     write(path, b"new")
     assert {file.name for file in path.parent.iterdir()} == {path.name, "a.draft"}
 

@@ -79,6 +79,10 @@ def _remove_abandoned_drafts(folder: Path) -> None:
         with suppress(OSError):
             if claims.clear_if_abandoned(draft.with_suffix(".writing")):
                 draft.unlink()
+    for claim in folder.glob(f".*.{claims.TOKEN}.writing"):  # of one that died after its rename
+        with suppress(OSError):
+            if claim.stat().st_mtime < time.time() - 60:  # A new one may not have its lock yet.
+                claims.clear_if_abandoned(claim)
 
 
 def _rename(draft: Path, target: Path) -> None:
