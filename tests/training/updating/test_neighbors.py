@@ -20,7 +20,7 @@ def patches(monkeypatch):
         counts.append(changed.sum())
         return patched(table, items, changed, *rest)
 
-    monkeypatch.setattr(neighbors, "_MOST_CHANGED", 1)
+    monkeypatch.setattr(neighbors, "_MOST_CHANGED", 10)
     monkeypatch.setattr("suchlike.core.storage.stored_csr._PART", 70)
     monkeypatch.setattr("suchlike.core.storage.checked._BLOCK_BYTES", 128)
     monkeypatch.setattr(neighbors, "patched", counting)

@@ -62,15 +62,16 @@ def updated_neighbors(
     """
     objects = interactions.anonymous
     config, stored, sizes = file.knn_config("baskets"), file.archive.arrays, objects.rows.sizes()
-    measure, counts, most = config.similarity, file.counts, _MOST_CHANGED * sizes.sum()
-    if not (
-        counts.users and file.metadata.cleans_events and _can_be_patched(measure, objects.rows)
-    ):
+    measure, counts = config.similarity, file.counts
+    if not (counts.users and file.metadata.cleans_events):
         return None
+    most = _MOST_CHANGED * sizes.sum() / (1 if file.spare else 4)  # then many more lists run short
     items = renumbering(stored, ids, "items", counts.items_with_events)
     earlier = inverse(items, len(objects))
     # This much is known before the old histories are read.
     if sizes[file.popularity[earlier] != interactions.popularity()].sum() > most:
+        return None
+    if not _can_be_patched(measure, objects.rows):
         return None
     new = interactions.usual_histories
     new = new.with_values(None) if measure.counts_presence else new
