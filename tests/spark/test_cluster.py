@@ -131,18 +131,18 @@ def test_a_frame_gives_one_machines_lists_though_an_executor_is_killed(session, 
 
 
 def test_an_export_on_a_file_system_of_hadoops(session, fitted, one, home):
-    folder = "viewfs://shop/home/lists"
-    fitted.export(folder, n=3)
-    fitted.export(folder, "recommendations", 6)
-    found = pl.read_parquet(home / "lists" / "*.parquet")
+    name, folder = "viewfs://shop/home/my lists[1]", home / "my lists[1]"
+    fitted.export(name, n=3)
+    fitted.export(name, "recommendations", 6)
+    found = pl.read_parquet([*folder.glob("*.parquet")], glob=False)
     assert_same_lists(found, one.to_frame("recommendations", 6), exactly=True)
-    assert stat.S_IMODE((home / "lists").stat().st_mode) == 0o700
+    assert stat.S_IMODE(folder.stat().st_mode) == 0o700
     with pytest.raises(suchlike.InputError, match="holds more than an export"):
         fitted.export("viewfs://shop/home")
-    (home / "lists" / "notes.txt").write_text("mine")
+    (folder / "notes.txt").write_text("mine")
     with pytest.raises(suchlike.InputError, match="holds more than an export"):
-        fitted.export(folder)
-    shutil.rmtree(home / "lists")
+        fitted.export(name)
+    shutil.rmtree(folder)
 
 
 def test_a_fault_that_an_executor_finds_is_told_plainly(session, write_log):

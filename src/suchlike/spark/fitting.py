@@ -184,13 +184,11 @@ class Fit:
     def model(self) -> Model:
         """A shelves-only model, on the driver."""
         log, choice, k = self._log, self._choice, self._settings.k
-        gather = cache(lambda blocks: table_of(self._gathered(blocks), len(log.items)))
+        gather = cache(lambda blocks, k: table_of(self._gathered(blocks, k), len(log.items)))
         with step("Finding neighbours"):
-            shelves = gather(self._nearest("by_basket", choice.shelves, k))
-            baskets = choice.baskets
-            public = gather(
-                self._nearest(self._view("anonymous"), baskets.similarity, baskets.k or k)
-            )
+            shelves = gather(self._nearest("by_basket", choice.shelves, k), k)
+            similarity, k = choice.baskets.similarity, choice.baskets.k or k
+            public = gather(self._nearest(self._view("anonymous"), similarity, k), k)
             template = self._template
         sections, validation = (
             ({}, {}) if self._settings.names_measure else self._learned.for_anyone()
@@ -238,13 +236,13 @@ class Fit:
             counts = blocks.map(lambda block: top_counts(answers.shelves_of(template, [block])))
             if has_hubs(counts.reduce(partial(np.sum, axis=0)), len(template.item_ids)):
                 # Which shelves keep such an item depends on them all.
-                shelves = answers.shelves_of(template, self._gathered(blocks))
+                shelves = answers.shelves_of(template, self._gathered(blocks, k))
                 lists = answers.similar_items(template, k, n, shelves, np.arange(len(shelves)))
                 return self._from_the_driver(exported_as("items"), lists)
         return blocks.map(partial(answers.of_items, template, k, n))
 
-    def _gathered(self, blocks: Distributed[Ranked]) -> Iterable[Ranked]:
-        is_small = self._settings.k * len(self._log.items) <= _PLACES_AT_ONCE
+    def _gathered(self, blocks: Distributed[Ranked], k: int) -> Iterable[Ranked]:
+        is_small = k * len(self._log.items) <= _PLACES_AT_ONCE
         return blocks.collect() if is_small else blocks.one_by_one()
 
     def _from_the_driver(self, shelf: Shelf, lists: CSR) -> Distributed[pl.DataFrame]:

@@ -10,9 +10,9 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import islice
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
-from urllib.parse import unquote, urljoin, urlparse
+from urllib.parse import unquote, urlparse
 
 import polars as pl
 from pyspark import StorageLevel
@@ -67,9 +67,7 @@ class Folder(ABC):
             raise InputError(
                 f"{self.name} holds more than an export, so it stays. Choose another name."
             )
-        if {unquote(urlparse(uri).path) for uri in own} & {
-            unquote(urlparse(uri).path) for uri in inputs
-        }:
+        if {*map(_path_of, own)} & {*map(_path_of, inputs)}:
             raise InputError(
                 f"The events are read from {self.name}, so it stays. Choose another name."
             )
@@ -253,21 +251,17 @@ def _delete(client: Any, bucket: str, keys: Any) -> None:
 
 
 class _OnHadoop(Folder):
-    """Any other file system, through Spark's writer, which can overwrite but not rename."""
+    """Any other file system, through Spark's writer, which can overwrite but not rename.
+
+    It can leave no mark either, so an export is known by its files' names and columns.
+    """
 
     def check(self, cluster: Cluster, inputs: Sequence[str]) -> None:
-        read = cluster.spark.read
-        try:
-            held = read.load(self.name, "binaryFile", recursiveFileLookup=True).inputFiles()
-        except AnalysisException as error:
-            if error.getCondition() != "PATH_NOT_FOUND":
-                raise
-            held = []
+        held = self._held(cluster)
+        paths, own = [*map(_path_of, held)], PurePosixPath(self.name).name
         is_export = not held or (
-            len({urljoin(f"file:{uri}", ".") for uri in held}) == 1
-            and all(_WRITTEN.fullmatch(uri.rpartition("/")[2]) for uri in held)
-            and held[0].rpartition("/")[0].endswith(self.name.rstrip("/").rpartition("/")[2])
-            and (*cluster.spark.read.parquet(held[0]).columns,)
+            all(path.parent.name == own and _WRITTEN.fullmatch(path.name) for path in paths)
+            and (*cluster.spark.read.parquet(self._pattern).columns,)
             in {shelf.columns for shelf in SHELVES.values() if shelf.what}
         )
         self._refuse(is_export, {*held}, inputs)
@@ -276,7 +270,8 @@ class _OnHadoop(Folder):
         frame = as_spark_frame(frames, shelf).persist(StorageLevel.DISK_ONLY)
         try:
             frame.count()  # so that only the writing itself can fail once the earlier is gone
-            writer = frame.write.mode("overwrite")
+            # Spark lists no hidden files, so a folder that seems empty may not be.
+            writer = frame.write.mode("overwrite" if self._held(frames.cluster) else "append")
             if shelf.is_private:  # A file system that Hadoop has opened before keeps its mask.
                 scheme = urlparse(self.name).scheme or "hdfs"
                 writer = writer.option(f"fs.{scheme}.impl.disable.cache", True)
@@ -284,3 +279,21 @@ class _OnHadoop(Folder):
             writer.parquet(self.name)
         finally:
             frame.unpersist()
+
+    def _held(self, cluster: Cluster) -> list[str]:
+        try:
+            files = cluster.spark.read.load(self._pattern, "binaryFile", recursiveFileLookup=True)
+            return files.inputFiles()
+        except AnalysisException as error:
+            if error.getCondition() != "PATH_NOT_FOUND":
+                raise
+            return []
+
+    @property
+    def _pattern(self) -> str:
+        """Spark's reader takes a name for a glob, though its writer does not."""
+        return re.sub(r"[][{}*?\\]", r"\\\g<0>", self.name)
+
+
+def _path_of(uri: str) -> PurePosixPath:
+    return PurePosixPath(unquote(urlparse(uri).path))
