@@ -79,6 +79,26 @@ def test_recommendations_are_the_rankers(tmp_path, session):
     check(fitted, one, "recommendations")
 
 
+def test_of_a_long_log_the_ranker_serves_the_users_of_the_latest_events(
+    tmp_path, session, monkeypatch
+):
+    session.conf["spark.suchlike.blockSize"] = "40000"
+    for name in "next_items.holdouts", "next_items.fit":
+        monkeypatch.setattr(f"suchlike.training.{name}.MAX_EVENTS", 30_000)
+    walks(6000).write_parquet(path := tmp_path / "log.parquet")
+    found, expected = (
+        spark.fit(path, shelves_only=no_ranker).to_frame("recommendations", 1).sort("user")
+        for no_ranker in (False, True)
+    )
+    is_early = pl.col("user").cast(pl.Int32) < 1000
+    assert_same_lists(found.filter(is_early), expected.filter(is_early), exactly=True)
+    # Visits go round the ring one way, which the neighbours cannot tell.
+    last = walks(6000).group_by(pl.col("user").cast(pl.String)).agg(last=pl.col("item").last())
+    is_ahead = (pl.col("item").cast(pl.Int32) - pl.col("last")) % ITEMS <= 3
+    shares = dict(found.join(last, on="user").group_by(is_early).agg(is_ahead.mean()).rows())
+    assert shares[False] > 0.9 > shares[True]
+
+
 def test_hubs_are_limited_over_all_the_blocks(tmp_path, session):
     session.conf["spark.suchlike.blockSize"] = "9000"
     rng = np.random.default_rng(0)

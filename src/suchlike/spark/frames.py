@@ -10,17 +10,15 @@ from suchlike.model.shelves import Shelf
 from suchlike.spark.distributed import Distributed
 
 _ROWS_AT_ONCE = 200_000
-_TYPES = {"rank": "int", "score": "float"}  # and the rest are ids
+_TYPES = {"rank": pa.int32(), "score": pa.float32()}  # and the rest are ids
 
 
 def as_spark_frame(frames: Distributed[pl.DataFrame], shelf: Shelf) -> DataFrame:
-    types = {name: _TYPES.get(name, "string") for name in shelf.columns}
-    schema = pa.schema(
-        {name: pa.type_for_alias(kind.replace("int", "int32")) for name, kind in types.items()}
-    )
+    schema = pa.schema({name: _TYPES.get(name, pa.string()) for name in shelf.columns})
 
     def batches(frame: pl.DataFrame) -> Iterator[pa.RecordBatch]:
         for rows in frame.iter_slices(_ROWS_AT_ONCE):
             yield from rows.to_arrow().cast(schema).to_batches()
 
-    return frames.to_frame(batches, ", ".join(f"{name} {kind}" for name, kind in types.items()))
+    names = (f"{field.name} {field.type}" for field in schema)
+    return frames.to_frame(batches, ", ".join(names).replace("int32", "int"))

@@ -44,7 +44,6 @@ def session(master: str, conf: Mapping[str, str] | None = None) -> Iterator[Spar
 
     `master` is as for Spark, or the URL of a Spark Connect server, which begins with sc://.
     """
-    name = master.partition("/;")[0]  # a token may follow
     try:
         spark = (_connect if master.startswith("sc://") else _start)(master, conf or {})
     except Exception as error:
@@ -53,10 +52,10 @@ def session(master: str, conf: Mapping[str, str] | None = None) -> Iterator[Spar
         hint = f" {_JAVA}." * ("JAVA_GATEWAY_EXITED" in str(error))
         cause = (
             "it is not like sc://HOST:PORT/;NAME=VALUE"
-            if name != master and isinstance(error, ValueError)
+            if ";" in master and isinstance(error, ValueError)
             else _cause(error)
         )
-        raise InputError(f"Spark did not start on {name!r}: {cause}.{hint}") from None
+        raise InputError(f"Spark did not start on {_shown(master)!r}: {cause}.{hint}") from None
     try:
         yield spark
     finally:
@@ -80,13 +79,12 @@ def _connect(url: str, conf: Mapping[str, str]) -> SparkSession:
     import grpc  # type: ignore[import-untyped]
     from pyspark.sql.connect.client import DefaultChannelBuilder
 
-    builder = DefaultChannelBuilder(url)
     try:  # Spark's client would go on trying for ten minutes
-        with builder.toChannel() as channel:
+        with DefaultChannelBuilder(url).toChannel() as channel:
             grpc.channel_ready_future(channel).result(_CONNECT_SECONDS)
     except grpc.FutureTimeoutError:
         raise InputError(
-            f"No Spark Connect server answers at {builder.endpoint}. Check its address, and "
+            f"No Spark Connect server answers at {_shown(url)}. Check its address, and "
             "whether it needs ;use_ssl=true."
         ) from None
     return SparkSession.builder.remote(url).config(map={**conf}).getOrCreate()
@@ -106,6 +104,10 @@ def step(title: str) -> Iterator[None]:
         cause = _cause(error)
         doing, hint = title[0].lower() + title[1:], _ENVIRONMENT * ("No module named" in cause)
         raise InputError(f"Spark failed while {doing}: {cause}.{hint}") from error
+
+
+def _shown(master: str) -> str:
+    return master.partition(";")[0].rstrip("/")  # a token may follow
 
 
 def _is_sparks(error: Exception) -> bool:
