@@ -16,7 +16,7 @@ def plot_speed_ups(series, path):
         bars = axes.barh(places, widths, height, left=1, label=name)
         axes.bar_label(bars, [f"{ratio:,.1f}x" for ratio in ratios.values()], padding=2, fontsize=8)
     axes.axvline(1, color="black", linewidth=0.8)
-    axes.axvline(5, color="grey", linestyle=":", label="the goal", zorder=0)
+    axes.axvline(4, color="grey", linestyle=":", label="the goal for the worst case", zorder=0)
     axes.set(xscale="log", xlabel="Times as fast as the fastest peer")
     axes.xaxis.set_major_formatter("{x:g}")
     axes.xaxis.set_minor_formatter(lambda x, _: f"{x:g}" * (f"{x:e}"[0] in "25"))
