@@ -7,6 +7,7 @@ from typing import NamedTuple
 import pytest
 
 import suchlike
+from tests.guards import guarded as guarded
 
 RATINGS = """
 u1,A,5  u1,B,3  u1,C,4

@@ -97,3 +97,12 @@ def test_single_queries_of_any_length_equal_a_batch(matrix, least):
 @pytest.mark.parametrize("least", [0, 1])
 def test_formulas_that_share_a_pass_list_no_candidate_twice(matrix, pruned, least):
     check(matrix, ["a - q", "a - abs(q-4)", "a*a/(p*q)"], 30, least, seed=0)
+
+
+@pytest.mark.parametrize("size", [511, 512, 20_000])
+def test_every_candidate_may_pass_the_filter(pruned, guarded, size):
+    rows, count = CSR.from_scipy(sparse.csr_array(np.ones((size, 2)))), Sum()
+    score = Score(term=count, overlap=count, least=2)
+    (found,) = Search(rows, rows, [score]).top_k(size, np.arange(50))
+    assert found.indices.tolist() == [*range(size)] * 50
+    assert (found.values == 2).all()

@@ -30,7 +30,7 @@ class ByteCounts(NamedTuple):
     carries: NDArray[np.int32]  # a candidate, for each time that its count wrapped to 0
     masks: NDArray[np.int64]  # a bit for each count of a vector that passed
     firsts: NDArray[np.int64]  # the first candidate of each such vector
-    filled: NDArray[np.int32]  # for `list_bits`
+    filled: NDArray[np.int32]  # for `list_bits`; then, as bytes, a count for each candidate
     visited: NDArray[np.int32]  # a query's inverted lists, one after another
     visited_counts: NDArray[np.uint8]  # for each of those
     passed: NDArray[np.int32]  # positions among those
@@ -46,7 +46,7 @@ class ByteCounts(NamedTuple):
             np.empty(max_postings // BYTE_RANGE + 1, np.int32),
             np.empty(masks, np.int64),
             np.empty(masks, np.int64),
-            np.empty(8 * masks, np.int32),
+            np.empty(_STEP // 4 * masks, np.int32),
             np.zeros(max_visited, np.int32),
             np.zeros(max_visited, np.uint8),
             np.empty(max_visited, np.int32),
