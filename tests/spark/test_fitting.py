@@ -148,7 +148,7 @@ def test_the_default_ignores_a_crawler_and_pairs_that_one_person_made(log):
 def test_the_measure_is_chosen_on_a_sample_of_whole_histories(store, session, monkeypatch):
     session.conf["spark.suchlike.blockSize"] = "200000"
     monkeypatch.setattr("suchlike.spark.fitting.MAX_ENTRIES", 8000)
-    fitted = spark.fit(store / "events.csv", k=5, value="none")
+    fitted = spark.fit(store / "events.csv", k=5, value="none", shelves_only=True)
     sample, whole = (
         spark.samples.of_people(fitted._log, 8000, 0),
         suchlike.data.read_events(store / "events.csv"),
