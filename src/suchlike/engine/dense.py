@@ -1,9 +1,10 @@
 """Exact top-k for scores that come as dense blocks: a few queries against every object."""
 
 import functools
+import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -25,8 +26,7 @@ Adjust = Callable[[Integers, Floats], None]
 _BLOCK_CELLS = 1 << 22
 _MAX_QUERIES = 256
 
-_libraries = functools.cache(ThreadpoolController)
-_limits: list[ExitStack] = []  # one for each context that is open, on any thread
+_limits: list[Any] = []  # one for each context that is open, on any thread
 _limits_lock = threading.Lock()
 
 
@@ -34,22 +34,26 @@ _limits_lock = threading.Lock()
 def serial_blas() -> Iterator[None]:
     """A context in which BLAS uses one thread, since its rounding depends on how many it has."""
     with _limits_lock:
-        # As a context, or threadpoolctl would ignore every other thread's limits from now on.
-        _limits.append(ExitStack())
-        _limits[-1].enter_context(_libraries().limit(limits=1, user_api="blas"))
+        _limits.append(_libraries(len(sys.modules)).limit(limits=1, user_api="blas"))
         _hand_back_control()
     try:
         yield
     finally:
         with _limits_lock:  # whoever leaves last restores what the first found
-            _limits.pop().close()
+            _limits.pop().restore_original_limits()
             _hand_back_control()
 
 
 def _hand_back_control() -> None:
     """threadpoolctl ignores other threads' limits until the last to set one leaves a block."""
-    with _libraries().limit():
+    with _libraries(len(sys.modules)).limit():
         pass
+
+
+@functools.lru_cache(1)
+def _libraries(modules: int) -> Any:
+    """Sought anew after any import, since SciPy brings a BLAS of its own."""
+    return ThreadpoolController()
 
 
 @dataclass(frozen=True, eq=False)
