@@ -1,4 +1,8 @@
-"""Lazy imports, for packages whose public names would load Numba, polars or scikit-learn."""
+"""Lazy imports, for packages whose public names would load Numba, polars or scikit-learn.
+
+They also keep threads apart. If a package imports its own modules, two threads that come to it by
+different modules can each wait for the other, and Python ends that with an error.
+"""
 
 from collections.abc import Callable, Mapping
 from importlib import import_module

@@ -79,7 +79,9 @@ def _sqlite(path: Path, action: str, create: bool) -> Iterator[Journal]:
             if not create:
                 raise _missing(path)
             path.touch(0o600)
-        with closing(sqlite3.connect(path, _LOCK_SECONDS, isolation_level=None)) as connection:
+        with closing(
+            sqlite3.connect(path, timeout=_LOCK_SECONDS, isolation_level=None)
+        ) as connection:
             connection.execute("PRAGMA synchronous = FULL")
             connection.execute("PRAGMA secure_delete = ON")
             yield _SQLiteJournal(connection, path)
