@@ -132,7 +132,9 @@ def fit_dataset(
     log = LogSize(len(events), len(events.users), interactions.has_baskets)
     model = assemble(dataset, log, options, tuning, tables, validation, is_update=bool(earlier))
     begin(model.file.archive.arrays)
-    progress.note(summary.of_fit(model, dataset, interactions.outsized, is_update=bool(earlier)))
+    if progress.is_watched():
+        outsized = interactions.outsized
+        progress.note(summary.of_fit(model, dataset, outsized, is_update=bool(earlier)))
     model.refit_without = _refit_without
     return model
 

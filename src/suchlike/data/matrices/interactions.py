@@ -26,6 +26,7 @@ from suchlike.engine.lists import look_up
 
 SizeHistograms = Mapping[str, Integers]  # how many users, and baskets, have each size
 
+_LONG_LOG = 2_000_000  # events
 _TIMES_THE_USUAL = {"user": 4, "basket": 2}  # above which a size is outsized
 
 
@@ -122,7 +123,8 @@ class Matrices(ABC):
         for name in "users", "groups", "by_basket", "anonymous", "personalized", "usual_histories":
             if vars(self).get(name) is not objects:
                 vars(self).pop(name, None)
-        memory.give_back()
+        if len(self.events) > _LONG_LOG:  # or else taking it back costs more than it saves
+            memory.give_back()
 
     def limit(self, rows: CSR, noun: str) -> int:
         """The size above which a "user" or a "basket" among these rows is outsized."""

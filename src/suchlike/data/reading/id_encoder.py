@@ -15,6 +15,7 @@ from suchlike.data.parsing.spans import PADDING, Spans, word_at
 _PLACE = (1 << 40) - 1  # the bits of a slot that say where its record is; the rest are hash
 _MIXER = 0x2545F4914F6CDD1D
 _AHEAD = 12
+_PART = 1 << 14  # ids
 
 
 class _Table(NamedTuple):
@@ -39,6 +40,12 @@ class IdEncoder:
         self._numbers = Buffer(np.int32)
 
     def add(self, ids: Spans) -> None:
+        """A part at a time, since room for all to be new would spread few ids over many pages."""
+        for start in range(0, len(ids.starts), size := max(_PART, self._count // 4)):
+            part = slice(start, start + size)
+            self._add(Spans(ids.text, ids.starts[part], ids.ends[part]))
+
+    def _add(self, ids: Spans) -> None:
         most_ids = self._count + len(ids.starts)
         most_words = self._used_words() + 2 * len(ids.starts) + len(ids.text) // 8
         if most_ids >= len(self._table.places) or most_words > len(self._table.records):
