@@ -1,5 +1,6 @@
 """The list of subcommands, and the one place where a fault becomes an exit status."""
 
+import os
 import sys
 from pkgutil import resolve_name
 from typing import Any, NoReturn
@@ -38,6 +39,8 @@ class _Main(InOrder):
         if (command := _COMMANDS.get(cmd_name)) is None:
             return None
         if callable(command):
+            if "numpy" not in sys.modules:  # One query has no use for threads that take 30 ms.
+                os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
             return as_command(command, cmd_name, TakesNegativeIds)
         command = resolve_name(f"suchlike.cli.{command}")
         return command if isinstance(command, click.Group) else as_command(command, cmd_name)
