@@ -87,3 +87,12 @@ def _times(basis: Matrix, turn: NDArray[Any], threads: int) -> Matrix:
     blocks = [slice(first, first + _BLOCK) for first in range(0, len(basis), _BLOCK)]
     pool.run(lambda block: np.matmul(basis[block], turn, out=result[block]), blocks, threads)
     return result
+
+
+def halved(values: NDArray[np.float32]) -> NDArray[np.uint16]:
+    """As bfloat16, which unlike float16 holds a score of any size."""
+    return (values.view(np.uint32) >> 16).astype(np.uint16)
+
+
+def restored(halves: NDArray[np.uint16]) -> NDArray[np.float32]:
+    return (halves.astype(np.uint32) << 16).view(np.float32)

@@ -17,7 +17,13 @@ from suchlike.measures import KNNConfig, MeasureConfig
 from suchlike.recommenders.features.columns import ColumnFeatures
 from suchlike.recommenders.features.history.kernels.products import BANDS, LANES
 from suchlike.recommenders.features.history.kernels.sums import Vector
-from suchlike.recommenders.features.history.svd import Matrix, item_vectors, rank_for
+from suchlike.recommenders.features.history.svd import (
+    Matrix,
+    halved,
+    item_vectors,
+    rank_for,
+    restored,
+)
 from suchlike.recommenders.protocols import Mask
 from suchlike.recommenders.query import Query
 
@@ -181,12 +187,3 @@ def _depth(name: str, objects: int) -> int:
 
 def _affordable(objects: int) -> int:
     return max(_MAX_ENTRIES // max(objects, 1), 20)
-
-
-def halved(values: Vector) -> NDArray[np.uint16]:
-    """As bfloat16, which unlike float16 holds a score of any size."""
-    return (values.view(np.uint32) >> 16).astype(np.uint16)
-
-
-def restored(halves: NDArray[np.uint16]) -> Vector:
-    return (halves.astype(np.uint32) << 16).view(np.float32)

@@ -12,8 +12,7 @@ from suchlike.core.storage.sections import Arrays, Packed
 from suchlike.core.storage.validation import INTEGERS, expect_csr, require
 from suchlike.data.matrices.sequences import Sequences
 from suchlike.recommenders.features.history.kernels.products import BANDS, LANES
-from suchlike.recommenders.features.history.svd import item_vectors
-from suchlike.recommenders.features.history.tables import halved
+from suchlike.recommenders.features.history.svd import halved, item_vectors
 from suchlike.recommenders.features.sequence.item_stats import STATS, ItemStats, item_stats
 from suchlike.recommenders.features.sequence.neighbors import Neighbors
 from suchlike.recommenders.features.sequence.pair_table import PairTable, count_pairs
