@@ -17,6 +17,7 @@ from urllib.parse import unquote, urlparse
 import polars as pl
 from pyspark import StorageLevel
 from pyspark.errors import AnalysisException
+from pyspark.sql import DataFrame
 
 from suchlike.core.errors import InputError
 from suchlike.core.urls import Url
@@ -267,16 +268,26 @@ class _OnHadoop(Folder):
         self._refuse(is_export, {*held}, inputs)
 
     def replace(self, frames: Distributed[pl.DataFrame], shelf: Shelf) -> None:
-        frame = as_spark_frame(frames, shelf).persist(StorageLevel.DISK_ONLY)
-        try:
-            frame.count()  # so that only the writing itself can fail once the earlier is gone
-            # Spark lists no hidden files, so a folder that seems empty may not be.
-            writer = frame.write.mode("overwrite" if self._held(frames.cluster) else "append")
+        def write(lists: DataFrame, name: str, mode: str) -> None:
+            writer = lists.write.mode(mode)
             if shelf.is_private:  # A file system that Hadoop has opened before keeps its mask.
-                scheme = urlparse(self.name).scheme or "hdfs"
+                scheme = urlparse(name).scheme or "hdfs"
                 writer = writer.option(f"fs.{scheme}.impl.disable.cache", True)
                 writer = writer.option("fs.permissions.umask-mode", "077")
-            writer.parquet(self.name)
+            writer.parquet(name)
+
+        parent, slash, own = self.name.rstrip("/").rpartition("/")
+        draft = f"{parent}{slash}.{own}.draft"
+        frame = as_spark_frame(frames, shelf).persist(StorageLevel.DISK_ONLY)
+        try:
+            if not self._held(frames.cluster):
+                # Spark lists no hidden files, so a folder that seems empty may not be.
+                write(frame, self.name, "append")
+                return
+            # At each moment, the earlier export or the draft is whole.
+            write(frame, draft, "overwrite")
+            write(frame, self.name, "overwrite")
+            write(frame.limit(0), draft, "overwrite")
         finally:
             frame.unpersist()
 

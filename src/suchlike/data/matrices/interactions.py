@@ -26,7 +26,7 @@ from suchlike.engine.lists import look_up
 
 SizeHistograms = Mapping[str, Integers]  # how many users, and baskets, have each size
 
-_LONG_LOG = 2_000_000  # events
+_LARGE = 2_000_000  # entries
 _TIMES_THE_USUAL = {"user": 4, "basket": 2}  # above which a size is outsized
 
 
@@ -123,7 +123,7 @@ class Matrices(ABC):
         for name in "users", "groups", "by_basket", "anonymous", "personalized", "usual_histories":
             if vars(self).get(name) is not objects:
                 vars(self).pop(name, None)
-        if len(self.events) > _LONG_LOG:  # or else taking it back costs more than it saves
+        if objects is None or len(objects.rows.indices) > _LARGE:  # or else it saves too little
             memory.give_back()
 
     def limit(self, rows: CSR, noun: str) -> int:
