@@ -3,7 +3,6 @@
 A forged file has the right checksums over the wrong contents.
 """
 
-import copy
 import json
 import os
 import tempfile
@@ -17,7 +16,7 @@ from typing import Any
 import atheris
 import numpy as np
 import polars as pl
-from running import fuzz
+from running import fuzz, with_odd_part
 
 import suchlike
 from suchlike.core.storage import Archive, checked, estimators, sections, validation
@@ -92,24 +91,17 @@ def damaged(content: bytes, source: atheris.FuzzedDataProvider) -> bytes:
     return content[:at] + middle + (content[end:] if end else b"")
 
 
-def with_odd_fact(fact: Any, source: atheris.FuzzedDataProvider) -> Any:
-    if not isinstance(fact, (dict, list)) or not fact or not source.ConsumeIntInRange(0, 15):
-        return source.PickValueInList(ODD_FACTS)
-    fact = copy.copy(fact)
-    key = source.PickValueInList([*(fact if isinstance(fact, dict) else range(len(fact)))])
-    fact[key] = with_odd_fact(fact[key], source)
-    return fact
-
-
 def forged(archive: Archive, source: atheris.FuzzedDataProvider) -> Archive:
     arrays = archive.verified()
     if not source.ConsumeIntInRange(0, 3):
-        return replace(archive, facts=with_odd_fact(archive.facts, source) or {}, arrays=arrays)
+        return replace(
+            archive, facts=with_odd_part(archive.facts, ODD_FACTS, source) or {}, arrays=arrays
+        )
     name = source.PickValueInList([*arrays])
     array, way = arrays.pop(name).copy(), source.ConsumeIntInRange(0, 7)
     at = source.ConsumeIntInRange(0, max(len(array) - 1, 0))
     if array.tobytes().startswith(b'{"'):  # an estimator's description
-        text = json.dumps(with_odd_fact(json.loads(array.tobytes()), source))
+        text = json.dumps(with_odd_part(json.loads(array.tobytes()), ODD_FACTS, source))
         arrays[name] = np.frombuffer(text.encode(), np.uint8)
     elif way > 3:
         entry = source.PickValueInList([0, 1, -1, 100, 2**30, 1e38, np.inf, np.nan])

@@ -1,6 +1,5 @@
 """A platform's export with odd cells or fields is read, or refused with an InputError."""
 
-import copy
 import csv
 import io
 import json
@@ -8,10 +7,9 @@ import re
 import tempfile
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 import atheris
-from running import fuzz
+from running import fuzz, with_odd_part
 
 from suchlike import InputError
 from suchlike.data import read_catalog, read_events
@@ -50,17 +48,10 @@ def odd_table(text: str, source: atheris.FuzzedDataProvider) -> str:
     return written.getvalue()
 
 
-def odd_field(field: Any, source: atheris.FuzzedDataProvider) -> Any:
-    if not isinstance(field, (dict, list)) or not field or not source.ConsumeIntInRange(0, 5):
-        return source.PickValueInList(FIELDS)
-    field = copy.copy(field)
-    key = source.PickValueInList([*(field if isinstance(field, dict) else range(len(field)))])
-    field[key] = odd_field(field[key], source)
-    return field
-
-
 def odd_lines(_: str, source: atheris.FuzzedDataProvider) -> str:
-    rows = [odd_field(row, source) if source.ConsumeBool() else row for row in ANALYTICS]
+    rows = [
+        with_odd_part(row, FIELDS, source) if source.ConsumeBool() else row for row in ANALYTICS
+    ]
     return "\n".join(map(json.dumps, rows[source.ConsumeIntInRange(0, 3) :]))
 
 

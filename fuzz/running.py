@@ -1,9 +1,11 @@
-"""Starts a fuzzer."""
+"""Starts a fuzzer, and spoils JSON for it."""
 
+import copy
 import inspect
 import sys
 from collections.abc import Callable
 from types import ModuleType
+from typing import Any
 
 import atheris
 
@@ -18,3 +20,13 @@ def fuzz(attempt: Callable[[bytes], None], *watched: ModuleType) -> None:
                     atheris.instrument_func(function)
     atheris.Setup(sys.argv, atheris.instrument_func(attempt))
     atheris.Fuzz()
+
+
+def with_odd_part(value: Any, odd: list[Any], source: atheris.FuzzedDataProvider) -> Any:
+    """A copy of a JSON value, with one of `odd` in place of some part of it."""
+    if not isinstance(value, (dict, list)) or not value or not source.ConsumeIntInRange(0, 9):
+        return source.PickValueInList(odd)
+    value = copy.copy(value)
+    key = source.PickValueInList([*(value if isinstance(value, dict) else range(len(value)))])
+    value[key] = with_odd_part(value[key], odd, source)
+    return value

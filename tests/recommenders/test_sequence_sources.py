@@ -15,7 +15,7 @@ from suchlike.data import read_events
 from suchlike.data.matrices.event_options import EventOptions
 from suchlike.data.matrices.interactions import Interactions
 from suchlike.data.matrices.sequences import Clock, Sequences
-from suchlike.recommenders.features.history.tables import restored
+from suchlike.recommenders.features.history.svd import restored
 from suchlike.recommenders.features.names import CATALOG
 from suchlike.recommenders.features.sequence.pair_table import KINDS
 from suchlike.recommenders.features.sequence.tables import SequenceTables, TableSettings
