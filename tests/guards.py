@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 _SIZE, _BYTE = 256, 0xA5
-_ALLOCATORS = "empty", "zeros", "ones", "full", "empty_like", "zeros_like"
+_ALLOCATORS = "empty", "zeros", "ones", "full", "empty_like", "zeros_like", "arange"
 
 
 @pytest.fixture
@@ -27,11 +27,11 @@ def guarded(monkeypatch):
         def guarding(*arguments, **keywords):
             array, caller = allocate(*arguments, **keywords), sys._getframe(1)
             module = caller.f_globals.get("__name__", "")
-            is_plain = array.dtype.kind in "biuf" and array.flags.c_contiguous and array.size
+            is_plain = array.dtype.kind in "biuf" and array.flags.c_contiguous
             if not (module.startswith("suchlike.") and is_plain and array.ndim):
                 return array
             memory = full(array.nbytes + 2 * _SIZE, _BYTE, np.uint8)
-            inside = np.frombuffer(memory.data[_SIZE:-_SIZE], array.dtype)
+            inside = np.frombuffer(memory.data, array.dtype, array.size, _SIZE)
             inside[:] = array.ravel()
             weakref.finalize(inside, check, memory, f"{module}:{caller.f_lineno}")
             return inside.reshape(array.shape)

@@ -137,8 +137,9 @@ def test_an_export_on_a_file_system_of_hadoops(session, fitted, one, home):
     found = pl.read_parquet([*folder.glob("*.parquet")], glob=False)
     assert_same_lists(found, one.to_frame("recommendations", 6), exactly=True)
     assert stat.S_IMODE(folder.stat().st_mode) == 0o700
-    drafts = [*(home / ".my lists[1].draft").glob("*.parquet")]
-    assert pl.read_parquet(drafts, glob=False).is_empty()
+    draft = home / ".my lists[1].draft"
+    assert pl.read_parquet([*draft.glob("*.parquet")], glob=False).is_empty()
+    shutil.rmtree(draft)
     with pytest.raises(suchlike.InputError, match="holds more than an export"):
         fitted.export("viewfs://shop/home")
     (folder / "notes.txt").write_text("mine")

@@ -71,7 +71,7 @@ def fit_recommendations(
         return catalog_neighbors(columns, sales, _CATALOG_DEPTH, threads) if columns else None
 
     if earlier is None:
-        baseline = partial(_by_neighbors, knn, interactions.histories, threads)
+        baseline = partial(_by_neighbors, knn, interactions.histories)
         has_times = dataset.events.time is not None
         training = Training(sequences, has_times, catalog, tuned, baseline, options, threads)
         fitted, result = training.run()
@@ -91,7 +91,7 @@ def fit_recommendations(
     return sections, {name: results[name] for name in (NEXT_ITEMS, USER_RANKER) if name in results}
 
 
-def _by_neighbors(knn: KNNConfig, histories: CSR, threads: int, fold: Fold, users: Integers) -> CSR:
+def _by_neighbors(knn: KNNConfig, histories: CSR, fold: Fold, users: Integers, threads: int) -> CSR:
     return Recommendations.lists_for(known_rows(fold.known, histories), users, knn, threads)
 
 

@@ -15,6 +15,7 @@ from suchlike.core.csr import CSR, Integers
 from suchlike.data.matrices.sequences import Sequences
 from suchlike.engine.dense import serial_blas
 from suchlike.evaluation import metrics, splits
+from suchlike.evaluation.metrics import PerQuery
 from suchlike.evaluation.validation import Comparison, ValidationResult, share_notes
 from suchlike.factorization.sequential import FACTORS
 from suchlike.model.options import FitOptions
@@ -38,7 +39,8 @@ from suchlike.training.next_items.validation import K, Results, judge
 
 MIN_PEOPLE = 200  # with hidden events, in the latest fold
 NEIGHBORS = "the nearest neighbours"
-Baseline = Callable[[Fold, Integers], CSR]  # the tuned measure's lists for some of a fold's users
+# The tuned measure's lists for some of a fold's users, on so many threads.
+Baseline = Callable[[Fold, Integers, int], CSR]
 
 _HELD_OUT, _MAX_HELD_OUT = 0.25, 2000  # of the people
 _VISITS = 0.2  # of the queries, where there are also users to ask
@@ -84,24 +86,25 @@ class Training:
         held_out = splits.some_of(testable, _MAX_HELD_OUT if by_time else count, self.options.seed)
         tested = self._untrained_on(latest)
         newest, older = self._examples(latest, tested, held_out[: 0 if by_time else None])
-        # With periods, two networks are trained.
-        passes = self._effort.passes * 2 // 3 if by_time else self._effort.passes
-        # The network trains on one thread, so the others do the rest meanwhile.
+        tests = self._tests(latest, held_out)
+        passes = self._effort.passes // (1 + by_time)  # since two networks are then trained
+        # A network trains on one thread, so the others do the rest meanwhile.
         others = max(self.threads - 1 - by_time, 1)
         jobs: list[Callable[[], Any]] = [
             partial(self._train, newest + older, passes),
-            partial(self._train, older * by_time, passes // 2),
             partial(self._tables, self.sequences, others),
+            partial(self._by_neighbors, latest, tests[0], others),
+            partial(self._train, older * by_time, passes * 2 // 3),
             partial(tuned_in_order, tested.in_order, [*reversed(older if by_time else newest)]),
         ]
         del newest, older
         with serial_blas():
-            final, without_latest, tables, in_order = pool.each(call, jobs, self.threads)
+            final, tables, rival, without_latest, in_order = pool.each(call, jobs, self.threads)
         del jobs
         if (scorer := without_latest if by_time else final) is None:
             return self._untrained("too few hidden items were among the candidates to learn from")
         tested = replace(tested, scorer=scorer, in_order=in_order)
-        winners, result = self._validate(tested, latest, held_out)
+        winners, result = self._validate(tested, tests, rival)
         scorer = final if RANKER in winners.values() else Scorer()
         return NextItems(tables, winners, scorer, in_order) if winners else None, result
 
@@ -240,27 +243,35 @@ class Training:
             **parameters,
         )
 
+    def _tests(self, fold: Fold, people: Integers) -> list[Queries]:
+        most = _MAX_HELD_OUT * 2 if self._scheme is Scheme.VISITS else int(_MAX_HELD_OUT * 1.25)
+        return self._queries(fold, people, most, [self.options.seed])
+
+    def _by_neighbors(self, fold: Fold, users: Queries, threads: int) -> PerQuery | None:
+        """The tuned measure's metrics on new items."""
+        if self._scheme is Scheme.VISITS or len(users.query) < _MIN_VISITS:
+            return None
+        lists = self.baseline(fold, users.query.users, threads)
+        return metrics.of_lists(lists, users.relevant.without(users.query.seen), K)
+
     def _validate(
-        self, tested: NextItems, fold: Fold, people: Integers
+        self, tested: NextItems, tests: list[Queries], by_neighbors: PerQuery | None
     ) -> tuple[dict[Use, str], ValidationResult]:
         from suchlike.recommenders.two_stage.validation import compare, signal_shares
 
-        most = _MAX_HELD_OUT * 2 if self._scheme is Scheme.VISITS else int(_MAX_HELD_OUT * 1.25)
-        tests, results = self._queries(fold, people, most, [self.options.seed]), Results()
+        results = Results()
         for queries in tests:
             if len(queries.query) >= _MIN_VISITS:
                 results |= judge(tested, queries, self.threads)
-        query, relevant, _ = tests[0]
-        if Use.NEW in results:
-            lists = self.baseline(fold, query.users)
-            results[Use.NEW][NEIGHBORS] = metrics.of_lists(lists, relevant.without(query.seen), K)
+        if by_neighbors is not None:
+            results[Use.NEW][NEIGHBORS] = by_neighbors
         comparisons: dict[Use, Comparison] = {}
         for use in Use:
             if use in results:
                 noun = "visits" if use is Use.VISIT else "users"
                 comparisons[use] = compare(results[use].pop(RANKER), results[use], K, noun)
         best = {use: RANKER if c.wins else c.best_baseline for use, c in comparisons.items()}
-        sample = query.take(np.arange(min(len(query), 100)))
+        sample = tests[0].query.take(np.arange(min(len(tests[0].query), 100)))
         pairs = (stages := tested.two_stage(tested.scorer)).candidates(sample)
         shares = signal_shares(tested.scorer, pairs, stages.features(sample, pairs))
         notes = [f"Tested by hiding {self._scheme}."]
