@@ -68,13 +68,14 @@ class Scorer:
         return np.where(np.isnan(X), self._imputed_row, X) if self.imputed else X
 
     def total(self, features: AnyFeatures, threads: int) -> Scores:
-        total = np.zeros(len(next(iter(features.values()))), np.float32)
         X = self.matrix(features) if self.learners else None
         for learner in self.learners:
             learner.threads = threads
+        if len(self.learners) == self.scale == 1 and not self.weights and not self.stand_in:
+            return self.learners[0].predict(X)
+        total = np.zeros(len(next(iter(features.values()))), np.float32)
+        for learner in self.learners:
             total += self.scale / len(self.learners) * learner.predict(X)
-        if not self.weights and not self.stand_in:
-            return total
         beside_catalog = np.zeros_like(total)
         for key, weight in self.weights.items():
             part = beside_catalog if key[0] in NOT_COLUMNS else total

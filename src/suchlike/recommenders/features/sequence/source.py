@@ -121,8 +121,9 @@ class SequenceSource:
         keys, columns = self._layout
         # A vector of sums may reach past its row's end, and add 0 there.
         matrix = np.zeros((len(pairs.indices) + 1, columns.width), np.float32)
-        with self._work.borrow() as work:
-            _features(self.tables, columns, found, pairs.indptr, pairs.indices, work, matrix)
+        work = self._work.take()
+        _features(self.tables, columns, found, pairs.indptr, pairs.indices, work, matrix)
+        self._work.put_back(work)
         return FeatureMatrix(keys, matrix[:-1])
 
     def _search(self, query: Query, depth: int, allowed: Mask | None) -> tuple[_Found, CSR]:
@@ -142,8 +143,9 @@ class SequenceSource:
         asked = _Asked(users, *lists, mask, depth, bool(query.repeats))
         most = count * min(_MOST_PROPOSED + 2 * depth, width) + len(exclude.indices)
         indptr, items = np.zeros(count + 1, np.int64), np.empty(most + 1, np.int32)
-        with self._work.borrow() as work:
-            size = _propose(self.tables, self._layout[1], asked, work, found, indptr, items)
+        work = self._work.take()
+        size = _propose(self.tables, self._layout[1], asked, work, found, indptr, items)
+        self._work.put_back(work)
         return found, CSR(indptr, items[:size], None, width)
 
     @cached_property
