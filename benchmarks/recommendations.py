@@ -20,7 +20,7 @@ CUT, THREADS, HELD_OUT = 20, 2, 0.2
 
 
 def movielens(folder):
-    """Few of its users ever come back, so each one's latest items are held out."""
+    """Few of its users ever come back, so the liked among each one's latest items are held out."""
     events = pl.read_csv(folder / "ratings.csv").select(
         user="userId", item="movieId", rating="rating", time=pl.from_epoch("timestamp")
     )
@@ -28,7 +28,8 @@ def movielens(folder):
     def split(events):
         events = events.sample(fraction=1, shuffle=True, seed=0)  # for ties in time
         place = pl.col("time").rank("ordinal").over("user") / pl.len().over("user")
-        return events.filter(place <= 1 - HELD_OUT), events.filter(place > 1 - HELD_OUT)
+        is_later, is_liked = place > 1 - HELD_OUT, pl.col("rating") >= 3
+        return events.filter(~is_later), events.filter(is_later, is_liked)
 
     return events, split, pl.read_csv(folder / "movies.csv").rename({"movieId": "item"})
 
@@ -66,7 +67,8 @@ def ours(train, test, catalog, thorough):
         model = suchlike.load(path)
         costs["file MB"] = path.stat().st_size / 1e6
         scored = suchlike.evaluate(model, test=test, n=CUT, threads=THREADS).per_query
-        scored, calls = scored.filter("history"), []
+        # Also those who liked nothing in the training events, as for the peers.
+        scored, calls = scored.filter(pl.col("id").is_in(model.events().users.implode())), []
         for user in scored["id"].sample(500, with_replacement=True, seed=0):
             start = time.perf_counter()
             model.recommend(user, CUT)
