@@ -16,6 +16,8 @@ pytest.importorskip("pyspark")
 stand_in = pytest.importorskip("tests.spark.stand_in")
 spark = pytest.importorskip("suchlike.spark")
 
+pytestmark = pytest.mark.servers  # with the cluster's tests, to keep the usual run short
+
 FORMULAS = [name for name, measure in MEASURES.items() if not measure.build]
 EVERYTHING = "items", "users", "recommendations"
 
